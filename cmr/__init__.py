@@ -1,0 +1,63 @@
+"""Simulate, analyse and fit the Context Maintenance and Retrieval model of free recall."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from cmr import _instruction_set
+from cmr._version import __version__ as __version__
+from cmr.errors import InputError
+
+# Every build of a kernel has the same name, such as cmr._context: the search path picks one.
+__path__.append(str(_instruction_set.BUILDS / _instruction_set.ACTIVE))
+instruction_set: str = _instruction_set.ACTIVE
+
+if TYPE_CHECKING:
+    from cmr import analysis, plot
+    from cmr.data import RecallData
+    from cmr.fitting import FitResult, fit
+    from cmr.io import load
+    from cmr.losses import CurveLoss, LikelihoodLoss
+    from cmr.models import CMR, LuceCMR, accumulate
+
+__all__ = [
+    "CMR",
+    "CurveLoss",
+    "FitResult",
+    "InputError",
+    "LikelihoodLoss",
+    "LuceCMR",
+    "RecallData",
+    "accumulate",
+    "analysis",
+    "fit",
+    "instruction_set",
+    "load",
+    "plot",
+]
+
+_SUBPACKAGES = {
+    "analysis": (),
+    "data": ("RecallData",),
+    "fitting": ("FitResult", "fit"),
+    "io": ("load",),
+    "losses": ("CurveLoss", "LikelihoodLoss"),
+    "models": ("CMR", "LuceCMR", "accumulate"),
+    "plot": (),
+    "report": (),
+    "studies": (),
+}
+
+
+def __getattr__(name: str) -> Any:
+    """Import a subpackage when it is first used, which keeps ``import cmr`` quick."""
+    if name in _SUBPACKAGES:
+        return import_module(f"cmr.{name}")
+    for subpackage, names in _SUBPACKAGES.items():
+        if name in names:
+            globals()[name] = getattr(import_module(f"cmr.{subpackage}"), name)
+            return globals()[name]
+    raise AttributeError(f"module 'cmr' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*__all__, *_SUBPACKAGES})

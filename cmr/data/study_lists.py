@@ -1,0 +1,260 @@
+"""What was studied: everything about a data set but its responses."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from cmr.data import arrays
+from cmr.data.arrays import Array, frozen
+from cmr.errors import InputError, unknown
+from cmr.limits import MAX_LIST_LENGTH, MAX_MAGNITUDE
+
+BUILT_IN_FIELDS = ("subject", "list_length", "source", "mixed_sources")
+
+
+@dataclass(frozen=True, eq=False)
+class StudyLists:
+    """Checked, read-only arrays with one row per list, as kernels take them.
+
+    Per-item arrays are as wide as the longest list. `RecallData` describes each attribute.
+    """
+
+    list_length: Array
+    subject: Array
+    presented: Array | None
+    source: Array | None
+    similarity: Array | None
+    words: Array | None
+    recall_period: float | None
+    fields: dict[str, Array]
+
+    def __len__(self) -> int:
+        return len(self.list_length)
+
+    @cached_property
+    def width(self) -> int:
+        """The length of the longest list."""
+        return int(self.list_length.max(initial=0))
+
+    @cached_property
+    def studied(self) -> Array:
+        """(lists, width) bool: the positions that each list has."""
+        return frozen(_studied(self.list_length))
+
+    @cached_property
+    def subjects(self) -> tuple[Array, Array]:
+        """The distinct subjects in order, and each list's int32 index among them."""
+        labels, codes = arrays.encode("subject", self.subject)
+        return frozen(labels), frozen(codes.astype(np.int32))
+
+    @cached_property
+    def source_codes(self) -> Array:
+        """(lists, width) int32: equal where sources are equal, from 0; 0 past a list's end."""
+        codes = np.zeros(self.studied.shape, dtype=np.int32)
+        if self.source is not None:
+            codes[self.studied] = arrays.encode("source", self.source[self.studied])[1]
+        return frozen(codes)
+
+    @cached_property
+    def mixed_sources(self) -> Array:
+        """(lists,) bool: the lists with more than one source."""
+        differs = self.source_codes != self.source_codes[:, :1]
+        return frozen((differs & self.studied).any(axis=1))
+
+    def field(self, name: str) -> Array:
+        """A per-list or per-item array by name, whether built in or among `fields`."""
+        if name in self.fields:
+            return self.fields[name]
+        known = [built_in for built_in in BUILT_IN_FIELDS if getattr(self, built_in) is not None]
+        if name not in known:
+            raise unknown("field", name, [*known, *self.fields])
+        return getattr(self, name)
+
+    def where(self, conditions: Mapping[str, Any]) -> Array:
+        """(lists,) bool: the lists that meet every condition. See `RecallData.select`."""
+        keep = np.ones(len(self), dtype=bool)
+        for name, wanted in conditions.items():
+            values = self.field(name)
+            matches = np.zeros(values.shape, dtype=bool)
+            for value in (
+                wanted if np.iterable(wanted) and not isinstance(wanted, str) else [wanted]
+            ):
+                matches |= values == value
+            keep &= matches if values.ndim == 1 else (matches | ~self.studied).all(axis=1)
+        return keep
+
+    def take(self, rows: Array) -> "StudyLists":
+        """The lists at `rows`, in that order."""
+        width = int(self.list_length[rows].max(initial=0))
+
+        def pick(values: Array) -> Array:
+            return frozen((values if values.ndim == 1 else values[:, :width])[rows])
+
+        return replace(
+            self,
+            list_length=pick(self.list_length),
+            subject=pick(self.subject),
+            presented=None if self.presented is None else pick(self.presented),
+            source=None if self.source is None else pick(self.source),
+            fields={name: pick(values) for name, values in self.fields.items()},
+        )
+
+
+def check_lists(
+    n_lists: int,
+    list_length: Any,
+    presented: Any,
+    source: Any,
+    subject: Any,
+    similarity: Any,
+    words: Any,
+    recall_period: Any,
+    fields: Mapping[str, Any] | None,
+) -> StudyLists:
+    """Check `RecallData`'s arguments against each other, and copy them."""
+    if presented is not None:
+        presented = arrays.integers(
+            "presented",
+            _per_item_matrix("presented", presented, -1, n_lists),
+            -1,
+            np.iinfo(np.int32).max,
+            np.int32,
+            "give word-pool rows from 0, and pad short lists with -1",
+        )
+    if source is not None:
+        source = _per_item_matrix("source", source, None, n_lists)
+    lengths = _lengths(list_length, presented, source, n_lists)
+    studied = _studied(lengths)
+    similarity = None if similarity is None else _similarity(similarity)
+    words = None if words is None else _words(words, similarity)
+    if presented is not None:
+        presented = _presented(presented, studied, similarity, words)
+    elif similarity is not None or words is not None:
+        raise InputError(
+            "similarity and words need presented, the pool row of each studied item; give it too"
+        )
+    if source is not None:
+        source = _cut_to_lists("source", source, studied)
+        arrays.refuse("source", source, arrays.missing(source) & studied, "label every item")
+    return StudyLists(
+        list_length=lengths,
+        subject=_subject(subject, n_lists),
+        presented=presented,
+        source=source,
+        similarity=similarity,
+        words=words,
+        recall_period=check_recall_period(recall_period),
+        fields={name: _field(name, values, studied) for name, values in (fields or {}).items()},
+    )
+
+
+def check_recall_period(period: Any) -> float | None:
+    if period is None:
+        return None
+    if isinstance(period, Real) and not isinstance(period, bool) and 0 < float(period) < np.inf:
+        return float(period)
+    raise InputError(f"recall_period must be a positive number of ms or None, not {period!r}")
+
+
+def _studied(lengths: Array) -> Array:
+    return np.arange(lengths.max(initial=0)) < lengths[:, None]
+
+
+def _per_item_matrix(name: str, values: Any, padding: Any, n_lists: int) -> Array:
+    array = arrays.matrix(name, values, padding)
+    arrays.require_shape(name, array, (n_lists, array.shape[1]), "one row per row of recalls")
+    return array
+
+
+def _per_list(name: str, values: Any, n_lists: int) -> Array:
+    array = arrays.copied(name, values)
+    if array.ndim == 0:
+        return np.full(n_lists, array)
+    if array.shape == (n_lists, 1):
+        return array[:, 0].copy()
+    arrays.require_shape(name, array, (n_lists,), "one value, or one per row of recalls")
+    return array
+
+
+def _cut_to_lists(name: str, array: Array, studied: Array) -> Array:
+    array = array[:, : studied.shape[1]]
+    arrays.require_shape(name, array, studied.shape, "one value per studied item")
+    return frozen(np.ascontiguousarray(array))
+
+
+def _lengths(list_length: Any, presented: Array | None, source: Array | None, n: int) -> Array:
+    if list_length is None:
+        if presented is not None:
+            list_length = (presented >= 0).sum(axis=1)
+        elif source is not None:
+            list_length = (~arrays.missing(source)).sum(axis=1)
+        else:
+            raise InputError("the lists' length is unknown; give list_length, presented or source")
+    lengths = _per_list("list_length", list_length, n)
+    limit = f"a list has from 1 to {MAX_LIST_LENGTH} items"
+    return frozen(arrays.integers("list_length", lengths, 1, MAX_LIST_LENGTH, np.int32, limit))
+
+
+def _subject(subject: Any, n_lists: int) -> Array:
+    labels = _per_list("subject", 0 if subject is None else subject, n_lists)
+    arrays.refuse("subject", labels, arrays.missing(labels), "give every list a subject")
+    return frozen(labels)
+
+
+def _similarity(values: Any) -> Array:
+    array = arrays.numbers("similarity", arrays.copied("similarity", values))
+    if array.ndim != 2 or array.shape[0] != array.shape[1]:
+        raise InputError(f"similarity must be a square matrix, but has shape {array.shape}")
+    array = array.astype(np.float64, copy=False)
+    wrong = ~(np.abs(array) <= MAX_MAGNITUDE)
+    arrays.refuse("similarity", array, wrong, "give a finite number, or 0 for unrelated words")
+    return frozen(array)
+
+
+def _words(values: Any, similarity: Array | None) -> Array:
+    words = arrays.copied("words", values).astype(str)
+    size = words.size if similarity is None else len(similarity)
+    arrays.require_shape("words", words, (size,), "one word per row of the pool")
+    return frozen(words)
+
+
+def _presented(
+    items: Array, studied: Array, similarity: Array | None, words: Array | None
+) -> Array:
+    beyond = np.arange(items.shape[1]) >= studied.sum(axis=1, keepdims=True)
+    arrays.refuse(
+        "presented",
+        items,
+        (items >= 0) == beyond,
+        "each list needs list_length items, followed only by -1",
+    )
+    items = _cut_to_lists("presented", items, studied)
+    pool = similarity if similarity is not None else words
+    if pool is not None:
+        mend = f"the pool has {len(pool)} words, numbered from 0"
+        arrays.refuse("presented", items, items >= len(pool), mend)
+    ordered = np.sort(items, axis=1)
+    twice = np.argwhere((ordered[:, 1:] == ordered[:, :-1]) & (ordered[:, 1:] >= 0))
+    if len(twice):
+        row, column = twice[0]
+        item = ordered[row, column]
+        name = f"item {item}" if words is None else repr(str(words[item]))
+        raise InputError(
+            f"presented[{row}] studies {name} twice, which the model cannot represent; "
+            "leave such lists out"
+        )
+    return items
+
+
+def _field(name: str, values: Any, studied: Array) -> Array:
+    if not isinstance(name, str) or name in BUILT_IN_FIELDS:
+        raise InputError(f"a field cannot be called {name!r}; give it another name")
+    label = f"fields[{name!r}]"
+    array = arrays.copied(label, values)
+    if array.ndim == 2 and array.shape[1] != 1:
+        return _cut_to_lists(label, array, studied)
+    return frozen(_per_list(label, array, len(studied)))

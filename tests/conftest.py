@@ -1,0 +1,19 @@
+import os
+from pathlib import Path
+
+import pytest
+
+
+@pytest.fixture(scope="session")
+def data_dir():
+    folder = os.environ.get("CMR_DATA_DIR")
+    if not folder:
+        pytest.skip("needs the real data sets: set CMR_DATA_DIR")
+    return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def polyn(data_dir):
+    import cmr
+
+    return cmr.load("polyn2009")
