@@ -1,0 +1,93 @@
+"""A data set as a long table in psifr's layout."""
+
+import numpy as np
+import pandas as pd
+
+from cmr.data.arrays import Array
+from cmr.data.recall_data import INTRUSION, RecallData
+from cmr.errors import InputError
+
+REQUIRED_COLUMNS = ("subject", "list", "trial_type", "position", "item")
+OWN_COLUMNS = (*REQUIRED_COLUMNS, "item_index", "time_ms", "recall_period_ms", "list_index")
+FIELD_PREFIX = "field_"
+"""Goes before a field whose name a reader would take for one of the table's own columns."""
+
+
+def needs_prefix(name: str) -> bool:
+    plain = "".join(filter(str.isalnum, name)).casefold()
+    taken = {column.replace("_", "") for column in (*OWN_COLUMNS, "source", "rectime")}
+    return plain in taken or name != name.strip() or not name or name.startswith(FIELD_PREFIX)
+
+
+def to_frame(data: RecallData) -> pd.DataFrame:
+    """One row per event: each list's study rows, and then its recall rows.
+
+    `list` counts each subject's lists from 1, and `position` is the serial position on study rows
+    and the output position on recall rows. `item` is the word, or else the pool row, or else the
+    serial position. Per-item columns describe the recalled item on recall rows.
+    """
+    lists = data.lists
+    row, column = np.nonzero(np.hstack([lists.studied, data.recalls != 0]))
+    recalled = column >= lists.width
+    output = column[recalled] - lists.width
+    serial = column + 1
+    serial[recalled] = data.recalls[row[recalled], output]
+    intruded = serial == INTRUSION
+    cell = row * lists.width + np.maximum(serial - 1, 0)
+
+    def per_event(values: Array) -> "pd.api.extensions.ExtensionArray":
+        if values.ndim == 1:
+            return pd.Series(values).array.take(row)
+        flat = values.ravel()
+        # pandas' own integers and booleans can be missing without turning into floats.
+        nullable = intruded.any() and flat.dtype.kind in "biu"
+        known = pd.array(flat) if nullable else pd.Series(flat).array
+        return known.take(np.where(intruded, -1, cell), allow_fill=True)
+
+    subjects = lists.subjects[1]
+    table = {
+        "subject": per_event(lists.subject),
+        "list": pd.Series(subjects).groupby(subjects).cumcount().to_numpy()[row] + 1,
+        "trial_type": pd.Series(["study", "recall"]).array.take(recalled.astype(np.intp)),
+        "position": np.where(recalled, column - lists.width, column) + 1,
+        "item": serial,
+    }
+    if lists.presented is not None:
+        index = np.where(intruded, INTRUSION, lists.presented.ravel()[cell])
+        table["item"] = index if lists.words is None else _pool(data).take(index)
+        table["item_index"] = index
+    if lists.source is not None:
+        table["source"] = per_event(lists.source)
+    if data.times is not None:
+        times = table["time_ms"] = np.full(len(row), np.nan)
+        times[recalled] = data.times[row[recalled], output]
+    for name, values in lists.fields.items():
+        table[FIELD_PREFIX + name if needs_prefix(name) else name] = per_event(values)
+    if lists.source is None and any("task" in name.casefold() for name in lists.fields):
+        # An empty column says that a field such as task is not the source.
+        table["source"] = np.full(len(row), np.nan)
+    if lists.recall_period is not None:
+        table["recall_period_ms"] = np.full(len(row), lists.recall_period)
+    if (np.diff(subjects) < 0).any():
+        table["list_index"] = row
+    return pd.DataFrame(table, copy=False)
+
+
+def _pool(data: RecallData) -> "pd.api.extensions.ExtensionArray":
+    """The pool's words, followed by one for intrusions that is none of them."""
+    lists = data.compact[0]
+    assert lists.words is not None and lists.presented is not None
+    words = lists.words.tolist()
+    codes = np.append(pd.factorize(lists.words)[0], -1)
+    ordered = np.sort(codes[lists.presented], axis=1)
+    same = (ordered[:, 1:] == ordered[:, :-1]) & (ordered[:, 1:] >= 0)
+    if same.any():
+        word = words[int(np.argmax(codes == ordered[:, 1:][same][0]))]
+        raise InputError(
+            f"two items of one list are both called {word!r}, so a table cannot tell them apart; "
+            "give them different words"
+        )
+    intrusion, taken = "INTRUSION", {word.strip().upper() for word in words}
+    while intrusion in taken:
+        intrusion += "_"
+    return pd.Series([*words, intrusion]).array

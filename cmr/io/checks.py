@@ -1,0 +1,122 @@
+"""Checks that readers share, with messages that say where in a file the fault is."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from cmr import limits
+from cmr.data import arrays
+from cmr.data.arrays import Array
+from cmr.errors import InputError
+
+LARGEST_NUMBER = 2**31 - 1
+_PICKLES = (".egg", ".fegg", ".pkl", ".pickle")
+_ALWAYS_ALLOWED_BYTES = 2**25
+
+
+@contextmanager
+def reading(file: Any) -> Iterator[Path]:
+    """Check that a file can be read, and put its name on every error raised while it is."""
+    if not isinstance(file, str | os.PathLike):
+        raise InputError(f"expected the name of a file, not a {type(file).__name__}")
+    try:
+        path = Path(file).expanduser()
+        _check_file(path)
+        yield path
+    except InputError as error:
+        raise InputError(f"{file}: {error}") from error.__cause__
+    except UnicodeError:
+        raise InputError(
+            f"{file}: this is not UTF-8 text; save it as UTF-8 (in Excel, 'CSV UTF-8')"
+        ) from None
+    except OSError as error:
+        raise InputError(f"{file}: cannot be opened: {error.strerror or error}") from error
+
+
+def _check_file(path: Path) -> None:
+    if not path.exists():
+        raise InputError("no such file; check the name and the folder")
+    if not path.is_file():
+        raise InputError("this is a folder or a device; give the name of a file")
+    if path.suffix.lower() in _PICKLES:
+        raise InputError(
+            "quail eggs and other pickles are never opened, because one can run any code. If you "
+            "trust it, open it with the tool that made it (for an egg, see get_pres_items() and "
+            "get_rec_items()), and export a CSV with a row per event and the columns subject, "
+            "list, trial_type, position and item"
+        )
+    size = path.stat().st_size
+    if size == 0:
+        raise InputError("the file is empty; copy or export it again")
+    if size > limits.MAX_FILE_BYTES:
+        raise InputError(
+            f"its {size:,} bytes are past the limit of {limits.MAX_FILE_BYTES:,}; split the file"
+        )
+
+
+@contextmanager
+def parsing(kind: str) -> Iterator[None]:
+    """Report whatever a library raises on a broken file as damage."""
+    try:
+        yield
+    except (InputError, UnicodeError, PermissionError):
+        raise
+    except Exception as error:
+        raise damaged(kind, str(error).strip()[:200] or type(error).__name__) from error
+
+
+def damaged(kind: str, detail: str) -> InputError:
+    return InputError(f"this is not {kind}, or it is damaged ({detail}); copy or export it again")
+
+
+def check_expansion(what: str, size: int, stored: int, ratio: int) -> None:
+    """Refuse to make `size` bytes out of `stored` if that is over `ratio` times or the limit."""
+    if size > limits.MAX_FILE_BYTES:
+        raise InputError(
+            f"{what} would take {size:,} bytes, past the limit of {limits.MAX_FILE_BYTES:,}; "
+            "look for damage, or split the data"
+        )
+    if size > max(_ALWAYS_ALLOWED_BYTES, ratio * stored):
+        raise InputError(
+            f"{what} would take {size:,} bytes, out of all proportion to the {stored:,} stored; "
+            "look for damage, or split the data"
+        )
+
+
+def check_padding(lists: int, width: int, values: int) -> None:
+    """Refuse a matrix that a few very long lists would fill with padding."""
+    check_expansion(
+        f"{lists:,} lists padded to {width:,} events", 8 * lists * width, 8 * values, 30
+    )
+
+
+def refuse_cell(field: str, values: Array, wrong: Array, mend: str) -> None:
+    """Raise an error for the first cell marked `wrong`, counting rows and columns from 1."""
+    if wrong.any():
+        row, column = np.unravel_index(wrong.argmax(), wrong.shape)
+        raise InputError(
+            f"row {row + 1}, column {column + 1} of {field} is {values[row, column]}; {mend}"
+        )
+
+
+def whole_matrix(field: str, values: Any, low: int, meaning: str, nan: int | None = None) -> Array:
+    """A matrix of whole numbers from `low`, as int32, with NaN read as `nan` if that is given."""
+    array = arrays.numbers(field, arrays.matrix(field, values, 0 if nan is None else nan))
+    if array.dtype.kind == "f":
+        if nan is not None:
+            array[np.isnan(array)] = nan
+        refuse_cell(field, array, array != np.floor(array), meaning)
+    if array.size and (float(array.min()) < low or float(array.max()) > LARGEST_NUMBER):
+        refuse_cell(field, array, (array < low) | (array > np.float64(LARGEST_NUMBER)), meaning)
+    return array.astype(np.int32)
+
+
+def refuse_gaps(field: str, values: Array, present: Array) -> None:
+    """Raise an error for a value that comes after padding."""
+    late = np.zeros(present.shape, dtype=bool)
+    late[:, 1:] = present[:, 1:] & ~present[:, :-1]
+    refuse_cell(field, values, late, "it follows padding, which belongs at the end of a row")

@@ -1,0 +1,146 @@
+"""Gather a table's study and recall events into lists, and score the recalls."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cmr.data import INTRUSION
+from cmr.data.arrays import Array
+from cmr.errors import InputError
+from cmr.io.checks import check_padding
+from cmr.io.columns import Labels, Table, as_integers_if_whole
+from cmr.io.contents import per_list_if_constant
+from cmr.limits import MAX_LIST_LENGTH, MAX_RESPONSES
+
+
+def number_lists(keys: list[Array]) -> Array:
+    """Each row's list, numbered from 0 in the order of the keys, which are codes from 0."""
+    # The rows of a list are usually together, so only the first of each run is looked at.
+    changes = np.zeros(len(keys[0]), dtype=bool)
+    changes[:1] = True
+    for key in keys:
+        changes[1:] |= key[1:] != key[:-1]
+    starts = np.flatnonzero(changes)
+    number = np.zeros(len(starts), dtype=np.int64)
+    for key in keys:
+        number = pd.factorize(number * (int(key.max()) + 1) + key[starts], sort=True)[0]
+    return number.repeat(np.diff(starts, append=len(changes)))
+
+
+class Events:
+    """The rows of one phase, study or recall, laid out as a matrix of lists by events."""
+
+    def __init__(self, rows: Array, list_of_row: Array, order: Array, count: int) -> None:
+        """`order` holds a whole number below 2**31 for each of `rows`, to sort a list by."""
+        key = (list_of_row[rows] << 31) | order
+        if (key[1:] < key[:-1]).any():
+            ascending = np.argsort(key)
+            rows, key = rows[ascending], key[ascending]
+        self.rows = rows
+        self.list = key >> 31
+        self.order = key & (2**31 - 1)
+        self.tied = np.append(False, key[1:] == key[:-1])[: len(key)]
+        self.counts = np.bincount(self.list, minlength=count)
+        self.rank = np.arange(len(rows)) - (self.counts.cumsum() - self.counts)[self.list]
+
+    def lay_out(self, table: Table, limit: int, kind: str) -> None:
+        if (self.rank >= limit).any():
+            row = self.rows[np.argmax(self.rank >= limit)]
+            raise InputError(
+                f"{table.where(row)}: its list has more than {limit:,} {kind}, which is the "
+                "limit; check that each list has a number of its own"
+            )
+        width = int(self.counts.max(initial=0))
+        check_padding(len(self.counts), width, len(table))
+        self.present = np.arange(width) < self.counts[:, None]
+
+    def matrix(self, values: Array, padding: Any) -> Array:
+        """One value for each of `rows`, as a matrix."""
+        if values.size == self.present.size:
+            return values.reshape(self.present.shape)
+        matrix = np.full(self.present.shape, padding, dtype=values.dtype)
+        matrix[self.present] = values
+        return matrix
+
+    @property
+    def first_rows(self) -> Array:
+        return self.rows[self.counts.cumsum() - self.counts]
+
+
+def lay_out(table: Table, study: Events, recall: Events, list_column: str) -> None:
+    """Check that the events make lists of a possible size."""
+    mend = "that list has recalls but no study rows; check its subject, session and number"
+    table.refuse(list_column, study.counts[recall.list] == 0, mend, recall.rows)
+    study.lay_out(table, MAX_LIST_LENGTH, "studied items")
+    recall.lay_out(table, MAX_RESPONSES, "responses")
+
+
+def serial_positions(study: Events, recall: Events, items: Array) -> Array:
+    """Each recall's serial position, or -1, given a code for the item of every row."""
+    positions = np.full(len(recall.rows), INTRUSION, dtype=np.int16)
+    recalled = items[recall.rows].astype(np.int32)
+    studied = study.matrix(items[study.rows].astype(np.int32), -2)
+    step = max(1, 2**18 // max(1, studied.shape[1]))
+    for start in range(0, len(positions), step):
+        block = slice(start, start + step)
+        same = studied.take(recall.list[block], axis=0) == recalled[block, None]
+        first = same.argmax(axis=1)
+        positions[block] = np.where(same[np.arange(len(first)), first], first + 1, INTRUSION)
+    return positions
+
+
+def word_text(distinct: Array) -> Array:
+    """Items as text, with 7.0 as 7."""
+    if pd.api.types.infer_dtype(distinct) == "string":
+        return distinct
+    whole = (int(x) if isinstance(x, float) and x.is_integer() else x for x in distinct.tolist())
+    return np.array([str(item) for item in whole], dtype=object)
+
+
+def positions_by_word(study: Events, recall: Events, codes: Array, words: Array) -> Array:
+    """`serial_positions`, where a recall with no exact match may differ in case and spaces."""
+    positions = serial_positions(study, recall, codes)
+    unmatched = positions == INTRUSION
+    if not unmatched.any():
+        return positions
+    folded = np.array([word.strip().casefold() for word in words.tolist()], dtype=object)
+    loose, distinct = pd.factorize(folded)
+    if len(distinct) == len(words):
+        return positions
+    return np.where(unmatched, serial_positions(study, recall, loose[codes]), positions)
+
+
+def sorted_pool(study: Events, codes: Array, words: Array) -> tuple[Array, Array]:
+    """The studied words in alphabetical order, and each study event's index among them."""
+    studied = codes[study.rows]
+    used = np.flatnonzero(np.bincount(studied, minlength=len(words)))
+    text = words[used].tolist()
+    used = used[sorted(range(len(text)), key=text.__getitem__)]
+    index = np.empty(len(words), dtype=np.int32)
+    index[used] = np.arange(len(used))
+    return words[used], index[studied]
+
+
+def study_field(table: Table, name: str, study: Events) -> Array | None:
+    """A column's study rows, per list or per item; None if they are all blank."""
+    column = table.frame[name]
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
+        values = as_integers_if_whole(column.to_numpy()[study.rows])
+        if values.dtype.kind == "f" and np.isnan(values).all():
+            return None
+        return per_list_if_constant(study.matrix(values, 0), study.present)
+    codes, distinct = table.labels(name)
+    codes = codes[study.rows]
+    if codes.max(initial=-1) < 0:
+        return None
+    shaped = per_list_if_constant(study.matrix(codes, codes[0]), study.present)
+    return decoded(Labels(shaped, distinct))
+
+
+def decoded(labels: Labels) -> Array:
+    """The labels themselves, with None or NaN for blanks."""
+    if labels.codes.min(initial=0) >= 0:
+        return labels.distinct[labels.codes]
+    blank: Any = np.nan if labels.distinct.dtype.kind in "iuf" else None
+    return np.append(labels.distinct, blank)[labels.codes]

@@ -1,0 +1,55 @@
+"""Relate word-pool numbers to serial positions, for the formats that store matrices of them."""
+
+import numpy as np
+
+from cmr.data import INTRUSION
+from cmr.data.arrays import Array
+from cmr.errors import InputError
+from cmr.io.checks import check_expansion, refuse_cell
+from cmr.limits import MAX_LIST_LENGTH, MAX_RESPONSES
+
+
+def check_widths(presented: Array, recalled: Array) -> None:
+    """Refuse matrices that do not have one row per list."""
+    if len(presented) != len(recalled):
+        raise InputError(
+            f"there are {len(presented):,} rows of studied items but {len(recalled):,} of "
+            "recalls; each list needs a row in both"
+        )
+    if presented.shape[1] > MAX_LIST_LENGTH or recalled.shape[1] > MAX_RESPONSES:
+        raise InputError(
+            f"rows hold {presented.shape[1]:,} studied items and {recalled.shape[1]:,} recalls, "
+            f"past the limits of {MAX_LIST_LENGTH} and {MAX_RESPONSES:,}; lists go in rows"
+        )
+
+
+def positions_of(recalled: Array, responded: Array, presented: Array) -> Array:
+    """Serial positions of recalled pool rows: -1 off the list, and 0 where not `responded`."""
+    check_widths(presented, recalled)
+    positions = np.where(responded, INTRUSION, 0).astype(np.int16)
+    known = responded & (recalled >= 0)
+    for column in reversed(range(presented.shape[1])):
+        positions[known & (recalled == presented[:, column, None])] = column + 1
+    return positions
+
+
+def word_pool(numbers: Array, words: Array) -> tuple[Array, Array]:
+    """The pool that puts each word at its number, and a mask of the words that disagree with it.
+
+    Numbers that are never used get an empty word.
+    """
+    size = int(numbers.max(initial=-1)) + 1
+    check_words(size, max(map(len, set(words.tolist())), default=1), len(words))
+    pool = np.full(size, "", dtype=object)
+    pool[numbers[::-1]] = words[::-1]
+    return pool, pool[numbers] != words
+
+
+def check_words(count: int, longest: int, events: int) -> None:
+    """Refuse a pool that one huge number or one huge word would blow up."""
+    what = f"a pool of {count:,} words of up to {longest:,} letters"
+    check_expansion(what, 4 * count * max(longest, 2), 8 * events, 100)
+
+
+def refuse_past_end(field: str, recalls: Array, lengths: Array) -> None:
+    refuse_cell(field, recalls, recalls > lengths[:, None], "that is past the end of its list")
