@@ -1,0 +1,88 @@
+"""Check a measure's options and selection, and make them plain, hashable values."""
+
+import math
+from collections.abc import Callable, Mapping
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from cmr.errors import InputError, whole_number
+from cmr.limits import MAX_LIST_LENGTH
+
+Check = Callable[[str, Any], Any]
+
+_MAX_SERIES = MAX_LIST_LENGTH
+
+
+def flag(name: str, value: Any) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise InputError(f"{name} must be true or false, not {value!r}")
+    return bool(value)
+
+
+def text(name: str, value: Any) -> str:
+    if not isinstance(value, str):
+        raise InputError(f"{name} must be text, not {value!r}")
+    return str(value)
+
+
+def position(name: str, value: Any) -> int:
+    return whole_number(name, value, 1, MAX_LIST_LENGTH)
+
+
+def later_position(name: str, value: Any) -> int:
+    return whole_number(name, value, 2, MAX_LIST_LENGTH)
+
+
+def categories(name: str, value: Any) -> tuple[Any, ...]:
+    values = _labels(name, value)
+    if not 1 <= len(set(values)) == len(values) <= _MAX_SERIES:
+        raise InputError(f"{name} must be 1 to {_MAX_SERIES} different labels, not {value!r}")
+    return values
+
+
+def rising_positions(name: str, value: Any) -> tuple[int, ...]:
+    return _rising(name, tuple(position(name, each) for each in _labels(name, value)), 1)
+
+
+def bin_edges(name: str, value: Any) -> tuple[float, ...]:
+    values = _labels(name, value)
+    if any(isinstance(each, str) for each in values):
+        raise InputError(f"{name} must be numbers, not {value!r}")
+    return _rising(name, tuple(map(float, values)), 2)
+
+
+def selection(where: Any) -> tuple[tuple[str, Any], ...]:
+    """Conditions in order of name, each with one value or a tuple of several."""
+    if where is None:
+        return ()
+    if not isinstance(where, Mapping):
+        raise InputError(
+            f"where must map fields to values, such as {{'list_type': 2}}, not a "
+            f"{type(where).__name__}; to use a mask, measure data[mask]"
+        )
+    wanted = {text("a field's name", name): _labels(name, where[name]) for name in where}
+    return tuple(
+        (name, values[0] if len(values) == 1 else values) for name, values in sorted(wanted.items())
+    )
+
+
+def _labels(name: str, value: Any) -> tuple[Any, ...]:
+    several = np.iterable(value) and not isinstance(value, str)
+    labels = tuple(
+        each.item() if isinstance(each, np.generic | np.ndarray) and each.size == 1 else each
+        for each in (value if several else [value])
+    )
+    for each in labels:
+        if not (isinstance(each, str | int) or (isinstance(each, float) and math.isfinite(each))):
+            raise InputError(f"{name} holds {each!r}; give finite numbers or text")
+    return labels
+
+
+def _rising(name: str, values: tuple[Any, ...], fewest: int) -> tuple[Any, ...]:
+    if not fewest <= len(values) <= _MAX_SERIES or any(a >= b for a, b in pairwise(values)):
+        raise InputError(
+            f"{name} must be {fewest} to {_MAX_SERIES} rising numbers, not {list(values)}"
+        )
+    return values

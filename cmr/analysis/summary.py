@@ -1,0 +1,103 @@
+"""Say what a data set holds."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cmr import _measures
+from cmr.data import INTRUSION, RecallData, arrays
+from cmr.data.arrays import Array
+
+_MOST_SHOWN = 12
+
+
+@dataclass(frozen=True)
+class Summary:
+    """The counts that `summarize` gives. ``str`` lays them out for reading."""
+
+    subjects: int
+    lists: int
+    list_lengths: dict[int, int]
+    """The number of lists of each length."""
+    valid_recalls: int
+    intrusions: int
+    repeats: int
+    sources: tuple[object, ...]
+    mixed_lists: int
+    similarity_words: int
+    """The size of the similarity matrix, or 0 without one."""
+    timed_responses: int
+    recall_period: float | None
+    fields: tuple[str, ...]
+
+    def rows(self) -> list[tuple[str, str]]:
+        """(heading, text) pairs for a table."""
+
+        def per_list(count: int) -> str:
+            return f"{count:,} ({count / self.lists:.2f} per list)" if count else "0"
+
+        lengths = [f"{length} ({count:,} lists)" for length, count in self.list_lengths.items()]
+        mixed = f" ({self.mixed_lists:,} mixed lists)" if self.sources else ""
+        responses = self.valid_recalls + self.intrusions + self.repeats
+        timed = f"{self.timed_responses:,} of {responses:,} responses"
+        words, period = self.similarity_words, self.recall_period
+        return [
+            ("Subjects", f"{self.subjects:,}"),
+            ("Lists", f"{self.lists:,}"),
+            ("List lengths", _listed(tuple(lengths if len(lengths) > 1 else self.list_lengths))),
+            ("Valid recalls", per_list(self.valid_recalls)),
+            ("Intrusions", per_list(self.intrusions)),
+            ("Repeats", per_list(self.repeats)),
+            ("Sources", _listed(self.sources) + mixed),
+            ("Similarities", f"{words:,} words" if words else "none"),
+            ("Times", timed if self.timed_responses else "none"),
+            ("Recall period", "not stated" if period is None else f"{period:,.0f} ms"),
+            ("Fields", _listed(self.fields)),
+        ]
+
+    def __str__(self) -> str:
+        return "\n".join(f"{heading:<15}{text}" for heading, text in self.rows())
+
+
+def summarize(data: RecallData) -> Summary:
+    """Count the subjects, lists and kinds of response, and note what else the data hold.
+
+    Examples
+    --------
+    >>> summary = summarize(RecallData([[3, 1, 3, -1]], list_length=3))
+    >>> summary.valid_recalls, summary.repeats, summary.intrusions
+    (2, 1, 1)
+    """
+    lists, copies = data.compact
+    lengths, counts = np.unique(lists.list_length, return_counts=True)
+    valid = int(np.count_nonzero(valid_recalls(data)))
+    sources = []
+    if lists.source is not None:
+        sources = arrays.encode("source", lists.source[lists.studied])[0].tolist()
+    timed = 0 if data.times is None else ((data.recalls != 0) & ~np.isnan(data.times)).sum()
+    return Summary(
+        subjects=len(lists.subjects[0]),
+        lists=len(data),
+        list_lengths=dict(zip(lengths.tolist(), (counts * copies).tolist(), strict=True)),
+        valid_recalls=valid,
+        intrusions=int((data.recalls == INTRUSION).sum()),
+        repeats=int((data.recalls > 0).sum()) - valid,
+        sources=tuple(sources),
+        mixed_lists=int(lists.mixed_sources.sum()) * copies,
+        similarity_words=0 if lists.similarity is None else len(lists.similarity),
+        timed_responses=int(timed),
+        recall_period=lists.recall_period,
+        fields=tuple(lists.fields),
+    )
+
+
+def valid_recalls(data: RecallData) -> Array:
+    """(lists, longest list) int16: the recalls without intrusions and repeats, padded with 0."""
+    valid = np.zeros((len(data), data.compact[0].width), dtype=np.int16)
+    _measures.close_up(np.ascontiguousarray(data.recalls), data.list_length, valid)
+    return valid
+
+
+def _listed(values: tuple[object, ...]) -> str:
+    more = f" and {len(values) - _MOST_SHOWN:,} more" if len(values) > _MOST_SHOWN else ""
+    return (", ".join(map(str, values[:_MOST_SHOWN])) or "none") + more
