@@ -1,0 +1,166 @@
+from libc.math cimport sqrt
+from libc.stdint cimport int32_t
+
+from cmr._vector cimport doubles
+
+
+cdef enum:
+    BLOCK = 4  # vectors are padded with zeros to whole blocks, so that loops have no remainder
+
+cdef struct Parameters:
+    # All doubles, so that a row of a matrix of candidates can be read as one.
+    double encoding_drift_rate
+    double recall_drift_rate
+    double source_drift_rate
+    double shift_drift_rate
+    double source_learning_rate
+    double learning_rate
+    double semantic_scale
+    double primacy_scale
+    double primacy_decay
+    double start_drift_rate
+    double shared_support
+    double item_support
+    double distractor_drift_rate
+    double retention_drift_rate
+    double learn_after_context_update
+    double equations  # 0 published, 1 assignment
+    double leak
+    double inhibition
+    double noise
+    double time_constant
+    double dt
+    double max_steps
+    double choice_sensitivity
+    double stop_probability_scale
+    double stop_probability_growth
+    double allow_repeated_recalls
+    double choice  # 0 power, 1 softmax
+    double temperature
+
+cdef struct Layer:
+    # One layer of context after study. Support is linear in context, so each row of the table
+    # is a context vector followed by the support it gives, and drifting the row moves both.
+    # Row j is what recalling item j reinstates. Row n_items is the context when recall begins.
+    double* table
+    Py_ssize_t unit_blocks
+    Py_ssize_t row_blocks
+    double drift_rate
+
+cdef struct Network:
+    Layer temporal
+    Layer source
+
+cdef struct Context:
+    # A row for each layer, as in its table.
+    double* temporal
+    double* source
+    double* temporal_support
+    double* source_support
+
+cdef struct Weights:
+    # One layer during study.
+    Py_ssize_t stride  # units, padded
+    double* context
+    double* learned  # [item][unit]: the context that each item was learned with
+    double* shared  # [source, then the dummy][unit]: what those features of M_FC have learned
+    double* m_cf  # [unit][item]
+
+
+cdef class Study:
+    cdef const int32_t[:, ::1] sources
+    cdef const int32_t[:, ::1] presented
+    cdef const double[:, ::1] pool
+    cdef bint has_similarity
+    cdef Py_ssize_t n_items, item_blocks, max_units, max_sources
+    cdef list memory
+
+    cdef Py_ssize_t loaded, n_sources
+    cdef int32_t* source
+    cdef double* similarity
+
+    cdef Weights temporal, source_layer
+    cdef Py_ssize_t n_units
+    cdef int32_t* item_unit
+    cdef int32_t* units_learned
+    cdef double* retained
+    cdef double* scratch
+    cdef double* history
+
+    cdef bint alike(self, Parameters* p, Py_ssize_t first, Py_ssize_t second) noexcept nogil
+    cdef void load(self, Py_ssize_t index) noexcept nogil
+    cdef void reset(self, Parameters* p) noexcept nogil
+    cdef double interrupt(self, Parameters* p, double rate) noexcept nogil
+    cdef double present(
+        self, Parameters* p, Weights* layer, Py_ssize_t unit, Py_ssize_t item, double rate
+    ) noexcept nogil
+    cdef void encode(self, Parameters* p) noexcept nogil
+    cdef void associate(self, Parameters* p) noexcept nogil
+    cdef void reinstated(
+        self, Parameters* p, Weights* layer, Py_ssize_t item, double* x
+    ) noexcept nogil
+    cdef void tabulate(self, Parameters* p, Weights* weights, Layer* layer) noexcept nogil
+
+
+cdef class Networks:
+    cdef Study study
+    cdef Parameters* parameters
+    cdef Py_ssize_t n_lanes, latest, latest_list
+    cdef list memory
+    cdef Network* buffers
+    cdef Network** networks
+    cdef int32_t* users
+    cdef Context* contexts
+
+    cdef void use(self, Parameters* parameters) noexcept nogil
+    cdef void begin(self, Py_ssize_t lane, Py_ssize_t index) noexcept nogil
+
+
+cdef inline double dot(double* a, double* b, Py_ssize_t blocks) noexcept nogil:
+    cdef double sums[BLOCK]
+    cdef Py_ssize_t block, k
+    for k in range(BLOCK):
+        sums[k] = 0
+    for block in range(blocks):
+        for k in range(BLOCK):
+            sums[k] += a[BLOCK * block + k] * b[BLOCK * block + k]
+    return (sums[0] + sums[2]) + (sums[1] + sums[3])
+
+
+cdef inline void blend(
+    doubles c, double keep, doubles x, double gain, Py_ssize_t blocks
+) noexcept nogil:
+    """c ← keep·c + gain·x"""
+    cdef Py_ssize_t k
+    for k in range(BLOCK * blocks):
+        c[k] = keep * c[k] + gain * x[k]
+
+
+cdef inline double retention(double rate, double overlap) noexcept nogil:
+    """ρ, which keeps context at unit length. In this form the root cannot go negative."""
+    cdef double pull = rate * overlap
+    return sqrt((1 - rate) * (1 + rate) + pull * pull) - pull
+
+
+cdef inline double drift(
+    double* c, double* u, double rate, Py_ssize_t unit_blocks, Py_ssize_t row_blocks
+) noexcept nogil:
+    """Drift c toward the unit vector u, with whatever follows each in its row. Returns ρ."""
+    cdef double rho = retention(rate, dot(c, u, unit_blocks))
+    blend(c, rho, u, rate, row_blocks)
+    return rho
+
+
+cdef inline void reinstate(Layer* layer, double* row, Py_ssize_t item) noexcept nogil:
+    cdef double* x = layer.table + item * BLOCK * layer.row_blocks
+    if layer.drift_rate > 0:
+        drift(row, x, layer.drift_rate, layer.unit_blocks, layer.row_blocks)
+
+
+cdef inline void recall(Network* network, Context* context, Py_ssize_t item) noexcept nogil:
+    reinstate(&network.temporal, context.temporal, item)
+    reinstate(&network.source, context.source, item)
+
+
+cdef inline double support(Context* context, Py_ssize_t item) noexcept nogil:
+    return context.temporal_support[item] + context.source_support[item]

@@ -1,0 +1,69 @@
+"""Run kernels on Python threads, in a way that Ctrl-C and errors stop promptly."""
+
+import os
+import sys
+import threading
+from collections.abc import Callable, Sequence
+
+from cmr.errors import whole_number
+
+Checkpoint = Callable[[], None]
+"""Kernels call this every few tens of milliseconds. It raises when they should stop."""
+
+Task = Callable[[Checkpoint], object]
+
+MAX_THREADS = 1024
+
+
+class _CancelledError(Exception):
+    pass
+
+
+def thread_count(threads: int | None) -> int:
+    """`threads`, or by default the cores that this process may use: one in a worker process."""
+    if threads is not None:
+        return whole_number("threads", threads, 1, MAX_THREADS)
+    multiprocessing = sys.modules.get("multiprocessing")
+    if multiprocessing and multiprocessing.parent_process():
+        return 1
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def chunks(size: int, threads: int, smallest: int) -> list[slice]:
+    """Cut range(size) into pieces of at least `smallest`, several per thread if there are many."""
+    per_thread = 1 if threads == 1 else min(8, max(1, size // (16 * smallest * threads)))
+    count = max(1, min(threads * per_thread, size // smallest))
+    return [slice(size * i // count, size * (i + 1) // count) for i in range(count)]
+
+
+def run(tasks: Sequence[Task], threads: int) -> None:
+    """Run every task, on this thread and up to `threads` - 1 others that end with the call."""
+    pending = iter(tasks)
+    errors: list[BaseException] = []
+
+    def checkpoint() -> None:
+        # Running any Python code is also what lets the main thread notice a signal.
+        if errors:
+            raise _CancelledError
+
+    def work() -> None:
+        try:
+            for task in pending:
+                checkpoint()
+                task(checkpoint)
+        except BaseException as error:
+            errors.append(error)
+
+    helpers = [threading.Thread(target=work) for _ in range(min(threads, len(tasks)) - 1)]
+    try:
+        for helper in helpers:
+            helper.start()
+        work()
+        for helper in helpers:
+            helper.join()
+    except BaseException as error:
+        errors.append(error)
+    if errors:
+        raise errors[0]

@@ -1,0 +1,136 @@
+"""The accumulators alone, for people who bring their own network."""
+
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cmr import _accumulator, _threads
+from cmr.data import arrays
+from cmr.data.arrays import Array
+from cmr.errors import InputError, unknown, whole_number
+from cmr.limits import MAX_LIST_LENGTH, MAX_MAGNITUDE
+from cmr.models.accumulator import CMR
+from cmr.models.simulator import kernel_values, seed_key
+
+_PARAMETERS = ("leak", "inhibition", "noise", "time_constant", "dt", "max_steps", "equations")
+
+
+class Competitions(NamedTuple):
+    """The outcome of each competition."""
+
+    winner: Array
+    """Serial position from 1, or 0 where `max_steps` passed without a winner."""
+    steps: Array
+    time: Array
+    """(steps + 1)·dt, in ms: how far a win advances the clock."""
+
+
+def accumulate(
+    support: ArrayLike,
+    recalled: ArrayLike | None = None,
+    *,
+    seed: int = 0,
+    threads: int | None = None,
+    **parameters: Any,
+) -> Competitions:
+    """Run one competition of leaky accumulators (Polyn et al. 2009) per row of `support`.
+
+    Parameters
+    ----------
+    support : (..., items)
+    recalled : bool, optional
+        Marks the items that compete but cannot win. It is broadcast to `support`.
+    seed : int
+        Row i always gets the same noise from one seed, so pass a new one for each recall.
+    threads : int, optional
+    **parameters
+        `leak`, `inhibition`, `noise`, `time_constant`, `dt`, `max_steps` and `equations`,
+        with `CMR`'s defaults.
+
+    Returns
+    -------
+    Competitions
+        `winner`, `steps` and `time`, each shaped like `support` without its last axis.
+
+    Examples
+    --------
+    >>> accumulate([[2.0, 0.0], [0.0, 2.0]], noise=0).winner.tolist()
+    [1, 2]
+    """
+    model = _model(parameters)
+    supports, mask, shape = _checked(support, recalled)
+    values, key = kernel_values(model)[1][None], seed_key(seed)
+    rows = np.arange(len(supports), dtype=np.int64)
+    winner, steps = np.empty_like(rows), np.empty_like(rows)
+    threads = _threads.thread_count(threads)
+    tasks: list[_threads.Task] = [
+        partial(_accumulator.accumulate, values, supports, mask, rows[chunk], key, winner, steps)
+        for chunk in _threads.chunks(len(rows), threads, smallest=512)
+    ]
+    _threads.run(tasks, threads)
+    steps = steps.reshape(shape)
+    return Competitions(winner.reshape(shape), steps, (steps + 1) * model.dt)
+
+
+def race(
+    support: ArrayLike,
+    recalled: ArrayLike | None = None,
+    *,
+    draws: ArrayLike | None = None,
+    seed: int = 0,
+    **parameters: Any,
+) -> Array:
+    """Follow one competition step by step, through the step function that simulations use.
+
+    Takes `accumulate`'s arguments for a single row, and optionally the standard normal `draws`,
+    shaped (steps, items).
+
+    Returns
+    -------
+    (steps, items)
+        x after each step, until an item reaches 1 or the steps or draws run out.
+    """
+    model = _model(parameters)
+    supports, mask, _ = _checked(support, recalled)
+    if len(supports) != 1:
+        raise InputError(f"race follows one competition, not {len(supports)}; use accumulate")
+    if draws is None:
+        generator = np.random.default_rng(whole_number("seed", seed, 0))
+        noise = generator.standard_normal((model.max_steps, supports.size), dtype=np.float32)
+    else:
+        noise = arrays.numbers("draws", arrays.matrix("draws", draws, np.nan))
+        arrays.require_shape("draws", noise, (len(noise), supports.size), "a row per step")
+        arrays.refuse("draws", noise, ~(np.abs(noise) < 1e6), "give standard normal draws")
+    values = kernel_values(model)[1][None]
+    return _accumulator.replay(values, supports, mask, noise.astype(np.float32, copy=False))
+
+
+def _model(parameters: dict[str, Any]) -> CMR:
+    for name in parameters.keys() - _PARAMETERS:
+        raise unknown("accumulator parameter", name, _PARAMETERS)
+    return CMR(**parameters)
+
+
+def _checked(
+    support: ArrayLike, recalled: ArrayLike | None
+) -> tuple[Array, Array, tuple[int, ...]]:
+    """Support and the mask as the kernel's matrices, and the shape of the batch."""
+    supports = arrays.numbers("support", arrays.copied("support", support))
+    supports = supports.astype(np.float64, copy=False)
+    if supports.ndim == 0 or not 1 <= supports.shape[-1] <= MAX_LIST_LENGTH:
+        raise InputError(
+            f"support has shape {supports.shape}; its last axis needs 1 to {MAX_LIST_LENGTH} items"
+        )
+    arrays.refuse("support", supports, ~(np.abs(supports) <= MAX_MAGNITUDE), "give finite numbers")
+    n_items = supports.shape[-1]
+    mask = np.zeros(supports.shape, dtype=np.uint8)
+    if recalled is not None:
+        given = arrays.copied("recalled", recalled)
+        mend = "give True or False for each item, not serial positions"
+        arrays.refuse("recalled", given, (given != 0) & (given != 1), mend)
+        trailing = supports.shape[-max(given.ndim, 1) :]
+        arrays.require_shape("recalled", given, trailing, mend)
+        mask[...] = given
+    return supports.reshape(-1, n_items), mask.reshape(-1, n_items), supports.shape[:-1]

@@ -1,0 +1,57 @@
+import json
+from pathlib import Path
+
+import numpy as np
+
+import cmr
+
+
+def golden(name):
+    return json.loads((Path(__file__).parents[1] / "golden" / f"{name}.json").read_text())
+
+
+def one_list(source, similarity, recalls=(), **more):
+    return cmr.RecallData(
+        [list(recalls)],
+        presented=[range(len(source))],
+        source=[source],
+        similarity=similarity,
+        **more,
+    )
+
+
+def random_network(rng, equations):
+    """Network parameters from all over their ranges, with a quarter of the rates at 0 or 1."""
+    rates = [name for name in cmr.CMR.declarations if name.endswith("_rate")]
+    values = {name: rng.choice([0, 1, rng.random()], p=[0.15, 0.1, 0.75]) for name in rates}
+    for name in (
+        "semantic_scale",
+        "primacy_scale",
+        "primacy_decay",
+        "shared_support",
+        "item_support",
+    ):
+        values[name] = rng.choice([0, 2 * rng.random()], p=[0.2, 0.8])
+    return values | {"equations": equations, "learn_after_context_update": rng.random() < 0.6}
+
+
+def random_lists(rng, n_lists, longest, **more):
+    """Lists of mixed lengths, with up to five sources and asymmetric similarities."""
+    lengths = rng.integers(1, longest + 1, n_lists)
+    pool = 2 * longest
+    return cmr.RecallData(
+        [list(rng.permutation(n)[: rng.integers(n + 1)] + 1) for n in lengths],
+        presented=[list(rng.permutation(pool)[:n]) for n in lengths],
+        source=[list(rng.integers(rng.integers(1, 6), size=n)) for n in lengths],
+        similarity=rng.normal(0.1, 0.2, (pool, pool)),
+        **more,
+    )
+
+
+def list_of(data, index):
+    """(source, similarity, recalls) of one list, as the oracle takes them."""
+    n = data.list_length[index]
+    words = data.presented[index, :n]
+    recalls = data.recalls[index]
+    source = data.source[index, :n].astype(int)
+    return source, data.similarity[np.ix_(words, words)], recalls[recalls > 0]

@@ -1,0 +1,93 @@
+from collections import Counter
+from itertools import permutations, product
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import stats
+
+import cmr
+from tests import oracle
+from tests.models.cases import golden, list_of, random_lists, random_network
+
+
+@pytest.mark.parametrize("case", golden("luce")["cases"])
+def test_likelihood_matches_jaxcmr(case):
+    data = cmr.RecallData(golden("luce")["recalls"], list_length=16)
+    ours = cmr.LuceCMR(**case["parameters"]).log_likelihood(data)
+    assert_allclose(ours, case["log_likelihood"], rtol=0, atol=1e-8)
+
+
+@pytest.mark.parametrize("equations", ["published", "assignment"])
+@pytest.mark.parametrize("choice", ["power", "softmax"])
+def test_likelihood_matches_the_oracle(equations, choice):
+    rng = np.random.default_rng(3)
+    for _ in range(10):
+        data = random_lists(rng, 40, longest=9)
+        model = cmr.LuceCMR(
+            **random_network(rng, equations),
+            choice=choice,
+            choice_sensitivity=rng.choice([0, 1 + 8 * rng.random()]),
+            temperature=rng.uniform(0.1, 2),
+            stop_probability_growth=rng.uniform(-1, 2),
+            allow_repeated_recalls=rng.random() < 0.3,
+        )
+        expected = [oracle.log_likelihood(model.parameters, *list_of(data, i)) for i in range(40)]
+        assert_allclose(model.log_likelihood(data), expected, rtol=0, atol=1e-6)
+
+
+@pytest.mark.parametrize("choice", ["power", "softmax"])
+@pytest.mark.parametrize("repeats", [False, True])
+def test_all_sequences_sum_to_one_and_simulation_agrees(choice, repeats):
+    items = range(1, 5)
+    sequences = [
+        (*sequence, *[0] * (4 - k))
+        for k in range(5)
+        for sequence in (product(items, repeat=k) if repeats else permutations(items, k))
+    ]
+    data = cmr.RecallData(
+        sequences,
+        presented=[range(4)] * len(sequences),
+        source=[[0, 1, 1, 0]] * len(sequences),
+        similarity=np.random.default_rng(4).random((4, 4)),
+    )
+    model = cmr.LuceCMR(
+        choice=choice,
+        allow_repeated_recalls=repeats,
+        choice_sensitivity=1.5,
+        temperature=2,
+        stop_probability_scale=0.1,
+        semantic_scale=0.5,
+        source_drift_rate=0.5,
+        source_learning_rate=0.3,
+        shift_drift_rate=0.4,
+    )
+    probability = np.exp(model.log_likelihood(data))
+    assert probability.sum() == pytest.approx(1, abs=1e-12)
+    runs = 200_000
+    counts = Counter(map(tuple, model.simulate(data[0], repeats=runs).recalls.tolist()))
+    observed = [counts[sequence] for sequence in sequences]
+    assert sum(observed) == runs
+    assert stats.chisquare(observed, runs * probability).pvalue > 1e-4
+
+
+def test_intrusions_and_repeats_are_skipped():
+    messy = cmr.RecallData([[3, -1, 3, 1, 3, 2, 2]], list_length=4)
+    for allowed, scored in (False, [3, 1, 2]), (True, [3, 3, 1, 3]):
+        model = cmr.LuceCMR(allow_repeated_recalls=allowed)
+        assert model.log_likelihood(messy) == model.log_likelihood(cmr.RecallData([scored], 4))
+
+
+def test_an_impossible_stop_scores_minus_infinity():
+    model = cmr.LuceCMR(stop_probability_scale=0, stop_probability_growth=1e6)
+    scores = model.log_likelihood(cmr.RecallData([[2, 0], [2, 1]], list_length=2))
+    assert scores[0] == -np.inf
+    assert -5 < scores[1] < 0
+    assert model.simulate(cmr.RecallData([[]], 5), repeats=50).recalls.all()
+
+
+def test_a_softmax_weight_too_small_for_a_float_keeps_its_logarithm():
+    data = cmr.RecallData([[1, 2]], list_length=2)
+    model = cmr.LuceCMR(choice="softmax", temperature=1e-5, primacy_scale=0, start_drift_rate=0)
+    first, second = model.trace(data).support[0]
+    assert model.log_likelihood(data)[0] == pytest.approx(2 * (first - second) / 1e-5, abs=0.1)

@@ -1,0 +1,124 @@
+"""The model in plain NumPy, with whole matrices, written straight from its equations."""
+
+import numpy as np
+
+EPSILON = 2.0**-23
+
+
+def drift(c, x, beta, limit):
+    u = x / np.linalg.norm(x) if x.any() else limit
+    q = c @ u
+    return (np.sqrt(max(1 + beta**2 * (q**2 - 1), 0)) - beta * q) * c + beta * u
+
+
+class Network:
+    """Units: items, start, a distractor and a shift per item, retention, then sources."""
+
+    def __init__(self, parameters, source, similarity=None):
+        self.p = p = parameters
+        self.assignment = p["equations"] == "assignment"
+        self.n = n = len(source)
+        self.split = split = 3 * n + 2
+        self.source = split + np.unique(source, return_inverse=True)[1]
+        self.eye = eye = np.eye(self.source.max() + 1)
+        gamma = p["learning_rate"]
+
+        semantic = p["semantic_scale"] * (np.zeros((n, n)) if similarity is None else similarity)
+        own = p["item_support"] + (np.diag(semantic) if self.assignment else 0)
+        self.m_fc = (1 - gamma) * eye
+        self.m_cf = np.zeros((n, len(eye)))
+        self.m_cf[:, :n] = semantic + p["shared_support"]
+        self.m_cf[range(n), range(n)] = own
+        self.c = eye[n] + eye[self.source[0]]
+        self.learned = []
+
+        for i in range(n):
+            self.interrupt(n + 1 + i, p["distractor_drift_rate"])
+            if i and self.source[i] != self.source[i - 1]:
+                self.interrupt(2 * n + 1 + i, p["shift_drift_rate"])
+                if self.assignment:
+                    self.m_fc[:split, n] += gamma * self.c[:split]
+            before = self.c.copy()
+            f = eye[i] + eye[self.source[i]]
+            self.update(self.m_fc @ f, p["encoding_drift_rate"], p["source_drift_rate"], f)
+            c = self.c.copy() if p["learn_after_context_update"] else before
+            self.learned.append(c)
+            self.m_fc += gamma * np.outer(c, f if self.assignment else eye[i])
+            phi = p["primacy_scale"] * np.exp(-p["primacy_decay"] * i) + 1
+            self.m_cf[i] += phi * np.r_[c[:split], p["source_learning_rate"] * c[split:]]
+        self.interrupt(3 * n + 1, p["retention_drift_rate"])
+        self.c[:split] = drift(self.c[:split], eye[n, :split], p["start_drift_rate"], None)
+
+    def interrupt(self, unit, beta):
+        t = slice(self.split)
+        unit = self.n if self.assignment else unit
+        self.c[t] = drift(self.c[t], self.m_fc[t, unit], beta, self.eye[unit, t])
+
+    def update(self, x, temporal_rate, source_rate, limit):
+        for part, beta in (
+            (slice(self.split), temporal_rate),
+            (slice(self.split, None), source_rate),
+        ):
+            self.c[part] = drift(self.c[part], x[part], beta, limit[part])
+
+    def recall(self, item):
+        x = self.m_fc[:, item] + self.assignment * self.m_fc[:, self.source[item]]
+        self.update(x, self.p["recall_drift_rate"], self.p["source_drift_rate"], self.learned[item])
+
+    @property
+    def support(self):
+        return self.m_cf @ self.c
+
+
+def compete(p, support, recalled, max_steps, rng):
+    """(winner, steps), with None for no winner."""
+    h = p["dt"] / p["time_constant"]
+    drive = support if p["equations"] == "assignment" else np.maximum(support, 0)
+    x = np.zeros(len(support))
+    for step in range(1, max_steps + 1):
+        noise = p["noise"] * np.sqrt(h) * rng.standard_normal(len(x))
+        x = np.maximum(0, x + (drive - p["leak"] * x - p["inhibition"] * (x.sum() - x)) * h + noise)
+        x[recalled & (x >= 1)] = 0.95
+        if x.max() >= 1:
+            return rng.choice(np.flatnonzero(x >= 1)), step
+    return None, max_steps
+
+
+def simulate(p, source, similarity, recall_period, rng):
+    """One list's recalls (positions from 1) and times."""
+    network = Network(p, source, similarity)
+    recalled = np.zeros(network.n, dtype=bool)
+    recalls, times, clock = [], [], 0
+    while not recalled.all():
+        steps_left = p["max_steps"]
+        if recall_period is not None:
+            steps_left = min(steps_left, int((recall_period - clock) / p["dt"]))
+        item, steps = compete(p, network.support, recalled, steps_left, rng)
+        clock += (steps + 1) * p["dt"]
+        if item is None or clock >= (recall_period or np.inf):
+            break
+        recalled[item] = True
+        recalls.append(item + 1)
+        times.append(clock)
+        network.recall(item)
+    return recalls, times
+
+
+def log_likelihood(p, source, similarity, recalls):
+    network = Network(p, source, similarity)
+    available = np.ones(network.n, dtype=bool)
+    total = 0.0
+    for k, position in enumerate([*recalls, 0][: network.n]):
+        stop = p["stop_probability_scale"] * np.exp(p["stop_probability_growth"] * k)
+        stop = min(stop, 1 - EPSILON * available.sum())
+        if position == 0:
+            return total + np.log(stop)
+        a = np.maximum(network.support, 0) * available
+        if p["choice"] == "softmax":
+            w = np.exp(2 * (np.maximum(a, 1e-6) - a.max()) / p["temperature"])
+        else:
+            w = (a / a.max() if a.any() else a) ** p["choice_sensitivity"] + EPSILON
+        total += np.log((1 - stop) * w[position - 1] / w[available].sum())
+        available[position - 1] = p["allow_repeated_recalls"]
+        network.recall(position - 1)
+    return total
