@@ -1,6 +1,9 @@
 """Read and write the files in which free-recall data are kept."""
 
 from cmr.io.atomic import atomic_write
-from cmr.io.loading import FORMATS, load
+from cmr.io.formats import FORMATS
+from cmr.io.loading import load
+from cmr.io.saving import NotSavedWarning, save
+from cmr.io.table_writer import write_table
 
-__all__ = ["FORMATS", "atomic_write", "load"]
+__all__ = ["FORMATS", "NotSavedWarning", "atomic_write", "load", "save", "write_table"]

@@ -14,27 +14,37 @@ from cmr.data.arrays import Array
 from cmr.errors import InputError
 
 LARGEST_NUMBER = 2**31 - 1
+DEFLATE_RATIO = 1100
+"""Just above the most that deflate can compress."""
+
 _PICKLES = (".egg", ".fegg", ".pkl", ".pickle")
 _ALWAYS_ALLOWED_BYTES = 2**25
 
 
+class FileError(InputError):
+    """An error that names its file already."""
+
+
 @contextmanager
-def reading(file: Any) -> Iterator[Path]:
+def reading(file: Any, or_folder: bool = False) -> Iterator[Path]:
     """Check that a file can be read, and put its name on every error raised while it is."""
     if not isinstance(file, str | os.PathLike):
         raise InputError(f"expected the name of a file, not a {type(file).__name__}")
     try:
-        path = Path(file).expanduser()
-        _check_file(path)
+        path = Path(os.path.expanduser(file))  # noqa: PTH111 (Path's own raises on ~$book.xlsx)
+        if not (or_folder and path.is_dir()):
+            _check_file(path)
         yield path
+    except FileError:
+        raise
     except InputError as error:
-        raise InputError(f"{file}: {error}") from error.__cause__
+        raise FileError(f"{file}: {error}") from error.__cause__
     except UnicodeError:
-        raise InputError(
+        raise FileError(
             f"{file}: this is not UTF-8 text; save it as UTF-8 (in Excel, 'CSV UTF-8')"
         ) from None
     except OSError as error:
-        raise InputError(f"{file}: cannot be opened: {error.strerror or error}") from error
+        raise FileError(f"{file}: cannot be opened: {error.strerror or error}") from error
 
 
 def _check_file(path: Path) -> None:
@@ -120,3 +130,8 @@ def refuse_gaps(field: str, values: Array, present: Array) -> None:
     late = np.zeros(present.shape, dtype=bool)
     late[:, 1:] = present[:, 1:] & ~present[:, :-1]
     refuse_cell(field, values, late, "it follows padding, which belongs at the end of a row")
+
+
+def widened(values: Array) -> Array:
+    """Integers as int64: MATLAB stores small ones as uint8, in which 0 - 1 is 255."""
+    return values.astype(np.int64) if values.dtype.kind in "iu" and values.itemsize < 8 else values

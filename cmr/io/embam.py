@@ -9,8 +9,8 @@ import numpy as np
 from cmr.data import INTRUSION, arrays
 from cmr.data.arrays import Array
 from cmr.errors import InputError, unknown
-from cmr.io import items
-from cmr.io.checks import check_padding, refuse_cell, refuse_gaps, whole_matrix
+from cmr.io import items, jaxcmr
+from cmr.io.checks import check_padding, refuse_cell, refuse_gaps, whole_matrix, widened
 from cmr.io.contents import Contents, field_name, find_name, per_list_if_constant, plain_name
 from cmr.io.matlab import read_mat
 from cmr.io.options import Options, spelled
@@ -69,7 +69,10 @@ def _group_name(wanted: str, groups: Mapping[str, Struct]) -> str:
 
 def _read_group(name: str, struct: Struct, options: Options) -> Contents:
     try:
-        contents = _Group(struct).read(options.list_length)
+        if "pres_itemids" in struct:
+            contents = jaxcmr.contents_of(struct)
+        else:
+            contents = _Group(struct).read(options.list_length)
     except InputError as error:
         raise InputError(f"in {name}, {error}" if name else str(error)) from None
     if name:
@@ -94,6 +97,8 @@ class _Group:
     def rows(self, name: str) -> Array | None:
         """A field with a row per list, even if it was squeezed to a vector."""
         if find_name(name, self.struct) is None:
+            return None
+        if self.get(name) is None and name == "pres_items":
             return None
         values = arrays.copied(name, self.get(name))
         if values.size == 0:
@@ -121,7 +126,7 @@ class _Group:
             recalls,
             lengths,
             presented,
-            subject=None if subject is None else subject[:, 0],
+            subject=None if subject is None else widened(subject[:, 0]),
             times=self.times(recalls),
             words=None if presented is None else self.words(presented),
             fields=self.fields(lengths, recalls.shape[1]),
@@ -204,7 +209,7 @@ class _Group:
         for name, values in {**nested, **self.struct}.items():
             if plain_name(name) in _NOT_FIELDS or not isinstance(values, np.ndarray | list):
                 continue
-            values = np.asarray(values)
+            values = widened(np.asarray(values))
             # Where there are as many recalls as items, only its name ties a matrix to study.
             of_study = name not in self.struct or name.startswith(("pres", "condition"))
             if values.dtype.kind not in "biufOU" or not 1 <= values.ndim <= 2:

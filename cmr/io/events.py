@@ -98,15 +98,19 @@ def word_text(distinct: Array) -> Array:
     return np.array([str(item) for item in whole], dtype=object)
 
 
+def loose_codes(words: Array) -> Array:
+    """Codes that are equal for words that differ only in case and in the spaces around them."""
+    return pd.factorize(np.array([word.strip().casefold() for word in words.tolist()], object))[0]
+
+
 def positions_by_word(study: Events, recall: Events, codes: Array, words: Array) -> Array:
     """`serial_positions`, where a recall with no exact match may differ in case and spaces."""
     positions = serial_positions(study, recall, codes)
     unmatched = positions == INTRUSION
     if not unmatched.any():
         return positions
-    folded = np.array([word.strip().casefold() for word in words.tolist()], dtype=object)
-    loose, distinct = pd.factorize(folded)
-    if len(distinct) == len(words):
+    loose = loose_codes(words)
+    if loose.max() + 1 == len(words):
         return positions
     return np.where(unmatched, serial_positions(study, recall, loose[codes]), positions)
 

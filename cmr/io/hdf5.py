@@ -8,12 +8,9 @@ import h5py
 import numpy as np
 
 from cmr.errors import InputError
-from cmr.io.checks import check_expansion, parsing
+from cmr.io.checks import DEFLATE_RATIO, check_expansion, parsing
 
 KIND = "an HDF5 file"
-DEFLATE_RATIO = 1100
-"""Just above the most that deflate can compress."""
-
 _MAX_DEPTH = 16
 _BUILT_IN_FILTERS = range(1, 7)
 

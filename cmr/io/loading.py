@@ -1,35 +1,19 @@
 """`load`: choose a reader, and apply the options."""
 
 import os
-import sys
-from collections.abc import Mapping
 from contextlib import nullcontext, suppress
 from dataclasses import replace
-from importlib import import_module
-from pathlib import Path
 from typing import Any
 
 from cmr.data import RecallData
 from cmr.data.study_lists import check_recall_period
-from cmr.errors import InputError, unknown, whole_number
-from cmr.io import polyn
+from cmr.errors import InputError, whole_number
+from cmr.io import formats, polyn
 from cmr.io.checks import reading
-from cmr.io.contents import Contents, assemble
-from cmr.io.options import KEEP, NONE, Options, spelled
+from cmr.io.contents import assemble
+from cmr.io.options import KEEP, NONE, Options
 from cmr.io.similarity import with_similarity
 from cmr.limits import MAX_LIST_LENGTH
-
-# Each format is the module of that name, with the options that only it takes.
-_READERS = {
-    "embam": ("group", "list_length"),
-    "psifr": ("group", "times"),
-    "jaxcmr": (),
-    "murdock": ("list_length", "subjects"),
-    "cmr2": ("recalls", "subjects"),
-    "bids": (),
-    "course": (),
-}
-FORMATS = tuple(_READERS)
 
 
 def load(
@@ -53,7 +37,7 @@ def load(
     Parameters
     ----------
     data : str, path, DataFrame, dict or RecallData
-        ``"polyn2009"``, which is downloaded once; a file in one of `FORMATS`; a folder of BIDS
+        ``"polyn2009"``, which is downloaded once; a file in one of the formats; a folder of BIDS
         events; a long table in psifr's layout; or a dict of `RecallData`'s arguments, of jaxcmr's
         or EMBAM's arrays, or as the course notebook makes it.
     format : {"embam", "psifr", "jaxcmr", "murdock", "cmr2", "bids", "course"}, optional
@@ -94,8 +78,6 @@ def load(
     for name, value in {"format": format, "group": group, "source": source, "times": times}.items():
         if not isinstance(value, str | None):
             raise InputError(f"{name} must be a name, not a {type(value).__name__}")
-    if format is not None and format.casefold() not in FORMATS:
-        raise unknown("format", format, FORMATS)
     options = Options(
         group=group,
         source=source,
@@ -123,12 +105,10 @@ def load(
     is_path = isinstance(data, str | os.PathLike)
     if is_path and not str(data):
         raise InputError("the name of the data is empty; give a file, or polyn2009")
-    if is_path and os.path.isdir(folder := os.path.expanduser(data)):  # noqa: PTH111, PTH112
-        data, is_path = Path(folder), False
-    with reading(data) if is_path else nullcontext(data) as given:
-        contents = _read(given, format and format.casefold(), options)
+    with reading(data, or_folder=True) if is_path else nullcontext(data) as given:
+        contents = formats.read(given, format and format.casefold(), options)
         loaded = assemble(contents, options)
-    return with_similarity(loaded, contents, options)
+    return with_similarity(loaded, options, numbered=contents.numbering == "pool")
 
 
 def _recall_period(period: Any) -> float | str | None:
@@ -150,25 +130,3 @@ def _list_length(length: Any) -> int | None:
 def _asks_nothing(options: Options) -> bool:
     given = {name for name, value in vars(options).items() if value is not None}
     return options.recall_period == KEEP and given <= {"recall_period", "drop_repeated_words"}
-
-
-def _read(given: Any, format: str | None, options: Options) -> Contents:
-    format = format or _format_of(given, options)
-    for name in sorted({name for names in _READERS.values() for name in names}):
-        if getattr(options, name) is not None and name not in _READERS.get(format, ()):
-            raise InputError(
-                f"{spelled(name, '...')} does not apply to {format} data; leave it out"
-            )
-    if format == "RecallData":
-        return Contents.of(given)
-    return import_module(f"cmr.io.{format}").read(given, options)
-
-
-def _format_of(given: Any, options: Options) -> str:
-    if isinstance(given, RecallData):
-        return "RecallData"
-    if "pandas" in sys.modules and isinstance(given, sys.modules["pandas"].DataFrame):
-        return "psifr"
-    if isinstance(given, Mapping):
-        return "embam"
-    return "embam"

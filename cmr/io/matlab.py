@@ -1,13 +1,16 @@
 """Read a MATLAB file of any version into nested dicts of arrays."""
 
 from collections.abc import Collection
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from cmr.data.arrays import Array
+from cmr.errors import InputError
 from cmr.io.checks import parsing
+from cmr.io.matlab_layout import checked_and_inflated
 
 KIND = "a MATLAB file"
 
@@ -18,15 +21,21 @@ def read_mat(path: Path, skip: Collection[str] = ()) -> dict[str, Any]:
     Nothing is squeezed. Structs become dicts, an array of structs a dict with the keys "1", "2",
     ..., and text and cells become arrays of objects, with None for an empty cell.
     """
-    from scipy.io import loadmat, matlab
+    with parsing(KIND):
+        with path.open("rb") as file:
+            header = file.read(128)
+        if header[124:] in (b"\0\1IM", b"\1\0MI"):
+            from scipy.io import loadmat
 
-    with parsing(KIND), path.open("rb") as file:
-        if matlab.matfile_version(file)[0] == 2:
+            variables = loadmat(BytesIO(checked_and_inflated(path.read_bytes())))
+        elif header[124:] == b"\0\2IM" or header.startswith(b"\x89HDF"):
             from cmr.io.hdf5 import read_hdf5
 
             variables = read_hdf5(path, skip)
         else:
-            variables = loadmat(file)
+            raise InputError(
+                "this is not a MATLAB file of version 5 to 7.3; save it again with -v7"
+            )
         return _simplified({k: v for k, v in variables.items() if not k.startswith("__")}, skip)
 
 

@@ -13,12 +13,13 @@ from cmr.io.columns import Labels, Table
 from cmr.io.contents import Contents, field_name, find_name
 from cmr.io.events import Events
 from cmr.io.options import Options
+from cmr.io.table_reader import as_table
 
 _KNOWN_COLUMNS = (*OWN_COLUMNS, "session", "list_type", "source", "rectime")
 
 
 def read(given: Path | pd.DataFrame, options: Options) -> Contents:
-    table = Table(given)
+    table = as_table(given, REQUIRED_COLUMNS, words="item", sheet=options.group)
     table.rename(_KNOWN_COLUMNS, REQUIRED_COLUMNS)
     if not len(table):
         raise InputError("the table has no rows; it needs one for each study and recall event")

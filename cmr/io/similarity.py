@@ -1,17 +1,163 @@
-"""Give a data set its similarities."""
+"""Give a data set its words and similarities, matched by word or by word-pool number."""
+
+from collections import defaultdict
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
 
 import numpy as np
 
+from cmr import limits
 from cmr.data import RecallData
+from cmr.data.arrays import Array
+from cmr.errors import InputError
 from cmr.io.checks import reading
-from cmr.io.contents import Contents
-from cmr.io.matlab import read_mat
-from cmr.io.options import Options
+from cmr.io.options import NONE, Options, spelled
+from cmr.io.word_matrices import WordMatrix, is_file, read_similarity, read_vectors, read_words
+
+_NAMED_AT_MOST = 20
 
 
-def with_similarity(data: RecallData, contents: Contents, options: Options) -> RecallData:
-    if options.similarity is None:
+def with_similarity(data: RecallData, options: Options, numbered: bool) -> RecallData:
+    """`numbered` says that `data.presented` holds the experiment's own word-pool numbers."""
+    similarity, vectors = options.similarity, options.vectors
+    if similarity is not None and vectors is not None:
+        raise InputError("give either similarity or vectors, not both")
+    if isinstance(similarity, str) and similarity.casefold() == NONE:
+        data, similarity = data.replace(similarity=None), None
+    given = vectors if similarity is None else similarity
+    if given is None and options.words is None:
         return data
-    with reading(options.similarity) as path:
-        variables = read_mat(path)
-        return data.replace(similarity=variables["sem_mat"], words=np.ravel(variables["tfr_wp"]))
+    if data.presented is None:
+        raise InputError(
+            "these data do not say which words were studied, so they cannot have words or "
+            "similarities; leave those out"
+        )
+    pool = None
+    if options.words is not None:
+        with _opened(options.words) as opened:
+            pool = read_words(opened)
+            if data.words is None:
+                _check_pool_size(data, len(pool))
+                kept = data.similarity if given is None else None
+                data = data.replace(words=pool, similarity=kept)
+            elif given is None:
+                raise InputError(
+                    f"the data have words already; leave out {spelled('words', '...')}"
+                )
+    if given is None:
+        return data
+    with _opened(given) as opened:
+        if vectors is None:
+            matrix = read_similarity(opened)
+        else:
+            wanted = () if data.words is None else data.words.tolist()
+            matrix = read_vectors(opened, {word.strip().casefold() for word in wanted})
+        if matrix.words is None and pool is not None:
+            if len(pool) != len(matrix.values):
+                raise InputError(
+                    f"it has {len(matrix.values):,} rows for {len(pool):,} words; give one for each"
+                )
+            matrix = WordMatrix(matrix.values, pool)
+        if matrix.words is not None and data.words is not None:
+            return _by_word(data, matrix, vectors is not None)
+        return _by_number(data, matrix, vectors is not None, numbered)
+
+
+def _opened(given: Any) -> AbstractContextManager[Any]:
+    return reading(given) if is_file(given) else nullcontext(given)
+
+
+def _studied_rows(data: RecallData) -> Array:
+    presented = data.compact[0].presented
+    assert presented is not None
+    return np.unique(presented[presented >= 0])
+
+
+def _check_pool_size(data: RecallData, size: int) -> None:
+    needed = int(_studied_rows(data).max(initial=-1)) + 1
+    if size < needed:
+        raise InputError(
+            f"it covers {size:,} words, but the lists use a pool of at least {needed:,}; "
+            "give the whole pool, in order"
+        )
+
+
+def _check_matrix_size(words: int) -> None:
+    if 8 * words**2 > limits.MAX_FILE_BYTES:
+        raise InputError(
+            f"the similarities of {words:,} words would be past the limit of "
+            f"{limits.MAX_FILE_BYTES:,} bytes; number just the words that were studied"
+        )
+
+
+def _by_word(data: RecallData, matrix: WordMatrix, are_vectors: bool) -> RecallData:
+    assert data.words is not None and matrix.words is not None
+    exact, loose = defaultdict(list), defaultdict(list)
+    for row, word in enumerate(matrix.words):
+        exact[word].append(row)
+        loose[word.strip().casefold()].append(row)
+    words = data.words.tolist()
+    rows = [exact.get(word) or loose.get(word.strip().casefold(), []) for word in words]
+    studied = _studied_rows(data)
+    if missing := [words[item] for item in studied if not rows[item]]:
+        more = len(missing) - _NAMED_AT_MOST
+        raise InputError(
+            f"it lacks {len(missing):,} of the {len(studied):,} studied words: "
+            f"{', '.join(map(repr, missing[:_NAMED_AT_MOST]))}"
+            f"{f' and {more:,} more' if more > 0 else ''}; add them, or leave out their lists"
+        )
+    if twice := [words[item] for item in studied if len(rows[item]) > 1]:
+        raise InputError(f"it has several rows for {twice[0]!r}; keep one")
+    _check_matrix_size(len(words))
+    items = np.array([item for item, found in enumerate(rows) if len(found) == 1], dtype=np.intp)
+    picked = np.array([rows[item][0] for item in items], dtype=np.intp)
+    similarity = np.zeros((len(words), len(words)))
+    if are_vectors:
+        names = [repr(words[item]) for item in items]
+        block = _cosines(matrix.values[picked], names, np.isin(items, studied))
+    else:
+        block = matrix.values[np.ix_(picked, picked)]
+    similarity[np.ix_(items, items)] = block
+    return data.replace(similarity=similarity)
+
+
+def _by_number(
+    data: RecallData, matrix: WordMatrix, are_vectors: bool, numbered: bool
+) -> RecallData:
+    values, words = matrix
+    if not numbered:
+        raise InputError(
+            "it has no words, and the data have no word-pool numbers to match it by; "
+            f"name its rows with {spelled('words', 'FILE')}"
+        )
+    if words is not None and are_vectors:
+        raise InputError(
+            "the data have word-pool numbers but no words to look up; "
+            f"give the pool with {spelled('words', 'FILE')}"
+        )
+    if words is not None and all(word.isdecimal() for word in words):
+        order = np.argsort([int(word) for word in words])
+        if (np.diff([int(words[row]) for row in order]) != 1).any() or int(words[order[0]]) > 1:
+            raise InputError("its word-pool numbers have gaps; give a row for every number")
+        values, words = values[np.ix_(order, order)], None
+    _check_pool_size(data, len(values))
+    _check_matrix_size(len(values))
+    if are_vectors:
+        names = [f"row {row + 1}" for row in range(len(values))]
+        values = _cosines(values, names, np.isin(np.arange(len(values)), _studied_rows(data)))
+    if words is None and data.words is not None:
+        # A pool that was pieced together from the lists ends at the last word studied.
+        words = [*data.words.tolist(), *[""] * len(values)][: len(values)]
+    return data.replace(similarity=values, words=words)
+
+
+def _cosines(vectors: Array, names: list[str], needed: Array) -> Array:
+    vectors = vectors.astype(np.float64)
+    lengths = np.linalg.norm(vectors, axis=1)
+    usable = np.isfinite(lengths) & (lengths > 0)
+    if (needed & ~usable).any():
+        name = names[int(np.argmax(needed & ~usable))]
+        raise InputError(f"the vector of {name} is zero or not finite; replace it")
+    units = np.zeros(vectors.shape)
+    units[usable] = vectors[usable] / lengths[usable, None]
+    return units @ units.T

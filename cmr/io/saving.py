@@ -1,0 +1,61 @@
+"""`save`: write a data set for psifr or jaxcmr."""
+
+import os
+import warnings
+from pathlib import Path
+
+from cmr.data import RecallData
+from cmr.errors import InputError
+from cmr.io.atomic import atomic_write
+from cmr.io.formats import HDF5_SUFFIXES
+from cmr.io.table_writer import TABLE_SUFFIXES, write_table
+
+
+class NotSavedWarning(UserWarning):
+    """The chosen format has no place for a part of the data."""
+
+
+def save(data: RecallData, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+    """Write a data set, whole or not at all, in the format that the suffix names.
+
+    Parameters
+    ----------
+    data : RecallData
+    path : str or path
+        .csv, .tsv or .xlsx for a psifr table, which holds everything but the similarities;
+        .h5 or .hdf5 for a jaxcmr file, which holds everything.
+    overwrite : bool, default False
+        Replace a file that is already there.
+
+    Warns
+    -----
+    NotSavedWarning
+        If the data have similarities and the file is a table.
+    """
+    if not isinstance(data, RecallData):
+        raise InputError(
+            f"save takes RecallData and then a path, not a {type(data).__name__}; "
+            "write other tables with cmr.io.write_table"
+        )
+    if not len(data):
+        raise InputError("there are no lists to save; check the selection")
+    suffix = Path(path).suffix.lower()
+    if suffix in HDF5_SUFFIXES:
+        from cmr.io.jaxcmr_file import write
+
+        with atomic_write(path, overwrite=overwrite) as draft:
+            write(data, draft)
+    elif suffix in TABLE_SUFFIXES:
+        write_table(data.to_frame(), path, overwrite=overwrite)
+        if data.similarity is not None:
+            warnings.warn(
+                f"{path} has no place for the similarities; give them again when you load it, "
+                "or save as .h5",
+                NotSavedWarning,
+                stacklevel=2,
+            )
+    else:
+        raise InputError(
+            f"cannot tell what to write to {path}; end its name in .csv, .tsv or .xlsx for a "
+            "psifr table, or in .h5 for jaxcmr"
+        )
