@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import pandas as pd
@@ -65,14 +65,10 @@ class Table:
             raise InputError(f"{self.where(row)}: {name} is {'blank' if blank else shown}; {mend}")
 
     def labels(self, name: str) -> Labels:
-        column = self.frame[name]
-        if isinstance(column.dtype, pd.CategoricalDtype):
-            codes, distinct = column.cat.codes.to_numpy(), column.cat.categories
-        else:
-            try:
-                codes, distinct = column.factorize()
-            except TypeError:
-                raise InputError(f"{name} must hold numbers or text, one in each row") from None
+        try:
+            codes, distinct = factorized(self.frame[name])
+        except TypeError:
+            raise InputError(f"{name} must hold numbers or text, one in each row") from None
         return Labels(codes, _plain(distinct))
 
     def complete_labels(self, name: str) -> Labels:
@@ -100,6 +96,13 @@ class Table:
             self.refuse(name, values != np.floor(values), mend, rows)
         self.refuse(name, (values < low) | (values > np.int64(LARGEST_NUMBER)), mend, rows)
         return values.astype(np.int64, copy=False)
+
+
+def factorized(column: pd.Series) -> tuple[Array, pd.Index]:
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return column.cat.codes.to_numpy(), column.cat.categories
+    codes, distinct = column.factorize()
+    return codes, cast(pd.Index, distinct)
 
 
 def _plain(distinct: pd.Index) -> Array:

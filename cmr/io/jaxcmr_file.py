@@ -32,7 +32,7 @@ def write(data: RecallData, path: Path) -> None:
         "words": None if data.words is None else data.words.tolist(),
         "fields": {name: coding._asdict() for name, coding in codings.items()},
     }
-    extras = {
+    extras: dict[str, Any] = {
         "responses": data.recalls,
         "times": data.times,
         "similarity": data.similarity,

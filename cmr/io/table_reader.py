@@ -15,7 +15,7 @@ import pandas as pd
 from cmr.data.arrays import Array
 from cmr.errors import InputError
 from cmr.io.checks import check_expansion, parsing
-from cmr.io.columns import Table
+from cmr.io.columns import Table, factorized
 from cmr.io.contents import plain_name
 from cmr.io.options import spelled
 from cmr.io.quoting import BLANKS, cell_text
@@ -97,7 +97,7 @@ def _check_text(path: Path, header: Header) -> None:
             if b"\0" in block:
                 row = rows + block[: block.index(b"\0")].count(b"\n")
                 raise InputError(f"row {row} is damaged by zero bytes; copy or export it again")
-            rows += np.count_nonzero(np.frombuffer(block, dtype=np.uint8) == ord("\n"))
+            rows += int(np.count_nonzero(np.frombuffer(block, dtype=np.uint8) == ord("\n")))
             tail = tail[-(2**16) :] + block[-(2**16) :]
     check_expansion("its cells", 8 * rows * len(header.names), path.stat().st_size, 100)
     last = re.split(b"[\r\n]", tail)[-1].strip(b"\x1a ")
@@ -124,12 +124,12 @@ def _read(source: Any, header: Header, required: Collection[str], words: str) ->
         frame = _parse(source, header, numeric, is_words)
     columns = {
         column: frame[column] if column in numeric else _typed(frame[column], is_words[column])
-        for column in frame.columns
+        for column in range(len(names))
     }
     frame = pd.DataFrame(columns, copy=False)
     frame.index = pd.RangeIndex(header.row + 2, header.row + 2 + len(frame))
     blank = np.ones(len(frame), dtype=bool)
-    for column in frame.columns:
+    for column in columns:
         if blank.any():
             blank &= frame[column].isna().to_numpy()
     if blank.any():
@@ -141,6 +141,7 @@ def _parse(source: Any, header: Header, numeric: set[int], is_words: list[bool])
     if isinstance(source, StringIO):
         source.seek(0)
     columns = range(len(header.names))
+    blanks: Any = dict.fromkeys(numeric, BLANKS)
     with parsing("a table"), warnings.catch_warnings():
         warnings.simplefilter("error", pd.errors.ParserWarning)
         warnings.simplefilter("ignore", pd.errors.DtypeWarning)
@@ -158,7 +159,7 @@ def _parse(source: Any, header: Header, numeric: set[int], is_words: list[bool])
                     c: object if is_words[c] else "category" for c in columns if c not in numeric
                 },
                 keep_default_na=False,
-                na_values=dict.fromkeys(numeric, BLANKS),
+                na_values=blanks,
                 float_precision="round_trip",
                 encoding="utf-8-sig",
                 compression=None,
@@ -186,10 +187,7 @@ def _all_numbers(cells: Collection[str]) -> bool:
 
 def _typed(column: pd.Series, is_words: bool) -> pd.Categorical:
     """A column of raw cells as numbers, booleans or text, working on each distinct cell once."""
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        codes, distinct = column.cat.codes.to_numpy(), column.cat.categories
-    else:
-        codes, distinct = column.factorize()
+    codes, distinct = factorized(column)
     cells = distinct.tolist()
     values = _values(cells, is_words)
     if values.dtype.kind == "O" and values.tolist() == cells:

@@ -63,7 +63,7 @@ def number_rows(path: Path) -> NumberRows:
                 continue
             if len(cells) > MAX_RESPONSES:
                 raise InputError(
-                    f"line {number} has more than {MAX_RESPONSES:,} numbers; put a list on each line"
+                    f"line {number} has more than {MAX_RESPONSES:,} numbers; give one list a line"
                 )
             if _EMPTY_CELL.search(line.strip().rstrip(",;\t ")) or line[0] in ",;":
                 raise InputError(f"line {number} has an empty cell; fill it in or remove it")
@@ -79,7 +79,7 @@ def number_rows(path: Path) -> NumberRows:
 
 
 def _whole_numbers(cells: list[str], line: int) -> list[int]:
-    numbers = []
+    numbers: list[int] = []
     for cell in cells:
         try:
             value = float(cell)

@@ -243,8 +243,9 @@ def _vector_table(rows: Iterator[Row], wanted: Collection[str]) -> WordMatrix:
     if len(top) == 2:
         numbers = _floats(top[0][1][1:])
         counts_columns = numbers is not None and len(numbers) > 2 and (np.diff(numbers) == 1).all()
-        # word2vec's first line gives the numbers of words and of dimensions.
-        if numbers is None or len(top[0][1]) != len(top[1][1]) or (counts_columns and top[0][1][0].strip().casefold() in ("", "word", "item")):
+        is_header = counts_columns and top[0][1][0].strip().casefold() in ("", "word", "item")
+        # word2vec's first line is shorter: it gives the numbers of words and of dimensions.
+        if is_header or numbers is None or len(top[0][1]) != len(top[1][1]):
             del top[0]
     kept = [row for row in chain(top, rows) if cell_text(row[1][0]).casefold() in wanted]
     return WordMatrix(_matrix(kept, 1), [cell_text(cells[0]) for _, cells in kept])
