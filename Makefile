@@ -14,7 +14,7 @@ test: $(VENV)/.tools
 lint: $(VENV)/.tools
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/cython-lint cmr/*.pyx cmr/*.pxd
+	PATH="$(abspath $(BIN)):$$PATH" cython-lint cmr/*.pyx cmr/*.pxd
 	$(BIN)/mypy
 
 $(BIN)/python:

@@ -100,7 +100,8 @@ cdef class Chooser:
         cdef Parameters* p = self.p
         cdef Py_ssize_t k, available
         cdef double log_stop, log_reached = 0
-        cdef double log_scale = log(p.stop_probability_scale) if p.stop_probability_scale else LOG_ZERO
+        cdef double scale = p.stop_probability_scale
+        cdef double log_scale = log(scale) if scale > 0 else LOG_ZERO
         for k in range(self.n_items):
             available = self.n_items if p.allow_repeated_recalls else self.n_items - k
             log_stop = log_scale + p.stop_probability_growth * k
@@ -147,7 +148,6 @@ cdef class Chooser:
         cdef Py_ssize_t rank, lane, i, available = self.n_items - first
         cdef double* w = self.weights
         cdef double top[BATCH]
-        cdef double factor[BATCH]
         cdef double total[BATCH]
         cdef double lowest = 1e-6 if self.p.choice else 0
         cdef double sharpness = 2 / (self.p.temperature * LN2)

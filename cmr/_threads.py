@@ -31,11 +31,16 @@ def thread_count(threads: int | None) -> int:
     return os.cpu_count() or 1
 
 
+def split(size: int, count: int) -> list[slice]:
+    """Cut range(size) into `count` even pieces, or fewer if some would be empty."""
+    count = min(count, size)
+    return [slice(size * i // count, size * (i + 1) // count) for i in range(count)]
+
+
 def chunks(size: int, threads: int, smallest: int) -> list[slice]:
     """Cut range(size) into pieces of at least `smallest`, several per thread if there are many."""
     per_thread = 1 if threads == 1 else min(8, max(1, size // (16 * smallest * threads)))
-    count = max(1, min(threads * per_thread, size // smallest))
-    return [slice(size * i // count, size * (i + 1) // count) for i in range(count)]
+    return split(size, max(1, min(threads * per_thread, size // smallest)))
 
 
 def run(tasks: Sequence[Task], threads: int) -> None:

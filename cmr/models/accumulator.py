@@ -44,6 +44,11 @@ class CMR(Model):
     has_times = True
     lists_per_task = 48
 
+    @staticmethod
+    def candidates_per_call(n_items: int) -> int:
+        # They share their draws, but each needs its own tables, which grow as n².
+        return min(16, max(1, 80_000 // n_items**2))
+
     @classmethod
     def preset(cls, name: str) -> Self:
         """A column of Table 1: "full", "pure_association" or "pure_disruption".

@@ -63,7 +63,7 @@ _declare("shared_support", "α", "Uniform support between different items", NOT_
          accumulator=_held(0, 0, 1), luce=_free(0.05, 0, 10))
 _declare("item_support", "δ", "Support of an item by its own context unit", NOT_NEGATIVE,
          accumulator=_held(0, 0, 2), luce=_free(0.3, 0, 10))
-_declare("distractor_drift_rate", "β_dist", "Temporal drift caused by a distractor before each item",
+_declare("distractor_drift_rate", "β_dist", "Temporal drift by a distractor before each item",
          accumulator=_held(0, 0, 1), luce=_held(0, 0, 1))
 _declare("retention_drift_rate", "β_ret", "Temporal drift between study and recall",
          accumulator=_held(0, 0, 1), luce=_held(0, 0, 1))

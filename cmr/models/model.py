@@ -65,6 +65,11 @@ class Model:
             raise InputError(f"{base} is a setting, so it cannot differ between conditions")
         return cls.declarations[base]
 
+    @staticmethod
+    def candidates_per_call(n_items: int) -> int:
+        """How many sets of parameters a kernel should simulate together."""
+        return 256
+
     @property
     def parameters(self) -> Mapping[str, Value]:
         return MappingProxyType(self._values)

@@ -98,6 +98,15 @@ def levels(lists: StudyLists, field: str) -> tuple[list[str], Array]:
     return [str(v).removesuffix(".0" * isinstance(v, float)) for v in distinct.tolist()], codes
 
 
+def applies(lists: StudyLists, name: str) -> Array:
+    """(lists,) bool: the lists in the condition that a parameter's name is for."""
+    condition = split_name(name)[1]
+    if condition is None:
+        return np.ones(len(lists), dtype=bool)
+    found, codes = levels(lists, condition[0])
+    return np.array([level == condition[1] for level in found], dtype=bool)[codes]
+
+
 def per_condition(names: str | Iterable[str], by: str, data: RecallData) -> list[str]:
     """Names that give each of `names` its own value for each level of the per-list field `by`.
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from cmr.data import RecallData, StudyLists
 from cmr.data.arrays import Array
 from cmr.errors import InputError, whole_number
 from cmr.limits import MAX_SIMULATED_ITEMS
-from cmr.models.parameters import levels, split_name
+from cmr.models.parameters import applies, split_name
 
 if TYPE_CHECKING:
     from cmr.models.model import Model
@@ -25,7 +25,7 @@ def seed_key(seed: int) -> int:
     return int(sequence.generate_state(1, np.uint64)[0])
 
 
-def check_size(data: RecallData, repeats: int) -> int:
+def check_size(data: RecallData, repeats: Any) -> int:
     repeats = whole_number("repeats", repeats, 1, MAX_SIMULATED_ITEMS)
     width = data.compact[0].width
     if len(data) * repeats * width > MAX_SIMULATED_ITEMS:
@@ -73,30 +73,20 @@ class Simulator:
     def _group(self) -> list[Group]:
         lengths = self.lists.list_length
         plain = np.arange(len(PARAMETER_NAMES))
-        if len(self.names) == len(plain) and lengths.min(initial=self.lists.width + 1) == (
-            self.lists.width
-        ):
+        if len(self.names) == len(plain) and (lengths == self.lists.width).all():
             return [Group(self.lists.width, None, plain)]
-        traits = [lengths, *(self.applies(name) for name in self.names[len(plain) :])]
+        traits = [lengths, *(applies(self.lists, name) for name in self.names[len(plain) :])]
         kind = np.zeros(len(lengths), dtype=np.int64)
         for trait in traits:
             kind = np.unique(kind * (self.lists.width + 1) + trait, return_inverse=True)[1]
         groups = []
         for example in np.unique(kind, return_index=True)[1]:
             columns = plain.copy()
-            for column, applies in enumerate(traits[1:], start=len(plain)):
-                if applies[example]:
+            for column, applied in enumerate(traits[1:], start=len(plain)):
+                if applied[example]:
                     columns[self.names.index(split_name(self.names[column])[0])] = column
             groups.append(Group(int(lengths[example]), kind == kind[example], columns))
         return groups
-
-    def applies(self, name: str) -> Array:
-        """(lists,) bool: the lists in the condition that `name` is for."""
-        condition = split_name(name)[1]
-        if condition is None:
-            return np.ones(len(self.lists), dtype=bool)
-        found, codes = levels(self.lists, condition[0])
-        return np.array([level == condition[1] for level in found], dtype=bool)[codes]
 
     def pieces(
         self, candidates: Array, rows: range, repeats: int, threads: int
@@ -109,31 +99,22 @@ class Simulator:
             if group.members is not None:
                 members = every_row[group.members[every_row // repeats]]
             parameters = candidates.take(group.columns, axis=1)
-            for chunk in _threads.chunks(len(members), threads, smallest) if len(members) else ():
+            for chunk in _threads.chunks(len(members), threads, smallest):
                 yield parameters, self.lists, group.n_items, members[chunk]
 
     def threads_for(self, n_lists: int, threads: int) -> int:
         return max(1, min(threads, n_lists // self.model.lists_per_task))
 
-    def tasks(
-        self, candidates: Array, rows: range, repeats: int, key: int, timed: bool, threads: int
-    ) -> tuple[Array, Array | None, list[_threads.Task]]:
-        """Recalls and times (candidates, rows, items), and the tasks that will fill them."""
-        shape = (len(candidates), len(rows), self.lists.width)
-        recalls = np.zeros(shape, dtype=np.int16)
-        times = np.zeros(shape) if timed else None
-        kernel = type(self.model).kernel
-        tasks: list[_threads.Task] = [
-            partial(kernel, *piece, rows.start, repeats, key, recalls, times)
-            for piece in self.pieces(candidates, rows, repeats, threads)
-        ]
-        return recalls, times, tasks
-
     def simulate(
         self, candidates: Array, rows: range, repeats: int, key: int, timed: bool, threads: int
     ) -> tuple[Array, Array | None]:
         """Recalls and times (candidates, rows, items). Row r simulates list r // repeats."""
+        shape = (len(candidates), len(rows), self.lists.width)
+        recalls = np.zeros(shape, dtype=np.int16)
+        times = np.zeros(shape) if timed else None
         threads = self.threads_for(len(candidates) * len(rows), threads)
-        recalls, times, tasks = self.tasks(candidates, rows, repeats, key, timed, threads)
-        _threads.run(tasks, threads)
+        kernel = type(self.model).kernel
+        shared = (rows.start, repeats, key, recalls, times)
+        pieces = self.pieces(candidates, rows, repeats, threads)
+        _threads.run([partial(kernel, *piece, *shared) for piece in pieces], threads)
         return recalls, times

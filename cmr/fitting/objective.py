@@ -1,0 +1,60 @@
+"""A loss as optimizers see it: over the unit cube, with every evaluation recorded."""
+
+import time
+from collections.abc import Callable
+
+import numpy as np
+
+from cmr.data.arrays import Array
+from cmr.fitting.checkpoint import Checkpoint
+from cmr.losses import CurveLoss, Loss
+
+_SECONDS_BETWEEN_SAVES = 2
+
+
+class Objective:
+    """Evaluates batches of points for one fit.
+
+    Optimizers are deterministic, so a fit resumes by running again from its start and reading
+    the losses that its checkpoint already holds.
+    """
+
+    def __init__(
+        self, loss: Loss, checkpoint: Checkpoint, report: Callable[[int, float], None]
+    ) -> None:
+        self.loss = loss
+        self.is_noisy = isinstance(loss, CurveLoss)
+        self.low, self.high = np.transpose(loss.bounds)
+        self.evaluations = 0
+        self.history: list[tuple[int, float, float]] = []
+        self._checkpoint = checkpoint
+        self._known: list[list[float]] = checkpoint.done.setdefault("losses", [])
+        self._calls = 0
+        self._saved_at = time.monotonic()
+        self._report = report
+
+    def parameters(self, points: Array) -> Array:
+        return np.clip(self.low + points * (self.high - self.low), self.low, self.high)
+
+    def __call__(self, points: Array, seed: int | None = None, effort: float = 1) -> Array:
+        """The loss at each of (points, free), on the loss's own noise or on that of `seed`."""
+        losses = self.rescore(points, seed, effort)
+        self.evaluations += len(points)
+        self.history.append((self.evaluations, float(losses.min()), float(np.median(losses))))
+        self._report(len(points), float(losses.min()))
+        return losses
+
+    def rescore(self, points: Array, seed: int | None, effort: float) -> Array:
+        """The same, but not as a step of the search."""
+        if self._calls == len(self._known):
+            loss = self.loss if seed is None else self.loss.resampled(seed, effort)
+            self._known.append(loss.batch(self.parameters(points)).tolist())
+            if time.monotonic() - self._saved_at > _SECONDS_BETWEEN_SAVES:
+                self._checkpoint.save()
+                self._saved_at = time.monotonic()
+        self._calls += 1
+        return np.array(self._known[self._calls - 1])
+
+
+def fresh_seed(rng: np.random.Generator) -> int:
+    return int(rng.integers(2**32, 2**53))

@@ -1,0 +1,125 @@
+"""The optimizers. Each searches the unit cube from a start, and returns its finalists."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from cmr.data.arrays import Array
+from cmr.fitting.objective import Objective, fresh_seed
+
+FINALISTS = 8
+
+
+def cma_es(
+    objective: Objective, start: Array, budget: int, rng: np.random.Generator, **options: Any
+) -> Array:
+    """CMA-ES, on fresh noise in each generation so that it cannot fit any one seed's."""
+    import cma
+
+    # The package needs two dimensions; a spare one changes nothing.
+    size = len(start)
+    settings = {
+        "bounds": [0, 1],
+        "popsize": 16,
+        "randn": lambda *shape: rng.standard_normal(shape),
+        "seed": np.nan,
+        "verbose": -9,
+        "signals_filename": "",
+        "tolx": 1e-4,
+        "tolfun": 0 if objective.is_noisy else 1e-3,
+        "tolstagnation": 0,
+    }
+    search = cma.CMAEvolutionStrategy(np.resize(start, max(2, size)), 0.25, settings | options)
+    means: list[Array] = []
+    while not means or (search.countevals + search.popsize <= budget and not search.stop()):
+        points = search.ask()
+        effort = 0.4 if search.countevals < 0.6 * budget else 1
+        search.tell(points, objective(np.array(points)[:, :size], fresh_seed(rng), effort).tolist())
+        means.append(search.result.xfavorite[:size])
+    # Noise keeps the mean wandering around the minimum, so its recent averages lie closer.
+    averages = [np.mean(means[-last:], axis=0) for last in (1, 2, 4, 8, 12, 16, 24)]
+    return np.array([*averages, search.result.xbest[:size]])
+
+
+def gaussian_process(
+    objective: Objective, start: Array, budget: int, rng: np.random.Generator, **options: Any
+) -> Array:
+    """Rounds of `skopt.gp_minimize` on the log loss, each in a smaller box around the best yet.
+
+    One long run would spend nearly all its time fitting the Gaussian process.
+    """
+    from scipy.stats import qmc
+    from skopt import gp_minimize
+
+    rounds = min(14, max(1, budget // 40))
+    guided = min(4, budget // rounds // 2)
+    centre, reach = start, 0.5
+    for _ in range(rounds):
+        low, high = np.maximum(centre - reach, 0), np.minimum(centre + reach, 1)
+        filling = qmc.LatinHypercube(len(start), rng=rng).random(budget // rounds - guided - 1)
+        points = np.vstack([centre, low + filling * (high - low)])
+        losses = objective(points)
+        best = np.argsort(losses)[:100]
+        settings = {"acq_func": "EI", "n_restarts_optimizer": 2, "n_points": 2000}
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "The objective has been evaluated")
+            found = gp_minimize(
+                lambda point: _log(objective(np.array([point]))[0]),
+                list(zip(low.tolist(), high.tolist(), strict=True)),
+                x0=points[best].tolist(),
+                y0=_log(losses[best]).tolist(),
+                n_initial_points=0,
+                n_calls=guided,
+                random_state=int(rng.integers(2**32)),
+                **settings | options,
+            )
+        finalists = np.array(found.x_iters)[np.argsort(found.func_vals)[:FINALISTS]]
+        centre, reach = finalists[0], reach * 0.82
+    return finalists
+
+
+def _log(losses: Any) -> Any:
+    return np.log(losses + 1e-12)
+
+
+def differential_evolution(
+    objective: Objective, start: Array, budget: int, rng: np.random.Generator, **options: Any
+) -> Array:
+    """SciPy's differential evolution, with each generation evaluated as one batch."""
+    from scipy import optimize
+
+    population = max(5, options.get("popsize", 10) * len(start))
+    settings = {
+        "popsize": 10,
+        "maxiter": max(1, budget // population - 1),
+        "tol": 1e-4,
+        "x0": start,
+    }
+    found = optimize.differential_evolution(
+        lambda columns: objective(columns.T),
+        [(0, 1)] * len(start),
+        vectorized=True,
+        updating="deferred",
+        polish=False,
+        rng=rng,
+        **settings | options,
+    )
+    return found.population[np.argsort(found.population_energies)[:FINALISTS]]
+
+
+@dataclass(frozen=True)
+class Optimizer:
+    search: Callable[..., Array]
+    noisy_budget: int
+    exact_budget: int
+    """Default evaluations for a loss that simulates, and for one that does not."""
+
+
+OPTIMIZERS = {
+    "cma": Optimizer(cma_es, 2400, 6000),
+    "gp": Optimizer(gaussian_process, 2800, 2800),
+    "de": Optimizer(differential_evolution, 6000, 60_000),
+}

@@ -1,0 +1,56 @@
+"""Versioned JSON files, written whole or not at all."""
+
+import json
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from cmr.errors import InputError
+from cmr.io.atomic import atomic_write
+from cmr.limits import MAX_FILE_BYTES
+
+PathLike = str | os.PathLike[str]
+
+FORMAT_VERSION = 1
+
+
+def to_json(record: Any, indent: int | None = None) -> str:
+    return json.dumps(record, indent=indent, allow_nan=False, default=_plain)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    raise InputError(f"{value!r} cannot be saved; use numbers, text, lists and dicts")
+
+
+def write(
+    path: PathLike, kind: str, record: Mapping[str, Any], overwrite: bool, indent: int | None = None
+) -> None:
+    text = to_json({"format": kind, "format_version": FORMAT_VERSION, **record}, indent)
+    with atomic_write(path, overwrite=overwrite) as draft:
+        draft.write_text(text + "\n", encoding="utf-8")
+
+
+def read(path: PathLike, kind: str) -> dict[str, Any]:
+    """The record that `write` stored, without its format's name and version."""
+    file = Path(path).expanduser()
+    if not file.is_file():
+        raise InputError(f"there is no file {path}; check the path")
+    if file.stat().st_size > MAX_FILE_BYTES:
+        raise InputError(f"{path} is too large to be a {kind} file; check the path")
+    try:
+        record = json.loads(file.read_bytes())
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is damaged or not JSON ({error}); check the path") from None
+    if not isinstance(record, dict) or record.pop("format", None) != kind:
+        raise InputError(f"{path} is not a {kind} file; check the path")
+    version = record.pop("format_version", None)
+    if version != FORMAT_VERSION:
+        raise InputError(
+            f"{path} has format version {version}, and this cmr reads {FORMAT_VERSION}; upgrade cmr"
+        )
+    return record

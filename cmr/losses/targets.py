@@ -1,0 +1,119 @@
+"""The observed curves that a `CurveLoss` aims at, and how much each cell counts."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from cmr.analysis import DEFAULT_MEASURES, Curve, Measure, Tally, measure
+from cmr.data import RecallData
+from cmr.data.arrays import Array
+from cmr.errors import InputError, unknown
+from cmr.limits import MAX_MAGNITUDE
+
+Aim = str | Measure | Curve | Callable[..., Any]
+"""Anything that `cmr.analysis.measure` takes, or a ready curve such as a published one."""
+
+MOST_SEPARATE_LENGTHS = 8
+ERROR_FLOOR = 0.25
+"""No standard error counts as smaller than this share of its measure's median one."""
+
+
+@dataclass(frozen=True, eq=False)
+class Target:
+    observed: Curve
+    tally: Tally
+
+
+def default_measures(data: RecallData) -> list[Measure]:
+    """The five main measures, with a curve over positions for each list length."""
+    lengths = np.unique(data.compact[0].list_length).tolist()
+    if not 1 < len(lengths) <= MOST_SEPARATE_LENGTHS:
+        return list(DEFAULT_MEASURES)
+    return [
+        measure(each, where={"list_length": length}) if length else each
+        for each in DEFAULT_MEASURES
+        for length in (lengths if each.name in ("spc", "pfr") else [None])
+    ]
+
+
+def find_targets(
+    aims: Aim | Iterable[Aim], data: RecallData, drop_uninformed: bool
+) -> tuple[list[Target], list[str]]:
+    """The targets, and a note on each one that was dropped."""
+    targets, notes = [], []
+    for aim in aims if isinstance(aims, Iterable) and not isinstance(aims, str) else [aims]:
+        described = aim.measure if isinstance(aim, Curve) else measure(aim)
+        reason = None if isinstance(aim, Curve) else described.why_not(data)
+        if reason and not drop_uninformed:
+            raise InputError(f"{described.label} cannot be fitted: {reason}")
+        if reason:
+            notes.append(f"Left out {described.label}: {reason}.")
+            continue
+        tally = described.prepare(data.lists)
+        observed = aim if isinstance(aim, Curve) else described(data)
+        _check_match(observed, tally)
+        targets.append(Target(observed, tally))
+    labels = [target.observed.measure.label for target in targets]
+    for label in labels:
+        if labels.count(label) > 1:
+            raise InputError(
+                f"two measures are called {label}; give each once, and name a function with "
+                "cmr.analysis.measure(function, name=...)"
+            )
+    if not any(np.isfinite(target.observed.mean).any() for target in targets):
+        raise InputError(
+            " ".join(["there is nothing to fit; give a measure that is defined.", *notes])
+        )
+    return targets, notes
+
+
+def _check_match(observed: Curve, tally: Tally) -> None:
+    label, shape = observed.measure.label, np.shape(observed.mean)
+    if tally.lacking:
+        raise InputError(f"these lists cannot be fitted to {label}: {tally.lacking}")
+    # A function's tally learns its shape from the first result.
+    expected = vars(tally)["shape"] = shape if tally.shape is None else tally.shape  # type: ignore[attr-defined]
+    if expected != shape:
+        raise InputError(
+            f"the target {label} has shape {shape} but these lists give {expected}; "
+            "fit it on lists of the design that it came from"
+        )
+
+
+def measure_weights(
+    targets: list[Target], weights: Mapping[str, float] | None, strict: bool
+) -> list[float]:
+    """Each target's weight, which is given under its label or else under its measure's name."""
+    measures = [target.observed.measure for target in targets]
+    if not isinstance(weights, Mapping | None):
+        raise InputError(f"weights must map measures to numbers, as {{'spc': 2}}, not {weights!r}")
+    weights = weights or {}
+    known = sorted({name for each in measures for name in (each.label, each.name)})
+    for name, weight in weights.items():
+        if strict and name not in known:
+            raise unknown("measure in weights", name, known)
+        if not (isinstance(weight, Real) and 0 <= weight <= MAX_MAGNITUDE):
+            raise InputError(f"the weight of {name} is {weight!r}; give a number of 0 or more")
+    chosen = [float(weights.get(each.label, weights.get(each.name, 1))) for each in measures]
+    if not any(chosen):
+        raise InputError("every weight is 0, which leaves nothing to fit; raise one")
+    return chosen
+
+
+def error_scale(observed: Curve, chi_square: bool) -> Array:
+    """What each cell's error is divided by."""
+    mean = np.ravel(observed.mean)
+    largest = np.nanmax(np.abs(mean), initial=0) or 1
+    if not chi_square:
+        return np.full(mean.shape, largest if observed.measure.needs_standardising else 1.0)
+    sem = np.ravel(observed.sem)
+    if not (sem > 0).any():
+        raise InputError(
+            f"χ² needs standard errors, and {observed.measure.label} has none above 0; "
+            "leave it out, or fit by mean squared error"
+        )
+    typical = np.median(sem[sem > 0])
+    return np.where(np.isnan(sem), typical, np.maximum(sem, ERROR_FLOOR * typical))
