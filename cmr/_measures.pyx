@@ -55,6 +55,14 @@ cdef inline double pair_value(const Trial* trial, const Walk* walk, Py_ssize_t i
     return trial.pairs[trial.labels[item] * trial.pairs_width + trial.labels[walk.previous]]
 
 
+cdef inline void candidate_values(const Trial* trial, const Walk* walk, double* out) noexcept nogil:
+    """The pair value of each unrecalled item, closed up. `out` needs one spare place."""
+    cdef Py_ssize_t item, count = 0
+    for item in range(trial.n_items):
+        out[count] = pair_value(trial, walk, item)
+        count += is_unrecalled(walk, item)
+
+
 cdef inline double percentile(Py_ssize_t better, Py_ssize_t tied, Py_ssize_t rivals) noexcept nogil:
     """The share of its rivals that the recalled item beat, with a tie as half."""
     return (2 * (rivals - better) - tied) / <double>(2 * rivals)
@@ -129,19 +137,21 @@ cdef inline void lag_block(
     cdef Py_ssize_t first_output = <Py_ssize_t>trial.edges[series]
     cdef Py_ssize_t stop_output = <Py_ssize_t>trial.edges[series + 1]
     cdef Py_ssize_t first_lag = point - trial.n_points // 2
-    cdef Py_ssize_t lane
+    cdef size_t n_lanes = min(<Py_ssize_t>LAG_BLOCK, trial.n_points - point)
+    cdef size_t lane
     cdef uint32_t possible
-    cdef int32_t[LAG_BLOCK] n_possible
-    cdef int32_t[LAG_BLOCK + 1] n_made  # the last takes the lags outside the block
-    memset(n_possible, 0, sizeof(n_possible))
+    cdef int32_t[LAG_BLOCK] n_made, n_possible
     memset(n_made, 0, sizeof(n_made))
+    memset(n_possible, 0, sizeof(n_possible))
     while next_transition(&walk):
         if first_output <= walk.output < stop_output:
-            n_made[min(<size_t>(walk.item - walk.previous - first_lag), <size_t>LAG_BLOCK)] += 1
+            # Whether a lag is in the block cannot be predicted, so add 0 instead of branching.
+            lane = walk.item - walk.previous - first_lag
+            n_made[lane % LAG_BLOCK] += lane < n_lanes
             possible = <uint32_t>unrecalled_from(&walk, walk.previous + first_lag)
-            for lane in range(LAG_BLOCK):
+            for lane in range(<size_t>LAG_BLOCK):
                 n_possible[lane] += (possible & LAG_BITS[lane]) != 0
-    for lane in range(min(<Py_ssize_t>LAG_BLOCK, trial.n_points - point)):
+    for lane in range(n_lanes):
         hits[lane] += n_made[lane]
         chances[lane] += n_possible[lane]
 
@@ -204,15 +214,16 @@ cdef void position_pair(const Trial* trial, double* hits, double* chances) noexc
 cdef void similarity_rank(const Trial* trial, double* hits, double* chances) noexcept nogil:
     cdef Unrecalled storage
     cdef Walk walk = walk_through(trial, &storage)
-    cdef Py_ssize_t item, closer, equal
-    cdef double made, other
+    cdef double[MAX_ITEMS + 1] others
+    cdef Py_ssize_t other, closer, equal
+    cdef double made
     while next_transition(&walk) and n_candidates(&walk) > 1:
         made = pair_value(trial, &walk, walk.item)
+        candidate_values(trial, &walk, others)
         closer = equal = 0
-        for item in range(trial.n_items):
-            other = pair_value(trial, &walk, item)
-            closer += is_unrecalled(&walk, item) & (other > made)
-            equal += is_unrecalled(&walk, item) & (other == made)
+        for other in range(n_candidates(&walk)):
+            closer += others[other] > made
+            equal += others[other] == made
         hits[0] += percentile(closer, equal - 1, n_candidates(&walk) - 1)
         chances[0] += 1
 
@@ -221,17 +232,19 @@ cdef void similarity_bin(const Trial* trial, double* hits, double* chances) noex
     """Point k takes the similarities above edges[k], up to and including edges[k + 1]."""
     cdef Unrecalled storage
     cdef Walk walk = walk_through(trial, &storage)
-    cdef Py_ssize_t item, edge, point
-    cdef double value
+    cdef double[MAX_ITEMS + 1] others
+    cdef Py_ssize_t point, other, inside
+    cdef double made, low, high
     while next_transition(&walk):
-        for item in range(trial.n_items):
-            value = pair_value(trial, &walk, item)
-            point = -1
-            for edge in range(trial.n_points + 1):
-                point += value > trial.edges[edge]
-            if 0 <= point < trial.n_points:
-                chances[point] += is_unrecalled(&walk, item)
-                hits[point] += item == walk.item
+        made = pair_value(trial, &walk, walk.item)
+        candidate_values(trial, &walk, others)
+        for point in range(trial.n_points):
+            low, high = trial.edges[point], trial.edges[point + 1]
+            inside = 0
+            for other in range(n_candidates(&walk)):
+                inside += (others[other] > low) & (others[other] <= high)
+            hits[point] += (made > low) & (made <= high)
+            chances[point] += inside
 
 
 cdef void first_time(const Trial* trial, double* hits, double* chances) noexcept nogil:
@@ -320,15 +333,15 @@ def add(
     cdef Py_ssize_t candidate, row, index, repeat, slot, labeling
     cdef double* hits
     cdef Trial trial
+    memset(&trial, 0, sizeof(trial))
     trial.n_responses = recalls.shape[2]
     trial.n_series = counts.shape[3]
     trial.n_points = counts.shape[4]
-    trial.pairs = NULL if pairs is None else &pairs[0, 0]
-    trial.pairs_width = 0 if pairs is None else pairs.shape[1]
-    trial.edges = NULL if edges is None else &edges[0]
-    trial.responses = NULL
-    trial.times = NULL
-    trial.labels = NULL
+    if pairs is not None:
+        trial.pairs = &pairs[0, 0]
+        trial.pairs_width = pairs.shape[1]
+    if edges is not None:
+        trial.edges = &edges[0]
     with nogil:
         for candidate in range(recalls.shape[0]):
             index = first_row // repeats
@@ -340,7 +353,8 @@ def add(
                     trial.n_items = list_length[index]
                     if trial.n_responses:
                         trial.responses = &recalls[candidate, row, 0]
-                        trial.times = NULL if times is None else &times[candidate, row, 0]
+                        if times is not None:
+                            trial.times = &times[candidate, row, 0]
                     for labeling in range(n_labelings):
                         if labelings is not None:
                             trial.labels = &labels[labelings[index, labeling], 0]

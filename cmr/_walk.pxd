@@ -8,7 +8,7 @@ from libc.stdint cimport int16_t, uint64_t
 cdef enum:
     NONE = -1
     MAX_ITEMS = 512
-    # An empty word on the left and two on the right let a window hang over either end of a list.
+    # An empty word on each side lets a window hang over either end of a list.
     MARGIN = 64
     WORDS = MAX_ITEMS // 64 + 3
 
@@ -31,14 +31,13 @@ cdef struct Walk:
 cdef inline Walk start_walk(
     const int16_t* responses, Py_ssize_t n_responses, Py_ssize_t n_items, Unrecalled* storage
 ) noexcept nogil:
-    cdef Py_ssize_t word
-    for word in range(WORDS):
-        storage.words[word] = 0
-    word = 1
+    cdef Py_ssize_t word = 1
+    storage.words[0] = 0
     while 64 * word <= n_items:
         storage.words[word] = ~(<uint64_t>0)
         word += 1
     storage.words[word] = bit(n_items) - 1
+    storage.words[word + 1] = 0
     cdef Walk walk
     walk.responses = responses
     walk.n_responses = n_responses

@@ -17,14 +17,15 @@ class Definition:
     series_label: str | None = None
     unit: str | None = None
     """None for a proportion."""
+    chance: float | None = None
     options: Mapping[str, tuple[Any, Check]] = field(default_factory=dict)
     """Each option's default and its check."""
 
 
 _POSITION = "Serial position"
 _RECALL = "Recall probability"
-_CRP = "Conditional response probability"
-_SAME_SOURCE = "Share of same-source transitions"
+_CRP = "Conditional probability"
+_SAME_SOURCE = "Same-source transitions"
 _MAX_LAG = {"max_lag": (5, options.position)}
 _RELABEL = {"relabel": (False, options.flag)}
 
@@ -32,7 +33,7 @@ _DEFINITIONS = (
     Definition(plans.spc, "Serial position curve", _RECALL, _POSITION),
     Definition(plans.pfr, "First recall", "Probability of first recall", _POSITION),
     Definition(plans.lag_crp, "Lag-CRP", _CRP, "Lag", options=_MAX_LAG),
-    Definition(plans.temporal_factor, "Temporal clustering", "Temporal factor"),
+    Definition(plans.temporal_factor, "Temporal clustering", "Temporal factor", chance=0.5),
     Definition(plans.source_factor, "Source clustering", _SAME_SOURCE),
     Definition(plans.source_baseline, "Relabelled source clustering", _SAME_SOURCE),
     Definition(
@@ -59,7 +60,7 @@ _DEFINITIONS = (
         "Output",
         options={**_MAX_LAG, "outputs": ((1, 4), options.rising_positions)},
     ),
-    Definition(plans.semantic_factor, "Semantic clustering", "Semantic factor"),
+    Definition(plans.semantic_factor, "Semantic clustering", "Semantic factor", chance=0.5),
     Definition(
         plans.semantic_crp,
         "Semantic CRP",
@@ -75,7 +76,7 @@ _DEFINITIONS = (
     Definition(
         plans.irt,
         "Inter-response times",
-        "Time since the previous recall (ms)",
+        "Inter-response time (ms)",
         "Output position",
         unit="ms",
         options={"max_output": (None, options.later_position)},

@@ -34,7 +34,7 @@ class FunctionTally(Tally):
     def __init__(
         self, measure: "Measure", function: "AnalysisFunction", lists: StudyLists, keep: Array
     ) -> None:
-        super().__init__(measure, lists, keep)
+        super().__init__(measure, lists, keep, keep)
         self.shape: tuple[int, ...] | None = None
         self._function = function
         self._width = int(lists.list_length[keep].max())

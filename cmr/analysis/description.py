@@ -53,6 +53,7 @@ class Measure:
 
     @property
     def definition(self) -> Definition:
+        """What all measures of this name share."""
         if self.function is None:
             return CATALOG[self.name]
         return Definition(self.function, self.name, "Value", "Index")
@@ -110,7 +111,8 @@ class Measure:
             raise InputError(f"{self.label} has nothing to count: {mend}; check the selection")
         if self.function is not None:
             return FunctionTally(self, self.function, lists, keep)
-        return CountTally(self, lists, self.definition.plan(lists, keep, **dict(self.options)))
+        plan = self.definition.plan(lists, keep, **dict(self.options))
+        return CountTally(self, lists, keep, plan)
 
     def why_not(self, data: RecallData) -> str | None:
         """Why these data cannot inform the measure, or None if they can."""

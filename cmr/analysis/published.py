@@ -48,13 +48,10 @@ def _axes(described: Measure, n_points: int, x: Any) -> tuple[Array | None, Any]
     length = n_points + {"irt": 1, "stop_probability": -1}.get(described.name, 0)
     length = min(max(length, 1), MAX_LIST_LENGTH)
     items = np.arange(length)[None]
-    options = {key: value for key, value in described.options if key != "relabel"}
-    if "field" in options:
-        options["field"] = "source"
     stand_in = RecallData([[0]], presented=items, source=items, similarity=np.eye(length))
-    plan = described.definition.plan(
-        stand_in.lists, np.ones(1, dtype=bool), **(dict.fromkeys(dict(described.options)) | options)
-    )
+    overrides = {"relabel": False, "field": "source"}
+    options = {key: overrides.get(key, value) for key, value in described.options}
+    plan = described.definition.plan(stand_in.lists, np.ones(1, dtype=bool), **options)
     if x is not None and plan.x is not None and not np.array_equal(x, plan.x):
         raise InputError(
             f"x is {x}, but {described.label} has {plan.x}; give every point, with NaN for gaps"

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from cmr.analysis.description import Measure
 
 _CELLS_PER_CHUNK = 2**16
+_MAX_SUBJECT_CELLS = 50_000_000
 
 
 class Tally(ABC):
@@ -25,20 +26,22 @@ class Tally(ABC):
     Attributes
     ----------
     subjects : array
-        The subjects with a list that counts.
+        The subjects of the selected lists.
     lacking : str
         Why no list counts, or empty.
     """
 
     lacking = ""
 
-    def __init__(self, measure: "Measure", lists: StudyLists, keep: Array) -> None:
+    def __init__(
+        self, measure: "Measure", lists: StudyLists, selected: Array, counted: Array
+    ) -> None:
         self.measure = measure
         self._list_length = lists.list_length
         labels, codes = lists.subjects
-        present = np.bincount(codes[keep], minlength=len(labels)) > 0
+        present = np.bincount(codes[selected], minlength=len(labels)) > 0
         self.subjects = labels[present]
-        self._subject = np.where(keep, present.cumsum()[codes] - 1, -1).astype(np.int32)
+        self._subject = np.where(counted, present.cumsum()[codes] - 1, -1).astype(np.int32)
         self._group = np.minimum(self._subject, 0) if measure.pooled else self._subject
         self._n_groups = 1 if measure.pooled else len(self.subjects)
 
@@ -88,14 +91,19 @@ class Tally(ABC):
 class CountTally(Tally):
     """A built-in measure. Its counts are (candidates, groups, 2, series, points)."""
 
-    def __init__(self, measure: "Measure", lists: StudyLists, plan: Plan) -> None:
-        super().__init__(measure, lists, plan.keep)
+    def __init__(self, measure: "Measure", lists: StudyLists, selected: Array, plan: Plan) -> None:
+        super().__init__(measure, lists, selected, plan.keep)
         self.x, self.series = plan.x, plan.series
-        self.lacking = "" if len(self.subjects) else plan.lacking
+        self.lacking = "" if plan.keep.any() else plan.lacking
         self._counter = plan.counter
         self._tables = (plan.labels, plan.labelings, plan.pairs, plan.edges)
         self.shape = tuple(len(axis) for axis in (plan.series, plan.x) if axis is not None)
         self.n_cells = math.prod(self.shape)
+        if self.n_cells * len(self.subjects) > _MAX_SUBJECT_CELLS:
+            raise InputError(
+                f"{measure.label} has {self.n_cells:,} cells for each of {len(self.subjects):,} "
+                f"subjects, past the limit of {_MAX_SUBJECT_CELLS:,} in all; ask for fewer"
+            )
         self._block = (2, *(1, 1, *self.shape)[-2:])
 
     def zeros(self, n_candidates: int) -> Array:
@@ -124,7 +132,7 @@ class CountTally(Tally):
             counts = self.zeros(1)
             self.add(counts, *responses, 0, repeats)
         mean = self.means(counts).reshape(self.shape)
-        if self._n_groups == 1:
+        if np.count_nonzero(counts[0, :, 1].any(axis=(1, 2))) == 1:
             sem, n = self._error_between_lists(mean, *responses, repeats)
         else:
             sem, n = error_between_subjects(mean, by_subject)

@@ -1,0 +1,247 @@
+"""Draw any measure, for data beside any number of models."""
+
+import math
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any, Protocol
+
+import numpy as np
+
+from cmr import analysis
+from cmr.analysis import Curve, Measure
+from cmr.data import RecallData
+from cmr.errors import InputError, whole_number
+from cmr.plot.style import axes_or_new, line_style, literal
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+Datasets = RecallData | Curve | Mapping[Any, RecallData | Curve]
+
+_MOST_MARKERS = 50
+_PANEL_INCHES = (3.8, 3.1)
+_TITLE_WIDTH = 36
+
+
+def curve(
+    measure: Measure | str,
+    datasets: Datasets,
+    ax: "Axes | None" = None,
+    *,
+    level: float | None = 0.95,
+    legend: bool = True,
+    **options: Any,
+) -> "Axes":
+    """Plot a measure for one data set or several, with confidence intervals.
+
+    Parameters
+    ----------
+    measure : Measure or str
+        Anything that `cmr.analysis.measure` takes.
+    datasets : RecallData, Curve, or a mapping from labels to either
+        The first is drawn solid with filled markers, so put observed data first.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. Without it, pyplot makes a new figure; with it, pyplot is not used.
+    level : float or None
+        Of the confidence intervals. None leaves them out.
+    legend : bool
+    **options
+        `pooled`, `where` and the measure's own options.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> from matplotlib.figure import Figure
+    >>> data = RecallData([[3, 1], [3, 2]], list_length=3)
+    >>> curve("spc", {"Data": data}, Figure().subplots()).get_xlabel()
+    'Serial position'
+    """
+    curves = _curves(analysis.measure(measure, **options), datasets, bool(options))
+    intervals = [_interval(each, level) for each in curves.values()]
+    if ax is not None and not hasattr(ax, "fill_between"):
+        raise InputError(f"ax must be one matplotlib Axes, not a {type(ax).__name__}")
+    ax = axes_or_new(ax)
+    first = next(iter(curves.values()))
+    for (name, each), interval in zip(curves.items(), intervals, strict=True):
+        (_draw_point if first.x is None else _draw_lines)(ax, name, each, interval)
+    if first.x is None:
+        _finish_points(ax, first.measure)
+    else:
+        _finish_lines(ax, first, legend)
+    titles = {each.measure.title for each in curves.values()}
+    title = titles.pop() if len(titles) == 1 else first.measure.definition.title
+    ax.set_title(literal(title if len(title) <= _TITLE_WIDTH else title.replace(" (", "\n(", 1)))
+    ax.set_ylabel(first.measure.ylabel)
+    ax.spines[["top", "right"]].set_visible(False)
+    return ax
+
+
+def overview(
+    datasets: RecallData | Mapping[Any, RecallData],
+    measures: Iterable[Measure | str] | None = None,
+    figure: "Figure | None" = None,
+    *,
+    columns: int = 3,
+    level: float | None = 0.95,
+) -> "Figure":
+    """A figure with a panel per measure, by default those of the main five that the data inform.
+
+    Give an empty `figure` to do without pyplot. Other arguments are as in `curve`.
+    """
+    if measures is None:
+        sets = [each for each in _named(datasets).values() if isinstance(each, RecallData)]
+        measures = [
+            each
+            for each in analysis.DEFAULT_MEASURES
+            if not all(each.why_not(data) for data in sets)
+        ]
+    chosen = [measures] if isinstance(measures, str | Measure) else list(measures)
+    if not chosen:
+        raise InputError("there is nothing to plot; give RecallData with lists, and a measure")
+    columns = min(whole_number("columns", columns, 1), len(chosen))
+    rows = math.ceil(len(chosen) / columns)
+    if figure is None:
+        import matplotlib.pyplot as plt
+
+        figure = plt.figure()
+    figure.set_size_inches(columns * _PANEL_INCHES[0], rows * _PANEL_INCHES[1])
+    figure.set_layout_engine("constrained")
+    for index, each in enumerate(chosen):
+        curve(each, datasets, figure.add_subplot(rows, columns, index + 1), level=level)
+    return figure
+
+
+class Plotter(Protocol):
+    def __call__(self, datasets: Datasets, ax: "Axes | None" = None, **options: Any) -> "Axes": ...
+
+
+def plotter(name: str) -> Plotter:
+    """`curve` for one measure, as a function of that name."""
+
+    def plot(datasets: Datasets, ax: "Axes | None" = None, **options: Any) -> "Axes":
+        return curve(name, datasets, ax, **options)
+
+    plot.__name__ = plot.__qualname__ = name
+    plot.__module__ = "cmr.plot"
+    plot.__doc__ = f"Plot `cmr.analysis.{name}` and return the axes. Arguments are as in `curve`."
+    return plot
+
+
+def _named(datasets: Any) -> dict[Any, RecallData | Curve]:
+    named = dict(datasets) if isinstance(datasets, Mapping) else {"": datasets}
+    if not named or not all(isinstance(each, RecallData | Curve) for each in named.values()):
+        raise InputError(
+            "give RecallData or a Curve to plot, or several with labels, as in "
+            "{'Data': data, 'Model': simulated}"
+        )
+    return named
+
+
+def _curves(measure: Measure, datasets: Datasets, has_options: bool) -> dict[Any, Curve]:
+    named = _named(datasets)
+    if has_options and all(isinstance(each, Curve) for each in named.values()):
+        raise InputError("options cannot change a ready Curve; give them when you measure the data")
+    curves = {
+        name: each if isinstance(each, Curve) else measure(each) for name, each in named.items()
+    }
+    for each in curves.values():
+        if each.measure.name != measure.name:
+            raise InputError(
+                f"cannot plot a {each.measure.name} curve as {measure.name}; "
+                "use cmr.plot.curve(curve.measure, curve)"
+            )
+    return curves
+
+
+def _interval(curve: Curve, level: float | None) -> tuple[Any, Any] | None:
+    """The confidence interval, cut to the values that the measure can take."""
+    if level is None:
+        return None
+    low, high = curve.ci(level)
+    if curve.measure.function is not None:
+        return low, high
+    return np.maximum(low, 0), np.minimum(high, np.inf if curve.measure.unit else 1)
+
+
+def _draw_lines(ax: "Axes", name: Any, curve: Curve, interval: tuple[Any, Any] | None) -> None:
+    x = np.asarray(curve.x)
+    means = curve.mean.reshape(-1, len(x))
+    # Counting the lines already there lets a second call on the same axes take the next style.
+    dataset = len(ax.lines) // len(means)
+    for row, mean in enumerate(means):
+        style = line_style(dataset, None if curve.series is None else row)
+        label = str(name)
+        if curve.series is not None:
+            label = f"{label}, {_series_name(curve, row)}" if label else _series_name(curve, row)
+        ax.plot(x, mean, label=literal(label), markevery=-(-len(x) // _MOST_MARKERS), **style)
+        if interval is not None:
+            low, high = (end.reshape(means.shape)[row] for end in interval)
+            ax.fill_between(x, low, high, color=style["color"], alpha=0.15, linewidth=0)
+
+
+def _finish_lines(ax: "Axes", first: Curve, legend: bool) -> None:
+    x = np.asarray(first.x)
+    ax.set_xlabel(first.measure.xlabel or "")
+    if x.dtype.kind == "i":
+        ax.locator_params(axis="x", integer=True, steps=[1, 2, 5, 10], min_n_ticks=1)
+    if first.measure.function is None:
+        ax.update_datalim([(x[0], 0)])
+        ax.autoscale_view()
+    if first.measure.unit is not None:
+        # Few subjects reach a late output position, so its interval would dwarf the curve.
+        highest = np.nanmax([0, *(y for line in ax.lines for y in np.ravel(line.get_ydata()))])
+        if 0 < 1.3 * highest < ax.get_ylim()[1]:
+            ax.set_ylim(-0.05 * highest, 1.3 * highest, auto=None)
+    handles = _legend_entries(ax, first) if legend else []
+    if handles:
+        ax.legend(handles=handles, frameon=False, fontsize="small", handlelength=2.6)
+
+
+def _series_name(curve: Curve, row: int) -> str:
+    return f"{curve.measure.series_label or 'Row'} {(curve.series or ())[row]}"
+
+
+def _legend_entries(ax: "Axes", first: Curve) -> list[Any]:
+    """One per line, or else one per series and one per data set where that is shorter."""
+    from matplotlib.lines import Line2D
+
+    n_series = len(first.series or ())
+    if not 1 < n_series < len(ax.lines):
+        return ax.get_legend_handles_labels()[0]
+    names = [literal(_series_name(first, row)) for row in range(n_series)]
+    entries = [
+        Line2D([], [], label=name, **line_style(0, row, linestyle="none"))
+        for row, name in enumerate(names)
+    ]
+    for dataset, line in enumerate(ax.lines[::n_series]):
+        name = str(line.get_label()).removesuffix(f", {names[0]}")
+        entries.append(Line2D([], [], label=name, **line_style(dataset, 0, marker="")))
+    return entries
+
+
+def _draw_point(ax: "Axes", name: Any, curve: Curve, interval: tuple[Any, Any] | None) -> None:
+    place = len(ax.lines)
+    style = line_style(place, linestyle="none", markersize=7)
+    ax.plot([place], [curve.mean], label=literal(name), zorder=3, **style)
+    if interval is not None and not np.isnan(interval[0]):
+        ax.vlines(place, *interval, color=style["color"])
+    if np.isnan(curve.mean):
+        ax.text(place, 0.5, "undefined", ha="center", transform=ax.get_xaxis_transform())
+
+
+def _finish_points(ax: "Axes", measure: Measure) -> None:
+    # Matplotlib names an unlabelled line with a leading underscore.
+    names = [str(line.get_label()) for line in ax.lines]
+    names = ["" if name.startswith("_") else name for name in names]
+    crowded = len(names) > 1 and len(names) * max(map(len, names)) > 36
+    slant: dict[str, Any] = {"rotation": 25, "ha": "right"} if crowded else {}
+    ax.set_xticks(range(len(names)), names, **slant)
+    ax.set_xlim(-0.6, len(names) - 0.4)
+    ax.margins(y=0.15)
+    chance = measure.definition.chance
+    if chance is not None:
+        ax.hlines(chance, -0.6, len(names) - 0.4, color="0.45", linestyle=":", linewidth=1)
+        ax.text(-0.55, chance, "chance", color="0.35", fontsize="small", va="bottom")

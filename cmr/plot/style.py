@@ -1,0 +1,47 @@
+"""Styles that stay apart in grey print and for colour-blind readers, and safe text."""
+
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+# Okabe and Ito's palette without its yellow, which is faint on white.
+COLORS = ("#000000", "#D55E00", "#0072B2", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
+MARKERS = ("o", "s", "^", "D", "v", "P", "X", "*")
+LINE_STYLES = ("-", "--", ":", "-.", (0, (5, 1, 1, 1, 1, 1)))
+
+
+def line_style(dataset: int, series: int | None = None, **changes: Any) -> dict[str, Any]:
+    """Keywords for ``Axes.plot``. The first data set is solid with filled markers.
+
+    Colour and marker tell a measure's series apart if it has several, and else the data sets.
+    """
+    kind = dataset if series is None else series
+    color = COLORS[kind % len(COLORS)]
+    return {
+        "color": color,
+        "marker": MARKERS[kind % len(MARKERS)],
+        "markerfacecolor": "white" if dataset else color,
+        "markersize": 4,
+        "linestyle": LINE_STYLES[dataset % len(LINE_STYLES)],
+        "linewidth": 1.3,
+        **changes,
+    }
+
+
+def literal(text: object) -> str:
+    """A user's label, escaped so that matplotlib shows it as it is.
+
+    Dollar signs would start maths, and a leading underscore would hide a legend entry.
+    """
+    escaped = str(text).replace("$", r"\$")
+    return f" {escaped}" if escaped.startswith("_") else escaped
+
+
+def axes_or_new(ax: "Axes | None", size: tuple[float, float] = (4.8, 3.6)) -> "Axes":
+    """`ax`, or the axes of a new pyplot figure of `size` inches."""
+    if ax is not None:
+        return ax
+    import matplotlib.pyplot as plt
+
+    return plt.subplots(figsize=size, layout="constrained")[1]

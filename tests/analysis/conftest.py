@@ -1,0 +1,8 @@
+import pytest
+
+from tests.analysis.cases import messy_data
+
+
+@pytest.fixture(scope="session")
+def messy():
+    return messy_data([1, 2, 7, 12], 120)

@@ -1,0 +1,123 @@
+"""What a loss relies on."""
+
+import pickle
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from cmr import InputError, RecallData, analysis
+from cmr.analysis import measure
+
+REPEATS = 3
+
+
+def first_three(recalls, presentations):
+    return (recalls[:, :3] / presentations.max(axis=1, keepdims=True)).mean(axis=0)
+
+
+EVERY = [*analysis.MEASURES, "train_spc[relabel=true]", "train_crp[relabel=true]", first_three]
+
+
+@pytest.fixture(scope="module")
+def candidates(messy):
+    """Two sets of responses, each row borrowed from some list of the same length."""
+    rng = np.random.default_rng(1)
+    peers = [np.flatnonzero(messy.list_length == length) for length in messy.list_length]
+    rows = np.array([np.concatenate([rng.choice(each, REPEATS) for each in peers]) for _ in "ab"])
+    return messy.recalls[rows], messy.times[rows]
+
+
+@pytest.mark.parametrize("pooled", [False, True])
+@pytest.mark.parametrize("what", EVERY)
+def test_chunks_batches_and_pickling_change_no_bit(what, pooled, messy, candidates):
+    recalls, times = candidates
+    described = measure(what, pooled=pooled, where={"session": 2})
+    tally = pickle.loads(pickle.dumps(described.prepare(messy.lists)))
+    counts = tally.zeros(2)
+    for first in range(0, recalls.shape[1], 50):
+        chunk = np.s_[:, first : first + 50]
+        tally.add(counts, recalls[chunk].copy(), times[chunk].copy(), first, REPEATS)
+    means = tally.means(counts)
+    assert np.isfinite(means).any()
+    for candidate in range(2):
+        data = RecallData.from_checked(messy.lists, recalls[candidate], times[candidate], REPEATS)
+        curve, expanded = described(data), described(data[:])
+        assert_array_equal(means[candidate], np.ravel(curve.mean))
+        if not dict(described.options).get("relabel"):
+            assert_allclose([curve.mean, curve.sem], [expanded.mean, expanded.sem], rtol=1e-12)
+
+
+@pytest.mark.parametrize("name", sorted({*analysis.MEASURES} - {"source_baseline"}))
+def test_where_is_select(name, messy):
+    where = {"session": 1, "list_length": [2, 7], "subject": ["a", "c"]}
+    ours, selected = measure(name, where=where)(messy), measure(name)(messy.select(**where))
+    assert_array_equal([ours.mean, ours.sem], [selected.mean, selected.sem])
+    assert ours.subjects.tolist() == ["a", "c"]
+
+
+def test_error_between_lists_spans_chunks():
+    recalled = np.random.default_rng(0).random(5000) < 0.3
+    curve = analysis.spc(RecallData(recalled[:, None] * 40, list_length=40))
+    assert curve.sem[39] == pytest.approx(recalled.std(ddof=1) / 5000**0.5)
+    assert curve.n[39] == 5000
+
+
+def test_rows_that_do_not_fit_are_refused(messy):
+    tally = measure("irt").prepare(messy.lists)
+    recalls, times = messy.recalls[None], messy.times[None]
+    for arguments in [
+        (tally.zeros(1), recalls, times, 1, 1),
+        (tally.zeros(1), recalls, times, -1, 2),
+        (tally.zeros(1), recalls, times, 0, 0),
+        (tally.zeros(2), recalls, times, 0, 1),
+        (tally.zeros(1), recalls, times[:, :5], 0, 1),
+        (tally.zeros(1), recalls, None, 0, 1),
+        (measure("spc").prepare(messy.lists).zeros(1), recalls, times, 0, 1),
+    ]:
+        with pytest.raises(InputError):
+            tally.add(*arguments)
+
+
+def test_too_many_cells_are_refused():
+    data = RecallData(np.zeros((300, 1)), list_length=500, subject=np.arange(300))
+    with pytest.raises(InputError, match="past the limit"):
+        analysis.pnr(data, max_output=500)
+
+
+def test_a_function_sees_valid_recalls_and_positions():
+    seen = []
+    spy = measure(lambda *arrays: seen.extend(each.tolist() for each in arrays) or 0)
+    spy(RecallData([[2, -1, 2, 1, 1], [3, 0, 0, 0, 0]], list_length=[2, 3]))
+    assert seen == [[[2, 1, 0], [3, 0, 0]], [[1, 2, 0], [1, 2, 3]]]
+
+
+def test_a_function_by_subject_matches_the_built_in_measure(messy):
+    counted = measure(lambda recalls, _: (recalls > 0).sum(axis=1).mean(), pooled=False)(messy)
+    built_in = analysis.recall_count(messy)
+    assert_allclose([counted.mean, counted.sem], [built_in.mean, built_in.sem])
+    assert_allclose(counted.by_subject, built_in.by_subject)
+
+
+def test_a_function_must_keep_its_shape():
+    def distinct(recalls, _):
+        return np.unique(recalls)
+
+    data = RecallData([[1, 2]], list_length=2)
+    tally = measure(distinct).prepare(data.lists)
+    assert tally.curve(data).mean.tolist() == [1, 2]
+    counts = tally.zeros(1)
+    tally.add(counts, np.zeros((1, 1, 2), dtype=np.int16), None, 0, 1)
+    with pytest.raises(InputError, match=r"distinct returned shape \(2,\) and then \(1,\)"):
+        tally.means(counts)
+
+
+@pytest.mark.parametrize("result", [None, "3", [], [[1], [1, 2]], 1j])
+def test_a_function_must_return_numbers(result, messy):
+    with pytest.raises(InputError, match="return a real number"):
+        measure(lambda *_: result)(messy)
+
+
+def test_what_a_function_leaves_undefined_is_nan(messy):
+    result = np.ma.array([1, np.nan, np.inf, 4], mask=[0, 0, 0, 1])
+    assert_array_equal(measure(lambda *_: result)(messy).mean, [1, np.nan, np.nan, np.nan])
