@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from cmr import InputError, RecallData, analysis
+from cmr import CMR, CurveLoss, InputError, RecallData, analysis
 from cmr.analysis import measure
 
 REPEATS = 3
@@ -121,3 +121,11 @@ def test_a_function_must_return_numbers(result, messy):
 def test_what_a_function_leaves_undefined_is_nan(messy):
     result = np.ma.array([1, np.nan, np.inf, 4], mask=[0, 0, 0, 1])
     assert_array_equal(measure(lambda *_: result)(messy).mean, [1, np.nan, np.nan, np.nan])
+
+
+@pytest.mark.parametrize("what", EVERY)
+def test_every_measure_can_be_fitted_under_a_selection(what, messy):
+    described = measure(what, where={"session": 1})
+    loss = CurveLoss(CMR(max_steps=200), messy, repeats=2, free=["noise"], measures=[described])
+    simulated = CMR(max_steps=200, noise=0.5).simulate(messy, repeats=2, seed=0)
+    assert loss([0.5]) == loss.distance([described(simulated)]) > 0
