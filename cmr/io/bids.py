@@ -12,7 +12,7 @@ from cmr.errors import InputError
 from cmr.io import events, items
 from cmr.io.checks import reading
 from cmr.io.columns import Table
-from cmr.io.contents import Contents, field_name
+from cmr.io.contents import Contents, field_name, plain_name
 from cmr.io.events import Events
 from cmr.io.options import Options
 from cmr.io.table_reader import as_table
@@ -60,12 +60,12 @@ def read(given: Path | pd.DataFrame, options: Options) -> Contents:
     }
     starts = _recall_starts(phases == _START, lists, onsets, recall)
     return Contents(
-        recall.matrix(positions, 0),
+        positions,
         study.counts,
         study.matrix(numbers[study.rows] - 1, -1),
         subject=subject.distinct[subject.codes[first]],
         times=recall.matrix(np.round(1000 * (onsets[recall.rows] - starts[recall.list]), 6), 0),
-        words=_words(table, study, recall, numbers, positions),
+        words=_words(table, study, recall, numbers, positions[recall.present]),
         fields={name: values for name, values in fields.items() if values is not None},
         first_number=1,
         place=lambda row: f"the list that starts at {table.where(first[row])}",
@@ -74,14 +74,16 @@ def read(given: Path | pd.DataFrame, options: Options) -> Contents:
 
 def _phases(table: Table) -> Array:
     codes, kinds = table.labels("trial_type")
-    return np.array([*(str(kind).strip().upper() for kind in kinds), ""], dtype=object)[codes]
+    phases = {plain_name(phase): phase for phase in (_STUDY, _RECALL, _START)}
+    found = (phases.get(plain_name(items.folded(str(kind))), "") for kind in kinds)
+    return np.array([*found, ""])[codes]
 
 
 def _list_events(given: Path | pd.DataFrame) -> Table:
     """One file's study and recall events, without practice."""
     table = as_table(given, _REQUIRED, words="item_name")
     table.rename((*_NOT_FIELDS, *_REQUIRED, "session"), _REQUIRED)
-    table = table.only(np.isin(_phases(table), (_STUDY, _RECALL, _START)))
+    table = table.only(_phases(table) != "")
     mend = "give the list's number, or 0 for practice"
     table = table.only(table.whole("trial", np.arange(len(table)), -(2**31), mend) > 0)
     for column, entity in {"subject": "sub", "session": "ses"}.items():

@@ -65,11 +65,32 @@ class Table:
             raise InputError(f"{self.where(row)}: {name} is {'blank' if blank else shown}; {mend}")
 
     def labels(self, name: str) -> Labels:
+        column = self.frame[name]
+        if isinstance(column.dtype, np.dtype) and column.dtype.kind == "i" and len(column):
+            values = column.to_numpy()
+            if values.min() >= 0 and values.max() < len(values):
+                used = np.bincount(values) > 0
+                return Labels((used.cumsum() - 1)[values], np.flatnonzero(used))
         try:
-            codes, distinct = factorized(self.frame[name])
+            codes, distinct = factorized(column)
         except TypeError:
             raise InputError(f"{name} must hold numbers or text, one in each row") from None
         return Labels(codes, _plain(distinct))
+
+    def runs(self, names: list[str]) -> Array:
+        """The rows at which any of these columns changes."""
+        changes = np.zeros(len(self), dtype=bool)
+        changes[:1] = True
+        for name in filter(self.has, names):
+            column = self.frame[name]
+            is_plain = isinstance(column.dtype, np.dtype) and column.dtype.kind in "iuf"
+            values = column.to_numpy() if is_plain else self.labels(name).codes
+            changes[1:] |= values[1:] != values[:-1]
+        return np.flatnonzero(changes)
+
+    def pick(self, rows: Array, names: list[str]) -> "Table":
+        columns = self.frame[list(filter(self.has, names))]
+        return Table(columns.iloc[rows], self.place)
 
     def complete_labels(self, name: str) -> Labels:
         labels = self.labels(name)
@@ -103,6 +124,12 @@ def factorized(column: pd.Series) -> tuple[Array, pd.Index]:
         return column.cat.codes.to_numpy(), column.cat.categories
     codes, distinct = column.factorize()
     return codes, cast(pd.Index, distinct)
+
+
+def mostly_distinct(column: pd.Series) -> bool:
+    """Whether a column looks like time stamps or identifiers, which are not worth coding."""
+    sample = column.iloc[:: max(1, len(column) // 5000)]
+    return len(sample) >= 5000 and sample.nunique() > 0.98 * len(sample)
 
 
 def _plain(distinct: pd.Index) -> Array:

@@ -74,6 +74,9 @@ def find_name(wanted: str, names: Mapping[str, Any]) -> str | None:
 
 def per_list_if_constant(values: Array, studied: Array) -> Array:
     """A per-item field as one value per list, if it never changes within a list."""
+    # The first lists usually show that it does change.
+    if ((values[:9] != values[:9, :1]) & studied[:9]).any():
+        return values
     if values.size and ((values == values[:, :1]) | ~studied).all():
         return values[:, 0]
     return values
@@ -133,9 +136,9 @@ def _per_item_source(contents: Contents, name: str) -> Array:
         labels = labels.reshape(-1, 1).repeat(lists.width, axis=1)
     labels = labels[:, : lists.width]
     arrays.require_shape(name, labels, lists.studied.shape, "one label per studied item")
-    blank = np.argwhere(arrays.missing(labels) & lists.studied)
-    if len(blank):
-        row, column = blank[0]
+    blank = arrays.missing(labels) & lists.studied
+    if blank.any():
+        row, column = np.argwhere(blank)[0]
         raise InputError(
             f"{contents.place(row)} has no {name} at position {column + 1}; label every studied "
             f"item, or give {spelled('source', NONE)}"

@@ -9,44 +9,44 @@ from cmr.data import INTRUSION
 from cmr.data.arrays import Array
 from cmr.errors import InputError
 from cmr.io.checks import check_padding
-from cmr.io.columns import Labels, Table, as_integers_if_whole
+from cmr.io.columns import Labels, Table, as_integers_if_whole, mostly_distinct
 from cmr.io.contents import per_list_if_constant
+from cmr.io.items import folded, positions_of
 from cmr.limits import MAX_LIST_LENGTH, MAX_RESPONSES
 
 
 def number_lists(keys: list[Array]) -> Array:
     """Each row's list, numbered from 0 in the order of the keys, which are codes from 0."""
-    # The rows of a list are usually together, so only the first of each run is looked at.
-    changes = np.zeros(len(keys[0]), dtype=bool)
-    changes[:1] = True
+    number = np.zeros(len(keys[0]), dtype=np.int64)
     for key in keys:
-        changes[1:] |= key[1:] != key[:-1]
-    starts = np.flatnonzero(changes)
-    number = np.zeros(len(starts), dtype=np.int64)
-    for key in keys:
-        number = pd.factorize(number * (int(key.max()) + 1) + key[starts], sort=True)[0]
-    return number.repeat(np.diff(starts, append=len(changes)))
+        number = number * (int(key.max()) + 1) + key
+        if number.max() < 4 * len(number):
+            number = (np.bincount(number) > 0).cumsum()[number] - 1
+        else:
+            number = np.unique(number, return_inverse=True)[1]
+    return number
 
 
 class Events:
     """The rows of one phase, study or recall, laid out as a matrix of lists by events."""
 
     def __init__(self, rows: Array, list_of_row: Array, order: Array, count: int) -> None:
-        """`order` holds a whole number below 2**31 for each of `rows`, to sort a list by."""
-        key = (list_of_row[rows] << 31) | order
-        if (key[1:] < key[:-1]).any():
-            ascending = np.argsort(key)
-            rows, key = rows[ascending], key[ascending]
-        self.rows = rows
-        self.list = key >> 31
-        self.order = key & (2**31 - 1)
-        self.tied = np.append(False, key[1:] == key[:-1])[: len(key)]
-        self.counts = np.bincount(self.list, minlength=count)
-        self.rank = np.arange(len(rows)) - (self.counts.cumsum() - self.counts)[self.list]
+        """`order` holds a whole number for each of `rows`, to sort a list by."""
+        self.rows, self.list, self.order = rows, list_of_row[rows], order
+        span = np.int64(order.max(initial=0)) + 1
+        key = self.list * span + order
+        self.tied = np.zeros(len(rows), dtype=bool)
+        if not (key[1:] > key[:-1]).all():
+            ascending = _ascending(key)
+            self.rows, key = rows[ascending], key[ascending]
+            self.list, self.order = np.divmod(key, span)
+            self.tied[1:] = key[1:] == key[:-1]
+        bounds = np.searchsorted(self.list, np.arange(count + 1, dtype=self.list.dtype))
+        self.starts, self.counts = bounds[:-1], np.diff(bounds)
 
     def lay_out(self, table: Table, limit: int, kind: str) -> None:
-        if (self.rank >= limit).any():
-            row = self.rows[np.argmax(self.rank >= limit)]
+        if (self.counts > limit).any():
+            row = self.rows[self.starts[np.argmax(self.counts > limit)] + limit]
             raise InputError(
                 f"{table.where(row)}: its list has more than {limit:,} {kind}, which is the "
                 "limit; check that each list has a number of its own"
@@ -65,29 +65,32 @@ class Events:
 
     @property
     def first_rows(self) -> Array:
-        return self.rows[self.counts.cumsum() - self.counts]
+        return self.rows[self.starts]
+
+
+def _ascending(keys: Array) -> Array:
+    """`np.argsort`, by putting each key in its own slot when they are distinct and dense."""
+    if keys.max() < 8 * len(keys):
+        slots = np.full(keys.max() + 1, -1, dtype=np.int32)
+        slots[keys] = np.arange(len(keys), dtype=np.int32)
+        if len(ascending := slots[slots >= 0]) == len(keys):
+            return ascending
+    return np.argsort(keys, kind="stable")
 
 
 def lay_out(table: Table, study: Events, recall: Events, list_column: str) -> None:
     """Check that the events make lists of a possible size."""
     mend = "that list has recalls but no study rows; check its subject, session and number"
-    table.refuse(list_column, study.counts[recall.list] == 0, mend, recall.rows)
+    empty = study.counts == 0
+    table.refuse(list_column, empty[empty], mend, recall.rows[recall.starts[empty]])
     study.lay_out(table, MAX_LIST_LENGTH, "studied items")
     recall.lay_out(table, MAX_RESPONSES, "responses")
 
 
 def serial_positions(study: Events, recall: Events, items: Array) -> Array:
-    """Each recall's serial position, or -1, given a code for the item of every row."""
-    positions = np.full(len(recall.rows), INTRUSION, dtype=np.int16)
-    recalled = items[recall.rows].astype(np.int32)
-    studied = study.matrix(items[study.rows].astype(np.int32), -2)
-    step = max(1, 2**18 // max(1, studied.shape[1]))
-    for start in range(0, len(positions), step):
-        block = slice(start, start + step)
-        same = studied.take(recall.list[block], axis=0) == recalled[block, None]
-        first = same.argmax(axis=1)
-        positions[block] = np.where(same[np.arange(len(first)), first], first + 1, INTRUSION)
-    return positions
+    """The matrix of serial positions, given a code for the item of every row."""
+    studied = study.matrix(items[study.rows], -2)
+    return positions_of(recall.matrix(items[recall.rows], -1), recall.present, studied)
 
 
 def word_text(distinct: Array) -> Array:
@@ -100,7 +103,7 @@ def word_text(distinct: Array) -> Array:
 
 def loose_codes(words: Array) -> Array:
     """Codes that are equal for words that differ only in case and in the spaces around them."""
-    return pd.factorize(np.array([word.strip().casefold() for word in words.tolist()], object))[0]
+    return pd.factorize(np.array([*map(folded, words.tolist())], dtype=object))[0]
 
 
 def positions_by_word(study: Events, recall: Events, codes: Array, words: Array) -> Array:
@@ -134,6 +137,9 @@ def study_field(table: Table, name: str, study: Events) -> Array | None:
         if values.dtype.kind == "f" and np.isnan(values).all():
             return None
         return per_list_if_constant(study.matrix(values, 0), study.present)
+    if isinstance(column.dtype, pd.StringDtype) and mostly_distinct(column):
+        text = column.iloc[study.rows].to_numpy(dtype=object, na_value=None)
+        return per_list_if_constant(study.matrix(text, None), study.present)
     codes, distinct = table.labels(name)
     codes = codes[study.rows]
     if codes.max(initial=-1) < 0:

@@ -17,7 +17,7 @@ _BUILT_IN_FILTERS = range(1, 7)
 
 def read_hdf5(path: Path, skip: Collection[str] = ()) -> dict[str, Any]:
     """Groups as nested dicts, and arrays with their axes reversed, as MATLAB sees them."""
-    with parsing(KIND), h5py.File(path, "r", locking=False) as file:
+    with parsing(KIND), path.open("rb") as stream, h5py.File(stream, "r") as file:
         return _Reader(file, path.stat().st_size, skip).read(file, 0)
 
 

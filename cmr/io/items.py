@@ -1,5 +1,7 @@
 """Relate word-pool numbers to serial positions, for the formats that store matrices of them."""
 
+import unicodedata
+
 import numpy as np
 
 from cmr.data import INTRUSION
@@ -26,11 +28,23 @@ def check_widths(presented: Array, recalled: Array) -> None:
 def positions_of(recalled: Array, responded: Array, presented: Array) -> Array:
     """Serial positions of recalled pool rows: -1 off the list, and 0 where not `responded`."""
     check_widths(presented, recalled)
-    positions = np.where(responded, INTRUSION, 0).astype(np.int16)
-    known = responded & (recalled >= 0)
-    for column in reversed(range(presented.shape[1])):
-        positions[known & (recalled == presented[:, column, None])] = column + 1
-    return positions
+    positions = np.zeros(recalled.shape, dtype=np.int16)
+    # In blocks that fit the cache, and transposed, so that the inner loops are long.
+    step = max(1, 2**16 // max(1, recalled.shape[1]))
+    for start in range(0, len(recalled), step):
+        block = slice(start, start + step)
+        responses = np.ascontiguousarray(recalled[block].T)
+        found = np.zeros(responses.shape, dtype=np.int16)
+        for position, items in enumerate(np.ascontiguousarray(presented[block].T), 1):
+            np.maximum(found, (responses == items) * np.int16(position), out=found)
+        positions[block] = found.T
+    positions[(positions == 0) | (recalled < 0)] = INTRUSION
+    return positions * responded
+
+
+def folded(word: str) -> str:
+    """A word without its case, the spaces around it, and the way its accents were typed."""
+    return unicodedata.normalize("NFKC", word).strip().casefold()
 
 
 def word_pool(numbers: Array, words: Array) -> tuple[Array, Array]:

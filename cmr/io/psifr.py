@@ -9,12 +9,13 @@ from cmr.data.arrays import Array
 from cmr.data.frame import FIELD_PREFIX, OWN_COLUMNS, REQUIRED_COLUMNS, needs_prefix
 from cmr.errors import InputError, unknown
 from cmr.io import events, items
-from cmr.io.columns import Labels, Table
+from cmr.io.columns import Table
 from cmr.io.contents import Contents, field_name, find_name
 from cmr.io.events import Events
 from cmr.io.options import Options
 from cmr.io.table_reader import as_table
 
+_LIST_KEYS = ["subject", "list", "session", "list_index"]
 _KNOWN_COLUMNS = (*OWN_COLUMNS, "session", "list_type", "source", "rectime")
 
 
@@ -23,17 +24,17 @@ def read(given: Path | pd.DataFrame, options: Options) -> Contents:
     table.rename(_KNOWN_COLUMNS, REQUIRED_COLUMNS)
     if not len(table):
         raise InputError("the table has no rows; it needs one for each study and recall event")
-    subject, number = table.complete_labels("subject"), table.complete_labels("list")
-    study, recall = _events(table, subject, number)
-    first = study.first_rows
+    study, recall = _events(table)
+    firsts = table.pick(study.first_rows, ["subject", "list"])
+    subject = firsts.labels("subject")
+    subjects, numbers = events.decoded(subject), events.decoded(firsts.labels("list"))
     contents = Contents(
         None,
         study.counts,
-        subject=subject.distinct[subject.codes[first]],
+        subject=subjects,
         recall_period=_recall_period(table),
         place=lambda row: (
-            f"list {number.distinct[number.codes[first[row]]]} of subject "
-            f"{subject.distinct[subject.codes[first[row]]]} (from {table.where(first[row])})"
+            f"list {numbers[row]} of subject {subjects[row]} (from {firsts.where(row)})"
         ),
     )
     _read_items(table, study, recall, contents)
@@ -45,21 +46,23 @@ def read(given: Path | pd.DataFrame, options: Options) -> Contents:
         contents.times = recall.matrix(times, 0)
     contents.fields = _fields(table, study, {*OWN_COLUMNS, time_column})
     contents.automatic_source = "source" in contents.fields or not table.has("source")
-    numbers = number.distinct[number.codes[first]]
-    counted = pd.Series(first).groupby(subject.codes[first]).cumcount().to_numpy() + 1
+    counted = pd.Series(subject.codes).groupby(subject.codes).cumcount().to_numpy() + 1
     if (numbers != counted).any():
         contents.fields.setdefault("list", numbers)
     return contents
 
 
-def _events(table: Table, subject: Labels, number: Labels) -> tuple[Events, Events]:
+def _events(table: Table) -> tuple[Events, Events]:
     codes, kinds = table.labels("trial_type")
     phases = np.array([*(str(kind).strip().casefold() for kind in kinds), ""], dtype=object)
-    studied, recalled = (phases == "study")[codes], (phases == "recall")[codes]
+    studied, recalled = (phases == "study").take(codes), (phases == "recall").take(codes)
     table.refuse("trial_type", ~(studied | recalled), "keep only rows of study and recall")
 
-    lists = _number_lists(table, subject, number)
-    count = int(lists.max()) + 1
+    # The rows of a list are usually together, so only the first of each run is looked at.
+    starts = table.runs(_LIST_KEYS)
+    numbers = _number_lists(table.pick(starts, _LIST_KEYS))
+    lists = numbers.astype(np.int32).repeat(np.diff(starts, append=len(table)))
+    count = int(numbers.max()) + 1
     study, recall = (
         Events(rows, lists, table.whole("position", rows, 1, "positions count from 1"), count)
         for rows in (np.flatnonzero(studied), np.flatnonzero(recalled))
@@ -70,15 +73,16 @@ def _events(table: Table, subject: Labels, number: Labels) -> tuple[Events, Even
     )
     for phase in (study, recall):
         table.refuse("position", phase.tied, mend, phase.rows)
-    mend = "its list has no study row for an earlier position; add it"
-    table.refuse("position", study.order != study.rank + 1, mend, study.rows)
     events.lay_out(table, study, recall, "list")
+    last = study.starts + study.counts - 1
+    mend = "its list has no study row for an earlier position; add it"
+    table.refuse("position", study.order[last] != study.counts, mend, study.rows[last])
     return study, recall
 
 
-def _number_lists(table: Table, subject: Labels, number: Labels) -> Array:
+def _number_lists(table: Table) -> Array:
     """Lists are sorted by subject and number, and by session too if the numbers restart."""
-    keys = [subject.ranks(), number.ranks()]
+    keys = [table.complete_labels(name).ranks() for name in ("subject", "list")]
     if table.has("list_index"):
         keys.insert(0, table.complete_labels("list_index").ranks())
     lists = events.number_lists(keys)
@@ -103,14 +107,14 @@ def _read_items(table: Table, study: Events, recall: Events, contents: Contents)
     if distinct.dtype.kind == "O" and words is not distinct:
         merged, words = pd.factorize(words)
         codes = merged[codes]
-    positions = events.positions_by_word(study, recall, codes, words)
-    contents.recalls = recall.matrix(positions, 0)
+    contents.recalls = events.positions_by_word(study, recall, codes, words)
     numeric = distinct[codes[study.rows]] if distinct.dtype.kind in "iu" else None
     if table.has("item_index"):
         mend = "give the word's row of the pool, from 0"
         index = table.whole("item_index", study.rows, 0, mend)
         contents.presented = study.matrix(index, -1)
         stated = table.numbers("item_index", recall.rows, mend)
+        positions = contents.recalls[recall.present]
         wrong = (positions > 0) & (stated >= 0)
         wrong &= stated != contents.presented[recall.list, np.maximum(positions - 1, 0)]
         table.refuse("item_index", wrong, "that item's study row has another", recall.rows)

@@ -11,6 +11,7 @@ from cmr.data import RecallData
 from cmr.data.arrays import Array
 from cmr.errors import InputError
 from cmr.io.checks import reading
+from cmr.io.items import folded
 from cmr.io.options import NONE, Options, spelled
 from cmr.io.word_matrices import WordMatrix, is_file, read_similarity, read_vectors, read_words
 
@@ -51,7 +52,7 @@ def with_similarity(data: RecallData, options: Options, numbered: bool) -> Recal
             matrix = read_similarity(opened)
         else:
             wanted = () if data.words is None else data.words.tolist()
-            matrix = read_vectors(opened, {word.strip().casefold() for word in wanted})
+            matrix = read_vectors(opened, {folded(word) for word in wanted})
         if matrix.words is None and pool is not None:
             if len(pool) != len(matrix.values):
                 raise InputError(
@@ -95,9 +96,9 @@ def _by_word(data: RecallData, matrix: WordMatrix, are_vectors: bool) -> RecallD
     exact, loose = defaultdict(list), defaultdict(list)
     for row, word in enumerate(matrix.words):
         exact[word].append(row)
-        loose[word.strip().casefold()].append(row)
+        loose[folded(word)].append(row)
     words = data.words.tolist()
-    rows = [exact.get(word) or loose.get(word.strip().casefold(), []) for word in words]
+    rows = [exact.get(word) or loose.get(folded(word), []) for word in words]
     studied = _studied_rows(data)
     if missing := [words[item] for item in studied if not rows[item]]:
         more = len(missing) - _NAMED_AT_MOST

@@ -4,6 +4,7 @@ import csv
 import re
 import warnings
 from collections.abc import Collection
+from concurrent.futures import ThreadPoolExecutor
 from io import StringIO
 from itertools import islice
 from pathlib import Path
@@ -12,20 +13,15 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from cmr.data.arrays import Array
 from cmr.errors import InputError
+from cmr.io.cells import all_numbers, typed
 from cmr.io.checks import check_expansion, parsing
-from cmr.io.columns import Table, factorized
+from cmr.io.columns import Table
 from cmr.io.contents import plain_name
 from cmr.io.options import spelled
 from cmr.io.quoting import BLANKS, cell_text
 from cmr.io.text import first_lines
 from cmr.io.workbook import WORKBOOK_SUFFIXES, sheets_as_csv
-
-# A leading zero or more than 18 digits mark a label, which no number would keep intact.
-_NUMBER = re.compile(r"[-+]?(?:(?:0|[1-9]\d{0,17})(?:\.\d*)?|\.\d+|inf)(?:[eE][-+]?\d+)?", re.ASCII)
-_DECIMAL_COMMA = re.compile(r"-?\d+(?:,\d+)?", re.ASCII)
-_THOUSANDS = re.compile(r"-?(?:[1-9]\d{0,2},\d{3}|\d+)", re.ASCII)
 
 
 class Header(NamedTuple):
@@ -35,6 +31,8 @@ class Header(NamedTuple):
     delimiter: str
     names: list[str]
     sample: list[list[str]]
+    spaced: bool = False
+    """Whether spaces follow the delimiters."""
 
 
 def as_table(
@@ -83,7 +81,8 @@ def _find_header(lines: list[str], required: Collection[str]) -> Header:
         for number, row in enumerate(rows[:50]):
             matches = len(wanted.intersection(map(plain_name, row)))
             if matches > best.matches:
-                best = Header(matches, number, delimiter, row, rows[number + 1 :])
+                spaced = any(f"{delimiter} " in line for line in lines[number:])
+                best = Header(matches, number, delimiter, row, rows[number + 1 :], spaced)
         if best.matches == len(wanted):
             break
     return best
@@ -110,60 +109,66 @@ def _read(source: Any, header: Header, required: Collection[str], words: str) ->
     """The rows below the header, labelled by their number in the file."""
     if not header.matches:
         raise InputError(f"no row names the columns; the table needs {', '.join(required)}")
-    names = [cell_text(name) for name in header.names]
-    is_words = [plain_name(name) == plain_name(words) for name in names]
-    numeric = {
-        column
-        for column in range(len(names))
-        if not is_words[column]
-        and _all_numbers({"".join(row[column : column + 1]) for row in header.sample})
+    names = [cell_text(name) or f"Unnamed: {n}" for n, name in enumerate(header.names)]
+    numeric, forced = set(), set()
+    for column in range(len(names)):
+        sample = {row[column] for row in header.sample if len(row) > column}
+        if all_numbers(sample) or sample == {""}:
+            numeric.add(column)
+        elif any(re.fullmatch(r"\s*[-+]?0\d+\s*", cell) for cell in sample):
+            forced.add(column)
+
+    # pandas is quickest when it infers the types, so they are forced only where it went wrong.
+    frame = _parse(source, header, numeric, forced)
+    parsed = {column for column in frame.columns if frame[column].dtype.kind in "iuf"}
+    is_text = pd.api.types.is_string_dtype
+    wrong = {
+        c for c in frame.columns if c not in parsed and (c in numeric or not is_text(frame[c]))
     }
-    frame = _parse(source, header, numeric, is_words)
-    if any(frame[column].dtype.kind not in "iuf" for column in numeric):
-        numeric = {column for column in numeric if frame[column].dtype.kind in "iuf"}
-        frame = _parse(source, header, numeric, is_words)
-    columns = {
-        column: frame[column] if column in numeric else _typed(frame[column], is_words[column])
-        for column in range(len(names))
-    }
-    frame = pd.DataFrame(columns, copy=False)
+    if wrong:
+        frame = _parse(source, header, numeric - wrong, forced | wrong)
+    columns = {column: frame.iloc[:, column] for column in range(len(names))}
+    with ThreadPoolExecutor() as threads:
+        tasks = {
+            column: threads.submit(typed, values, plain_name(names[column]) == plain_name(words))
+            for column, values in columns.items()
+            if column not in parsed
+        }
+    columns.update({column: task.result() for column, task in tasks.items()})
+    frame = pd.DataFrame(columns, copy=False).set_axis(names, axis=1)
     frame.index = pd.RangeIndex(header.row + 2, header.row + 2 + len(frame))
     blank = np.ones(len(frame), dtype=bool)
-    for column in columns:
-        if blank.any():
-            blank &= frame[column].isna().to_numpy()
-    if blank.any():
-        frame = frame[~blank]
-    return frame.set_axis([name or f"Unnamed: {n}" for n, name in enumerate(names)], axis=1)
+    for _, values in frame.items():
+        blank &= values.isna().to_numpy()
+        if not blank.any():
+            return frame
+    return frame[~blank]
 
 
-def _parse(source: Any, header: Header, numeric: set[int], is_words: list[bool]) -> pd.DataFrame:
+def _parse(source: Any, header: Header, numeric: set[int], forced: set[int]) -> pd.DataFrame:
     if isinstance(source, StringIO):
         source.seek(0)
-    columns = range(len(header.names))
-    blanks: Any = dict.fromkeys(numeric, BLANKS)
+    settings: dict[str, Any] = {
+        "sep": header.delimiter,
+        "header": None,
+        "names": range(len(header.names)),
+        "index_col": False,
+        "skiprows": header.row + 1,
+        "skip_blank_lines": False,
+        "skipinitialspace": header.spaced,
+        "dtype": dict.fromkeys(forced, object) or None,
+        "keep_default_na": False,
+        "na_values": dict.fromkeys(numeric, BLANKS),
+        "encoding": "utf-8-sig",
+        "compression": None,
+    }
+    if np.lib.NumpyVersion(pd.__version__) < "3.1.0":
+        settings["float_precision"] = "round_trip"  # Later releases always read floats exactly.
     with parsing("a table"), warnings.catch_warnings():
         warnings.simplefilter("error", pd.errors.ParserWarning)
         warnings.simplefilter("ignore", pd.errors.DtypeWarning)
         try:
-            return pd.read_csv(
-                source,
-                sep=header.delimiter,
-                header=None,
-                names=columns,
-                index_col=False,
-                skiprows=header.row + 1,
-                skip_blank_lines=False,
-                skipinitialspace=True,
-                dtype={
-                    c: object if is_words[c] else "category" for c in columns if c not in numeric
-                },
-                keep_default_na=False,
-                na_values=blanks,
-                float_precision="round_trip",
-                encoding="utf-8-sig",
-                compression=None,
-            )
+            return pd.read_csv(source, **settings)
         except (pd.errors.ParserWarning, pd.errors.ParserError) as error:
             long = re.search(r"fields in line (\d+)", str(error))
             if not long and isinstance(error, pd.errors.ParserError):
@@ -172,49 +177,3 @@ def _parse(source: Any, header: Header, numeric: set[int], is_words: list[bool])
                 f"row {long[1] if long else header.row + 2} has more cells than the header; "
                 f"put quotes around text that holds {header.delimiter!r}"
             ) from None
-
-
-def _all_numbers(cells: Collection[str]) -> bool:
-    """Whether there are numbers, and otherwise only blanks."""
-    found = False
-    for cell in cells:
-        if cell.strip() not in BLANKS:
-            if not _NUMBER.fullmatch(cell.strip()):
-                return False
-            found = True
-    return found
-
-
-def _typed(column: pd.Series, is_words: bool) -> pd.Categorical:
-    """A column of raw cells as numbers, booleans or text, working on each distinct cell once."""
-    codes, distinct = factorized(column)
-    cells = distinct.tolist()
-    values = _values(cells, is_words)
-    if values.dtype.kind == "O" and values.tolist() == cells:
-        return pd.Categorical.from_codes(codes, distinct, validate=False)
-    merged, values = pd.factorize(values)
-    labels = pd.Index(values, dtype=values.dtype)
-    return pd.Categorical.from_codes(np.append(merged, -1)[codes], labels, validate=False)
-
-
-def _values(cells: list[str], is_words: bool) -> Array:
-    if _has_decimal_commas(cells) and not is_words:
-        cells = [cell.replace(",", ".") for cell in cells]
-    if _all_numbers(cells):
-        numbers = [None if cell.strip() in BLANKS else cell for cell in cells]
-        if None not in numbers and all(cell.strip().lstrip("+-").isdigit() for cell in cells):
-            return np.array([int(cell) for cell in cells])
-        return np.array([np.nan if cell is None else float(cell) for cell in numbers])
-    if not is_words and all(cell.strip().lower() in ("true", "false", "") for cell in cells):
-        return np.array([{"true": True, "false": False}.get(c.strip().lower()) for c in cells])
-    if not is_words and all(cell.strip() in BLANKS for cell in cells):
-        return np.full(len(cells), None)
-    return np.array([cell_text(cell) if cell.strip() else None for cell in cells], dtype=object)
-
-
-def _has_decimal_commas(cells: list[str]) -> bool:
-    """Whether these are numbers like 2,5. With only the likes of 1,234 there is no telling."""
-    filled = (cell.strip() for cell in cells if cell.strip() not in BLANKS)
-    return all(map(_DECIMAL_COMMA.fullmatch, filled)) and any(
-        "," in cell and not _THOUSANDS.fullmatch(cell.strip()) for cell in cells
-    )

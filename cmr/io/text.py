@@ -1,6 +1,6 @@
 """Text files without a header: rows of numbers, and one label a line."""
 
-import re
+import csv
 from pathlib import Path
 from typing import Any, NamedTuple, TextIO
 
@@ -8,14 +8,12 @@ import numpy as np
 
 from cmr.data.arrays import Array
 from cmr.errors import InputError
-from cmr.io.checks import LARGEST_NUMBER, check_padding, reading
+from cmr.io.checks import LARGEST_NUMBER, check_padding, parsing, reading
 from cmr.io.quoting import cell_text
 from cmr.limits import MAX_RESPONSES
 
 _SAMPLE_LETTERS = 2**18
 _SAMPLE_LINES = 200
-_EMPTY_CELL = re.compile(r"(?:^|[,;\t]) *[,;\t]")
-_SEPARATORS = str.maketrans(',;"', "   ")
 
 
 def open_text(path: Path) -> TextIO:
@@ -26,7 +24,7 @@ def first_lines(path: Path) -> list[str]:
     with open_text(path) as file:
         sample = file.read(_SAMPLE_LETTERS)
     if "\0" in sample:
-        raise UnicodeError
+        raise InputError("it holds zero bytes, so it is damaged or not UTF-8; save it as UTF-8")
     return sample.removesuffix("\n").split("\n", _SAMPLE_LINES)[:_SAMPLE_LINES]
 
 
@@ -55,18 +53,16 @@ def number_rows(path: Path) -> NumberRows:
     counts, lines, blank_lines = [], [], []
     with open_text(path) as file:
         for number, line in enumerate(file, 1):
-            if line.lstrip().startswith("#"):
-                continue
-            cells = line.translate(_SEPARATORS).split(maxsplit=MAX_RESPONSES)
+            cells = _cells(line)
             if not cells:
                 blank_lines.append(number)
+                continue
+            if line.startswith("# ") or (not lines and _is_title(cells)):
                 continue
             if len(cells) > MAX_RESPONSES:
                 raise InputError(
                     f"line {number} has more than {MAX_RESPONSES:,} numbers; give one list a line"
                 )
-            if _EMPTY_CELL.search(line.strip().rstrip(",;\t ")) or line[0] in ",;":
-                raise InputError(f"line {number} has an empty cell; fill it in or remove it")
             numbers += _whole_numbers(cells, number)
             counts.append(len(cells))
             lines.append(number)
@@ -78,17 +74,31 @@ def number_rows(path: Path) -> NumberRows:
     return NumberRows(values, np.array(lines), blank_lines)
 
 
+def _cells(line: str) -> list[str]:
+    """A line split at one kind of separator, so that "1,013" or 1 013 is never two numbers."""
+    line = line.rstrip(",;\t \n")
+    delimiter = next((mark for mark in ";\t," if mark in line), None)
+    if delimiter is None:
+        return line.replace('"', " ").split(maxsplit=MAX_RESPONSES)
+    with parsing("a text file of numbers"):
+        return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+
+
+def _is_title(cells: list[str]) -> bool:
+    return all(cell.strip()[:1].isalpha() or not cell.strip() for cell in cells)
+
+
 def _whole_numbers(cells: list[str], line: int) -> list[int]:
     numbers: list[int] = []
     for cell in cells:
         try:
-            value = float(cell)
+            value = float(cell.replace("−", "-"))
         except ValueError:
             value = np.nan
         if not (value.is_integer() and abs(value) <= LARGEST_NUMBER):
             raise InputError(
                 f"line {line}: number {len(numbers) + 1} is {cell[:30]!r}; give only whole "
-                "numbers, and start any title or comment with #"
+                "numbers, and start any comment with '# '"
             )
         numbers.append(int(value))
     return numbers

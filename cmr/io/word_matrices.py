@@ -15,7 +15,7 @@ from cmr.data import arrays
 from cmr.data.arrays import Array
 from cmr.errors import InputError
 from cmr.io.checks import parsing
-from cmr.io.items import check_words
+from cmr.io.items import check_words, folded
 from cmr.io.matlab import read_mat
 from cmr.io.options import spelled
 from cmr.io.quoting import cell_text
@@ -67,7 +67,7 @@ def read_similarity(given: Any) -> WordMatrix:
 
 
 def read_vectors(given: Any, wanted: Collection[str]) -> WordMatrix:
-    """Word vectors. Of a text file, only the rows of the `wanted` case-folded words are kept."""
+    """Word vectors. Of a text file, only the rows of the `wanted` folded words are kept."""
     if _is_table_file(given):
         return _vector_table(_rows(given), wanted)
     if hasattr(given, "columns") and hasattr(given, "index"):
@@ -159,13 +159,13 @@ def _aligned(values: Array, rows: list[str], columns: list[str]) -> WordMatrix:
     """The matrix with its columns in the order of its rows."""
     if rows == columns:
         return WordMatrix(values, rows)
-    column_of = {word.casefold(): number for number, word in enumerate(columns)}
-    folded = [word.casefold() for word in rows]
-    if odd := sorted(column_of.keys() ^ set(folded)):
+    column_of = {folded(word): number for number, word in enumerate(columns)}
+    keys = [folded(word) for word in rows]
+    if odd := sorted(column_of.keys() ^ set(keys)):
         raise _not_square(f"{odd[0]!r} is on one edge only")
     if not len(rows) == len(columns) == len(column_of):
         raise _not_square("a word is there twice")
-    return WordMatrix(values[:, [column_of[word] for word in folded]], rows)
+    return WordMatrix(values[:, [column_of[word] for word in keys]], rows)
 
 
 def _rows(path: Path) -> Iterator[Row]:
@@ -247,5 +247,5 @@ def _vector_table(rows: Iterator[Row], wanted: Collection[str]) -> WordMatrix:
         # word2vec's first line is shorter: it gives the numbers of words and of dimensions.
         if is_header or numbers is None or len(top[0][1]) != len(top[1][1]):
             del top[0]
-    kept = [row for row in chain(top, rows) if cell_text(row[1][0]).casefold() in wanted]
+    kept = [row for row in chain(top, rows) if folded(cell_text(row[1][0])) in wanted]
     return WordMatrix(_matrix(kept, 1), [cell_text(cells[0]) for _, cells in kept])
