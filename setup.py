@@ -7,6 +7,7 @@ CMR_BUILD_CHECKED=1   restore Cython's bounds checks and add AddressSanitizer
 import filecmp
 import os
 import shutil
+import subprocess
 import sysconfig
 from pathlib import Path
 
@@ -16,7 +17,6 @@ from setuptools.command.build_ext import build_ext
 
 CHECKED = os.environ.get("CMR_BUILD_CHECKED") == "1"
 PLATFORM = sysconfig.get_platform()
-MSVC = PLATFORM.startswith("win")
 GENERATED = Path("build", "checked" if CHECKED else "release")
 
 DIRECTIVES = {
@@ -39,6 +39,9 @@ VECTOR_FLAGS = [
     "-fno-signed-zeros",
     "-ffp-contract=fast",
 ]
+# GCC would unroll loops over 16 lanes before it tried to vectorise them, and would turn loops
+# over a few dozen numbers into slower calls to memcpy. Clang does not know these flags.
+GCC_FLAGS = ["--param=max-completely-peel-times=8", "-fno-tree-loop-distribute-patterns"]
 SANITIZER_FLAGS = ["-fsanitize=address", "-fno-omit-frame-pointer", "-O1", "-g"] if CHECKED else []
 
 # cmr/_cpu.pyx asks the processor for the same features.
@@ -64,7 +67,7 @@ def build_for(kernel: Extension, name: str, flags: list[str]) -> Extension:
     return Extension(
         f"cmr._builds.{name}.{generated.stem}",
         [source.as_posix()],
-        extra_compile_args=[] if MSVC else VECTOR_FLAGS + flags + SANITIZER_FLAGS,
+        extra_compile_args=flags + SANITIZER_FLAGS,
         extra_link_args=SANITIZER_FLAGS,
     )
 
@@ -84,6 +87,14 @@ class BuildKernels(build_ext):
     def finalize_options(self) -> None:
         super().finalize_options()
         self.parallel = self.parallel or os.cpu_count()
+
+    def build_extensions(self) -> None:
+        if self.compiler.compiler_type != "msvc":
+            asked = [*self.compiler.compiler_so, "-dM", "-E", "-x", "c", os.devnull]
+            clang = b"__clang__" in subprocess.run(asked, capture_output=True).stdout
+            for extension in self.extensions:
+                extension.extra_compile_args[:0] = VECTOR_FLAGS + ([] if clang else GCC_FLAGS)
+        super().build_extensions()
 
     def copy_extensions_to_source(self) -> None:
         for name in instruction_sets():

@@ -12,7 +12,7 @@ from libc.string cimport memset
 from cmr._context cimport Context, Networks, Parameters, Study, recall, support
 from cmr._memory cimport reserve
 from cmr._random cimport LANES, Streams, fill_normal, list_key, seed_lane, uniform
-from cmr._vector cimport Bits32, floats, larger, smaller
+from cmr._vector cimport Bits32, floats, larger, not_negative, smaller
 
 import numpy as np
 
@@ -23,6 +23,8 @@ cdef enum:
     DRAWS_PER_CHECKPOINT = 1 << 21  # per lane: some tens of milliseconds
 
 cdef double FAR = 1e30  # far past threshold, yet sums of it stay finite
+
+cdef uint32_t[LANES] LANE_BIT = [1 << lane for lane in range(LANES)]
 
 cdef struct Unit:
     float x[LANES]
@@ -59,18 +61,17 @@ cdef inline uint32_t step(Race* race, floats z) noexcept nogil:
     for item in range(race.n_items):
         unit = &race.units[item]
         for lane in range(LANES):
-            x = unit.drive[lane] - inhibition[lane]
+            x = unit.drive[lane] + noise * z[item * LANES + lane]
             x += persistence * unit.x[lane]
-            x += noise * z[item * LANES + lane]
-            x = larger(x, <float>0)
+            x = not_negative(x - inhibition[lane])
             x = <float>0.95 if x >= unit.ceiling[lane] else x
             unit.x[lane] = x
             total[lane] += x
-            peak[lane] = larger(peak[lane], x)
+            peak[lane] = larger(x, peak[lane])
     for lane in range(LANES):
         race.total[lane] = total[lane]
         race.steps_left[lane] -= 1
-        ended |= <uint32_t>((peak[lane] >= <float>1) | (race.steps_left[lane] == 0)) << <int>lane
+        ended |= LANE_BIT[lane] & -((peak[lane] >= <float>1) | (race.steps_left[lane] == 0))
     return ended & race.running
 
 
@@ -255,11 +256,7 @@ cdef class FreeRecall(Lanes):
             )
         if k + 1 < self.n_items:
             set_recalled(&self.races[c], lane, item, True)
-            recall(
-                (<Networks>recaller.networks).networks[lane],
-                &(<Networks>recaller.networks).contexts[lane],
-                item,
-            )
+            recall(&(<Networks>recaller.networks).contexts[lane], item)
             self.search(c, lane)
 
 

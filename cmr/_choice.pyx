@@ -140,7 +140,7 @@ cdef class Chooser:
                     items[slot] = items[first]
                     self.slots[lane * n + items[slot]] = slot
                 if k + 1 < self.counts[lane]:
-                    recall(self.networks.networks[lane], &self.networks.contexts[lane], item)
+                    recall(&self.networks.contexts[lane], item)
 
     cdef inline void weigh(self, Py_ssize_t active, Py_ssize_t first) noexcept nogil:
         """Fill `weights` and `total` for the first `active` lanes in order."""

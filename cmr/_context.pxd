@@ -43,6 +43,7 @@ cdef struct Layer:
     # is a context vector followed by the support it gives, and drifting the row moves both.
     # Row j is what recalling item j reinstates. Row n_items is the context when recall begins.
     double* table
+    double* inverse_length  # of each row's context vector
     Py_ssize_t unit_blocks
     Py_ssize_t row_blocks
     double drift_rate
@@ -52,6 +53,7 @@ cdef struct Network:
     Layer source
 
 cdef struct Context:
+    Network* network
     # A row for each layer, as in its table.
     double* temporal
     double* source
@@ -108,7 +110,6 @@ cdef class Networks:
     cdef Py_ssize_t n_lanes, latest, latest_list
     cdef list memory
     cdef Network* buffers
-    cdef Network** networks
     cdef int32_t* users
     cdef Context* contexts
 
@@ -143,23 +144,27 @@ cdef inline double retention(double rate, double overlap) noexcept nogil:
 
 
 cdef inline double drift(
-    double* c, double* u, double rate, Py_ssize_t unit_blocks, Py_ssize_t row_blocks
+    double* c, double* x, double inverse_length, double rate, Py_ssize_t blocks, Py_ssize_t carried
 ) noexcept nogil:
-    """Drift c toward the unit vector u, with whatever follows each in its row. Returns ρ."""
-    cdef double rho = retention(rate, dot(c, u, unit_blocks))
-    blend(c, rho, u, rate, row_blocks)
+    """Drift c toward x, and with it the `carried` blocks that follow each. Returns ρ."""
+    cdef double rho = retention(rate, inverse_length * dot(c, x, blocks))
+    blend(c, rho, x, rate * inverse_length, blocks + carried)
     return rho
 
 
+cdef inline double* table_row(Layer* layer, Py_ssize_t item) noexcept nogil:
+    return layer.table + item * BLOCK * layer.row_blocks
+
+
 cdef inline void reinstate(Layer* layer, double* row, Py_ssize_t item) noexcept nogil:
-    cdef double* x = layer.table + item * BLOCK * layer.row_blocks
     if layer.drift_rate > 0:
-        drift(row, x, layer.drift_rate, layer.unit_blocks, layer.row_blocks)
+        drift(row, table_row(layer, item), layer.inverse_length[item], layer.drift_rate,
+              layer.unit_blocks, layer.row_blocks - layer.unit_blocks)
 
 
-cdef inline void recall(Network* network, Context* context, Py_ssize_t item) noexcept nogil:
-    reinstate(&network.temporal, context.temporal, item)
-    reinstate(&network.source, context.source, item)
+cdef inline void recall(Context* context, Py_ssize_t item) noexcept nogil:
+    reinstate(&context.network.temporal, context.temporal, item)
+    reinstate(&context.network.source, context.source, item)
 
 
 cdef inline double support(Context* context, Py_ssize_t item) noexcept nogil:

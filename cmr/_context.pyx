@@ -6,7 +6,7 @@ dummy of the assignment's equations. Sources are numbered likewise, within each 
 
 from libc.math cimport exp, sqrt
 from libc.stdint cimport int32_t
-from libc.string cimport memcmp, memcpy, memset
+from libc.string cimport memcmp
 
 from cmr._memory cimport reserve
 from cmr._vector cimport doubles
@@ -21,7 +21,15 @@ cdef inline Py_ssize_t blocks_for(Py_ssize_t size) noexcept nogil:
 
 
 cdef inline void clear(double* vector, Py_ssize_t size) noexcept nogil:
-    memset(vector, 0, size * sizeof(double))
+    cdef Py_ssize_t k
+    for k in range(BLOCK * (size // BLOCK)):
+        vector[k] = 0
+
+
+cdef inline void copy(doubles target, doubles vector, Py_ssize_t blocks) noexcept nogil:
+    cdef Py_ssize_t k
+    for k in range(BLOCK * blocks):
+        target[k] = vector[k]
 
 
 cdef inline void scale(doubles vector, double factor, Py_ssize_t blocks) noexcept nogil:
@@ -45,8 +53,7 @@ cdef inline double drift_to_input(
     cdef double squared_length = dot(x, x, blocks)
     if squared_length == 0:
         return drift_to_unit(layer, unit, rate)
-    scale(x, 1 / sqrt(squared_length), blocks)
-    return drift(layer.context, x, rate, blocks, blocks)
+    return drift(layer.context, x, 1 / sqrt(squared_length), rate, blocks, 0)
 
 
 cdef inline void add_support(
@@ -143,7 +150,7 @@ cdef class Study:
         if rate == 0:
             return 1
         if p.equations:
-            memcpy(self.scratch, t.shared + self.n_sources * t.stride, t.stride * sizeof(double))
+            copy(self.scratch, t.shared + self.n_sources * t.stride, t.stride // BLOCK)
             self.scratch[0] += 1 - p.learning_rate
             return drift_to_input(t, self.scratch, 0, rate)
         self.n_units += 1
@@ -155,20 +162,20 @@ cdef class Study:
         """Drift one layer by M_FC·f, and keep the context that the item learns. Returns ρ."""
         cdef double* learned = layer.learned + item * layer.stride
         cdef double* source_column = layer.shared + self.source[item] * layer.stride
-        cdef size_t size = layer.stride * sizeof(double)
+        cdef Py_ssize_t blocks = layer.stride // BLOCK
         cdef double rho
         if not p.learn_after_context_update:
-            memcpy(learned, layer.context, size)
+            copy(learned, layer.context, blocks)
         if p.equations:
-            memcpy(self.scratch, source_column, size)
+            copy(self.scratch, source_column, blocks)
             self.scratch[unit] += 1 - p.learning_rate
             rho = drift_to_input(layer, self.scratch, unit, rate)
         else:
             rho = drift_to_unit(layer, unit, rate)
         if p.learn_after_context_update:
-            memcpy(learned, layer.context, size)
+            copy(learned, layer.context, blocks)
         if p.equations:
-            blend(source_column, 1, learned, p.learning_rate, layer.stride // BLOCK)
+            blend(source_column, 1, learned, p.learning_rate, blocks)
         return rho
 
     cdef void encode(self, Parameters* p) noexcept nogil:
@@ -194,8 +201,8 @@ cdef class Study:
             self.retained[i] = kept * rho if after else kept
             kept = 1 if after else rho
             if self.history != NULL:
-                memcpy(self.history, t.context, t.stride * sizeof(double))
-                memcpy(self.history + self.max_units, g.context, g.stride * sizeof(double))
+                copy(self.history, t.context, t.stride // BLOCK)
+                copy(self.history + self.max_units, g.context, g.stride // BLOCK)
                 self.history += self.max_units + self.max_sources
         self.interrupt(p, p.retention_drift_rate)
         drift_to_unit(t, 0, p.start_drift_rate)
@@ -241,17 +248,18 @@ cdef class Study:
             blend(x, 1, layer.shared + self.source[item] * layer.stride, 1, layer.stride // BLOCK)
 
     cdef void tabulate(self, Parameters* p, Weights* weights, Layer* layer) noexcept nogil:
-        """Write a layer's table: each item's input at unit length, with the support it gives."""
+        """Write a layer's table: each item's input, with the support it gives."""
         cdef bint temporal = weights == &self.temporal
         cdef Py_ssize_t j, blocks = self.item_blocks, first_new = 0
         cdef Py_ssize_t n_units = self.n_units if temporal else self.n_sources
+        cdef Py_ssize_t n_inputs = self.n_items if layer.drift_rate > 0 else 0
         cdef double* row = layer.table
         cdef double* a
         cdef double* learned_support = self.scratch
         layer.unit_blocks = weights.stride // BLOCK
         layer.row_blocks = layer.unit_blocks + blocks
         clear(learned_support, BLOCK * blocks)
-        for j in range(self.n_items if layer.drift_rate > 0 else 0):
+        for j in range(n_inputs):
             self.reinstated(p, weights, j, row)
             a = row + weights.stride
             if temporal and not p.equations:
@@ -261,16 +269,17 @@ cdef class Study:
                 add_support(weights, weights.learned + j * weights.stride, first_new,
                             self.units_learned[j], learned_support, blocks)
                 first_new = self.units_learned[j]
-                memcpy(a, weights.m_cf + self.item_unit[j] * BLOCK * blocks,
-                       BLOCK * blocks * sizeof(double))
+                copy(a, weights.m_cf + self.item_unit[j] * BLOCK * blocks, blocks)
                 blend(a, 1 - p.learning_rate, learned_support, p.learning_rate, blocks)
             else:
                 clear(a, BLOCK * blocks)
                 add_support(weights, row, 0, n_units, a, blocks)
-            scale(row, 1 / sqrt(dot(row, row, layer.unit_blocks)), layer.row_blocks)
+            layer.inverse_length[j] = dot(row, row, layer.unit_blocks)
             row += BLOCK * layer.row_blocks
-        row = layer.table + self.n_items * BLOCK * layer.row_blocks
-        memcpy(row, weights.context, weights.stride * sizeof(double))
+        for j in range(n_inputs):
+            layer.inverse_length[j] = 1 / sqrt(layer.inverse_length[j])
+        row = table_row(layer, self.n_items)
+        copy(row, weights.context, layer.unit_blocks)
         clear(row + weights.stride, BLOCK * blocks)
         add_support(weights, row, 0, n_units, row + weights.stride, blocks)
 
@@ -300,14 +309,16 @@ cdef class Networks:
         self.n_lanes = n_lanes
         self.memory = []
         self.buffers = <Network*>reserve(self.memory, n_lanes * sizeof(Network))
-        self.networks = <Network**>reserve(self.memory, n_lanes * sizeof(Network*))
         self.users = <int32_t*>reserve(self.memory, n_lanes * sizeof(int32_t))
         self.contexts = <Context*>reserve(self.memory, n_lanes * sizeof(Context))
         cdef double* tables = numbers(self.memory, n_lanes * rows * both)
+        cdef double* lengths = numbers(self.memory, n_lanes * 2 * rows)
         cdef double* contexts = numbers(self.memory, n_lanes * both)
         for lane in range(n_lanes):
             self.buffers[lane].temporal.table = tables + lane * rows * both
             self.buffers[lane].source.table = tables + lane * rows * both + rows * temporal
+            self.buffers[lane].temporal.inverse_length = lengths + lane * 2 * rows
+            self.buffers[lane].source.inverse_length = lengths + lane * 2 * rows + rows
             self.contexts[lane].temporal = contexts + lane * both
 
     cdef void use(self, Parameters* parameters) noexcept nogil:
@@ -316,7 +327,7 @@ cdef class Networks:
         self.parameters = parameters
         self.latest_list = -1
         for lane in range(self.n_lanes):
-            self.networks[lane] = NULL
+            self.contexts[lane].network = NULL
             self.users[lane] = 0
 
     cdef void begin(self, Py_ssize_t lane, Py_ssize_t index) noexcept nogil:
@@ -324,8 +335,8 @@ cdef class Networks:
         cdef Parameters* p = self.parameters
         cdef Network* network
         cdef Context* context = &self.contexts[lane]
-        if self.networks[lane] != NULL:
-            self.users[self.networks[lane] - self.buffers] -= 1
+        if context.network != NULL:
+            self.users[context.network - self.buffers] -= 1
         if self.latest_list < 0 or not self.study.alike(p, index, self.latest_list):
             self.latest_list = index
             self.latest = 0
@@ -342,7 +353,7 @@ cdef class Networks:
                 network.source.drift_rate = 0
             self.study.tabulate(p, &self.study.temporal, &network.temporal)
             self.study.tabulate(p, &self.study.source_layer, &network.source)
-        network = self.networks[lane] = &self.buffers[self.latest]
+        network = context.network = &self.buffers[self.latest]
         self.users[self.latest] += 1
 
         context.source = context.temporal + BLOCK * network.temporal.row_blocks
@@ -352,6 +363,5 @@ cdef class Networks:
 
 cdef inline double* start(Layer* layer, Py_ssize_t n_items, double* row) noexcept nogil:
     """Copy a layer's last row, and return where the support lies in the copy."""
-    cdef Py_ssize_t width = BLOCK * layer.row_blocks
-    memcpy(row, layer.table + n_items * width, width * sizeof(double))
+    copy(row, table_row(layer, n_items), layer.row_blocks)
     return row + BLOCK * layer.unit_blocks

@@ -31,6 +31,14 @@ cdef inline real smaller(real a, real b) noexcept nogil:
     return a if a < b else b
 
 
+cdef inline float not_negative(float x) noexcept nogil:
+    """max(x, 0), taken on the bits because integer units are the idle ones."""
+    cdef Bits32 value
+    value.number = x
+    value.bits = value.bits if value.bits > 0 else 0
+    return value.number
+
+
 cdef inline real cubic(real x, double c0, double c1, double c2, double c3) noexcept nogil:
     # Two halves that do not wait for each other.
     return (<real>c0 + <real>c1 * x) + (x * x) * (<real>c2 + <real>c3 * x)
