@@ -1,0 +1,106 @@
+"""Turn a function into a command: expand its groups of options, and report its errors."""
+
+import inspect
+import re
+import warnings
+from collections.abc import Callable, Iterable
+from dataclasses import fields, is_dataclass
+from functools import wraps
+from typing import Any, NoReturn
+
+import typer
+
+from cmr.errors import InputError
+
+INTERRUPTED = 130
+
+
+def as_command(function: Callable[..., None]) -> Callable[..., None]:
+    """Wrap `function` for typer. A parameter that is a dataclass becomes one option per field."""
+    declared = inspect.signature(function).parameters
+    groups: dict[str, Any] = {
+        name: each.annotation for name, each in declared.items() if is_dataclass(each.annotation)
+    }
+
+    @wraps(function)
+    def command(**given: Any) -> None:
+        for name, group in groups.items():
+            given[name] = group(**{field.name: given.pop(field.name) for field in fields(group)})
+        try:
+            with warnings.catch_warnings():
+                warnings.showwarning = _show_warning
+                function(**given)
+        except (InputError, OSError) as error:
+            _stop(f"Error: {error}", 1)
+        except MemoryError:
+            _stop("Error: out of memory; use fewer lists or repeats", 1)
+        except KeyboardInterrupt as interrupt:
+            _stop(" ".join(["Interrupted.", *getattr(interrupt, "__notes__", [])]), INTERRUPTED)
+
+    flat = [
+        option.replace(kind=option.KEYWORD_ONLY)
+        for name, each in declared.items()
+        for option in (
+            inspect.signature(groups[name]).parameters.values() if name in groups else [each]
+        )
+    ]
+    command.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]
+    command.__annotations__ = {option.name: option.annotation for option in flat}
+    return command
+
+
+def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    typer.echo(f"Warning: {message}", err=True)
+
+
+def _stop(message: str, status: int) -> NoReturn:
+    typer.echo(message, err=True)
+    raise typer.Exit(status)
+
+
+def option(help: str, metavar: str | None = None, *flags: str) -> Any:
+    """An option's declaration, to go in ``Annotated``."""
+    return typer.Option(*flags, help=help, metavar=metavar)
+
+
+def names(texts: Iterable[str] | None) -> list[str]:
+    """The items of a repeatable option, split at commas that are not inside brackets."""
+    found = []
+    for text in texts or ():
+        start = depth = 0
+        for index, letter in enumerate(text):
+            depth += (letter == "[") - (letter == "]")
+            if letter == "," and not depth:
+                found.append(text[start:index])
+                start = index + 1
+        found.append(text[start:])
+    return [name.strip() for name in found if name.strip()]
+
+
+def assignments(flag: str, texts: Iterable[str] | None, example: str) -> dict[str, str]:
+    """The NAME=VALUE pairs of a repeatable option. A name may hold = inside brackets."""
+    pairs: dict[str, str] = {}
+    for text in texts or ():
+        match = re.fullmatch(r"([^=\[]+(?:\[.*\])?)\s*=(.+)", text.strip(), re.DOTALL)
+        if not match:
+            raise InputError(f"cannot read {flag} {text!r}; write it like {flag} {example}")
+        name = match[1].strip()
+        if name in pairs:
+            raise InputError(f"{flag} names {name} twice; name it once")
+        pairs[name] = match[2].strip()
+    return pairs
+
+
+def values(flag: str, texts: Iterable[str] | None, example: str) -> dict[str, Any]:
+    """`assignments`, with each value read by `literal`."""
+    return {name: literal(text) for name, text in assignments(flag, texts, example).items()}
+
+
+def literal(text: str) -> Any:
+    """A number or a truth value if the text is one, and otherwise the text."""
+    for kind in (int, float):
+        try:
+            return kind(text)
+        except ValueError:
+            continue
+    return {"true": True, "false": False}.get(text.casefold(), text)

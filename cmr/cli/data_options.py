@@ -1,0 +1,95 @@
+"""The options that say which data a command reads."""
+
+from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+import cmr
+from cmr.cli.command import assignments, literal, option
+from cmr.errors import InputError, unknown
+
+if TYPE_CHECKING:
+    from cmr.data import RecallData
+
+
+@dataclass(frozen=True)
+class DataOptions:
+    """DATA, the options of `cmr.load`, and a selection of lists."""
+
+    name: Annotated[
+        str,
+        typer.Argument(metavar="DATA", help="polyn2009, a data file, or a folder of BIDS events."),
+    ]
+    where: Annotated[
+        list[str] | None,
+        option("Use only these lists, as list_type=2 or session=1,2. Repeatable.", "FIELD=VALUES"),
+    ] = None
+    recall_period: Annotated[
+        str | None, option("Time allowed for recall, if not what the data state.", "MS|none")
+    ] = None
+    source: Annotated[
+        str | None, option("The column with each item's task or category.", "NAME|none")
+    ] = None
+    similarity: Annotated[
+        str | None, option("Similarities: .mat, .npy or a table labelled by word.", "FILE")
+    ] = None
+    vectors: Annotated[
+        str | None, option("Word vectors, whose cosines become the similarities.", "FILE")
+    ] = None
+    words: Annotated[str | None, option("The word pool in order, one word a line.", "FILE")] = None
+    format: Annotated[
+        str | None,
+        option("embam, psifr, jaxcmr, murdock, cmr2 or bids, if the name does not tell.", "NAME"),
+    ] = None
+    group: Annotated[
+        str | None, option("The struct of a .mat file, or the sheet of a workbook.", "NAME")
+    ] = None
+    times: Annotated[str | None, option("The column of recall times, in ms.", "NAME")] = None
+    list_length: Annotated[int | None, option("Items in a list, if not stated.", "N")] = None
+    recalls: Annotated[str | None, option("The recalls of a CMR2 study file.", "FILE")] = None
+    subjects: Annotated[
+        str | None, option("The subject of each list, for CMR2 and Murdock text.", "FILE")
+    ] = None
+    drop_repeated_words: Annotated[
+        bool, option("Leave out lists that study a word twice.", None, "--drop-repeated-words")
+    ] = False
+
+    def load(self) -> "RecallData":
+        """The selected lists."""
+        data = cmr.load(self.name, **self._load_options())
+        conditions = assignments("--where", self.where, "list_type=2")
+        if not conditions:
+            return data
+        selected = data.select(
+            **{field: _levels(data, field, text) for field, text in conditions.items()}
+        )
+        if not len(selected):
+            raise InputError(f"no list has {' and '.join(self.where or ())}; widen --where")
+        return selected
+
+    def context(self) -> dict[str, Any]:
+        """What was typed, to be saved with a result."""
+        return {"data": self.name, "load": self._load_options(), "where": list(self.where or ())}
+
+    def _load_options(self) -> dict[str, Any]:
+        return {
+            name: value
+            for name, value in asdict(self).items()
+            if name not in ("name", "where") and value is not None and value is not False
+        }
+
+
+def _levels(data: "RecallData", field: str, text: str) -> list[Any]:
+    """The values of a field that the text names, in the field's own type."""
+    from cmr.data.arrays import missing
+
+    values = data.lists.field(field)
+    present = list(dict.fromkeys(values[~missing(values)].tolist()))
+    found = []
+    for part in [text] if text in present else map(str.strip, text.split(",")):
+        matches = [level for level in present if level in (part, literal(part))]
+        if not matches:
+            raise unknown(f"value of {field}", part, present)
+        found += matches
+    return found

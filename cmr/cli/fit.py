@@ -1,0 +1,50 @@
+"""`cmr fit`."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+import cmr
+from cmr.cli.command import option
+from cmr.cli.data_options import DataOptions
+from cmr.cli.fit_options import FitOptions
+from cmr.cli.output import Folder, OutputOptions
+
+if TYPE_CHECKING:
+    from cmr.report import Assessment
+
+FIT_FILES = ("report.html", "fit.json")
+
+
+def fit(
+    given: DataOptions,
+    output: OutputOptions,
+    fitting: FitOptions,
+    all_lists: Annotated[
+        bool, option("Fit every list, and hold none out.", None, "--all-lists")
+    ] = False,
+) -> None:
+    """Fit a model to half of the lists and score it on the rest.
+
+    Writes report.html and fit.json. After an interruption, the same command resumes.
+    """
+    data = given.load()
+    arguments = fitting.arguments(data)
+    split_seed = None if all_lists else arguments["seed"]
+    train, test = (data, None) if split_seed is None else data.split(split_seed)
+    with output.folder("cmr-fit", FIT_FILES, job=(train.fingerprint(), fitting)) as folder:
+        typer.echo(f"Fitting {len(train):,} of the {len(data):,} lists in {given.name}")
+        result = cmr.fit(data=train, checkpoint=folder.checkpoint, **arguments)
+        assessment = cmr.report.assess(result, train, test, threads=fitting.threads)
+        save_fit(assessment, given.context() | {"split_seed": split_seed}, folder)
+
+
+def save_fit(assessment: "Assessment", context: dict[str, Any], folder: Folder) -> None:
+    """Write `FIT_FILES`, and print the summary."""
+    result = replace(assessment.result, context=context | {"scores": assessment.scores()})
+    assessment = replace(assessment, result=result)
+    page = cmr.report.fit_page(assessment)
+    page.save(folder / "report.html", folder.overwrite)
+    result.save(folder / "fit.json", folder.overwrite)
+    typer.echo(cmr.report.fit_summary(assessment))

@@ -1,0 +1,105 @@
+"""Where a command's results go. It is settled before the work, so that nothing is lost."""
+
+import hashlib
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from cmr.cli.command import option
+from cmr.errors import InputError
+
+Overwrite = Annotated[bool, option("Replace finished results.", None, "--overwrite")]
+
+
+@dataclass(frozen=True)
+class Folder:
+    """A folder that is ready for results. ``folder / name`` is a path in it."""
+
+    path: Path
+    checkpoint: Path
+    overwrite: bool
+
+    def __truediv__(self, name: str) -> Path:
+        return self.path / name
+
+
+@dataclass(frozen=True)
+class OutputOptions:
+    """--out and --overwrite."""
+
+    out: Annotated[
+        str | None, option("The folder for the results. By default, a new one here.", "DIR")
+    ] = None
+    overwrite: Overwrite = False
+
+    @contextmanager
+    def folder(self, default: str, results: Iterable[str], job: object = None) -> Iterator[Folder]:
+        """Claim a folder for the files called `results`, and clear its checkpoint on success.
+
+        Without --out it is the one in which this `job` was interrupted, or else the first of
+        `default`, `default`-2, ... that does not exist. Jobs are told apart by their reprs.
+        """
+        results = list(results)
+        name = f"checkpoint-{hashlib.sha256(repr(job).encode()).hexdigest()[:12]}.json"
+        if self.out is None and not self.overwrite:
+            path, is_new = _unused(default, name, results), True
+        else:
+            path = Path(default if self.out is None else self.out).expanduser()
+            is_new = not path.exists()
+        for result in results:
+            check_replaceable(path / result, self.overwrite)
+        _check_writable(path)
+        # Another job's checkpoint is handed on too: whatever reads it says how it differs.
+        checkpoint = next(path.glob(f"checkpoint-{'?' * 12}.json"), path / name)
+        try:
+            yield Folder(path, checkpoint, self.overwrite)
+        except BaseException as error:
+            if checkpoint.exists():
+                error.add_note(f"Progress is saved in {path}; run the same command to resume.")
+            elif is_new:
+                with suppress(OSError):
+                    path.rmdir()
+            raise
+        checkpoint.unlink(missing_ok=True)
+        typer.echo(f"\nWrote {', '.join(str(path / each) for each in results)}")
+
+
+def check_replaceable(path: Path, overwrite: bool) -> None:
+    if path.is_dir():
+        raise InputError(f"{path} is a folder; choose another --out")
+    if path.exists() and not overwrite:
+        raise InputError(f"{path} already exists; choose another --out, or give --overwrite")
+
+
+def _check_writable(folder: Path) -> None:
+    if folder.is_file():
+        raise InputError(f"{folder} is a file; give --out a folder")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise InputError(
+            f"cannot write in {folder}: {error.strerror}; choose another --out"
+        ) from None
+
+
+def _unused(default: str, checkpoint: str, results: list[str]) -> Path:
+    for found in sorted(Path().glob(f"{default}*/{checkpoint}")):
+        if not any((found.parent / result).exists() for result in results):
+            return found.parent
+    for number in count(1):
+        path = Path(default if number == 1 else f"{default}-{number}")
+        try:
+            path.mkdir()  # claims it, against another command started at the same time
+        except FileExistsError:
+            continue
+        except OSError:
+            pass  # `_check_writable` says why
+        break
+    return path

@@ -1,0 +1,125 @@
+"""Describe a fit in a small TOML file."""
+
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from cmr.data import RecallData
+from cmr.errors import InputError, unknown
+from cmr.fitting.records import PathLike
+from cmr.losses.free import default_free
+from cmr.models import CMR, PRESETS, LuceCMR, Model, per_condition
+from cmr.models.parameters import applies
+
+USUAL = "default"
+"""Among the free parameters, stands for those that would be free if none were named."""
+
+_MOST_BYTES = 2**20
+_NAME = (str, "a name in quotes")
+_NAMES = (list, 'a list of names, such as ["a", "b"]')
+_NUMBER = (int, "a whole number")
+_TABLE = (dict, "a table: its name in square brackets, then one name = value a line")
+_KEYS = {
+    "model": _NAME,
+    "loss": _NAME,
+    "optimizer": _NAME,
+    "free": _NAMES,
+    "measures": _NAMES,
+    "seed": _NUMBER,
+    "budget": _NUMBER,
+    "best_of": _NUMBER,
+    "repeats": _NUMBER,
+    "fixed": _TABLE,
+    "bounds": _TABLE,
+    "vary": _TABLE,
+    "weights": _TABLE,
+    "start": _TABLE,
+}
+
+
+def read_config(path: PathLike, data: RecallData) -> dict[str, Any]:
+    """Read a fit's settings, to be used as ``cmr.fit(data=data, **read_config(path, data))``.
+
+    Parameters
+    ----------
+    path : str or path
+        A TOML file. `model` is "cmr", "luce" or a preset. The table `fixed` holds parameters at
+        values, and `vary` maps a parameter to the per-list field by whose levels it differs.
+        `free`, `bounds`, `measures`, `weights`, `loss`, `repeats`, `optimizer`, `seed`, `start`,
+        `budget` and `best_of` are as in `fit`. Any other key is refused.
+    data : RecallData
+        Gives the levels of those fields.
+
+    Returns
+    -------
+    dict
+        Keywords of `fit`, with `model` among them.
+    """
+    return fit_arguments(read_settings(path), data)
+
+
+def read_settings(path: PathLike) -> dict[str, Any]:
+    """The file's keys and values, checked for their kinds."""
+    file = Path(path).expanduser()
+    if not file.is_file():
+        raise InputError(f"there is no file {path}; check the path")
+    if file.stat().st_size > _MOST_BYTES:
+        raise InputError(f"{path} is too large to be a fit's settings; check the path")
+    try:
+        settings = tomllib.loads(file.read_text(encoding="utf-8-sig"))
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is not TOML in UTF-8 ({error}); correct it") from None
+    for key, value in settings.items():
+        if key not in _KEYS:
+            raise unknown(f"key in {path}:", key, _KEYS)
+        kind, wording = _KEYS[key]
+        if not isinstance(value, kind) or (
+            isinstance(value, list) and not all(isinstance(each, str) for each in value)
+        ):
+            raise InputError(f"{key} in {path} is {value!r}; give {wording}")
+        for name in _KEYS.keys() & value.keys() if isinstance(value, dict) else ():
+            raise InputError(f"{name} in {path} is under [{key}]; move it above the first table")
+    return settings
+
+
+def named_model(name: str) -> Model:
+    """The model called "cmr" or "luce", or one of the paper's presets."""
+    models = {"cmr": CMR(), "luce": LuceCMR()} | {each: CMR.preset(each) for each in PRESETS}
+    key = name.casefold().replace("-", "_").replace(" ", "_")
+    if key not in models:
+        raise unknown("model", name, models)
+    return models[key]
+
+
+def hold(model: Model, values: Mapping[str, Any], data: RecallData) -> Model:
+    """`model.hold`, refusing a value for a condition that none of these lists is in."""
+    model = model.replace(**values).hold(*values)
+    for name in values:
+        if not applies(data.compact[0], name).any():
+            raise InputError(f"no list is in the condition of {name}; check the field's values")
+    return model
+
+
+def fit_arguments(settings: Mapping[str, Any], data: RecallData) -> dict[str, Any]:
+    """The keywords of `fit` that settings such as `read_settings` gives stand for."""
+    arguments = {key: value for key, value in settings.items() if value != {}}
+    fixed, vary = arguments.pop("fixed", {}), arguments.pop("vary", {})
+    free = arguments.get("free")
+    for name in fixed.keys() & {*(free or ()), *vary, *arguments.get("bounds", ())}:
+        raise InputError(f"{name} is fixed, and also free, bounded or set to vary; choose one")
+    model = hold(named_model(arguments.get("model", "cmr")), fixed, data)
+
+    variants = []
+    for name, field in vary.items():
+        shared = model.parameters[model.declaration(name).name]
+        if not isinstance(field, str):
+            raise InputError(f"{name} varies by {field!r}; give the name of one per-list field")
+        new = [each for each in per_condition(name, field, data) if each not in fixed]
+        model = model.replace(**dict.fromkeys(new, shared))
+        variants += new
+    if free is not None:
+        usual = default_free(model, data.compact[0]) if USUAL in free else []
+        named = [name for name in free if name != USUAL and name not in vary]
+        arguments["free"] = list(dict.fromkeys([*usual, *named, *variants]))
+    return arguments | {"model": model}
