@@ -1,0 +1,1 @@
+"""The loss on any function of the recalls."""

@@ -1,0 +1,224 @@
+from functools import partial
+
+import numpy as np
+import pytest
+from matplotlib.figure import Figure
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import optimize
+
+import cmr
+from cmr.compat import jaxcmr
+from cmr.compat.jaxcmr import MemorySearchCatSpcMseFnGenerator as CategoryLoss
+from cmr.compat.jaxcmr import MemorySearchLikelihoodFnGenerator as Likelihood
+from cmr.compat.jaxcmr import MemorySearchMseFnGenerator as CustomLoss
+from cmr.compat.jaxcmr import MemorySearchSpcMseFnGenerator as SpcLoss
+from cmr.io.jaxcmr import to_dataset
+from tests.compat.conftest import LENGTH, POOL
+
+PARTS = (jaxcmr.init_mfc, jaxcmr.init_mcf, jaxcmr.init_context, jaxcmr.PositionalTermination)
+FACTORY = jaxcmr.make_factory(*PARTS)
+ROWS = np.arange(20, 45)
+BOUNDS = {"learning_rate": [0, 1]}
+
+
+def fitter(data, generator=Likelihood, base=None, **hyperparams):
+    hyperparams = {"bounds": BOUNDS, "num_steps": 2, **hyperparams}
+    return jaxcmr.ScipyDE(data, None, base or {}, FACTORY, generator, hyperparams)
+
+
+def simulate(data, parameters=None, mask=None, count=1, rng=0, features=None):
+    mask = np.ones(len(data["recalls"]), dtype=bool) if mask is None else mask
+    return jaxcmr.simulate_h5_from_h5(FACTORY, data, features, parameters or {}, mask, count, rng)
+
+
+def recalled(recalls):
+    """(lists, positions) bool."""
+    return (recalls[:, :, None] == np.arange(1, LENGTH + 1)).any(axis=1)
+
+
+def curves(*arguments):
+    return [
+        line.get_ydata() for line in jaxcmr.plot_spc(*arguments, axis=Figure().subplots()).lines
+    ]
+
+
+@pytest.mark.parametrize("generator", [SpcLoss, CategoryLoss, Likelihood])
+def test_candidates_go_in_columns(generator, data):
+    loss = generator(FACTORY, data, None)(ROWS, {}, ["learning_rate", "primacy_scale"])
+    square = np.array([[0.2, 0.9], [0.7, 0.1]])
+    assert isinstance(loss(square[:, 0]), float)
+    assert loss(square).tolist() == [loss(square[:, 0]), loss(square[:, 1])]
+
+
+def test_spc_loss_pools_the_selected_lists(data, lists):
+    loss = SpcLoss(FACTORY, data, None)(ROWS, {"primacy_scale": 4}, ["learning_rate"])
+    simulated = cmr.LuceCMR(primacy_scale=4, learning_rate=0.7).simulate(lists[ROWS], 20)
+    error = recalled(simulated.recalls).mean(0) - recalled(data["recalls"][ROWS]).mean(0)
+    assert loss([0.7]) == pytest.approx(np.mean(error**2))
+
+
+@pytest.mark.parametrize(
+    ("options", "count", "categories"),
+    [({}, 10, [1, 2]), ({"simulation_count": 3, "category_values": [2]}, 3, [2])],
+)
+def test_category_loss_has_a_curve_per_category(options, count, categories, data, lists):
+    loss = CategoryLoss(FACTORY, data, None, **options)(ROWS, {}, ["learning_rate"])
+    simulated = cmr.LuceCMR(learning_rate=0.7).simulate(lists[ROWS], count)
+    per_list = recalled(simulated.recalls).reshape(-1, count, LENGTH).mean(axis=1)
+    difference = per_list - recalled(data["recalls"][ROWS])
+    errors = [difference.mean(0, where=data["condition"][ROWS] == each) for each in categories]
+    assert loss([0.7]) == pytest.approx(np.mean(np.square(errors)))
+
+
+def test_features_become_cosines(data, lists):
+    features = np.random.default_rng(0).normal(size=(POOL, 5))
+    units = features / np.linalg.norm(features, axis=1, keepdims=True)
+    related, model = lists.replace(similarity=units @ units.T), cmr.LuceCMR(semantic_scale=2)
+    loss = Likelihood(FACTORY, data, features)(ROWS, {}, ["semantic_scale"])
+    assert loss([2]) == pytest.approx(-model.log_likelihood(related[ROWS]).sum())
+    with_them = simulate(data, {"semantic_scale": 2}, features=features)
+    assert (with_them["recalls"] != simulate(data)["recalls"]).any()
+
+
+def test_a_mask_can_leave_out_lists_that_study_a_word_twice(data):
+    words = data["pres_itemids"].copy()
+    words[0, 1] = words[0, 0]
+    generator = Likelihood(FACTORY, data | {"pres_itemids": words}, None)
+    assert generator(ROWS, {}, BOUNDS)([0.5]) == Likelihood(FACTORY, data)(ROWS, {}, BOUNDS)([0.5])
+    with pytest.raises(cmr.InputError, match="twice"):
+        generator([0, 1], {}, BOUNDS)
+
+
+def test_hyperparameters_reach_scipy(data, trial_mask, monkeypatch):
+    calls, search = [], optimize.differential_evolution
+
+    def spy(*arguments, **options):
+        calls.append([options[name] for name in names])
+        return search(*arguments, **options)
+
+    names = ("maxiter", "popsize", "tol", "recombination", "mutation", "disp")
+    monkeypatch.setattr(optimize, "differential_evolution", spy)
+    jaxcmr.ScipyDE(data, None, {}, FACTORY, Likelihood, {"bounds": BOUNDS}).fit(trial_mask, False)
+    changed = {"pop_size": 7, "relative_tolerance": 0.1, "cross_over_rate": 0.5, "diff_w": 0.6}
+    fitter(data, best_of=2, display_iterations=True, **changed).fit(trial_mask, False)
+    assert calls == [[1000, 15, 0.001, 0.9, 0.85, False], *[[2, 7, 0.1, 0.5, 0.6, True]] * 2]
+
+
+def test_a_subjects_fit_depends_on_the_seed_and_not_on_other_subjects(data, trial_mask):
+    def last_fit(mask, seed):
+        return fitter(data, SpcLoss, seed=seed).fit(mask)["fits"]["learning_rate"][-1]
+
+    alone = data["subject"] == 8
+    assert last_fit(alone, 1) == last_fit(trial_mask, 1) != last_fit(alone, 2)
+
+
+def test_a_parameter_with_bounds_is_free_even_if_it_has_a_base_value(data, trial_mask):
+    base = {"learning_rate": 0.123, "allow_repeated_recalls": 0.0, "item_support": np.array(1.0)}
+    results = fitter(data, base=base).fit(trial_mask)
+    assert results["fixed"] == {"allow_repeated_recalls": False, "item_support": 1.0}
+    assert 0.123 not in results["fits"]["learning_rate"]
+
+
+def test_simulated_lists_repeat_in_a_row_under_their_subjects_parameters(data):
+    shuffled = np.random.default_rng(0).permutation(60)
+    data = {key: values[shuffled] for key, values in data.items()}
+    mask = np.arange(60) % 3 > 0
+    fits = {
+        "subject": [8, 3],
+        "stop_probability_scale": [0, 1e-3],
+        "stop_probability_growth": [0, 30],
+    }
+    sim = simulate(data, fits, mask, count=4)
+    for key in data.keys() - {"recalls", "rec_itemids"}:
+        assert_array_equal(sim[key], data[key][mask].repeat(4, axis=0))
+    counts, subject = (sim["recalls"] > 0).sum(axis=1), sim["subject"].ravel()
+    assert (counts[subject == 8] == LENGTH).all()
+    assert np.median(counts[subject == 3]) == 1
+    words = np.take_along_axis(sim["pres_itemids"], sim["recalls"] - 1, axis=1)
+    assert_array_equal(sim["rec_itemids"], words * (sim["recalls"] > 0))
+
+
+def test_subjects_with_different_list_lengths_are_simulated_together():
+    data = to_dataset(cmr.RecallData([[], []], list_length=[2, 5], subject=[1, 2]))
+    sim = simulate(data, {"subject": [1, 2], "stop_probability_scale": [0, 0]}, count=2)
+    assert (sim["recalls"] > 0).sum(axis=1).tolist() == [2, 2, 5, 5]
+
+
+def test_a_key_is_a_seed_or_a_generator_and_subjects_do_not_share_noise(data):
+    fits, rng = {"subject": [3, 8]}, np.random.default_rng(5)
+    first = simulate(data, fits, rng=5)["recalls"]
+    assert_array_equal(simulate(data, fits, rng=rng)["recalls"], first)
+    assert (simulate(data, fits, rng=rng)["recalls"] != first).any()
+    assert (first[:30] != first[30:]).any()
+
+
+def test_repeats_are_kept_when_they_are_allowed(data):
+    recalls = simulate(data, {"allow_repeated_recalls": [1.0], "subject": [-1]})["recalls"]
+    assert ((recalls > 0).sum(axis=1) > recalled(recalls).sum(axis=1)).any()
+
+
+@pytest.mark.parametrize("count", [1, 2, 3])
+def test_the_datas_mask_selects_the_simulations_of_its_lists(count, data, trial_mask):
+    # With a count of 2, the simulations of one subject have as many rows as the data.
+    mask = data["subject"].ravel() == 8
+    sim = simulate(data, mask=mask, count=count)
+    expected = [recalled(data["recalls"][mask]).mean(0), recalled(sim["recalls"]).mean(0)]
+    assert_allclose(curves([data, sim], [mask, mask]), expected)
+    assert_allclose(curves(sim, mask), expected[1:])
+
+    fewer = mask & (np.arange(60) < 40)
+    expected = recalled(sim["recalls"][: 10 * count]).mean(0)
+    assert_allclose(curves([data, sim], [fewer, fewer])[1], expected)
+    assert_allclose(curves([data, sim], [fewer, np.arange(30 * count) < 10 * count])[1], expected)
+
+
+def test_other_components_are_refused():
+    def SupportRatioTermination():
+        pass
+
+    with pytest.raises(cmr.InputError, match=r"SupportRatioTermination is not.*PositionalTerm"):
+        jaxcmr.make_factory(*PARTS[:3], SupportRatioTermination)
+    with pytest.raises(cmr.InputError, match=r"init_mcf is not.*pass linear_memory.init_mfc"):
+        jaxcmr.make_factory(PARTS[1], PARTS[0], *PARTS[2:])
+    with pytest.raises(cmr.InputError, match="only names a part"):
+        jaxcmr.init_context(16)
+
+
+ALL = np.ones(60, dtype=bool)
+REFUSALS = {
+    "result of cmr.compat.jaxcmr.make_factory": lambda d: SpcLoss(cmr.CMR, d, None),
+    "a dataset is a dict": lambda d: SpcLoss(FACTORY, "data.h5", None),
+    "did you mean 'num_steps'": lambda d: fitter(d, numsteps=3),
+    "needs the free parameters": lambda d: fitter(d, bounds=None),
+    "pop_size must be a whole number": lambda d: fitter(d, pop_size=0),
+    "diff_w must be a number from 0 to below 2": lambda d: fitter(d, diff_w=2),
+    "cross_over_rate must be a number": lambda d: fitter(d, cross_over_rate=np.nan),
+    "parameter 'mfc_choice_sensitivity'": lambda d: fitter(d, base={"mfc_choice_sensitivity": 1}),
+    "parameter 'lerning_rate'": lambda d: fitter(d, bounds={"lerning_rate": [0, 1]}).fit(ALL),
+    "are not valid": lambda d: fitter(d, bounds={"learning_rate": [0, 2]}).fit(ALL),
+    "no similarities": lambda d: fitter(d, base={"semantic_scale": 1}).fit(ALL),
+    "already built": lambda d: fitter(d, SpcLoss(FACTORY, d, None)),
+    "minimises only": lambda d: fitter(d, lambda *_: lambda *_: sum).fit(ALL),
+    "analysis_fn must be a function": lambda d: fitter(d, CustomLoss),
+    "simulation_count must be": lambda d: fitter(d, partial(SpcLoss, simulation_count=0)),
+    "condition": lambda d: fitter({k: d[k] for k in d if k != "condition"}, CategoryLoss).fit(ALL),
+    "selects no lists": lambda d: fitter(d).fit(~ALL),
+    r"trial_mask has shape \(59,\)": lambda d: fitter(d).fit(ALL[1:]),
+    "True or False for each list": lambda d: fitter(d).fit(np.arange(60)),
+    "has 60 lists, numbered from 0": lambda d: SpcLoss(FACTORY, d)([60], {}, BOUNDS),
+    "pool of at least 30": lambda d: simulate(d, features=np.eye(POOL - 1)),
+    "no fit for subject 8": lambda d: simulate(d, {"subject": [3]}),
+    "several fits for one subject": lambda d: simulate(d, {"subject": [3, 3, 8]}),
+    "2 values of learning_rate": lambda d: simulate(d, {"learning_rate": [0.1, 0.2]}),
+    r"pass results\['fits'\]": lambda d: simulate(d, {"fits": {}}),
+    "past the limit": lambda d: simulate(d, count=10**7),
+    "unless it is a NumPy generator": lambda d: simulate(d, rng=None),
+    "2 datasets, 1 trial_masks": lambda d: curves([d, d], [ALL]),
+    r"has shape \(7,\)": lambda d: curves([simulate(d, count=2)], [ALL[:7]]),
+}
+
+
+@pytest.mark.parametrize("message", REFUSALS)
+def test_refusals(message, data):
+    with pytest.raises(cmr.InputError, match=message):
+        REFUSALS[message](data)
