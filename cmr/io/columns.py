@@ -89,7 +89,7 @@ class Table:
         return np.flatnonzero(changes)
 
     def pick(self, rows: Array, names: list[str]) -> "Table":
-        columns = self.frame[list(filter(self.has, names))]
+        columns = self.frame[[name for name in names if self.has(name)]]
         return Table(columns.iloc[rows], self.place)
 
     def complete_labels(self, name: str) -> Labels:

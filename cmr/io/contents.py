@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from inspect import signature
 from typing import Any, Literal
 
 import numpy as np
@@ -13,18 +14,7 @@ from cmr.data.study_lists import check_lists
 from cmr.errors import InputError, unknown
 from cmr.io.options import KEEP, NONE, Options, spelled
 
-ARGUMENTS = (
-    "recalls",
-    "list_length",
-    "presented",
-    "source",
-    "subject",
-    "times",
-    "similarity",
-    "words",
-    "recall_period",
-    "fields",
-)
+ARGUMENTS = tuple(signature(RecallData).parameters)
 _AUTOMATIC_SOURCES = ("source", "pres_task", "task")
 
 
@@ -74,12 +64,15 @@ def find_name(wanted: str, names: Mapping[str, Any]) -> str | None:
 
 def per_list_if_constant(values: Array, studied: Array) -> Array:
     """A per-item field as one value per list, if it never changes within a list."""
-    # The first lists usually show that it does change.
-    if ((values[:9] != values[:9, :1]) & studied[:9]).any():
-        return values
-    if values.size and ((values == values[:, :1]) | ~studied).all():
-        return values[:, 0]
-    return values
+    # The first few lists usually show that it does change.
+    for rows in (slice(8), slice(None)):
+        part = values[rows]
+        same = part == part[:, :1]
+        if values.dtype.kind == "f":
+            same |= np.isnan(part) & np.isnan(part[:, :1])
+        if not (same | ~studied[rows]).all():
+            return values
+    return values[:, 0]
 
 
 def assemble(contents: Contents, options: Options) -> RecallData:
@@ -93,7 +86,7 @@ def assemble(contents: Contents, options: Options) -> RecallData:
         given["source"] = _per_item_source(contents, source)
         if options.source is None:
             del given["fields"][source]
-    elif options.source is not None:
+    elif (options.source or "").casefold() == NONE:
         given["source"] = None
     given["fields"].pop("source", None)
 
@@ -115,7 +108,7 @@ def _source_field(contents: Contents, wanted: str | None) -> str | None:
         if contents.source is not None or not contents.automatic_source:
             return None
         return next(filter(None, (find_name(name, fields) for name in _AUTOMATIC_SOURCES)), None)
-    if wanted.casefold() == NONE:
+    if wanted.casefold() == NONE or (wanted == "source" and contents.source is not None):
         return None
     name = find_name(wanted, fields) or find_name(f"pres_{wanted}", fields)
     if name is None:

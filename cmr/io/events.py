@@ -138,7 +138,8 @@ def study_field(table: Table, name: str, study: Events) -> Array | None:
             return None
         return per_list_if_constant(study.matrix(values, 0), study.present)
     if isinstance(column.dtype, pd.StringDtype) and mostly_distinct(column):
-        text = column.iloc[study.rows].to_numpy(dtype=object, na_value=None)
+        blank: Any = None
+        text = column.iloc[study.rows].to_numpy(dtype=object, na_value=blank)
         return per_list_if_constant(study.matrix(text, None), study.present)
     codes, distinct = table.labels(name)
     codes = codes[study.rows]

@@ -32,7 +32,7 @@ class _Reader:
     def read(self, node: Any, depth: int) -> Any:
         # Each visit to an object needs a link or a reference, and those take room in the file.
         self.visits += 1
-        if depth > _MAX_DEPTH or self.visits > self.file_size:
+        if depth > _MAX_DEPTH or self.visits > self.file_size // 8:
             raise ValueError("its groups contain themselves")
         if isinstance(node, h5py.Group):
             names = [name for name in node if not name.startswith("#") and name not in self.skip]

@@ -1,13 +1,15 @@
 """Relate word-pool numbers to serial positions, for the formats that store matrices of them."""
 
 import unicodedata
+from typing import Any
 
 import numpy as np
 
-from cmr.data import INTRUSION
+from cmr.data import INTRUSION, arrays
 from cmr.data.arrays import Array
 from cmr.errors import InputError
-from cmr.io.checks import check_expansion, refuse_cell
+from cmr.io.checks import check_expansion, refuse_cell, refuse_gaps, whole_matrix
+from cmr.io.options import spelled
 from cmr.limits import MAX_LIST_LENGTH, MAX_RESPONSES
 
 
@@ -67,3 +69,27 @@ def check_words(count: int, longest: int, events: int) -> None:
 
 def refuse_past_end(field: str, recalls: Array, lengths: Array) -> None:
     refuse_cell(field, recalls, recalls > lengths[:, None], "that is past the end of its list")
+
+
+def list_lengths(stated: Any, numbers: Array | None, count: int) -> Array:
+    """Each list's length, from listLength and pres_itemnos, which must agree if both are given."""
+    if numbers is not None:
+        refuse_gaps("pres_itemnos", numbers, numbers > 0)
+        counted = (numbers > 0).sum(axis=1, keepdims=True)
+        stated = counted if stated is None else stated
+    if stated is None:
+        raise InputError(
+            f"there is no listLength or pres_itemnos; give {spelled('list_length', 'N')}"
+        )
+    limit = f"a list has from 1 to {MAX_LIST_LENGTH} items"
+    lengths = whole_matrix(
+        "listLength", arrays.copied("listLength", stated).reshape(-1, 1), 1, limit
+    )
+    refuse_cell("listLength", lengths, lengths > MAX_LIST_LENGTH, limit)
+    if len(lengths) not in (1, count):
+        raise InputError("listLength needs one value, or one for each list")
+    lengths = np.broadcast_to(lengths, (count, 1))
+    if numbers is not None:
+        mend = "that row of pres_itemnos has another number of items"
+        refuse_cell("listLength", lengths, lengths != counted, mend)
+    return lengths[:, 0]

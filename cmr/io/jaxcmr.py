@@ -10,7 +10,7 @@ from cmr.data.arrays import Array
 from cmr.errors import InputError
 from cmr.io.checks import reading, refuse_cell, refuse_gaps, whole_matrix, widened
 from cmr.io.contents import Contents, assemble, field_name
-from cmr.io.items import check_widths, refuse_past_end
+from cmr.io.items import check_widths, list_lengths, refuse_past_end
 from cmr.io.options import Options
 
 Dataset = dict[str, Array]
@@ -67,17 +67,9 @@ def contents_of(dataset: Mapping[str, Any]) -> Contents:
     numbers = whole_matrix("pres_itemnos", dataset["pres_itemnos"], 0, codes)
     check_widths(numbers, recalls)
     studied = numbers > 0
-    refuse_gaps("pres_itemnos", numbers, studied)
-    lengths = studied.sum(axis=1)
+    lengths = list_lengths(dataset.get("listLength"), numbers, len(numbers))
     mend = "jaxcmr numbers a list's items from 1, and keeps word-pool numbers in pres_itemids"
     refuse_cell("pres_itemnos", numbers, numbers > np.arange(1, numbers.shape[1] + 1), mend)
-    if "listLength" in dataset:
-        stated = whole_matrix("listLength", np.reshape(dataset["listLength"], (-1, 1)), 1, codes)
-        if len(stated) != 1:
-            arrays.require_shape("listLength", stated, (len(lengths), 1), "a row per list")
-        stated = np.broadcast_to(stated, (len(lengths), 1))
-        mend = "that row of pres_itemnos has another number of items"
-        refuse_cell("listLength", stated, stated != lengths[:, None], mend)
     refuse_past_end("recalls", recalls, lengths)
     refuse_gaps("recalls", recalls, recalls != 0)
 

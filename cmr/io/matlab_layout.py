@@ -19,6 +19,7 @@ _VALUE_ELEMENTS = {_CELL: 3, _STRUCT: 5, _OBJECT: 6, _SPARSE: 6, _FUNCTION: 3, _
 """The elements before any nested arrays, flags and name included; 4 for plain numbers."""
 
 _MAX_DEPTH = 32
+_MAX_AXES = 32
 _BYTES_PER_ARRAY = 300
 """About what SciPy needs for each cell, however empty."""
 
@@ -101,7 +102,10 @@ class _Walk:
             return False
         if kind in (_FUNCTION, _OPAQUE):
             return nested == 1
-        count = math.prod(self.integers(*values[1]))
+        shape = self.integers(*values[1])
+        if not 2 <= len(shape) <= _MAX_AXES:
+            return False
+        count = math.prod(shape)
         if kind == _CELL:
             return nested == count
         if kind in (_STRUCT, _OBJECT):

@@ -120,14 +120,13 @@ def _read(source: Any, header: Header, required: Collection[str], words: str) ->
 
     # pandas is quickest when it infers the types, so they are forced only where it went wrong.
     frame = _parse(source, header, numeric, forced)
-    parsed = {column for column in frame.columns if frame[column].dtype.kind in "iuf"}
-    is_text = pd.api.types.is_string_dtype
-    wrong = {
-        c for c in frame.columns if c not in parsed and (c in numeric or not is_text(frame[c]))
-    }
+    columns = dict(enumerate(values for _, values in frame.items()))
+    parsed = {column for column, values in columns.items() if values.dtype.kind in "iuf"}
+    text = {column for column, values in columns.items() if pd.api.types.is_string_dtype(values)}
+    wrong = columns.keys() - parsed - (text - numeric)
     if wrong:
         frame = _parse(source, header, numeric - wrong, forced | wrong)
-    columns = {column: frame.iloc[:, column] for column in range(len(names))}
+        columns = dict(enumerate(values for _, values in frame.items()))
     with ThreadPoolExecutor() as threads:
         tasks = {
             column: threads.submit(typed, values, plain_name(names[column]) == plain_name(words))

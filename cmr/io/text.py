@@ -50,7 +50,8 @@ class NumberRows(NamedTuple):
 def number_rows(path: Path) -> NumberRows:
     """Whole numbers, with spaces, tabs, commas or semicolons between them."""
     numbers: list[int] = []
-    counts, lines, blank_lines = [], [], []
+    lines: list[int] = []
+    counts, blank_lines = [], []
     with open_text(path) as file:
         for number, line in enumerate(file, 1):
             cells = _cells(line)

@@ -1,0 +1,172 @@
+from io import StringIO
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import cmr
+from tests.io.samples import PRESENTED, RECALLS, TABLE, TIMES, WORDS, written
+
+HEADER, *ROWS = TABLE.splitlines()
+
+
+def frame():
+    return pd.read_csv(StringIO(TABLE))
+
+
+def check(data):
+    assert data.recalls.tolist() == RECALLS
+    assert data.times.tolist() == TIMES
+    assert data.presented.tolist() == PRESENTED
+    assert data.words.tolist() == WORDS
+    assert data.subject.tolist() == [1, 1, 2]
+    assert data.source[2].tolist() == ["size", "life", "size"]
+    assert not data.fields
+
+
+SAVED_AS = {
+    "clean": TABLE,
+    "tabs": TABLE.replace(",", "\t"),
+    "semicolons and decimal commas": TABLE.replace(",", ";").replace(".", ","),
+    "byte-order mark and CRLF": "\ufeff" + TABLE.replace("\n", "\r\n"),
+    "CR": TABLE.replace("\n", "\r"),
+    "spaces": TABLE.replace(",", " , "),
+    "quotes": "\n".join('"' + row.replace(",", '", "') + '"' for row in [HEADER, *ROWS]),
+    "header case": TABLE.replace(HEADER, HEADER.upper().replace("_", " ")),
+    "value case": TABLE.replace("recall,1,cat", "Recall,1,CAT"),
+    "title": "Experiment 2, final\n\n" + TABLE,
+    "empty rows": TABLE.replace("\n", "\n,,,,,,\n\n"),
+    "empty column": TABLE.replace("\n", ",\n"),
+    "other order": "\n".join([HEADER, *ROWS[::-1]]),
+    "floats": TABLE.replace("\n1,1,", "\n1.0,1.0,"),
+    "blanks from R": TABLE.replace(",\n", ",NA\n").replace(",,", ",NA,"),
+    "gaps in output": TABLE.replace("recall,4", "recall,2000000000"),
+}
+
+
+@pytest.mark.parametrize("form", SAVED_AS)
+def test_a_table_as_people_save_it(tmp_path, form):
+    check(cmr.load(written(tmp_path / "table.txt", SAVED_AS[form])))
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda f: f,
+        lambda f: f.convert_dtypes(),
+        lambda f: f.astype(object),
+        lambda f: f.astype("category"),
+        lambda f: f.set_index(["subject", "list"]),
+    ],
+)
+def test_a_frame_of_any_types(change):
+    given = change(frame())
+    before = given.copy()
+    check(cmr.load(given))
+    pd.testing.assert_frame_equal(given, before)
+
+
+def test_the_sheet_is_found_or_chosen(tmp_path):
+    path = tmp_path / "book.xlsx"
+    with pd.ExcelWriter(path) as book:
+        pd.DataFrame({"notes": ["none"]}).to_excel(book, sheet_name="notes")
+        frame().to_excel(book, sheet_name="one", index=False, startrow=2, startcol=1)
+    check(cmr.load(path))
+    with pd.ExcelWriter(path, mode="a") as book:
+        frame().assign(position=0).to_excel(book, sheet_name="two", index=False)
+    check(cmr.load(path, group="one"))
+    with pytest.raises(cmr.InputError, match=r"several sheets hold data \(one, two\)"):
+        cmr.load(path)
+    with pytest.raises(cmr.InputError, match="row 2 of sheet two: position is 0"):
+        cmr.load(path, group="two")
+
+
+def test_list_numbers_may_restart_in_each_session():
+    data = cmr.load(pd.concat([frame().assign(Session=2), frame().assign(Session=1)]))
+    assert data.fields["session"].tolist() == [1, 1, 2, 2, 1, 2]
+    assert data.fields["list"].tolist() == [1, 2, 1, 2, 1, 1]
+
+
+def test_fields_are_kept_per_list_or_per_item():
+    given = frame().rename(columns={"task": "category", "time_ms": "latency"})
+    data = cmr.load(given.assign(listType=given["list"] * 2))
+    assert data.source is None and data.times is None
+    assert data.fields["list_type"].tolist() == [2, 4, 2]
+    assert len(data.select(category="life")) == 1
+    chosen = cmr.load(given, source="category", times="latency")
+    assert chosen.source[0].tolist() == ["size", "size", "life"]
+    assert chosen.times.tolist() == TIMES
+
+
+def test_words_that_look_like_blanks_are_words(tmp_path):
+    text = TABLE.replace("ant", "NA").replace("bee", "null").replace("cat", "TRUE")
+    data = cmr.load(written(tmp_path / "t.csv", text.replace("dog", "007").replace("eel", "7")))
+    assert data.recalls.tolist() == RECALLS
+    assert data.words[data.presented[:2]].tolist() == [["NA", "null", "TRUE"], ["007", "7", "fox"]]
+
+
+def test_a_long_table_whose_columns_change_type_late(tmp_path):
+    count = 10_000
+    given = pd.DataFrame({"subject": np.arange(count).astype(object), "list": 1, "position": 1})
+    given = given.assign(trial_type="study", item="ant", stamp=[f"t{n}" for n in range(count)])
+    given.loc[count - 1, "subject"] = "pilot"
+    given.to_csv(tmp_path / "long.csv", index=False)
+    data = cmr.load(tmp_path / "long.csv")
+    assert data.subject[[0, -1]].tolist() == ["0", "pilot"]
+    assert data.fields["stamp"][[0, -1]].tolist() == ["t0", "t9999"]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("study,2,bee", "study,two,bee", "row 3: position is 'two'"),
+        ("study,2,bee", "study,1,bee", "row 3: position is 1; its list has that position twice"),
+        ("study,3,cat", "study,999999999,cat", "row 4: position is 999999999; .* no study row"),
+        ("study,2,bee", "stduy,2,bee", "row 3: trial_type is 'stduy'"),
+        ("study,2,bee", "study,2,", "row 3: item is blank"),
+        ("bee,size", "bee,", "list 1 of subject 1 .* no task at position 2.*--source none"),
+        ("bee,size", "bee,size,,,x", "row 3 has more cells than the header"),
+        ("ant,size", "ant,size,,,x", "row 2 has more cells than the header"),
+        ("2,1,recall", ",1,recall", "row 15: subject is blank"),
+        ("2,1,recall", "2,7,recall", "row 15: list is 7; that list has recalls but no study"),
+        ("3000", '"3,000"', "row 7: time_ms is '3,000'"),
+        ("3000", "-3", "row 7: time_ms is -3"),
+        (",item,", ",word,", "there is no column called item"),
+        (",task,", ",Item,", "two columns are called item"),
+        ("ant,,700\n", "an", "row 15 is cut off"),
+        ("bee", "b\0e", "it holds zero bytes"),
+    ],
+)
+def test_faults_are_named_by_file_row_and_field(tmp_path, old, new, message):
+    with pytest.raises(cmr.InputError, match=f"bad.csv: {message}"):
+        cmr.load(written(tmp_path / "bad.csv", TABLE.replace(old, new)))
+
+
+def test_another_encoding_is_named(tmp_path):
+    (tmp_path / "old.csv").write_bytes(TABLE.replace("bee", "bée").encode("cp1252"))
+    with pytest.raises(cmr.InputError, match="save it as UTF-8"):
+        cmr.load(tmp_path / "old.csv")
+
+
+def test_a_word_studied_twice(tmp_path):
+    path = written(tmp_path / "twice.csv", TABLE.replace("eel", "dog"))
+    message = (
+        r"list 2 of subject 1 .* 'dog' twice.*drop_repeated_words=True \(--drop-repeated-words"
+    )
+    with pytest.raises(cmr.InputError, match=message):
+        cmr.load(path)
+    assert cmr.load(path, drop_repeated_words=True).recalls.tolist() == [RECALLS[0], RECALLS[2]]
+
+
+def test_psifr_scores_its_sample_as_we_do_and_scores_our_table(tmp_path):
+    fr = pytest.importorskip("psifr.fr")
+    raw = fr.sample_data("Morton2013").query("subject <= 3")
+    data = cmr.load(raw, source="category")
+    cmr.io.save(data, tmp_path / "morton.csv")
+    scored = [fr.merge_free_recall(table) for table in (raw, pd.read_csv(tmp_path / "morton.csv"))]
+    keys = ["subject", "list", "output"]
+    for one in scored:
+        # psifr repeats an intrusion's row for each other list that studied the word.
+        theirs = one[one["recall"]].sort_values(keys).drop_duplicates(keys)
+        assert theirs["input"].fillna(-1).tolist() == data.recalls[data.recalls != 0].tolist()
+    assert set(data.source.ravel()) == {"cel", "loc", "obj"}
