@@ -105,6 +105,11 @@ def test_words_that_look_like_blanks_are_words(tmp_path):
     assert data.words[data.presented[:2]].tolist() == [["NA", "null", "TRUE"], ["007", "7", "fox"]]
 
 
+def test_leading_zeros_keep_a_label_text(tmp_path):
+    path = written(tmp_path / "t.csv", TABLE.replace("\n1,", "\n01,").replace("\n2,", "\n1,"))
+    assert cmr.load(path).subject.tolist() == ["01", "01", "1"]
+
+
 def test_a_long_table_whose_columns_change_type_late(tmp_path):
     count = 10_000
     given = pd.DataFrame({"subject": np.arange(count).astype(object), "list": 1, "position": 1})
