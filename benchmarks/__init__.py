@@ -1,0 +1,1 @@
+"""Time cmr against its targets and its peers: ``python -m benchmarks``."""

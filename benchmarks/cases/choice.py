@@ -1,0 +1,74 @@
+"""`LuceCMR` and its losses, varied one thing at a time around PEERS."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import cmr
+from benchmarks import inputs
+from benchmarks.case import Case, Work, at_least
+from benchmarks.cases.accumulator import LENGTHS, TWO_THREADS, need_cores
+
+LIKELIHOOD_RATE = at_least(lists_per_second=1.2e6)
+SIMULATION_RATE = at_least(lists_per_second=1e6)
+TEN_TIMES = at_least(speedup=10)
+SUBJECT_CANDIDATES = 165
+"""One generation of differential evolution: 15 for each of 11 parameters."""
+
+
+def call(
+    method: str,
+    n_lists: int | None = None,
+    n_items: int | None = None,
+    threads: int = 1,
+    choice: str = "power",
+) -> Work:
+    model = cmr.LuceCMR(choice=choice)
+    if n_items:
+        data = model.simulate(cmr.RecallData([[]] * inputs.POLYN_LISTS, n_items))
+    else:
+        data = inputs.resized(inputs.peers(), n_lists) if n_lists else inputs.peers()
+    return Work(partial(getattr(model, method), data, threads=need_cores(threads)), len(data))
+
+
+def on_polyn(method: str) -> Work:
+    """Sources and similarities give every list a network of its own."""
+    model = cmr.LuceCMR(
+        semantic_scale=1, source_drift_rate=0.5, shift_drift_rate=0.5, source_learning_rate=0.1
+    )
+    return Work(partial(getattr(model, method), inputs.polyn(), threads=1), inputs.POLYN_LISTS)
+
+
+def subject_loss(kind: str = "likelihood") -> cmr.losses.Loss:
+    build = cmr.LikelihoodLoss if kind == "likelihood" else cmr.CurveLoss.serial_position
+    return build(cmr.LuceCMR(), inputs.resized(inputs.peers(), inputs.SUBJECT_LISTS), threads=1)
+
+
+def batch(kind: str, count: int) -> Work:
+    loss = subject_loss(kind)
+    lists = count * len(loss.data) * getattr(loss, "repeats", 1)
+    return Work(partial(loss.batch, inputs.candidates(loss, count)), lists)
+
+
+def cases() -> Iterator[Case]:
+    for name, method, rate in (
+        ("likelihood", "log_likelihood", LIKELIHOOD_RATE),
+        ("simulate", "simulate", SIMULATION_RATE),
+    ):
+        row, work = f"luce/{name}", partial(call, method)
+        yield Case(row, work, TEN_TIMES + rate, f"jaxcmr/{name}")
+        yield Case(f"{row},softmax", partial(work, choice="softmax"), against=f"cymr/{name}")
+        for n in (1, inputs.SUBJECT_LISTS, inputs.POLYN_LISTS, 100_000):
+            yield Case(f"{row},lists={n}", partial(work, n))
+        large = f"{row},lists=100000"
+        yield Case(f"{large},threads=2", partial(work, 100_000, threads=2), TWO_THREADS, large)
+        for n in LENGTHS:
+            yield Case(f"{row},items={n}", partial(work, n_items=n))
+        yield Case(f"{row},polyn", partial(on_polyn, method))
+
+    row = "luce/batch,lists=28"
+    yield Case(
+        row, partial(batch, "likelihood", SUBJECT_CANDIDATES), LIKELIHOOD_RATE, "jaxcmr/batch"
+    )
+    # CMA-ES proposes about a dozen at a time.
+    yield Case(f"{row},candidates=12", partial(batch, "likelihood", 12), LIKELIHOOD_RATE)
+    yield Case(f"{row},spc", partial(batch, "spc", SUBJECT_CANDIDATES), SIMULATION_RATE)

@@ -1,0 +1,96 @@
+"""Building, reading, writing, measuring and plotting data."""
+
+import io
+from collections.abc import Callable, Iterator
+from functools import cache, partial
+from pathlib import Path
+
+import numpy as np
+
+import cmr
+from benchmarks import inputs
+from benchmarks.case import Case, Work, at_least
+from cmr import analysis
+
+
+def on_polyn(
+    function: Callable[[cmr.RecallData], object], n_lists: int = inputs.POLYN_LISTS
+) -> Work:
+    return Work(partial(function, inputs.resized(inputs.polyn(), n_lists)), n_lists)
+
+
+def five_measures(data: cmr.RecallData) -> object:
+    return [measure(data).mean for measure in analysis.DEFAULT_MEASURES]
+
+
+def five_on_peers() -> Work:
+    data = inputs.peers()
+    data = data.replace(source=np.tile(np.arange(16) // 4 % 2, (len(data), 1)))
+    note = "tasks added to every list, so that the fifth has work to do"
+    return Work(partial(five_measures, data), len(data), note=note)
+
+
+def one_measure(name: str) -> Work:
+    data = cmr.CMR().simulate(inputs.polyn())
+    data = data.replace(fields={"condition": np.asarray(data.lists.source_codes) + 1})
+    return Work(lambda: getattr(analysis, name)(data).mean, len(data))
+
+
+@cache
+def million_rows() -> Path:
+    """A psifr table: PEERS over and over, as further subjects."""
+    import pandas as pd
+
+    table = inputs.peers_table()
+    copies = [table.assign(subject=table["subject"] + 1000 * i) for i in range(11)]
+    path = inputs.scratch() / "million.csv"
+    pd.concat(copies).to_csv(path, index=False)
+    return path
+
+
+def read_csv() -> Work:
+    import pandas as pd
+
+    path = million_rows()
+    return Work(partial(pd.read_csv, path), note=f"{len(pd.read_csv(path)):,} rows")
+
+
+def file_work(suffix: str, load: bool) -> Work:
+    path = inputs.scratch() / f"polyn{suffix}"
+    data = inputs.polyn() if suffix == ".h5" else inputs.polyn().replace(similarity=None)
+    save = partial(cmr.io.save, data, path, overwrite=True)
+    save()
+    return Work(partial(cmr.load, path) if load else save, len(data))
+
+
+def plot(data: cmr.RecallData) -> None:
+    from matplotlib.figure import Figure
+
+    figure = Figure()
+    cmr.plot.spc({"Data": data}, ax=figure.subplots())
+    figure.savefig(io.BytesIO(), format="png")
+
+
+def cases() -> Iterator[Case]:
+    yield Case("measures/five,peers", five_on_peers, at_least(speedup=1000), "psifr/measures")
+    for n in (1, inputs.SUBJECT_LISTS, inputs.POLYN_LISTS, 100_000):
+        yield Case(f"measures/five,lists={n}", partial(on_polyn, five_measures, n))
+    for name in analysis.MEASURES:
+        yield Case(f"measures/{name}", partial(one_measure, name))
+    yield Case("plot/spc", partial(on_polyn, plot))
+
+    for n in (1, 100_000):
+        yield Case(f"data/build,lists={n}", partial(on_polyn, cmr.RecallData.replace, n))
+    yield Case("data/split", partial(on_polyn, cmr.RecallData.split))
+    yield Case("data/to_frame", partial(on_polyn, cmr.RecallData.to_frame))
+    yield Case("load/polyn", lambda: Work(partial(cmr.load, inputs.polyn_argument())))
+    for suffix in (".csv", ".h5"):
+        yield Case(f"save/polyn{suffix}", partial(file_work, suffix, load=False))
+        yield Case(f"load/polyn{suffix}", partial(file_work, suffix, load=True))
+    yield Case("pandas/read_csv", read_csv)
+    yield Case(
+        "load/million-rows",
+        lambda: Work(partial(cmr.load, million_rows())),
+        at_least(speedup=1 / 3),
+        "pandas/read_csv",
+    )

@@ -1,0 +1,114 @@
+"""The lists and parameters that are timed. All of them are seeded."""
+
+import atexit
+import shutil
+import sys
+import tempfile
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import cmr
+from benchmarks.case import require, settings
+from cmr.data.arrays import Array
+from cmr.losses import Loss
+from cmr.models.accumulator import TABLE_1
+
+POLYN_LISTS = 1262
+SUBJECT_LISTS = 28
+
+
+@cache
+def scratch() -> Path:
+    folder = tempfile.mkdtemp(prefix="cmr-benchmarks-")
+    atexit.register(shutil.rmtree, folder)
+    return Path(folder)
+
+
+@cache
+def real_polyn() -> cmr.RecallData | None:
+    if settings.generated:
+        return None
+    try:
+        return cmr.load("polyn2009")
+    except cmr.InputError as error:
+        print(f"Using generated lists: {error}", file=sys.stderr)
+        return None
+
+
+@cache
+def polyn() -> cmr.RecallData:
+    """Polyn's lists, or else lists of their design with recalls that Table 1's values give."""
+    real = real_polyn()
+    return cmr.CMR().simulate(_generated_lists(), seed=1) if real is None else real
+
+
+def _generated_lists() -> cmr.RecallData:
+    rng = np.random.default_rng(0)
+    vectors = rng.standard_normal((1000, 150)) + 0.28
+    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+    shifts = (rng.random((POLYN_LISTS, 24)) < 0.25) & (np.arange(POLYN_LISTS) % 2 == 1)[:, None]
+    return _unrecalled(
+        shifts.cumsum(axis=1) % 2, vectors @ vectors.T, np.arange(POLYN_LISTS) * 45 // POLYN_LISTS
+    )
+
+
+def _unrecalled(source: Array, similarity: Array, subject: Array) -> cmr.RecallData:
+    rng = np.random.default_rng(0)
+    return cmr.RecallData(
+        np.zeros((len(source), 1), dtype=int),
+        presented=[rng.choice(len(similarity), len(row), replace=False) for row in source],
+        source=source,
+        subject=subject,
+        similarity=similarity,
+        recall_period=90_000,
+    )
+
+
+@cache
+def polyn_argument() -> str:
+    """What to give a command, or `cmr.load`, for `polyn()`."""
+    if real_polyn() is not None:
+        return "polyn2009"
+    cmr.io.save(polyn(), scratch() / "generated.h5")
+    return str(scratch() / "generated.h5")
+
+
+def resized(data: cmr.RecallData, n_lists: int) -> cmr.RecallData:
+    """The first `n_lists` lists, starting over as often as it takes."""
+    return data[np.arange(n_lists) % len(data)]
+
+
+def of_length(n_items: int) -> cmr.RecallData:
+    """Polyn's word pool and sequences of tasks, cut or cycled to another list length."""
+    data: Any = polyn()
+    return _unrecalled(data.source[:, np.arange(n_items) % 24], data.similarity, data.subject)
+
+
+@cache
+def peers_table() -> Any:
+    return require("psifr.fr").sample_data("peers_notask")
+
+
+@cache
+def peers() -> cmr.RecallData:
+    """psifr's sample of PEERS: 126 subjects with 28 lists of 16 words each."""
+    return cmr.load(peers_table())
+
+
+def random_model(seed: int) -> cmr.CMR:
+    """Each of Table 1's parameters drawn uniformly from its search range."""
+    rng = np.random.default_rng(seed)
+    ranges: dict[str, Any] = {name: cmr.CMR.declarations[name].search for name in TABLE_1}
+    return cmr.CMR(**{name: rng.uniform(*bounds) for name, bounds in ranges.items()})
+
+
+def candidates(loss: Loss, count: int, spread: float | None = 0.05) -> Array:
+    """Points within `spread` × each range of the model's values, or anywhere for None."""
+    low, high = np.transpose(loss.bounds)
+    if spread is not None:
+        reach = spread * (high - low)
+        low, high = np.maximum(low, loss.x - reach), np.minimum(high, loss.x + reach)
+    return np.random.default_rng(0).uniform(low, high, (count, len(low)))
