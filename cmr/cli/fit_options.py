@@ -71,7 +71,7 @@ class FitOptions(SearchOptions):
     ] = None
 
     def arguments(self, data: "RecallData") -> dict[str, Any]:
-        """The keywords for ``cmr.fit(data=..., **arguments)``; always `model`, `seed`, `threads`."""
+        """The keywords of `cmr.fit` but `data`. They always hold `model`, `seed` and `threads`."""
         from cmr.fitting.config import fit_arguments, read_settings
 
         settings = {} if self.config is None else read_settings(self.config)

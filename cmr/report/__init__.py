@@ -1,5 +1,8 @@
 """Self-contained HTML reports of a fit and of a data set."""
 
+from cmr.report.assessment import Assessment, assess
+from cmr.report.data import Survey, data_page, data_report, survey
+from cmr.report.fit import fit_page, fit_report, fit_summary
 from cmr.report.page import (
     Bullets,
     Flag,
@@ -14,6 +17,7 @@ from cmr.report.page import (
 )
 
 __all__ = [
+    "Assessment",
     "Bullets",
     "Flag",
     "Gallery",
@@ -21,7 +25,15 @@ __all__ = [
     "Picture",
     "Place",
     "Section",
+    "Survey",
     "Table",
     "Text",
     "Tiles",
+    "assess",
+    "data_page",
+    "data_report",
+    "fit_page",
+    "fit_report",
+    "fit_summary",
+    "survey",
 ]

@@ -1,0 +1,50 @@
+"""The experiment of Polyn, Norman and Kahana (2009), from its summary figures alone."""
+
+import json
+from importlib.resources import files
+from typing import Any
+
+from cmr.analysis import Curve
+from cmr.data import RecallData
+from cmr.data.arrays import Array
+from cmr.demo.design import generate_lists, generate_similarity
+from cmr.io.polyn import RECALL_PERIOD
+
+FIGURES = "polyn2009.json"
+
+CREDIT = (
+    "This demo uses no raw data. Its targets are summary curves and standard errors of two halves "
+    "of the data collected by Polyn, Norman and Kahana (2009). The model studies lists generated "
+    "to that experiment's design, with generated similarities of the same distribution. "
+    "To fit the real lists, run: cmr fit polyn2009"
+)
+
+
+def polyn_curves() -> tuple[list[Curve], list[Curve]]:
+    """The five main measures and the recall count, for each half of ``data.split(seed=0)``."""
+    figures = _figures()
+    return [*map(Curve.from_dict, figures["train"])], [*map(Curve.from_dict, figures["test"])]
+
+
+def polyn_similarity(words: int = 600, seed: int = 0) -> Array:
+    """(words, words) generated similarities, distributed as within the experiment's lists."""
+    return generate_similarity(words, _figures()["similarity_quantiles"], seed)
+
+
+def polyn_lists(seed: int = 0) -> RecallData:
+    """As many lists as half of the experiment, generated to its design."""
+    return generate_lists(
+        subjects=45,
+        lists_per_subject=14,
+        list_length=24,
+        shift_share=0.5,
+        run_length=(2, 6),
+        runs=(6, 7),
+        similarity=polyn_similarity(seed=seed),
+        recall_period=RECALL_PERIOD,
+        seed=seed,
+    )
+
+
+def _figures() -> dict[str, Any]:
+    return json.loads(files("cmr.demo").joinpath(FIGURES).read_bytes())

@@ -1,0 +1,93 @@
+"""The section on a fit's parameters."""
+
+from cmr.fitting import FitResult
+from cmr.models import CMR, Model
+from cmr.models.accumulator import TABLE_1
+from cmr.report.page import Block, Flag, Place, Section, Table, Text
+from cmr.report.wording import listed, number
+
+NEAR_BOUND = 0.01
+"""A value within this share of its search range from one end is on that bound."""
+
+
+def share_of_range(result: FitResult, name: str) -> float:
+    low, high = result.bounds[name]
+    return (float(result.parameters[name]) - low) / (high - low)
+
+
+def on_bounds(result: FitResult) -> dict[str, str]:
+    """The free parameters that sit on a bound, each with "lower" or "upper"."""
+    found = {}
+    for name, (low, _) in result.bounds.items():
+        share, value = share_of_range(result, name), float(result.parameters[name])
+        # In a range that spans orders of magnitude, 1% from the low end can still be far from it.
+        is_low = value <= 2 * low if low > 0 else share <= NEAR_BOUND / 5
+        if share >= 1 - NEAR_BOUND or (share <= NEAR_BOUND and is_low):
+            found[name] = "lower" if share < 0.5 else "upper"
+    return found
+
+
+def reference_name(model: Model) -> str:
+    """What the model's default values are called."""
+    return "Table 1" if isinstance(model, CMR) else "Default"
+
+
+def value_rows(result: FitResult) -> list[tuple[str, str, str]]:
+    """(name, value, default) for parameters that are free, held, changed or in Table 1."""
+    model, rows = result.model, []
+    expected = {*result.free, *model.held, *(TABLE_1 if isinstance(model, CMR) else ())}
+    for name, value in model.parameters.items():
+        declared = model.declaration(name)
+        if declared.search and (name in expected or value != declared.default):
+            rows.append((name, number(value), number(declared.default)))
+    return rows
+
+
+def paper_forms(model: Model) -> dict[str, tuple[str, str, str]]:
+    """(formula, value, Table 1's) for the two parameters that the paper prints in other units."""
+    if not isinstance(model, CMR):
+        return {}
+    return {
+        name: (formula, number(model.paper_units[name]), number(CMR().paper_units[name]))
+        for name, formula in (("noise", "η·√(dt/τ)"), ("time_constant", "dt/τ"))
+    }
+
+
+def parameters_section(result: FitResult) -> Section:
+    """The fitted values beside Table 1, or beside `LuceCMR`'s defaults."""
+    model, bound, shown = result.model, on_bounds(result), value_rows(result)
+    rows: list[list[str | Place | Flag]] = []
+    for name, fitted, default in shown:
+        declared = model.declaration(name)
+        place: str | Place = "fixed"
+        if name in result.bounds:
+            low, high = result.bounds[name]
+            place = Place(f"{low:g}", f"{high:g}", share_of_range(result, name))
+        flag = Flag(f"{bound[name]} bound") if name in bound else ""
+        rows.append([declared.symbol, name, fitted, default, place, flag, declared.meaning])
+        if name in paper_forms(model):
+            formula, *forms = paper_forms(model)[name]
+            rows.append([formula, "", *forms, "", "", "The same, as the paper prints it"])
+    header = ["Symbol", "Parameter", "Fitted", reference_name(model), "Search range", "", "Meaning"]
+    blocks: list[Block] = [Table(rows, header, numeric=(2, 3))]
+    if bound:
+        blocks.append(
+            Text(
+                f"On a bound: {listed(bound)}. The best value may lie outside the search range, or "
+                "the data may not determine it."
+            )
+        )
+    names = {name for name, _, _ in shown}
+    rest = [
+        f"{name} = {value:g}" if isinstance(value, float) else f"{name} = {value}"
+        for name, value in model.parameters.items()
+        if name not in names
+    ]
+    blocks.append(
+        Text(
+            "Quite different values can fit about equally well, so one fit does not show how "
+            f"closely the data determine them. Also fixed: {', '.join(rest)}.",
+            "aside",
+        )
+    )
+    return Section("Parameters", blocks)

@@ -1,0 +1,32 @@
+"""Numbers and lists as a report writes them."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+MISSING = "–"
+
+
+def number(value: Any, digits: int = 3) -> str:
+    """So many significant digits, in plain notation unless the value is extreme."""
+    if isinstance(value, bool | str):
+        return str(value)
+    if value is None or np.isnan(value):
+        return MISSING
+    if value == 0 or not 1e-6 <= abs(value) < 1e12:
+        text = f"{value:.{digits}g}"
+    else:
+        exponent = int(f"{value:.{digits - 1}e}".partition("e")[2])
+        text = f"{value:,.{max(0, digits - 1 - exponent)}f}"
+    return text.replace("-", "−")
+
+
+def listed(items: Iterable[str]) -> str:
+    """As in "a, b and c"."""
+    *others, last = items
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
