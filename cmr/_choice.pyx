@@ -1,38 +1,29 @@
 """The choice rule: recall by Luce's ratio of supports, with a growing probability of stopping.
 
 When recall stops does not depend on what is recalled, so a list's number of recalls is known, or
-drawn, before its first choice. Lists are taken a batch at a time, longest sequence first, and make
-their k-th choices together: every loop then runs over lists, and over available items alone.
+drawn, before its first choice. A batch of lists make their k-th choices together, so that loops
+run over lists and over available items alone. Neighbours in a batch that have the same network and
+the same recalls so far share one state, which is weighed once.
 """
 
-from libc.math cimport exp, expm1, log, log1p
+from libc.math cimport M_LN2, exp, expm1, log, log1p
 from libc.stdint cimport int16_t, int32_t, int64_t, uint64_t
+from libc.string cimport memcpy
 
 from cmr._context cimport BLOCK, Context, Networks, Parameters, Study, recall, support
 from cmr._memory cimport reserve
 from cmr._random cimport list_key, uniform
-from cmr._vector cimport doubles, larger, smaller, vector_exp2, vector_log2
+from cmr._vector cimport larger, smaller, vector_log2
+from cmr._weights cimport BATCH, fold_columns, power_weights, softmax_weights
 
 
 cdef enum:
-    BATCH = 32
-    ITEMS_PER_CHECKPOINT = 1 << 16
+    WORK_PER_CHECKPOINT = 1 << 21  # in pairs of items: some milliseconds
 
 cdef double EPSILON = 2.0 ** -23
-cdef double LN2 = log(2)
+cdef double SOFTMAX_FLOOR = 1e-6
 cdef double LOG_ZERO = -1e300  # kernels are compiled for finite numbers only
 IMPOSSIBLE = LOG_ZERO / 2  # log-likelihoods below this stand for minus infinity
-
-
-cdef inline void power_weights(doubles w, Py_ssize_t blocks, double c) noexcept nogil:
-    """w ← w^c + ε, for w from 0 to 1."""
-    cdef Py_ssize_t k
-    cdef double log_zero = -1000 if c > 0 else 0
-    # Two short loops, because the processor overlaps their rounds better than one long one's.
-    for k in range(BLOCK * blocks):
-        w[k] = c * vector_log2(w[k]) if w[k] > 0 else log_zero
-    for k in range(BLOCK * blocks):
-        w[k] = vector_exp2(w[k]) + EPSILON
 
 
 cdef class Chooser:
@@ -40,24 +31,30 @@ cdef class Chooser:
 
     cdef Networks networks
     cdef Parameters* p
-    cdef Py_ssize_t n_items
+    cdef Py_ssize_t n_items, work
     cdef list memory
     cdef double* log_count  # log P(a list has k recalls)
     cdef double* count_cdf
 
-    # By lane. The first k slots of a lane's `items` hold what is no longer available.
+    # By lane.
     cdef int64_t rows[BATCH]
     cdef int32_t counts[BATCH]
-    cdef int32_t order[BATCH]
-    cdef int16_t* items
-    cdef int16_t* slots
+    cdef int32_t column[BATCH]  # of the lane's state
+    cdef int32_t chosen[BATCH]  # a slot of that state's items
+    cdef int32_t active[BATCH]  # the lanes that have recalls left to make
+    cdef Py_ssize_t n_active
 
-    # By rank in `order`, for the lanes that are making a choice.
-    cdef Py_ssize_t width
-    cdef double* weights  # [available item][rank]
+    # A state is kept by the first lane that shares it: in that lane's context, and in its `items`,
+    # where those no longer available fill the slots before `first`. Each item's slot follows.
+    cdef int16_t* items
+    cdef Py_ssize_t first
+
+    # By column, one for each state.
+    cdef int32_t keeper[BATCH]
+    cdef Py_ssize_t n_columns, width
+    cdef double* weights  # [slot - first][column]
     cdef double top[BATCH]
     cdef double total[BATCH]
-    cdef int32_t chosen[BATCH]
 
     def __init__(self, lists, Py_ssize_t n_items):
         self.networks = Networks(Study(lists, n_items), BATCH)
@@ -66,19 +63,18 @@ cdef class Chooser:
         self.log_count = <double*>reserve(self.memory, 2 * (n_items + 1) * sizeof(double))
         self.count_cdf = self.log_count + n_items + 1
         self.items = <int16_t*>reserve(self.memory, 2 * BATCH * n_items * sizeof(int16_t))
-        self.slots = self.items + BATCH * n_items
         self.weights = <double*>reserve(self.memory, BATCH * n_items * sizeof(double))
 
     cdef void begin(self, Py_ssize_t lane) noexcept nogil:
         """Start the lane's network on rows[lane], and set counts[lane]."""
 
-    cdef void choose(self, Py_ssize_t k, Py_ssize_t active, Py_ssize_t first) noexcept nogil:
-        """Set `chosen` for recall k: a row of `weights`, which starts at slot `first`."""
+    cdef void choose(self, Py_ssize_t k) noexcept nogil:
+        """Set `chosen` for recall k of each active lane."""
 
     cdef int run(
         self, const double[::1] parameters, const int64_t[::1] rows, checkpoint
     ) except -1 nogil:
-        cdef Py_ssize_t lane, size, taken = 0, work = 0
+        cdef Py_ssize_t lane, size, taken = 0
         self.p = <Parameters*>&parameters[0]
         self.networks.use(self.p)
         self.tabulate_counts()
@@ -89,12 +85,18 @@ cdef class Chooser:
                 self.begin(lane)
             self.recall_batch(size)
             taken += size
-            work += size * self.n_items
-            if work > ITEMS_PER_CHECKPOINT:
-                work = 0
+            self.work += size * self.n_items * self.n_items
+            if self.work > WORK_PER_CHECKPOINT:
+                self.work = 0
                 with gil:
                     checkpoint()
         return 0
+
+    cdef inline int16_t* items_of(self, Py_ssize_t lane) noexcept nogil:
+        return self.items + 2 * lane * self.n_items
+
+    cdef inline int16_t* slots_of(self, Py_ssize_t lane) noexcept nogil:
+        return self.items_of(lane) + self.n_items
 
     cdef inline void tabulate_counts(self) noexcept nogil:
         cdef Parameters* p = self.p
@@ -111,78 +113,92 @@ cdef class Chooser:
             log_reached += log(-expm1(log_stop))
         self.log_count[self.n_items] = log_reached
 
-    cdef inline void recall_batch(self, Py_ssize_t active) noexcept nogil:
-        cdef Py_ssize_t k, lane, rank, other, slot, first, n = self.n_items
-        cdef int16_t* items
-        cdef int16_t item
-        for lane in range(active):
-            rank = 0
-            for other in range(active):
-                rank += (
-                    self.counts[other] * BATCH - <int32_t>other
-                    > self.counts[lane] * BATCH - <int32_t>lane
-                )
-            self.order[rank] = lane
-            for slot in range(n):
-                self.items[lane * n + slot] = self.slots[lane * n + slot] = slot
-        for k in range(self.counts[self.order[0]]):
-            while self.counts[self.order[active - 1]] <= k:
-                active -= 1
-            first = 0 if self.p.allow_repeated_recalls else k
-            self.weigh(active, first)
-            self.choose(k, active, first)
-            for rank in range(active):
-                lane = self.order[rank]
-                items = self.items + lane * n
-                slot = first + self.chosen[rank]
-                item = items[slot]
-                if not self.p.allow_repeated_recalls:
-                    items[slot] = items[first]
-                    self.slots[lane * n + items[slot]] = slot
-                if k + 1 < self.counts[lane]:
-                    recall(&self.networks.contexts[lane], item)
+    cdef inline void recall_batch(self, Py_ssize_t size) noexcept nogil:
+        cdef Context* contexts = self.networks.contexts
+        cdef Py_ssize_t lane, slot, k = 0, n = self.n_items
+        self.n_active = self.n_columns = self.first = 0
+        for lane in range(size):
+            if self.counts[lane] == 0:
+                continue
+            if not self.n_columns or (
+                contexts[lane].network != contexts[self.keeper[self.n_columns - 1]].network
+            ):
+                self.keeper[self.n_columns] = lane
+                self.n_columns += 1
+                for slot in range(n):
+                    self.items_of(lane)[slot] = self.slots_of(lane)[slot] = slot
+            self.column[lane] = self.n_columns - 1
+            self.active[self.n_active] = lane
+            self.n_active += 1
+        while self.n_active:
+            self.weigh()
+            self.choose(k)
+            k += 1
+            self.regroup(k)
+            self.reinstate()
 
-    cdef inline void weigh(self, Py_ssize_t active, Py_ssize_t first) noexcept nogil:
-        """Fill `weights` and `total` for the first `active` lanes in order."""
-        cdef Py_ssize_t blocks = (active + BLOCK - 1) // BLOCK, width = BLOCK * blocks
-        cdef Py_ssize_t rank, lane, i, available = self.n_items - first
+    cdef inline void weigh(self) noexcept nogil:
+        """Fill `weights`, `top` and `total`."""
+        cdef Py_ssize_t width = BLOCK * ((self.n_columns + BLOCK - 1) // BLOCK)
+        cdef Py_ssize_t column, lane, i, available = self.n_items - self.first
         cdef double* w = self.weights
-        cdef double top[BATCH]
-        cdef double total[BATCH]
-        cdef double lowest = 1e-6 if self.p.choice else 0
-        cdef double sharpness = 2 / (self.p.temperature * LN2)
+        cdef double lowest = SOFTMAX_FLOOR if self.p.choice else 1e-300
         cdef int16_t* items
         cdef Context context
         self.width = width
-        for rank in range(width):
-            lane = self.order[min(rank, active - 1)]
-            items = self.items + lane * self.n_items + first
+        for column in range(width):
+            lane = self.keeper[min(column, self.n_columns - 1)]
+            items = self.items_of(lane) + self.first
             context = self.networks.contexts[lane]
             for i in range(available):
-                w[i * width + rank] = support(&context, items[i])
-        for rank in range(BATCH):
-            top[rank] = lowest
-            total[rank] = 0
-        for i in range(available):
-            for rank in range(width):
-                top[rank] = larger(top[rank], w[i * width + rank])
+                w[i * width + column] = support(&context, items[i])
+        fold_columns(w, available, width, lowest, False, self.top)
         if self.p.choice:
-            for i in range(available):
-                for rank in range(width):
-                    w[i * width + rank] = vector_exp2(
-                        sharpness * (larger(w[i * width + rank], lowest) - top[rank])
-                    )
+            softmax_weights(w, self.top, available, width, lowest, self.p.temperature)
         else:
-            for i in range(available):
-                for rank in range(width):
-                    w[i * width + rank] /= top[rank] if top[rank] > 0 else 1
-            power_weights(w, available * blocks, self.p.choice_sensitivity)
-        for i in range(available):
-            for rank in range(width):
-                total[rank] += w[i * width + rank]
-        for rank in range(BATCH):
-            self.top[rank] = top[rank]
-            self.total[rank] = total[rank]
+            power_weights(w, self.top, available, width, self.p.choice_sensitivity, EPSILON)
+        fold_columns(w, available, width, 0, True, self.total)
+
+    cdef inline void regroup(self, Py_ssize_t made) noexcept nogil:
+        """Drop the lanes that are done, and give a state of its own to each that parts ways.
+
+        Lists are compacted by counting, not branching: the processor could not guess the outcomes.
+        """
+        cdef int32_t keepers[BATCH]
+        cdef int32_t forks[BATCH]
+        cdef int32_t origins[BATCH]
+        cdef Py_ssize_t i, lane, keeper, path, n = self.n_items
+        cdef Py_ssize_t previous = -1, n_active = 0, n_columns = 0, n_forks = 0
+        for i in range(self.n_active):
+            lane = self.active[n_active] = self.active[i]
+            n_active += self.counts[lane] > made
+        for i in range(n_active):
+            lane = keepers[n_columns] = forks[n_forks] = self.active[i]
+            keeper = origins[n_forks] = self.keeper[self.column[lane]]
+            path = keeper * n + self.chosen[lane]
+            n_columns += path != previous
+            n_forks += (path != previous) & (keeper != lane)
+            previous = path
+            self.column[lane] = n_columns - 1
+        for i in range(n_forks):
+            self.networks.fork(forks[i], origins[i])
+            memcpy(self.items_of(forks[i]), self.items_of(origins[i]), 2 * n * sizeof(int16_t))
+        memcpy(self.keeper, keepers, sizeof(self.keeper))
+        self.n_active, self.n_columns = n_active, n_columns
+
+    cdef inline void reinstate(self) noexcept nogil:
+        """Move each state on by its keeper's choice."""
+        cdef Py_ssize_t column, lane, slot
+        cdef int16_t* items
+        for column in range(self.n_columns):
+            lane = self.keeper[column]
+            slot = self.chosen[lane]
+            items = self.items_of(lane)
+            recall(&self.networks.contexts[lane], items[slot])
+            if not self.p.allow_repeated_recalls:
+                items[slot] = items[self.first]
+                self.slots_of(lane)[items[slot]] = slot
+        self.first += not self.p.allow_repeated_recalls
 
 
 cdef class Scorer(Chooser):
@@ -198,24 +214,30 @@ cdef class Scorer(Chooser):
         self.counts[lane] = self.n_recalls[self.rows[lane]]
         self.scores[self.rows[lane]] = self.log_count[self.counts[lane]]
 
-    cdef void choose(self, Py_ssize_t k, Py_ssize_t active, Py_ssize_t first) noexcept nogil:
+    cdef void choose(self, Py_ssize_t k) noexcept nogil:
         cdef double share[BATCH]
-        cdef double excess
-        cdef Py_ssize_t rank, lane, item
-        for rank in range(active):
-            lane = self.order[rank]
+        cdef double a
+        cdef Py_ssize_t i, lane, column, item
+        for i in range(self.n_active):
+            lane = self.active[i]
+            column = self.column[lane]
             item = self.recalls[self.rows[lane], k] - 1
-            self.chosen[rank] = self.slots[lane * self.n_items + item] - first
-            share[rank] = self.weights[self.chosen[rank] * self.width + rank]
+            self.chosen[lane] = self.slots_of(self.keeper[column])[item]
             if self.p.choice:
                 # A softmax weight can underflow, so its logarithm is taken from the support.
-                excess = larger(support(&self.networks.contexts[lane], item), 1e-6) - self.top[rank]
-                self.scores[self.rows[lane]] += 2 * excess / self.p.temperature
-                share[rank] = 1
-        for rank in range(active):
-            share[rank] = LN2 * vector_log2(share[rank] / self.total[rank])
-        for rank in range(active):
-            self.scores[self.rows[self.order[rank]]] += share[rank]
+                a = support(&self.networks.contexts[self.keeper[column]], item)
+                a = larger(a, SOFTMAX_FLOOR)
+                self.scores[self.rows[lane]] += 2 * (a - self.top[column]) / self.p.temperature
+                share[i] = 1 / self.total[column]
+            else:
+                a = self.weights[(self.chosen[lane] - self.first) * self.width + column]
+                share[i] = a / self.total[column]
+        for i in range(self.n_active, BATCH):
+            share[i] = 1
+        for i in range(BLOCK * ((self.n_active + BLOCK - 1) // BLOCK)):
+            share[i] = M_LN2 * vector_log2(share[i])
+        for i in range(self.n_active):
+            self.scores[self.rows[self.active[i]]] += share[i]
 
 
 def log_likelihood(
@@ -266,23 +288,26 @@ cdef class Sampler(Chooser):
             count += self.count_cdf[k] <= draw
         self.counts[lane] = count
 
-    cdef void choose(self, Py_ssize_t k, Py_ssize_t active, Py_ssize_t first) noexcept nogil:
-        cdef double left[BATCH]
-        cdef double passed[BATCH]
-        cdef Py_ssize_t rank, lane, i, width = BLOCK * (self.width // BLOCK)
-        for rank in range(width):
-            lane = self.order[min(rank, active - 1)]
-            left[rank] = self.total[rank] * uniform(self.keys[lane], k + 1)
-            passed[rank] = 0
-        for i in range(self.n_items - first - 1):
-            for rank in range(width):
-                left[rank] -= self.weights[i * width + rank]
-                passed[rank] += 1.0 if left[rank] >= 0 else 0.0
-        for rank in range(active):
-            lane = self.order[rank]
-            self.chosen[rank] = <int32_t>passed[rank]
+    cdef void choose(self, Py_ssize_t k) noexcept nogil:
+        cdef double draw
+        cdef double* below
+        cdef Py_ssize_t i, lane, column, passed, half, left, available = self.n_items - self.first
+        for i in range((available - 1) * self.width):
+            self.weights[i + self.width] += self.weights[i]
+        for i in range(self.n_active):
+            lane = self.active[i]
+            column = self.column[lane]
+            draw = self.total[column] * uniform(self.keys[lane], k + 1)
+            # Bisect the cumulative weights.
+            below = self.weights + column
+            passed, left = 0, available
+            while left > 1:
+                half = left >> 1
+                passed += half * (below[(passed + half - 1) * self.width] <= draw)
+                left -= half
+            self.chosen[lane] = self.first + passed
             self.recalls[self.rows[lane] - self.first_row, k] = (
-                1 + self.items[lane * self.n_items + first + self.chosen[rank]]
+                1 + self.items_of(self.keeper[column])[self.chosen[lane]]
             )
 
 

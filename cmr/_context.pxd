@@ -7,6 +7,10 @@ from cmr._vector cimport doubles
 cdef enum:
     BLOCK = 4  # vectors are padded with zeros to whole blocks, so that loops have no remainder
 
+cdef enum:
+    TEMPORAL
+    SOURCE
+
 cdef struct Parameters:
     # All doubles, so that a row of a matrix of candidates can be read as one.
     double encoding_drift_rate
@@ -49,16 +53,12 @@ cdef struct Layer:
     double drift_rate
 
 cdef struct Network:
-    Layer temporal
-    Layer source
+    Layer[2] layers
 
 cdef struct Context:
     Network* network
-    # A row for each layer, as in its table.
-    double* temporal
-    double* source
-    double* temporal_support
-    double* source_support
+    double* rows[2]  # as in each layer's table
+    double* supports[2]  # where in those rows the support lies
 
 cdef struct Weights:
     # One layer during study.
@@ -90,6 +90,7 @@ cdef class Study:
     cdef double* history
 
     cdef bint alike(self, Parameters* p, Py_ssize_t first, Py_ssize_t second) noexcept nogil
+    cdef void run(self, Parameters* p, Py_ssize_t index, Network* network) noexcept nogil
     cdef void load(self, Py_ssize_t index) noexcept nogil
     cdef void reset(self, Parameters* p) noexcept nogil
     cdef double interrupt(self, Parameters* p, double rate) noexcept nogil
@@ -115,6 +116,7 @@ cdef class Networks:
 
     cdef void use(self, Parameters* parameters) noexcept nogil
     cdef void begin(self, Py_ssize_t lane, Py_ssize_t index) noexcept nogil
+    cdef void fork(self, Py_ssize_t lane, Py_ssize_t original) noexcept nogil
 
 
 cdef inline double dot(double* a, double* b, Py_ssize_t blocks) noexcept nogil:
@@ -156,16 +158,15 @@ cdef inline double* table_row(Layer* layer, Py_ssize_t item) noexcept nogil:
     return layer.table + item * BLOCK * layer.row_blocks
 
 
-cdef inline void reinstate(Layer* layer, double* row, Py_ssize_t item) noexcept nogil:
-    if layer.drift_rate > 0:
-        drift(row, table_row(layer, item), layer.inverse_length[item], layer.drift_rate,
-              layer.unit_blocks, layer.row_blocks - layer.unit_blocks)
-
-
 cdef inline void recall(Context* context, Py_ssize_t item) noexcept nogil:
-    reinstate(&context.network.temporal, context.temporal, item)
-    reinstate(&context.network.source, context.source, item)
+    cdef Layer* layer
+    cdef int which
+    for which in range(2):
+        layer = &context.network.layers[which]
+        if layer.drift_rate > 0:
+            drift(context.rows[which], table_row(layer, item), layer.inverse_length[item],
+                  layer.drift_rate, layer.unit_blocks, layer.row_blocks - layer.unit_blocks)
 
 
 cdef inline double support(Context* context, Py_ssize_t item) noexcept nogil:
-    return context.temporal_support[item] + context.source_support[item]
+    return context.supports[TEMPORAL][item] + context.supports[SOURCE][item]

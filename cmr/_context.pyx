@@ -105,6 +105,20 @@ cdef class Study:
             &self.sources[first, 0], &self.sources[second, 0], self.n_items * sizeof(int32_t)
         )
 
+    cdef void run(self, Parameters* p, Py_ssize_t index, Network* network) noexcept nogil:
+        """Study list `index`, and write the tables that recall needs."""
+        self.load(index)
+        self.encode(p)
+        self.associate(p)
+        # Source context need not be followed if it cannot move, or if nothing depends on it.
+        cdef bint followed = self.n_sources > 1 and (
+            p.source_learning_rate > 0 or self.history != NULL
+        )
+        network.layers[TEMPORAL].drift_rate = p.recall_drift_rate
+        network.layers[SOURCE].drift_rate = p.source_drift_rate if followed else 0
+        self.tabulate(p, &self.temporal, &network.layers[TEMPORAL])
+        self.tabulate(p, &self.source_layer, &network.layers[SOURCE])
+
     cdef void load(self, Py_ssize_t index) noexcept nogil:
         cdef Py_ssize_t i, j, stride = BLOCK * self.item_blocks
         cdef const int32_t* labels = &self.sources[index, 0]
@@ -315,11 +329,11 @@ cdef class Networks:
         cdef double* lengths = numbers(self.memory, n_lanes * 2 * rows)
         cdef double* contexts = numbers(self.memory, n_lanes * both)
         for lane in range(n_lanes):
-            self.buffers[lane].temporal.table = tables + lane * rows * both
-            self.buffers[lane].source.table = tables + lane * rows * both + rows * temporal
-            self.buffers[lane].temporal.inverse_length = lengths + lane * 2 * rows
-            self.buffers[lane].source.inverse_length = lengths + lane * 2 * rows + rows
-            self.contexts[lane].temporal = contexts + lane * both
+            self.buffers[lane].layers[TEMPORAL].table = tables + lane * rows * both
+            self.buffers[lane].layers[SOURCE].table = tables + lane * rows * both + rows * temporal
+            self.buffers[lane].layers[TEMPORAL].inverse_length = lengths + lane * 2 * rows
+            self.buffers[lane].layers[SOURCE].inverse_length = lengths + lane * 2 * rows + rows
+            self.contexts[lane].rows[TEMPORAL] = contexts + lane * both
 
     cdef void use(self, Parameters* parameters) noexcept nogil:
         """Start afresh with these parameters."""
@@ -332,36 +346,29 @@ cdef class Networks:
 
     cdef void begin(self, Py_ssize_t lane, Py_ssize_t index) noexcept nogil:
         """Put a lane at the start of recall of list `index`."""
-        cdef Parameters* p = self.parameters
-        cdef Network* network
         cdef Context* context = &self.contexts[lane]
+        cdef double* row = context.rows[TEMPORAL]
+        cdef Layer* layer
+        cdef int which
         if context.network != NULL:
             self.users[context.network - self.buffers] -= 1
-        if self.latest_list < 0 or not self.study.alike(p, index, self.latest_list):
+        if self.latest_list < 0 or not self.study.alike(self.parameters, index, self.latest_list):
             self.latest_list = index
             self.latest = 0
             while self.users[self.latest]:
                 self.latest += 1
-            network = &self.buffers[self.latest]
-            self.study.load(index)
-            self.study.encode(p)
-            self.study.associate(p)
-            network.temporal.drift_rate = p.recall_drift_rate
-            # Context cannot move in a layer of one unit.
-            network.source.drift_rate = p.source_drift_rate if self.study.n_sources > 1 else 0
-            if p.source_learning_rate == 0 and self.study.history == NULL:
-                network.source.drift_rate = 0
-            self.study.tabulate(p, &self.study.temporal, &network.temporal)
-            self.study.tabulate(p, &self.study.source_layer, &network.source)
-        network = context.network = &self.buffers[self.latest]
+            self.study.run(self.parameters, index, &self.buffers[self.latest])
+        context.network = &self.buffers[self.latest]
         self.users[self.latest] += 1
+        for which in range(2):
+            layer = &context.network.layers[which]
+            copy(row, table_row(layer, self.study.n_items), layer.row_blocks)
+            context.rows[which] = row
+            context.supports[which] = row + BLOCK * layer.unit_blocks
+            row += BLOCK * layer.row_blocks
 
-        context.source = context.temporal + BLOCK * network.temporal.row_blocks
-        context.temporal_support = start(&network.temporal, self.study.n_items, context.temporal)
-        context.source_support = start(&network.source, self.study.n_items, context.source)
-
-
-cdef inline double* start(Layer* layer, Py_ssize_t n_items, double* row) noexcept nogil:
-    """Copy a layer's last row, and return where the support lies in the copy."""
-    copy(row, table_row(layer, n_items), layer.row_blocks)
-    return row + BLOCK * layer.unit_blocks
+    cdef void fork(self, Py_ssize_t lane, Py_ssize_t original) noexcept nogil:
+        """Give a lane the context of another that has the same network."""
+        cdef Layer* layers = self.contexts[lane].network.layers
+        copy(self.contexts[lane].rows[TEMPORAL], self.contexts[original].rows[TEMPORAL],
+             layers[TEMPORAL].row_blocks + layers[SOURCE].row_blocks)

@@ -36,7 +36,7 @@ def trace(const double[::1] parameters, lists, Py_ssize_t index, const int16_t[:
     for k in range(len(recalls) + 1):
         if k > 0:
             recall(context, recalls[k - 1] - 1)
-        contexts.append(both_layers(study, context.temporal, context.source, 1))
+        contexts.append(both_layers(study, context.rows[0], context.rows[1], 1))
         for i in range(n):
             supports[k, i] = support(context, i)
 

@@ -44,6 +44,9 @@ def find_targets(
 ) -> tuple[list[Target], list[str]]:
     """The targets, and a note on each one that was dropped."""
     targets, notes = [], []
+    # A given curve of times needs none in the data.
+    times = np.zeros(data.recalls.shape) if data.times is None else data.times
+    expanded = RecallData.from_checked(data.lists, data.recalls, times)
     for aim in aims if isinstance(aims, Iterable) and not isinstance(aims, str) else [aims]:
         described = aim.measure if isinstance(aim, Curve) else measure(aim)
         reason = None if isinstance(aim, Curve) else described.why_not(data)
@@ -52,10 +55,11 @@ def find_targets(
         if reason:
             notes.append(f"Left out {described.label}: {reason}.")
             continue
-        tally = described.prepare(data.lists)
-        observed = aim if isinstance(aim, Curve) else described(data)
-        _check_match(observed, tally)
-        targets.append(Target(observed, tally))
+        tally = described.prepare(expanded.lists)
+        counted = tally.curve(expanded)
+        if isinstance(aim, Curve):
+            _check_match(aim, counted, tally.lacking)
+        targets.append(Target(aim if isinstance(aim, Curve) else counted, tally))
     labels = [target.observed.measure.label for target in targets]
     for label in labels:
         if labels.count(label) > 1:
@@ -70,16 +74,14 @@ def find_targets(
     return targets, notes
 
 
-def _check_match(observed: Curve, tally: Tally) -> None:
-    label, shape = observed.measure.label, np.shape(observed.mean)
-    if tally.lacking:
-        raise InputError(f"these lists cannot be fitted to {label}: {tally.lacking}")
-    # A function's tally learns its shape from the first result.
-    expected = vars(tally)["shape"] = shape if tally.shape is None else tally.shape  # type: ignore[attr-defined]
-    if expected != shape:
+def _check_match(given: Curve, counted: Curve, lacking: str) -> None:
+    label = given.measure.label
+    if lacking:
+        raise InputError(f"these lists cannot be fitted to {label}: {lacking}")
+    if np.shape(given.mean) != np.shape(counted.mean):
         raise InputError(
-            f"the target {label} has shape {shape} but these lists give {expected}; "
-            "fit it on lists of the design that it came from"
+            f"the target {label} has shape {np.shape(given.mean)} but these lists give "
+            f"{np.shape(counted.mean)}; fit it on lists of the design that it came from"
         )
 
 

@@ -60,14 +60,18 @@ class Scorer:
             self.recalls,
             self.n_recalls,
         )
+        self.order = np.arange(len(data))
+        if lists.similarity is None and not lists.mixed_sources.any():
+            # These lists have one network, so neighbours that begin alike can share their work.
+            beginnings = self.recalls[:, :6]
+            self.order = (beginnings @ 1024 ** np.arange(beginnings.shape[1])[::-1]).argsort()
 
     def score(self, candidates: Array, threads: int) -> Array:
         """(candidates, lists) log-likelihoods."""
-        rows = range(len(self.recalls))
-        scores = np.empty((len(candidates), len(rows)))
+        scores = np.empty((len(candidates), len(self.order)))
         threads = self.simulator.threads_for(scores.size, threads)
         shared = (self.repeats, self.recalls, self.n_recalls, scores)
-        pieces = self.simulator.pieces(candidates, rows, self.repeats, threads)
+        pieces = self.simulator.pieces(candidates, self.order, self.repeats, threads)
         _threads.run([partial(_choice.log_likelihood, *one, *shared) for one in pieces], threads)
         scores[scores < _choice.IMPOSSIBLE] = -np.inf
         return scores

@@ -89,15 +89,12 @@ class Simulator:
         return groups
 
     def pieces(
-        self, candidates: Array, rows: range, repeats: int, threads: int
+        self, candidates: Array, rows: Array, repeats: int, threads: int
     ) -> Iterator[tuple[Array, StudyLists, int, Array]]:
         """The leading arguments of each kernel call: parameters, lists, their length, and rows."""
-        every_row = np.arange(rows.start, rows.stop, dtype=np.int64)
         smallest = max(16, self.model.lists_per_task // len(candidates))
         for group in self.groups:
-            members = every_row
-            if group.members is not None:
-                members = every_row[group.members[every_row // repeats]]
+            members = rows if group.members is None else rows[group.members[rows // repeats]]
             parameters = candidates.take(group.columns, axis=1)
             for chunk in _threads.chunks(len(members), threads, smallest):
                 yield parameters, self.lists, group.n_items, members[chunk]
@@ -115,6 +112,6 @@ class Simulator:
         threads = self.threads_for(len(candidates) * len(rows), threads)
         kernel = type(self.model).kernel
         shared = (rows.start, repeats, key, recalls, times)
-        pieces = self.pieces(candidates, rows, repeats, threads)
+        pieces = self.pieces(candidates, np.arange(rows.start, rows.stop), repeats, threads)
         _threads.run([partial(kernel, *piece, *shared) for piece in pieces], threads)
         return recalls, times

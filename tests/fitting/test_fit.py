@@ -1,0 +1,165 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import cmr
+from cmr import FitResult, InputError
+from cmr.models import per_condition
+
+TWO = ["encoding_drift_rate", "recall_drift_rate"]
+
+
+@pytest.mark.parametrize(("optimizer", "budget"), [("cma", 600), ("de", 600), ("gp", 80)])
+def test_every_optimizer_finds_the_maximum_likelihood(plain, optimizer, budget):
+    result = cmr.fit(cmr.LuceCMR(), plain, optimizer, free=TWO, budget=budget)
+    loss = cmr.LikelihoodLoss(cmr.LuceCMR(), plain, free=TWO)
+    grid = np.stack(np.meshgrid(*[np.linspace(0.6, 0.95, 20)] * 2), axis=-1).reshape(-1, 2)
+    assert result.loss < loss.batch(grid).min() + 0.5
+    assert result.loss == result.score(plain) == -result.log_likelihood
+    assert result.aic == 2 * result.loss + 4
+    assert result.evaluations <= budget
+
+
+def test_accumulator_parameters_are_recovered_whatever_the_threads(design):
+    data = cmr.CMR(encoding_drift_rate=0.6, noise=0.25).simulate(design, repeats=8, seed=7)
+    settings = {"free": ["encoding_drift_rate", "noise"], "budget": 240}
+    result = cmr.fit(cmr.CMR(), data, threads=1, **settings)
+    assert result.model.encoding_drift_rate == pytest.approx(0.6, abs=0.05)
+    assert result.model.noise == pytest.approx(0.25, abs=0.05)
+    assert result == cmr.fit(cmr.CMR(), data, threads=3, **settings)
+    with pytest.raises(InputError, match="no likelihood and no AIC or BIC"):
+        _ = result.bic
+
+
+def test_a_parameter_can_differ_between_conditions():
+    lists = cmr.RecallData([[]] * 800, list_length=8, fields={"pace": ["slow", "fast"] * 400})
+    truth = cmr.LuceCMR(encoding_drift_rate=0.5, **{"encoding_drift_rate[pace=fast]": 0.9})
+    data = truth.simulate(lists)
+    result = cmr.fit(cmr.LuceCMR(), data, free=per_condition("encoding_drift_rate", "pace", data))
+    assert [result.parameters[name] for name in result.free] == pytest.approx([0.9, 0.5], abs=0.04)
+    parts = [result.score(data.select(pace=pace)) for pace in ("slow", "fast")]
+    assert sum(parts) == pytest.approx(result.loss)
+
+
+def test_what_the_data_cannot_inform_is_dropped_and_named(plain):
+    result = cmr.fit(cmr.CMR(max_steps=50), plain, budget=16, repeats=1)
+    assert "shared_support" in result.free
+    assert not {"semantic_scale", "shift_drift_rate"} & set(result.free)
+    assert result.model.semantic_scale == 0
+    for word in "semantic_scale", "shared_support", "shift_drift_rate", "source_factor":
+        assert word in " ".join(result.notes)
+
+
+def test_restarts_keep_the_best_search(plain):
+    one, three = (cmr.fit(cmr.LuceCMR(), plain, budget=32, best_of=n) for n in (1, 3))
+    assert three.evaluations == 3 * one.evaluations
+    assert three.history[:2] == one.history
+    assert three.loss <= min(best for _, best, _ in three.history)
+
+
+def test_the_search_starts_in_the_middle_unless_told(plain):
+    def start(**options):
+        return cmr.fit(cmr.LuceCMR(), plain, free=TWO, budget=16, **options).search["start"]
+
+    assert list(start().values()) == [0.5, 0.5]
+    assert list(start(start={"recall_drift_rate": 0.9}).values()) == [0.5, 0.9]
+    assert list(start(start=cmr.LuceCMR()).values()) == [0.75, 0.85]
+    assert start(start="random") != start(start="random", seed=1)
+
+
+def test_a_ready_loss_is_applied_to_the_given_data(plain):
+    def first(recalls, presentations):
+        return recalls[:, 0].mean()
+
+    loss = cmr.CurveLoss.of_function(cmr.LuceCMR(), plain, first, repeats=1, free=TWO)
+    result = cmr.fit(cmr.LuceCMR(), plain[:50], loss=loss, budget=32)
+    assert result.criterion["observed"][0]["mean"] == plain.recalls[:50, 0].mean()
+    assert result.score(plain[50:]) > 0
+
+
+def test_a_saved_fit_loads_whole_and_can_be_repeated(data, tmp_path):
+    model = cmr.CMR.preset("pure_association").replace(dt=50)
+    result = cmr.fit(model, data, seed=3, free=TWO, budget=32, repeats=1, start="random")
+    result.save(tmp_path / "fit.json")
+    loaded = FitResult.load(tmp_path / "fit.json")
+    assert loaded == result
+    assert loaded.model.held == {"shift_drift_rate"}
+    assert loaded.score(data) == result.score(data)
+    again = cmr.fit(loaded.model, data, loss=loaded.loss_on(data), **loaded.search)
+    assert again.parameters == result.parameters
+    with pytest.raises(InputError, match="already exists"):
+        result.save(tmp_path / "fit.json")
+    unlimited = data.replace(recall_period=None)[:2]
+    with pytest.raises(InputError, match="fitted under a 10000 ms recall period"):
+        loaded.model.simulate(unlimited)
+    assert len(loaded.model.transfer().simulate(unlimited)) == 2
+
+
+def test_a_fit_stored_in_format_1_opens(data):
+    stored = Path(__file__).with_name("fit-format-1.json")
+    result = FitResult.load(stored)
+    record = json.loads(stored.read_text())
+    assert result.parameters == record["parameters"]
+    assert result.free == TWO
+    assert result.score(data) == pytest.approx(record["loss"], rel=0.3)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('{"format": "cmr fit", "form', "damaged or not JSON"),
+        ("[1]", "not a cmr fit file"),
+        ('{"format": "cmr fit", "format_version": 2}', "upgrade cmr"),
+        ('{"format": "cmr fit", "format_version": 1}', "'model' is missing"),
+    ],
+)
+def test_a_bad_fit_file_is_refused(tmp_path, text, message):
+    (tmp_path / "fit.json").write_text(text)
+    with pytest.raises(InputError, match=message):
+        FitResult.load(tmp_path / "fit.json")
+
+
+@pytest.mark.parametrize("optimizer", ["cma", "de", "gp"])
+def test_an_interrupted_fit_resumes_to_the_same_result(plain, tmp_path, monkeypatch, optimizer):
+    settings = {"loss": "spc", "repeats": 1, "free": TWO, "budget": 79, "optimizer": optimizer}
+    batch, calls, stop_after = cmr.CurveLoss.batch, [], [None]
+
+    def counted(self, xs):
+        if len(calls) == stop_after[0]:
+            raise KeyboardInterrupt
+        calls.append(xs)
+        return batch(self, xs)
+
+    monkeypatch.setattr(cmr.CurveLoss, "batch", counted)
+    unbroken = cmr.fit(cmr.LuceCMR(), plain, **settings)
+    needed = len(calls)
+    settings["checkpoint"] = tmp_path / "progress.json"
+    stop_after[0] = needed + 2
+    with pytest.raises(KeyboardInterrupt):
+        cmr.fit(cmr.LuceCMR(), plain, **settings)
+    stop_after[0] = None
+    assert cmr.fit(cmr.LuceCMR(), plain, **settings) == unbroken
+    assert len(calls) == 2 * needed
+    with pytest.raises(InputError, match="another job .* seed"):
+        cmr.fit(cmr.LuceCMR(), plain, seed=1, **settings)
+    with pytest.raises(InputError, match="another job .* data"):
+        cmr.fit(cmr.LuceCMR(), plain[1:], **settings)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"optimizer": "cmaes"}, "did you mean 'cma'"),
+        ({"loss": "likelyhood"}, "did you mean 'likelihood'"),
+        ({"loss": "likelihood", "repeats": 3}, "takes no repeats"),
+        ({"start": {"learning_rate": 1.5}}, "outside its bounds"),
+        ({"start": [0.5]}, "one value for each"),
+        ({"budget": 0}, "budget must be"),
+        ({"seed": -1}, "seed must be"),
+    ],
+)
+def test_bad_arguments_are_refused(plain, options, message):
+    with pytest.raises(InputError, match=message):
+        cmr.fit(cmr.LuceCMR(), plain, **options)
