@@ -77,7 +77,7 @@ def gaussian_process(
                 **settings | options,
             )
         finalists = np.array(found.x_iters)[np.argsort(found.func_vals)[:FINALISTS]]
-        centre, reach = finalists[0], reach * 0.82
+        centre, reach = finalists[0], reach * 0.08 ** (1 / rounds)
     return finalists
 
 
