@@ -2,6 +2,7 @@
 
 from cmr.plot.curves import curve, overview
 from cmr.plot.curves import plotter as _plotter
+from cmr.plot.teaching import context, m_cf, m_fc, race
 
 spc = _plotter("spc")
 pfr = _plotter("pfr")
@@ -23,14 +24,18 @@ recall_count = _plotter("recall_count")
 
 __all__ = [
     "category_spc",
+    "context",
     "curve",
     "first_recall_time",
     "irt",
     "lag_crp",
     "lag_crp_by_output",
+    "m_cf",
+    "m_fc",
     "overview",
     "pfr",
     "pnr",
+    "race",
     "recall_count",
     "semantic_crp",
     "semantic_factor",
