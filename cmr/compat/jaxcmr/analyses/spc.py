@@ -21,7 +21,7 @@ def plot_spc(
     labels: Sequence[str] | str | None = None,
     axis: "Axes | None" = None,
 ) -> "Axes":
-    """Plot each data set's serial position curve: the mean over subjects, with a 95% band.
+    """Plot each data set's serial position curve, with its selected lists pooled as in the loss.
 
     Parameters
     ----------
@@ -55,7 +55,7 @@ def plot_spc(
         for (dataset, mask), size in zip(pairs, sizes, strict=True)
     ]
     for name, data in zip(names, chosen, strict=True):
-        axis = plot.spc({name: data}, axis)
+        axis = plot.spc({name: data}, axis, pooled=True)
     assert axis is not None
     return axis
 
