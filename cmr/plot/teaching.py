@@ -18,7 +18,6 @@ if TYPE_CHECKING:
 
 # Lightness falls steadily with the value, so grey print loses nothing.
 _COLORMAP = "Blues"
-_DIVIDER = {"color": "0.3", "linewidth": 0.8}
 
 
 def context(trace: Trace, ax: "Axes | None" = None) -> "Axes":
@@ -164,17 +163,18 @@ def _unit_names(trace: Trace) -> list[Sequence[str]]:
 def _label(axis: "Axis", groups: Sequence[Sequence[str]], most: int = 36) -> None:
     """Name up to about `most` cells, and rule a line between groups of them."""
     stride = math.ceil(sum(map(len, groups)) / most)
-    rule = axis.axes.axvline if axis.axis_name == "x" else axis.axes.axhline
+    across = axis is axis.axes.xaxis
+    rule = axis.axes.axvline if across else axis.axes.axhline
     ticks: dict[int, str] = {}
     start = 0
     for group in groups:
         if start:
-            rule(start - 0.5, **_DIVIDER)
+            rule(start - 0.5, color="0.3", linewidth=0.8)
         # Long lists thin every group; short ones can afford to name each source.
         step = 1 if len(group) <= 3 and stride <= 2 else stride
         last = max(1, len(group) - step + 1)
         ticks |= {start + cell: literal(group[cell]) for cell in range(0, last, step)}
         start += len(group)
     axis.set_ticks(list(ticks), list(ticks.values()), fontsize="x-small")
-    for text in axis.get_ticklabels() if axis.axis_name == "x" else ():
+    for text in axis.get_ticklabels() if across else ():
         text.set_rotation(0 if text.get_text().isdecimal() else 90)
