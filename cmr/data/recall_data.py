@@ -188,9 +188,9 @@ class RecallData:
         return self.from_checked, (self._lists, self._recalls, self._times, self._repeats)
 
     def __repr__(self) -> str:
-        lengths = ", ".join(map(str, np.unique(self._lists.list_length)))
+        lengths = "/".join(map(str, np.unique(self._lists.list_length)))
         subjects = len(self._lists.subjects[0])
-        return f"<RecallData: {len(self):,} lists of length {lengths or 0}, {subjects} subjects>"
+        return f"<RecallData: lists={len(self):,}, length={lengths or 0}, subjects={subjects}>"
 
     def select(self, **conditions: Any) -> "RecallData":
         """The lists that meet every condition, such as ``select(list_type=2, session=[1, 2])``.

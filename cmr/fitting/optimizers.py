@@ -36,7 +36,8 @@ def cma_es(
     means: list[Array] = []
     while not means or (search.countevals + search.popsize <= budget and not search.stop()):
         points = search.ask()
-        effort = 0.4 if search.countevals < 0.6 * budget else 1
+        # Early candidates differ so much that fewer simulated lists rank them as well.
+        effort = 0.4 if search.countevals < 0.7 * budget else 1
         search.tell(points, objective(np.array(points)[:, :size], fresh_seed(rng), effort).tolist())
         means.append(search.result.xfavorite[:size])
     # Noise keeps the mean wandering around the minimum, so its recent averages lie closer.
@@ -119,7 +120,7 @@ class Optimizer:
 
 
 OPTIMIZERS = {
-    "cma": Optimizer(cma_es, 2400, 6000),
+    "cma": Optimizer(cma_es, 2000, 6000),
     "gp": Optimizer(gaussian_process, 2800, 2800),
     "de": Optimizer(differential_evolution, 6000, 60_000),
 }

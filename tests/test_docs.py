@@ -1,0 +1,66 @@
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import cmr
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def code_of(page):
+    text = page.read_text(encoding="utf-8")
+    return "\n".join(re.findall(r"^```python\n(.*?)^```", text, flags=re.DOTALL | re.MULTILINE))
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if code_of(page)], ids=lambda p: p.name)
+def test_the_code_on_a_page_runs(page, tmp_path, monkeypatch):
+    monkeypatch.setenv("MPLBACKEND", "agg")
+    monkeypatch.setenv("PYTHONPATH", str(Path(cmr.__file__).parents[1]))
+    monkeypatch.delenv("CMR_DATA_DIR", raising=False)
+    (tmp_path / "page.py").write_text(code_of(page), encoding="utf-8")
+    run = subprocess.run([sys.executable, "page.py"], cwd=tmp_path, capture_output=True, text=True)
+    assert run.returncode == 0, run.stderr
+
+
+def test_links_between_pages_lead_somewhere():
+    broken = []
+    for page in PAGES:
+        text = page.read_text(encoding="utf-8")
+        for file, anchor in re.findall(r"\]\((?!https?:)([\w./-]*)#?([\w-]*)\)", text):
+            target = page.parent / file if file else page
+            if not target.exists() or (anchor and anchor not in anchors_of(target)):
+                broken.append(f"{page.name}: {file}#{anchor}")
+    assert not broken
+
+
+def anchors_of(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(encoding="utf-8"), flags=re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+def parameter_table():
+    def cell(declared):
+        if declared is None:
+            return ""
+        default = f"{declared.default:g}" if declared.is_continuous else f"`{declared.default!r}`"
+        if declared.search is None:
+            return default
+        search = "{:g} to {:g}".format(*declared.search)
+        return f"{default} ({f'**{search}**' if declared.free else search})"
+
+    models = (cmr.CMR, cmr.LuceCMR)
+    rows = [
+        [f"`{name}`", declared.symbol, declared.meaning, declared.allowed]
+        + [cell(model.declarations.get(name)) for model in models]
+        for name, declared in (cmr.CMR.declarations | cmr.LuceCMR.declarations).items()
+    ]
+    return "".join(f"| {' | '.join(row)} |\n" for row in rows)
+
+
+def test_the_parameter_table_follows_the_declarations():
+    table = parameter_table()
+    assert table in (ROOT / "docs/model.md").read_text(encoding="utf-8"), f"It should be:\n{table}"
