@@ -178,6 +178,8 @@ class RecallData:
             key = slice(0)
         if isinstance(key, str | tuple) or np.ndim(key) > 1:
             raise InputError("pick lists with a mask, indices or a slice; see also .select()")
+        if np.asarray(key).dtype == bool:
+            arrays.require_shape("the mask", np.asarray(key), (len(self),), "one value per list")
         rows = np.atleast_1d(np.arange(len(self))[key]).ravel()
         times = None if self._times is None else self._times[rows]
         return self.from_checked(
@@ -219,7 +221,7 @@ class RecallData:
         strata = [lists.list_length, lists.mixed_sources]
         list_type = lists.fields.get("list_type")
         if list_type is not None and list_type.ndim == 1:
-            strata.insert(0, arrays.encode("list_type", list_type.astype(str))[1])
+            strata.append(arrays.encode("list_type", list_type.astype(str))[1])
         shuffled = np.random.default_rng(whole_number("seed", seed, 0)).permutation(len(self))
         fold = np.empty(len(self), dtype=np.int64)
         fold[np.lexsort([shuffled, *strata, lists.subjects[1]])] = np.arange(len(self)) % count

@@ -1,9 +1,9 @@
 """What was studied: everything about a data set but its responses."""
 
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -31,6 +31,13 @@ class StudyLists:
     words: Array | None
     recall_period: float | None
     fields: dict[str, Array]
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # Arrays come out of a pickle writable.
+        for value in (*state.values(), *state["fields"].values(), *state.get("subjects", ())):
+            if isinstance(value, np.ndarray):
+                frozen(value)
+        vars(self).update(state)
 
     def __len__(self) -> int:
         return len(self.list_length)
@@ -127,6 +134,8 @@ def check_lists(
         )
     if source is not None:
         source = _per_item_matrix("source", source, None, n_lists)
+    if not isinstance(fields, Mapping | None):
+        raise InputError(f"fields must be a dict of arrays by name, not a {type(fields).__name__}")
     lengths = _lengths(list_length, presented, source, n_lists)
     studied = _studied(lengths)
     similarity = None if similarity is None else _similarity(similarity)
@@ -155,7 +164,9 @@ def check_lists(
 def check_recall_period(period: Any) -> float | None:
     if period is None:
         return None
-    if isinstance(period, Real) and not isinstance(period, bool) and 0 < float(period) < np.inf:
+    if isinstance(period, np.generic):
+        period = period.item()
+    if type(period) in (int, float) and 0 < period <= sys.float_info.max:
         return float(period)
     raise InputError(f"recall_period must be a positive number of ms or None, not {period!r}")
 
@@ -181,7 +192,9 @@ def _per_list(name: str, values: Any, n_lists: int) -> Array:
 
 
 def _cut_to_lists(name: str, array: Array, studied: Array) -> Array:
-    array = array[:, : studied.shape[1]]
+    surplus = array[:, studied.shape[1] :]
+    if (arrays.missing(surplus) | (surplus == 0) | (surplus == -1) | (surplus == "")).all():
+        array = array[:, : studied.shape[1]]
     arrays.require_shape(name, array, studied.shape, "one value per studied item")
     return frozen(np.ascontiguousarray(array))
 

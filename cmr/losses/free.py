@@ -6,7 +6,7 @@ from typing import Any
 from cmr.data import StudyLists
 from cmr.errors import InputError
 from cmr.models import Model
-from cmr.models.parameters import Range, applies, split_name
+from cmr.models.parameters import Range, applies, covered, split_name
 
 Free = str | Iterable[str] | Mapping[str, Any] | None
 """Names, or a mapping from each name to its bounds (None for its usual ones)."""
@@ -32,10 +32,7 @@ def default_free(model: Model, lists: StudyLists) -> list[str]:
     if lists.similarity is None:
         usual.add("shared_support")
     by_condition = [name for name in model.parameters if name not in model.declarations]
-    for base in {split_name(name)[0] for name in by_condition}:
-        variants = [name for name in by_condition if split_name(name)[0] == base]
-        if sum(applies(lists, name) for name in variants).all():  # type: ignore[union-attr]
-            idle.add(base)
+    idle |= {_base(name) for name in by_condition if covered(lists, by_condition, _base(name))}
     usual |= {name for name in by_condition if applies(lists, name).any()}
     return [name for name in model.parameters if name in usual - idle]
 

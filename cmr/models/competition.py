@@ -96,15 +96,21 @@ def race(
     supports, mask, _ = _checked(support, recalled)
     if len(supports) != 1:
         raise InputError(f"race follows one competition, not {len(supports)}; use accumulate")
-    if draws is None:
-        generator = np.random.default_rng(whole_number("seed", seed, 0))
-        noise = generator.standard_normal((model.max_steps, supports.size), dtype=np.float32)
-    else:
+    replay = partial(_accumulator.replay, kernel_values(model)[1][None], supports, mask)
+    if draws is not None:
         noise = arrays.numbers("draws", arrays.matrix("draws", draws, np.nan))
         arrays.require_shape("draws", noise, (len(noise), supports.size), "a row per step")
         arrays.refuse("draws", noise, ~(np.abs(noise) < 1e6), "give standard normal draws")
-    values = kernel_values(model)[1][None]
-    return _accumulator.replay(values, supports, mask, noise.astype(np.float32, copy=False))
+        return replay(noise.astype(np.float32))
+    # Most races are short, so draw for a few steps and start over with more if they run out.
+    steps = 256
+    while True:
+        generator = np.random.default_rng(whole_number("seed", seed, 0))
+        shape = (min(steps, model.max_steps), supports.size)
+        path = replay(generator.standard_normal(shape, dtype=np.float32))
+        if len(path) < steps:
+            return path
+        steps *= 8
 
 
 def _model(parameters: dict[str, Any]) -> CMR:

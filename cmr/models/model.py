@@ -10,7 +10,7 @@ import numpy as np
 from cmr._threads import thread_count
 from cmr.data import RecallData, StudyLists
 from cmr.errors import InputError, unknown, whole_number
-from cmr.models.parameters import Parameter, Value, split_name
+from cmr.models.parameters import Parameter, Value, applies, covered, levels, split_name
 from cmr.models.simulator import Simulator, check_size, seed_key
 from cmr.models.trace import Trace, trace_list
 
@@ -138,6 +138,16 @@ class Model:
                     f"{name} is {value} but the data have no similarities; give similarity=, or "
                     "set semantic_scale=0 and use shared_support as a uniform stand-in"
                 )
+        if self.fitted_under is None:
+            self._check_levels(data.compact[0])
+
+    def _check_levels(self, lists: StudyLists) -> None:
+        """A misspelt level would leave its lists with the shared value, unnoticed."""
+        for name in self._values.keys() - self.declarations.keys():
+            base, condition = split_name(name)
+            if condition and not (applies(lists, name).any() or covered(lists, self._values, base)):
+                field, level = condition
+                raise unknown(f"{field} in {name}:", level, levels(lists, field)[0])
 
     def simulate(
         self, data: RecallData, repeats: int = 1, seed: int = 0, threads: int | None = None

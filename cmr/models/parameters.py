@@ -58,7 +58,7 @@ class Parameter:
     def check(self, value: Any) -> Value:
         """`value` as the default's type, or an error if it is not valid."""
         low, high = self.valid
-        if isinstance(value, np.ndarray) and value.ndim == 0:
+        if isinstance(value, np.ndarray | np.generic) and value.ndim == 0:
             value = value.item()
         if self.choices:
             if not isinstance(value, str) or value not in self.choices:
@@ -105,6 +105,12 @@ def applies(lists: StudyLists, name: str) -> Array:
         return np.ones(len(lists), dtype=bool)
     found, codes = levels(lists, condition[0])
     return np.array([level == condition[1] for level in found], dtype=bool)[codes]
+
+
+def covered(lists: StudyLists, names: Iterable[str], base: str) -> bool:
+    """Whether `names` give every list a value of its own for `base`."""
+    own = [applies(lists, name) for name in names if name != base and split_name(name)[0] == base]
+    return bool(own) and bool(np.any(own, axis=0).all())
 
 
 def per_condition(names: str | Iterable[str], by: str, data: RecallData) -> list[str]:

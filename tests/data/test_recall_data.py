@@ -1,3 +1,4 @@
+import copy
 import pickle
 
 import numpy as np
@@ -42,7 +43,7 @@ def test_ragged_rows_are_padded_and_give_the_lengths():
     assert DATA.list_length.tolist() == [3, 2, 3, 2]
     assert DATA.mixed_sources.tolist() == [True, False, False, True]
     assert RecallData([[]] * 4, source=GIVEN["source"]).list_length.tolist() == [3, 2, 3, 2]
-    assert repr(DATA) == "<RecallData: 4 lists of length 2, 3, 2 subjects>"
+    assert repr(DATA) == "<RecallData: lists=4, length=2/3, subjects=2>"
 
 
 @pytest.mark.parametrize(
@@ -223,3 +224,23 @@ def test_bad_arguments_are_refused(given, message):
 def test_bad_uses_are_refused(use, message):
     with pytest.raises(InputError, match=message):
         use()
+
+
+def test_split_balances_list_types_when_lengths_differ():
+    data = cmr.RecallData([[]] * 4, [4, 4, 5, 5], fields={"list_type": [1, 2, 1, 2]})
+    for half in data.split():
+        assert sorted(half.fields["list_type"]) == [1, 2]
+
+
+@pytest.mark.parametrize("clone", [copy.deepcopy, lambda data: pickle.loads(pickle.dumps(data))])
+def test_a_copy_is_read_only_too(clone):
+    data = cmr.RecallData([[1]], presented=[[0, 1]], similarity=np.eye(2), fields={"a": [1]})
+    data = clone(data)
+    for array in (data.list_length, data.presented, data.similarity, data.fields["a"]):
+        assert not array.flags.writeable
+
+
+def test_labels_past_the_lists_end_are_refused_but_padding_is_not():
+    assert cmr.RecallData([[1]], 2, source=[[1, 2, 0]]).source.tolist() == [[1, 2]]
+    with pytest.raises(cmr.InputError, match=r"source has shape \(1, 3\) but needs \(1, 2\)"):
+        cmr.RecallData([[1]], 2, source=[["a", "b", "a"]])

@@ -121,3 +121,17 @@ def test_models_cannot_be_changed_in_place():
         CMR.noise = 0
     with pytest.raises(TypeError):
         CMR.parameters["noise"] = 0
+
+
+@pytest.mark.filterwarnings("error")
+def test_narrow_floats_are_checked_like_others():
+    assert cmr.CMR(noise=np.float32(0.5)).noise == 0.5
+    for name, value in [("noise", np.inf), ("time_constant", 0)]:
+        with pytest.raises(cmr.InputError, match="give a finite number"):
+            cmr.CMR(**{name: np.float32(value)})
+
+
+def test_a_misspelt_condition_is_refused():
+    data = cmr.RecallData([[], []], 3, fields={"pace": ["slow", "fast"]})
+    with pytest.raises(cmr.InputError, match="did you mean 'fast'"):
+        cmr.LuceCMR(**{"learning_rate[pace=fats]": 0.1}).simulate(data)
