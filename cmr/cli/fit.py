@@ -16,6 +16,11 @@ if TYPE_CHECKING:
 
 FIT_FILES = ("report.html", "fit.json")
 
+_NO_PERIOD = (
+    "The data state no recall period, so each list runs to the step limit, which is many times "
+    "slower. If the experiment had one, give --recall-period MS."
+)
+
 
 def fit(
     given: DataOptions,
@@ -35,6 +40,8 @@ def fit(
     train, test = (data, None) if split_seed is None else data.split(split_seed)
     with output.folder("cmr-fit", FIT_FILES, job=(train.fingerprint(), fitting)) as folder:
         typer.echo(f"Fitting {len(train):,} of the {len(data):,} lists in {given.name}")
+        if arguments["model"].has_times and not (data.recall_period or given.recall_period):
+            typer.echo(_NO_PERIOD, err=True)
         result = cmr.fit(data=train, checkpoint=folder.checkpoint, **arguments)
         assessment = cmr.report.assess(result, train, test, threads=fitting.threads)
         save_fit(assessment, given.context() | {"split_seed": split_seed}, folder)

@@ -15,10 +15,10 @@ from cmr.limits import MAX_LIST_LENGTH
 MAX_LISTS = 100_000
 MAX_WORDS = 3000
 
-_DIMENSIONS = 50
-_WORD_EFFECT = 0.45
-"""Some words resemble many others. This size of that effect gives the spread between the words'
-mean similarities that the lists of Polyn et al. (2009) have."""
+# Chosen so that similarities cluster as in the lists of Polyn et al. (2009), where some words
+# resemble many others.
+_DIMENSIONS = 6
+_WORD_EFFECT = 0.43
 
 
 def generate_lists(
@@ -39,8 +39,9 @@ def generate_lists(
     ----------
     subjects, lists_per_subject, list_length : int
     shift_share : float
-        The share of each subject's lists that shift between two sources, 0 and 1. The rest keep
-        to one. The field `list_type` is then 2 for a shift list, and else the list's source.
+        The share of each subject's lists that shift between two sources, 0 and 1, with half of
+        their items from each. The rest keep to one. The field `list_type` is then 2 for a shift
+        list, and else the list's source.
     run_length : (fewest, most)
         Items in a run of one source.
     runs : (fewest, most), optional
@@ -71,7 +72,7 @@ def generate_lists(
         # Dealing them out evenly keeps the share when it is not a whole number of lists a subject.
         shifts = np.diff(np.floor(np.arange(count + 1) * shift_share + 0.5)) > 0
         source = rng.integers(2, size=(count, 1)).repeat(length, axis=1)
-        source[shifts] ^= _run_numbers(shifts.sum(), length, run_length, runs, rng) % 2
+        source[shifts] ^= _shift_patterns(shifts.sum(), length, run_length, runs, rng)
         fields = {"list_type": np.where(shifts, 2, source[:, 0])}
     if similarity is not None:
         similarity = np.atleast_1d(arrays.copied("similarity", similarity))
@@ -90,42 +91,47 @@ def generate_lists(
     )
 
 
-def _run_numbers(
+def _shift_patterns(
     count: int,
     length: int,
     run_length: tuple[int, int],
     runs: tuple[int, int] | None,
     rng: np.random.Generator,
 ) -> Array:
-    """(count, length): the run that each item is in, from 0."""
+    """(count, length): alternating runs of 0 and 1, with half of the items in each."""
     shortest, longest = _pair("run_length", run_length, 1)
     fewest, most = (2, length) if runs is None else _pair("runs", runs, 2)
-    possible = [n for n in range(fewest, most + 1) if n * shortest <= length <= n * longest]
+    sizes = np.arange(shortest, longest + 1)
+    # ways[n, k]: the ways of cutting k items into n runs.
+    ways = np.zeros((MAX_LIST_LENGTH, length + 1))
+    ways[0, 0] = 1
+    for n in range(1, length // shortest // 2 + 2):
+        ways[n] = np.convolve(ways[n - 1], np.bincount(sizes))[: length + 1]
+    items = _halves(length)
+    possible = [n for n in range(fewest, most + 1) if ways[_halves(n), items].all()]
     if not possible:
         raise InputError(
             f"{length} items cannot be cut into {fewest} to {most} runs of {shortest} to {longest} "
-            "items; change runs or run_length"
+            "items, with half of them from each source; change runs or run_length"
         )
-    sizes = np.arange(shortest, longest + 1)
-    # ways[n, k]: the ways of cutting k items into n runs.
-    ways = np.zeros((possible[-1], length + 1))
-    ways[0, 0] = 1
-    for n in range(1, len(ways)):
-        ways[n] = np.convolve(ways[n - 1], np.bincount(sizes))[: length + 1]
 
     @cache
-    def cumulative_odds(runs_after: int, items: int) -> Array:
-        odds = ways[runs_after, items - sizes[sizes <= items]].cumsum()
+    def cumulative_odds(runs_after: int, left: int) -> Array:
+        odds = ways[runs_after, left - sizes[sizes <= left]].cumsum()
         return odds / odds[-1]
 
-    numbers = np.empty((count, length), dtype=int)
-    for row in numbers:
-        start, n_runs = 0, possible[rng.integers(len(possible))]
+    patterns = np.empty((count, length), dtype=int)
+    for row in patterns:
+        n_runs, left = possible[rng.integers(len(possible))], list(items)
         for run, draw in enumerate(rng.random(n_runs)):
-            row[start:] = run
-            odds = cumulative_odds(n_runs - run - 1, length - start)
-            start += shortest + int(odds.searchsorted(draw, side="right"))
-    return numbers
+            row[length - sum(left) :] = source = run % 2
+            odds = cumulative_odds((n_runs - run - 1) // 2, left[source])
+            left[source] -= shortest + int(odds.searchsorted(draw, side="right"))
+    return patterns
+
+
+def _halves(total: int) -> tuple[int, int]:
+    return total - total // 2, total // 2
 
 
 def _pair(name: str, given: Sequence[int], minimum: int) -> tuple[int, int]:

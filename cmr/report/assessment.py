@@ -161,12 +161,12 @@ def assess(
 def _fitted_curves(result: FitResult) -> list[Curve]:
     """The curves that the fit aimed at, which may be published ones."""
     functions = {str(each.to_dict()): each for each in result.functions}
-    return [
-        Curve.from_summary(function, record["mean"], record["sem"], record["n"])
-        if (function := functions.get(str(record["measure"])))
-        else Curve.from_dict(record)
-        for record in result.criterion["observed"]
-    ]
+    curves = []
+    for record in result.criterion["observed"]:
+        own = functions.get(str(record["measure"]))
+        values = (record["mean"], record["sem"], record["n"])
+        curves.append(Curve.from_dict(record) if own is None else Curve.from_summary(own, *values))
+    return curves
 
 
 def _loss(

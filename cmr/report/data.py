@@ -47,6 +47,8 @@ def survey(data: RecallData, measures: Iterable[str | Measure] | None = None) ->
     if measures is None:
         main = default_measures(data)
         names = {each.name for each in main}
+        if "condition" not in data.fields:
+            names.add("category_spc")  # few experiments have one, so its absence needs no note
         measures, strict = [*main, *(name for name in MEASURES if name not in names)], False
     else:
         measures, strict = [measures] if isinstance(measures, str | Measure) else measures, True
@@ -105,10 +107,11 @@ def data_page(found: Survey, context: Mapping[str, Any]) -> Page:
         "measure or a single subject.",
         "aside",
     )
+    averaging = Text("Unless pooled, these are means over subjects, not over lists.", "aside")
     sections = [
         Section("What was read", [Tiles(tiles), Table([*origin_rows(context), *summary.rows()])]),
         Section("Curves", [Gallery(pictures), caption] if pictures else []),
-        Section("Single figures", [Table(rows, header, numeric=(2, 3, 4))] if rows else []),
+        Section("Single figures", [Table(rows, header, (2, 3, 4)), averaging] if rows else []),
         Section("Notes", [Bullets(found.notes)] if found.notes else []),
     ]
     return Page(page_title("Free recall", context), "The data and their measures.", sections)

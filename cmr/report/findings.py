@@ -8,14 +8,14 @@ import numpy as np
 
 from cmr.analysis import Curve
 from cmr.data.arrays import Array
-from cmr.report.assessment import Assessment, Comparison
-from cmr.report.wording import listed, number
+from cmr.report.assessment import Assessment, Comparison, Scores
+from cmr.report.wording import number
 
 WELL_COVERED = 0.85
 """The share of a measure's points that must lie in their 95% intervals. Chance puts some out."""
 
 _SMALLEST_EFFECT = 0.03
-_SIZE_TOLERANCE = 1.5
+_SIZE_TOLERANCE = 4 / 3
 """A modelled effect within this factor of the observed one counts as captured."""
 
 
@@ -34,16 +34,23 @@ def verdict(assessment: Assessment) -> str:
     if scores.sampling_noise:
         ratio = scores.fit / scores.sampling_noise
         # The fitted half's own curves would score twice the noise.
-        against = "at least as well as" if ratio <= 2 else "less well than"
+        against = (
+            "better than" if ratio < 1.6 else "about as well as" if ratio < 2.5 else "worse than"
+        )
         text += (
             f", {number(ratio, 2)} times what sampling noise alone would give: the model predicts "
             f"them {against} the other half of the data does"
         )
-    if scores.table_1 and scores.fit:
-        change = scores.fit / scores.table_1 - 1
-        side = "below" if change < 0 else "above"
-        text += f". That is {abs(change):.0%} {side} the score of the paper's Table 1 values"
+    if scores.table_1:
+        text += f". That is {_against_table_1(scores)} the score of the paper's Table 1 values"
+        if assessment.test_scores and assessment.train_scores.table_1:
+            text += f"; on the fitted half it is {_against_table_1(assessment.train_scores)} theirs"
     return text + "."
+
+
+def _against_table_1(scores: Scores) -> str:
+    change = scores.fit / (scores.table_1 or np.nan) - 1
+    return f"{abs(change):.0%} {'below' if change < 0 else 'above'}"
 
 
 def findings(comparisons: list[Comparison]) -> list[Finding]:
@@ -82,7 +89,7 @@ def _coverage(comparison: Comparison) -> Finding | None:
             f"observed {number(observed.mean)} ({low} to {high}).",
         )
     text = f"{title}: {inside} of {total} points lie within the observed intervals"
-    return Finding(captured, f"{text}{'' if inside == total else _worst_stretch(comparison)}.")
+    return Finding(captured, f"{text}{'' if captured else _worst_stretch(comparison)}.")
 
 
 def _worst_stretch(comparison: Comparison) -> str:
@@ -151,5 +158,5 @@ def _effects(comparison: Comparison) -> Iterator[Finding]:
             model > 0 and abs(model - data) < _SMALLEST_EFFECT
         )
         fault = "too strong" if ratio > 1 else "too weak" if ratio > 0 else "absent"
-        sizes = listed([f"{model:+.2f} in the model", f"{data:+.2f} in the data"]).replace("-", "−")
+        sizes = f"{model:+.2f} in the model, {data:+.2f} in the data".replace("-", "−")
         yield Finding(captured, f"{name}{'' if captured else f' is {fault}'} ({meaning}): {sizes}.")

@@ -108,6 +108,9 @@ def _summary(assessment: Assessment) -> Section:
     scores = assessment.test_scores or assessment.train_scores
     where = "fitted" if assessment.test_scores is None else "held-out"
     tiles = [(number(scores.fit), f"{assessment.loss_name} on {where} data")]
+    if assessment.likelihoods:
+        *_, last = assessment.likelihoods.values()
+        tiles.insert(0, (number(-last.loss / last.events, 4), f"{where} log-likelihood per event"))
     if scores.table_1 is not None:
         tiles.append((number(scores.table_1), "with the paper's Table 1 values"))
     if scores.sampling_noise is not None:
@@ -204,7 +207,7 @@ def _search(result: FitResult) -> Section:
     text = (
         f"Found with {optimizer} from seed {search['seed']}{searches}, in "
         f"{counted(result.evaluations, 'evaluation')} of the loss and {result.seconds:.1f} s. "
-        "If the loss is still falling at the right, raise the budget."
+        "If the curves are still falling at the right, a larger budget may do better."
     )
     return Section("Search", [progress_picture(result), Text(text, "aside")])
 

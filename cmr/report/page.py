@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 PANEL_INCHES = (3.7, 3.0)
-_MARGIN_INCHES = {"left": 0.72, "right": 0.1, "bottom": 0.5, "top": 0.48}
+_MARGIN_INCHES = {"left": 0.78, "right": 0.1, "bottom": 0.5, "top": 0.48}
 # Text stays text, which is smaller and quicker than outlines; the salt makes a page repeatable.
 _SVG = {"svg.fonttype": "none", "svg.hashsalt": "cmr"}
 _STYLE = {"font.size": 9, "axes.titlesize": 10, "axes.titleweight": "bold", "axes.edgecolor": "0.4"}
@@ -64,11 +64,22 @@ class Flag:
 
 
 @dataclass(frozen=True)
+class Symbol:
+    """A table cell with a parameter's symbol, in which _ starts a subscript."""
+
+    kind: ClassVar[str] = "symbol"
+    text: str
+
+
+Cell = str | Place | Flag | Symbol
+
+
+@dataclass(frozen=True)
 class Table:
     """Rows of formatted cells. Columns whose index is in `numeric` are aligned to the right."""
 
     kind: ClassVar[str] = "table"
-    rows: Sequence[Sequence[str | Place | Flag]]
+    rows: Sequence[Sequence[Cell]]
     header: Sequence[str] = ()
     numeric: Sequence[int] = ()
 

@@ -3,7 +3,7 @@
 from cmr.fitting import FitResult
 from cmr.models import CMR, Model
 from cmr.models.accumulator import TABLE_1
-from cmr.report.page import Block, Flag, Place, Section, Table, Text
+from cmr.report.page import Block, Cell, Flag, Place, Section, Symbol, Table, Text
 from cmr.report.wording import listed, number
 
 NEAR_BOUND = 0.01
@@ -56,7 +56,7 @@ def paper_forms(model: Model) -> dict[str, tuple[str, str, str]]:
 def parameters_section(result: FitResult) -> Section:
     """The fitted values beside Table 1, or beside `LuceCMR`'s defaults."""
     model, bound, shown = result.model, on_bounds(result), value_rows(result)
-    rows: list[list[str | Place | Flag]] = []
+    rows: list[list[Cell]] = []
     for name, fitted, default in shown:
         declared = model.declaration(name)
         place: str | Place = "fixed"
@@ -64,7 +64,7 @@ def parameters_section(result: FitResult) -> Section:
             low, high = result.bounds[name]
             place = Place(f"{low:g}", f"{high:g}", share_of_range(result, name))
         flag = Flag(f"{bound[name]} bound") if name in bound else ""
-        rows.append([declared.symbol, name, fitted, default, place, flag, declared.meaning])
+        rows.append([Symbol(declared.symbol), name, fitted, default, place, flag, declared.meaning])
         if name in paper_forms(model):
             formula, *forms = paper_forms(model)[name]
             rows.append([formula, "", *forms, "", "", "The same, as the paper prints it"])
