@@ -13,6 +13,7 @@ import numpy as np
 import cmr
 from benchmarks.case import require, settings
 from cmr.data.arrays import Array
+from cmr.demo import polyn_lists
 from cmr.losses import Loss
 from cmr.models.accumulator import TABLE_1
 
@@ -41,30 +42,9 @@ def real_polyn() -> cmr.RecallData | None:
 @cache
 def polyn() -> cmr.RecallData:
     """Polyn's lists, or else lists of their design with recalls that Table 1's values give."""
-    real = real_polyn()
-    return cmr.CMR().simulate(_generated_lists(), seed=1) if real is None else real
-
-
-def _generated_lists() -> cmr.RecallData:
-    rng = np.random.default_rng(0)
-    vectors = rng.standard_normal((1000, 150)) + 0.28
-    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
-    shifts = (rng.random((POLYN_LISTS, 24)) < 0.25) & (np.arange(POLYN_LISTS) % 2 == 1)[:, None]
-    return _unrecalled(
-        shifts.cumsum(axis=1) % 2, vectors @ vectors.T, np.arange(POLYN_LISTS) * 45 // POLYN_LISTS
-    )
-
-
-def _unrecalled(source: Array, similarity: Array, subject: Array) -> cmr.RecallData:
-    rng = np.random.default_rng(0)
-    return cmr.RecallData(
-        np.zeros((len(source), 1), dtype=int),
-        presented=[rng.choice(len(similarity), len(row), replace=False) for row in source],
-        source=source,
-        subject=subject,
-        similarity=similarity,
-        recall_period=90_000,
-    )
+    if (real := real_polyn()) is not None:
+        return real
+    return cmr.CMR().simulate(resized(polyn_lists(), POLYN_LISTS), seed=1)
 
 
 @cache
@@ -84,7 +64,14 @@ def resized(data: cmr.RecallData, n_lists: int) -> cmr.RecallData:
 def of_length(n_items: int) -> cmr.RecallData:
     """Polyn's word pool and sequences of tasks, cut or cycled to another list length."""
     data: Any = polyn()
-    return _unrecalled(data.source[:, np.arange(n_items) % 24], data.similarity, data.subject)
+    rng, pool = np.random.default_rng(0), len(data.similarity)
+    return cmr.RecallData(
+        [[]] * len(data),
+        presented=[rng.choice(pool, n_items, replace=False) for _ in range(len(data))],
+        source=data.source[:, np.arange(n_items) % 24],
+        similarity=data.similarity,
+        recall_period=data.recall_period,
+    )
 
 
 @cache
