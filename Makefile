@@ -1,32 +1,45 @@
 PYTHON ?= python3
 VENV ?= .venv
-BIN := $(VENV)/bin
-SOURCES := pyproject.toml setup.py $(wildcard cmr/*.pyx cmr/*.pxd)
+BIN := $(abspath $(VENV))/bin
+IN_VENV := PATH="$(BIN):$$PATH"
+# cmr/_builds is here so that a build made by hand, perhaps partial or checked, is replaced.
+SOURCES := pyproject.toml setup.py $(wildcard cmr/*.pyx cmr/*.pxd) cmr/_builds
+unexport CMR_BUILD_SETS CMR_BUILD_CHECKED
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint sanitize dist bench
 
 demo: $(VENV)/.package
-	$(BIN)/cmr demo
+	$(IN_VENV) cmr demo $(ARGS)
 
 test: $(VENV)/.tools
-	$(BIN)/python -m pytest
+	$(IN_VENV) python -m pytest $(ARGS)
 
 lint: $(VENV)/.tools
-	$(BIN)/ruff check .
-	$(BIN)/ruff format --check .
-	PATH="$(abspath $(BIN)):$$PATH" cython-lint cmr/*.pyx cmr/*.pxd
-	$(BIN)/mypy
+	$(IN_VENV) ruff check .
+	$(IN_VENV) ruff format --check .
+	$(IN_VENV) cython-lint cmr/*.pyx cmr/*.pxd
+	$(IN_VENV) mypy
+
+sanitize: $(VENV)/.tools
+	$(IN_VENV) .ci/sanitize $(ARGS)
+
+dist: $(VENV)/.tools
+	$(IN_VENV) .ci/dist
 
 bench: $(VENV)/.tools
-	$(BIN)/python -m benchmarks $(ARGS)
+	$(IN_VENV) python -m benchmarks $(ARGS)
 
-$(BIN)/python:
+cmr/_builds:
+
+$(VENV)/.created:
 	$(PYTHON) -m venv $(VENV)
-
-$(VENV)/.package: $(SOURCES) | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable .
 	touch $@
 
-$(VENV)/.tools: $(SOURCES) | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable ".[test,lint]"
+$(VENV)/.package: $(SOURCES) $(VENV)/.created
+	@echo "Installing the dependencies and compiling the kernels: a minute or two."
+	$(VENV)/bin/python -m pip install --quiet --disable-pip-version-check --editable .
+	touch $@
+
+$(VENV)/.tools: $(SOURCES) $(VENV)/.created
+	$(VENV)/bin/python -m pip install --quiet --disable-pip-version-check --editable ".[test,lint,dist]"
 	touch $@ $(VENV)/.package

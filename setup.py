@@ -13,6 +13,7 @@ from pathlib import Path
 
 from Cython.Build import cythonize
 from setuptools import Extension, setup
+from setuptools.command.bdist_wheel import bdist_wheel
 from setuptools.command.build_ext import build_ext
 
 CHECKED = os.environ.get("CMR_BUILD_CHECKED") == "1"
@@ -54,7 +55,10 @@ def instruction_sets() -> dict[str, list[str]]:
     if PLATFORM.endswith("x86_64") and "arm64" not in os.environ.get("ARCHFLAGS", ""):
         sets |= {"avx2": AVX2, "avx512": AVX512}
     chosen = os.environ.get("CMR_BUILD_SETS")
-    return {name: sets[name] for name in chosen.split(",")} if chosen else sets
+    names = chosen.split(",") if chosen else list(sets)
+    if not set(names) <= set(sets):
+        raise SystemExit(f"CMR_BUILD_SETS is {chosen!r}; unset it or choose from {', '.join(sets)}")
+    return {name: sets[name] for name in names}
 
 
 def build_for(kernel: Extension, name: str, flags: list[str]) -> Extension:
@@ -67,6 +71,7 @@ def build_for(kernel: Extension, name: str, flags: list[str]) -> Extension:
     return Extension(
         f"cmr._builds.{name}.{generated.stem}",
         [source.as_posix()],
+        depends=["setup.py"],
         extra_compile_args=flags + SANITIZER_FLAGS,
         extra_link_args=SANITIZER_FLAGS,
     )
@@ -97,13 +102,24 @@ class BuildKernels(build_ext):
         super().build_extensions()
 
     def copy_extensions_to_source(self) -> None:
+        # Setuptools would keep any newer file, even a checked one, and the sets not built now.
+        builds = Path("cmr", "_builds")
+        shutil.rmtree(builds, ignore_errors=True)
         for name in instruction_sets():
-            Path("cmr", "_builds", name).mkdir(parents=True, exist_ok=True)
+            (builds / name).mkdir(parents=True, exist_ok=True)
         super().copy_extensions_to_source()
+
+
+class FreshWheel(bdist_wheel):
+    def run(self) -> None:
+        # A wheel takes all that is in these folders, whichever build left it there.
+        for folder in [*GENERATED.glob("lib*"), *GENERATED.glob("bdist*")]:
+            shutil.rmtree(folder)
+        super().run()
 
 
 setup(
     ext_modules=extensions(),
-    cmdclass={"build_ext": BuildKernels},
+    cmdclass={"bdist_wheel": FreshWheel, "build_ext": BuildKernels},
     options={"build": {"build_base": str(GENERATED)}},
 )
