@@ -118,7 +118,13 @@ def assess(
     if test is None:
         lists, loss, observed = train, on_train, _with_main_measures(on_train, train)
     elif isinstance(test, RecallData):
-        lists, loss = test, _loss(result, test, on_train.measures, threads)
+        try:
+            lists, loss = test, _loss(result, test, on_train.measures, threads)
+        except InputError as error:
+            # The search is over by now, and its result is still worth having.
+            alone = assess(result, train, None, threads)
+            note = f"The held-out lists could not be scored: {error}."
+            return replace(alone, notes=[*alone.notes, note])
         observed = _with_main_measures(loss, test)
     else:
         lists, observed = train, _checked_curves(test, on_train.measures)

@@ -96,8 +96,9 @@ def _what_was_fitted(assessment: Assessment) -> str:
     result, train, test = assessment.result, assessment.train, assessment.test
     aim = "maximum likelihood" if assessment.likelihoods else f"least {assessment.loss_name}"
     lists = counted(len(train), "list")
+    subjects = len(train.lists.subjects[0])
     if train.recalls.any():
-        source = f"{lists} from {counted(len(train.lists.subjects[0]), 'subject')}"
+        source = f"{lists} from {subjects:,} subjects" if subjects > 1 else lists
     else:
         source = f"summary curves, simulated on {lists}"
     held_out = "" if test is None else f", and scored on {counted(len(test), 'held-out list')}"
@@ -138,7 +139,7 @@ def _curves(assessment: Assessment) -> Section:
         for each in assessment.comparisons
     ]
     data = (
-        "The data are those that were fitted: nothing was held out."
+        "The data are those that were fitted: no held-out data were scored."
         if assessment.test_scores is None
         else "The data are the held-out half, which the search never saw."
     )

@@ -67,7 +67,7 @@ def test_likelihood_of_one_subject_with_mixed_lengths_and_nothing_else():
     assert found.test_scores.sampling_noise > 0
     assert re.search(r"Intrusions skipped +21 +20", fit_summary(found))
     html = fit_page(found).html()
-    for expected in ("AIC", "BIC", "list_length = 9", "no similarities", "1 subject,"):
+    for expected in ("AIC", "BIC", "list_length = 9", "no similarities", "to 21 lists,"):
         assert expected in html
 
 
@@ -82,7 +82,7 @@ def test_published_curves_and_a_users_function():
     lists = generate_lists(1, 20, 4)
     published = Curve.from_summary("spc", [0.7, 0.5, 0.6, 0.9])
     result = cmr.fit(cmr.LuceCMR(), lists, measures=[published], budget=16, repeats=2)
-    assert "nothing was held out" in fit_report(result, lists).html()
+    assert "no held-out data" in fit_report(result, lists).html()
 
     def first(recalls, presentations):
         return recalls[:, :2].mean(axis=0)
@@ -92,6 +92,14 @@ def test_published_curves_and_a_users_function():
     found = assess(result, train, test)
     assert [each.measure.name for each in found.comparisons if each.is_target] == ["first"]
     assert found.test_scores.fit == pytest.approx(result.score(test))
+
+
+def test_a_fit_is_still_reported_if_the_held_out_lists_cannot_be_scored(halves):
+    train, test = halves
+    result = cmr.fit(cmr.LuceCMR(), train, loss="chi_square", budget=16, repeats=2)
+    found = assess(result, train, test[0])
+    assert found.test_scores is None
+    assert "standard errors" in found.notes[-1]
 
 
 def test_swapped_halves_are_refused(result, halves):
