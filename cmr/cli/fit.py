@@ -10,6 +10,7 @@ from cmr.cli.command import option
 from cmr.cli.data_options import DataOptions
 from cmr.cli.fit_options import FitOptions
 from cmr.cli.output import Folder, OutputOptions
+from cmr.errors import InputError
 
 if TYPE_CHECKING:
     from cmr.report import Assessment
@@ -35,6 +36,8 @@ def fit(
     Writes report.html and fit.json. After an interruption, the same command resumes.
     """
     data = given.load()
+    if not data.recalls.any():
+        raise InputError(f"these lists of {given.name} have no recalls to fit; check the file")
     arguments = fitting.arguments(data)
     split_seed = None if all_lists else arguments["seed"]
     train, test = (data, None) if split_seed is None else data.split(split_seed)

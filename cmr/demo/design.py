@@ -15,10 +15,10 @@ from cmr.limits import MAX_LIST_LENGTH
 MAX_LISTS = 100_000
 MAX_WORDS = 3000
 
-# Chosen so that similarities cluster as in the lists of Polyn et al. (2009), where some words
-# resemble many others.
+# How tightly words cluster, and how much some resemble many others. Chosen so that Table 1's values
+# recall as they do on the lists of Polyn et al. (2009).
 _DIMENSIONS = 6
-_WORD_EFFECT = 0.43
+_WORD_EFFECT = 0.33
 
 
 def generate_lists(

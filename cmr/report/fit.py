@@ -62,7 +62,7 @@ def fit_page(assessment: Assessment, extra: Iterable[Section] = ()) -> Page:
     sections = [
         _summary(assessment),
         _curves(assessment),
-        parameters_section(result),
+        parameters_section(result, assessment.train.lists),
         *extra,
         _losses(assessment),
         _search(result),
@@ -76,10 +76,12 @@ def fit_summary(assessment: Assessment) -> str:
     """The main results, as plain text for a terminal."""
     result, bound = assessment.result, on_bounds(assessment.result)
     parameters = [["Parameter", "Fitted", reference_name(result.model), ""]]
-    for name, *values in value_rows(result):
+    forms = paper_forms(result.model)
+    for name, *values in value_rows(result, assessment.train.lists):
         status = f"{bound[name]} bound" if name in bound else "" if name in result.free else "fixed"
         parameters.append([name, *values, status])
-    parameters += [[*row, "as in the paper"] for row in paper_forms(result.model).values()]
+        if name in forms:
+            parameters.append([f"  as {forms[name][0]}", *forms[name][1:], ""])
     tables = [parameters] + [
         [list(table.header), *([str(cell) for cell in row] for row in table.rows)]
         for table in _loss_tables(assessment)

@@ -112,6 +112,11 @@ def test_bad_input_gets_one_message(refusal, options, message):
     assert message in refusal(f"{QUICK} {options}")
 
 
+def test_lists_without_recalls_are_refused(refusal):
+    cmr.io.save(cmr.RecallData([[0]] * 4, list_length=3), "empty.h5")
+    assert "no recalls" in refusal("fit empty.h5 --model luce")
+
+
 @pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals")
 @pytest.mark.parametrize("how", ["SIGINT", "SIGKILL"])
 def test_the_same_command_resumes(run, refusal, undrawn, experiment, monkeypatch, how):

@@ -9,7 +9,7 @@ import cmr
 from cmr.analysis import Curve
 from cmr.demo import generate_lists, polyn_similarity
 from cmr.report import Section, Text, assess, fit_page, fit_report, fit_summary
-from cmr.report.parameters import on_bounds
+from cmr.report.parameters import on_bounds, parameters_section
 
 
 @pytest.fixture(scope="module")
@@ -105,6 +105,14 @@ def test_a_fit_is_still_reported_if_the_held_out_lists_cannot_be_scored(halves):
 def test_swapped_halves_are_refused(result, halves):
     with pytest.raises(cmr.InputError, match="not the data that were fitted"):
         fit_report(result, *halves[::-1])
+
+
+def test_values_by_condition_replace_the_shared_one(result, halves):
+    noise = {"noise[mixed_sources=False]": 0.2, "noise[mixed_sources=True]": 0.6}
+    varied = replace(result, model=result.model.replace(time_constant=400, **noise))
+    table = parameters_section(varied, halves[0].lists).blocks[0]
+    assert [row[1] for row in table.rows if row[1].startswith("noise")] == list(noise)
+    assert [row[2] for row in table.rows if row[0] == "η·√(dt/τ)"] == ["0.100", "0.300"]
 
 
 def test_bounds_are_marked(result):
