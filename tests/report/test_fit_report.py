@@ -112,7 +112,7 @@ def test_values_by_condition_replace_the_shared_one(result, halves):
     varied = replace(result, model=result.model.replace(time_constant=400, **noise))
     table = parameters_section(varied, halves[0].lists).blocks[0]
     assert [row[1] for row in table.rows if row[1].startswith("noise")] == list(noise)
-    assert [row[2] for row in table.rows if row[0] == "η·√(dt/τ)"] == ["0.100", "0.300"]
+    assert [row[2] for row in table.rows if row[0].text == "η·√(dt/τ)"] == ["0.100", "0.300"]
 
 
 def test_bounds_are_marked(result):
