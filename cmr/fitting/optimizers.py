@@ -11,6 +11,7 @@ from cmr.data.arrays import Array
 from cmr.fitting.objective import Objective, fresh_seed
 
 FINALISTS = 8
+_MOST_MODELLED = 120
 
 
 def cma_es(
@@ -55,31 +56,50 @@ def gaussian_process(
     from scipy.stats import qmc
     from skopt import gp_minimize
 
-    rounds = min(14, max(1, budget // 40))
-    guided = min(4, budget // rounds // 2)
+    rounds = min(10, max(1, budget // 40))
+    guided = min(10, budget // rounds // 4)
     centre, reach = start, 0.5
     for _ in range(rounds):
         low, high = np.maximum(centre - reach, 0), np.minimum(centre + reach, 1)
         filling = qmc.LatinHypercube(len(start), rng=rng).random(budget // rounds - guided - 1)
         points = np.vstack([centre, low + filling * (high - low)])
-        losses = objective(points)
-        best = np.argsort(losses)[:100]
-        settings = {"acq_func": "EI", "n_restarts_optimizer": 2, "n_points": 2000}
+        losses = _log(objective(points))
+        best = np.argsort(losses)[:_MOST_MODELLED]
+        settings = {"acq_func": "LCB", "kappa": 0.5, "n_restarts_optimizer": 1, "n_points": 200}
         with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "The objective has been evaluated")
+            # About repeated points and length scales at their bounds, neither of which matters.
+            warnings.filterwarnings("ignore", module="skopt|sklearn")
             found = gp_minimize(
                 lambda point: _log(objective(np.array([point]))[0]),
                 list(zip(low.tolist(), high.tolist(), strict=True)),
+                base_estimator=_surrogate((points[best] - low) / (high - low), losses[best]),
                 x0=points[best].tolist(),
-                y0=_log(losses[best]).tolist(),
+                y0=losses[best].tolist(),
                 n_initial_points=0,
                 n_calls=guided,
                 random_state=int(rng.integers(2**32)),
                 **settings | options,
             )
         finalists = np.array(found.x_iters)[np.argsort(found.func_vals)[:FINALISTS]]
-        centre, reach = finalists[0], reach * 0.08 ** (1 / rounds)
+        centre, reach = finalists[0], reach * 0.15 ** (1 / rounds)
     return finalists
+
+
+def _surrogate(points: Array, values: Array) -> Any:
+    """A Gaussian process with its scales fitted to these points, once and for all."""
+    from scipy.optimize import minimize
+    from skopt.learning import GaussianProcessRegressor
+    from skopt.learning.gaussian_process.kernels import ConstantKernel, Matern
+
+    def roughly(cost: Any, scales: Array, bounds: Array) -> tuple[Array, float]:
+        found = minimize(cost, scales, jac=True, bounds=bounds, options={"maxfun": 25})
+        return found.x, found.fun
+
+    kernel = ConstantKernel(1, (0.1, 100)) * Matern(np.ones(points.shape[1]), (0.2, 20), nu=2.5)
+    fitted = GaussianProcessRegressor(kernel, optimizer=roughly, noise="gaussian", normalize_y=True)
+    fitted.fit(points, values)
+    noise = max(fitted.noise_, 1e-6)
+    return GaussianProcessRegressor(fitted.kernel_.k1, noise, optimizer=None, normalize_y=True)
 
 
 def _log(losses: Any) -> Any:
@@ -121,6 +141,6 @@ class Optimizer:
 
 OPTIMIZERS = {
     "cma": Optimizer(cma_es, 2000, 6000),
-    "gp": Optimizer(gaussian_process, 2800, 2800),
+    "gp": Optimizer(gaussian_process, 2400, 2400),
     "de": Optimizer(differential_evolution, 6000, 60_000),
 }

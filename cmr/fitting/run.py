@@ -88,6 +88,7 @@ def fit(
     >>> round(result.parameters["encoding_drift_rate"], 1)
     0.6
     """
+    import scipy.linalg  # noqa: F401  (its BLAS can be limited only once it is loaded)
     from threadpoolctl import threadpool_limits
     from tqdm.auto import tqdm
 

@@ -10,6 +10,7 @@ from cmr.data.arrays import Array
 from cmr.errors import InputError, unknown
 from cmr.models.declarations import ACCUMULATOR
 from cmr.models.model import Model
+from cmr.models.parameters import split_name
 
 TABLE_1 = tuple(name for name, declared in ACCUMULATOR.items() if declared.free)
 
@@ -68,8 +69,15 @@ class CMR(Model):
         return {"time_constant": h, "noise": self.noise * h**0.5}
 
     def oscillation(self, list_length: int) -> float:
-        """h·(κ + λ(n − 1)). Above 2, total activity oscillates and results depend on `dt`."""
-        return self.dt / self.time_constant * (self.leak + self.inhibition * (list_length - 1))
+        """h·(κ + λ(n − 1)). Above 2, total activity oscillates and results depend on `dt`.
+
+        A parameter that differs between conditions is taken at its least stable value.
+        """
+        leak, inhibition, time_constant = (
+            [float(value) for name, value in self._values.items() if split_name(name)[0] == base]
+            for base in ("leak", "inhibition", "time_constant")
+        )
+        return self.dt / min(time_constant) * (max(leak) + max(inhibition) * (list_length - 1))
 
     def endings(self, simulated: RecallData) -> Array:
         """What ended each list that this model simulated.

@@ -142,9 +142,9 @@ def test_an_interrupted_fit_resumes_to_the_same_result(plain, tmp_path, monkeypa
     stop_after[0] = None
     assert cmr.fit(cmr.LuceCMR(), plain, **settings) == unbroken
     assert len(calls) == 2 * needed
-    with pytest.raises(InputError, match="another job .* seed"):
+    with pytest.raises(InputError, match=r"another job .* seed"):
         cmr.fit(cmr.LuceCMR(), plain, seed=1, **settings)
-    with pytest.raises(InputError, match="another job .* data"):
+    with pytest.raises(InputError, match=r"another job .* data"):
         cmr.fit(cmr.LuceCMR(), plain[1:], **settings)
 
 

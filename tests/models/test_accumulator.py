@@ -151,3 +151,6 @@ def test_presets():
         {"time_constant": 0.174, "noise": 0.159}, abs=5e-4
     )
     assert cmr.CMR().oscillation(24) == pytest.approx(1.37, abs=0.01)
+    assert cmr.CMR(**{"time_constant[pace=1]": 287}).oscillation(24) == pytest.approx(
+        2.75, abs=0.01
+    )
