@@ -1,0 +1,114 @@
+"""A fit's settings, checked once and then applied to many data sets."""
+
+import inspect
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from cmr.analysis import Curve
+from cmr.data import RecallData
+from cmr.errors import InputError, unknown
+from cmr.fitting import FitResult, fit, prepare_loss
+from cmr.fitting.result import model_record
+from cmr.losses import Loss
+from cmr.models import Model
+from cmr.models.parameters import Range
+
+LOSS_OPTIONS = ("loss", "free", "bounds", "measures", "weights", "repeats")
+_OPTIONS = [name for name in inspect.signature(fit).parameters if name not in ("model", "data")]
+
+
+@dataclass(frozen=True)
+class Plan:
+    """`loss` is the one for the whole data set, and `search` holds the other keywords of `fit`."""
+
+    loss: Loss
+    search: dict[str, Any]
+
+    @classmethod
+    def of(cls, model: Model, data: RecallData, options: Mapping[str, Any]) -> "Plan":
+        """The plan that these keywords of `fit` describe."""
+        for name in options.keys() - _OPTIONS:
+            raise unknown("option", name, [*_OPTIONS, "jobs", "scheduler"])
+        measures = options.get("measures")
+        if any(isinstance(each, Curve) for each in _items(measures)):
+            raise InputError(
+                "a ready Curve stays the same whichever lists are fitted; name its measure instead"
+            )
+        loss = prepare_loss(model, data, **{name: options.get(name) for name in LOSS_OPTIONS})
+        search = {name: value for name, value in options.items() if name not in LOSS_OPTIONS}
+        if isinstance(start := search.get("start"), Model):
+            search["start"] = {n: start.parameters[n] for n in loss.names if n in start.parameters}
+        return cls(loss, search)
+
+    @property
+    def data(self) -> RecallData:
+        return self.loss.data
+
+    @property
+    def bounds(self) -> dict[str, Range]:
+        return dict(zip(self.loss.names, self.loss.bounds, strict=True))
+
+    def settings(self) -> dict[str, Any]:
+        return loss_settings(self.loss) | {"search": self.search}
+
+    def fit(self, data: RecallData, seed: int, threads: int, **changes: Any) -> FitResult:
+        """Fit the same parameters to the same measures of `data`."""
+        search: dict[str, Any] = self.search | changes | {"loss": self.loss, "progress": False}
+        return fit(self.loss.model, data, seed=seed, threads=threads, **search)
+
+    def refit(self, data: RecallData, seed: int, threads: int) -> FitResult:
+        """The same from a random start, since one near the answer would hide what is open."""
+        return self.fit(data, seed, threads, start="random")
+
+
+def _items(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, list | tuple | set) else [value]
+
+
+def reusable(options: Mapping[str, Any]) -> dict[str, Any]:
+    """The options that were given, with any iterator read into a list."""
+    return {
+        name: list(value) if isinstance(value, Iterator) else value
+        for name, value in options.items()
+        if value is not None
+    }
+
+
+def refuse_start(options: Mapping[str, Any]) -> None:
+    if "start" in options:
+        raise InputError("these fits start from random points, never the answer; leave out start")
+
+
+def data_settings(model: Model, data: RecallData) -> dict[str, Any]:
+    source = {"fingerprint": data.fingerprint(), "lists": len(data)}
+    return {"data": source, "model": model_record(model)}
+
+
+def loss_settings(loss: Loss) -> dict[str, Any]:
+    bounds = list(zip(loss.names, loss.bounds, strict=True))
+    return data_settings(loss.model, loss.data) | {"loss": loss.to_dict(), "bounds": bounds}
+
+
+def design_model(model: Model, data: RecallData, options: Mapping[str, Any]) -> Model:
+    """The model as a fit would adapt it to these lists, whatever their recalls."""
+    if isinstance(options.get("loss"), Loss):
+        return prepare_loss(model, data, options["loss"]).model
+    return prepare_loss(model, data, "spc", free=options.get("free")).model
+
+
+def whole_record(result: FitResult) -> dict[str, Any]:
+    """A fit with only the end of its history, which is most of its size."""
+    return replace(result, history=result.history[-1:]).to_dict()
+
+
+def brief_record(result: FitResult) -> dict[str, Any]:
+    values = {name: result.parameters[name] for name in result.free}
+    return {"values": values, "loss": result.loss, "start": result.search["start"]}
+
+
+def criteria(result: FitResult) -> dict[str, float]:
+    """The loss, and AIC and BIC where it is a likelihood."""
+    if result.criterion["kind"] != "likelihood":
+        return {"loss": result.loss}
+    return {"loss": result.loss, "aic": result.aic, "bic": result.bic}

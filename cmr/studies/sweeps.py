@@ -1,0 +1,200 @@
+"""How each measure responds to one or two parameters."""
+
+import itertools
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from cmr import _threads
+from cmr.analysis import Curve, Measure, measure
+from cmr.data import RecallData
+from cmr.data.arrays import Array
+from cmr.errors import InputError, whole_number
+from cmr.losses.loss import check_fittable
+from cmr.losses.targets import default_measures
+from cmr.models import Model
+from cmr.models.parameters import Value, applies
+from cmr.models.simulator import check_size
+from cmr.studies.plan import data_settings
+from cmr.studies.runner import Runner, Study
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+MAX_POINTS = 10_000
+_LISTS_PER_POINT = 10_000
+_MOST_TASKS = 64
+
+
+@dataclass(frozen=True, repr=False)
+class Sweep(Study):
+    """What `sweep` found.
+
+    Attributes
+    ----------
+    grid : dict
+        Each swept parameter's values.
+    layouts : list of Curve
+        One for each measure, to give its cells' `x` and `series`.
+    """
+
+    grid: dict[str, list[Value]]
+    layouts: list[Curve]
+    left_out: list[str]
+
+    @cached_property
+    def means(self) -> dict[str, Array]:
+        """By a measure's label, its values shaped (first parameter, [second,] *its own shape)."""
+        points = [point for each in self.outcome.results.values() for point in each["means"]]
+        shape = [len(values) for values in self.grid.values()]
+        return {
+            curve.measure.label: np.array([point[index] for point in points], dtype=float).reshape(
+                *shape, *np.shape(curve.mean)
+            )
+            for index, curve in enumerate(self.layouts)
+        }
+
+    def to_frame(self) -> "pd.DataFrame":
+        """A row per point and cell: the parameters, measure, series, x and value."""
+        import pandas as pd
+
+        points = pd.DataFrame(itertools.product(*self.grid.values()), columns=list(self.grid))
+        tables = [
+            points.merge(curve.to_frame().filter(["measure", "series", "x"]), how="cross").assign(
+                value=self.means[curve.measure.label].ravel()
+            )
+            for curve in self.layouts
+        ]
+        table = pd.concat(tables, ignore_index=True)
+        return table.filter([*self.grid, "measure", "series", "x", "value"])
+
+    def tables(self) -> dict[str, "pd.DataFrame"]:
+        return {"sweep": self.to_frame()}
+
+    def _remarks(self) -> list[str]:
+        return self.left_out
+
+
+def sweep(
+    model: Model,
+    data: RecallData,
+    parameters: str | Iterable[str] | Mapping[str, Any],
+    measures: Any = None,
+    *,
+    steps: int = 7,
+    repeats: int | None = None,
+    seed: int = 0,
+    **running: Any,
+) -> Sweep:
+    """Simulate the lists at each value of one parameter, or each pair of values of two.
+
+    Every point uses the same noise, so that differences between points are the parameters'.
+
+    Parameters
+    ----------
+    model : CMR or LuceCMR
+        Gives the other parameters.
+    data : RecallData
+        The lists. Their own recalls are ignored.
+    parameters : names, or a mapping from names to values
+        A name alone, or with None, takes `steps` even values over its search range.
+    measures : sequence, optional
+        As `cmr.analysis.measure` takes them. By default the main five and the number of recalls.
+    steps : int
+    repeats : int, optional
+        Simulations of each list at each point. By default, enough for 10,000 lists.
+    seed : int
+    **running
+        The keywords of `Runner`.
+
+    Examples
+    --------
+    >>> import cmr
+    >>> lists = RecallData([[]] * 10, list_length=8)
+    >>> sweep(cmr.LuceCMR(), lists, {"primacy_scale": [0, 2, 8]}, jobs=1).means["spc"].shape
+    (3, 8)
+    """
+    runner = Runner(**running)
+    check_fittable(model, data)
+    grid = _grid(model, data, parameters, whole_number("steps", steps, 2, MAX_POINTS))
+    models = [
+        model.replace(**dict(zip(grid, point, strict=True)))
+        for point in itertools.product(*grid.values())
+    ]
+    for each in models:
+        each.check_data(data)
+    auto = math.ceil(_LISTS_PER_POINT / len(data))
+    repeats = check_size(data, auto if repeats is None else repeats)
+    example = models[len(models) // 2].simulate(data, repeats, seed, runner.threads)
+    chosen, left_out = _measures(measures, example)
+    blocks = [models[block] for block in _threads.split(len(models), _MOST_TASKS)]
+    settings = data_settings(model, data) | {
+        "study": "sweep",
+        "grid": list(grid.items()),
+        "measures": [each.to_dict() for each in chosen],
+        "repeats": repeats,
+        "seed": seed,
+    }
+    names = [f"part {number + 1}" for number in range(len(blocks))]
+    outcome = runner.run(partial(_measure, blocks, data, chosen, repeats, seed), names, settings)
+    for why in outcome.errors.values():
+        raise InputError(f"a point of the sweep failed: {why}")
+    layouts = [replace(each(example), by_subject=None) for each in chosen]
+    return Sweep(outcome, grid, layouts, left_out)
+
+
+def _grid(model: Model, data: RecallData, parameters: Any, steps: int) -> dict[str, list[Value]]:
+    if not isinstance(parameters, Mapping):
+        parameters = dict.fromkeys([parameters] if isinstance(parameters, str) else parameters)
+    if len(parameters) not in (1, 2):
+        raise InputError(f"a sweep takes one or two parameters, not {len(parameters)}")
+    given = {}
+    for name, values in parameters.items():
+        search = model.declaration(name).search
+        if not applies(data.compact[0], name).any():
+            raise InputError(f"no list is in the condition of {name}; check the field's values")
+        if values is None and search is not None:
+            values = np.linspace(*search, steps)
+        if isinstance(values, str) or not np.iterable(values):
+            raise InputError(f"give a sequence of values for {name}, not {values!r}")
+        given[name] = list(itertools.islice(values, MAX_POINTS + 1))
+    if math.prod(map(len, given.values())) > MAX_POINTS:
+        raise InputError(f"the sweep is past the limit of {MAX_POINTS:,} points; use fewer values")
+    grid = {name: [*map(model.declaration(name).check, given[name])] for name in given}
+    for name, values in grid.items():
+        if len(values) < 2 or len(set(values)) < len(values):
+            raise InputError(f"give two or more values for {name}, each of them once")
+    return grid
+
+
+def _measures(given: Any, example: RecallData) -> tuple[list[Measure], list[str]]:
+    if given is None:
+        usual = [*default_measures(example), measure("recall_count")]
+        lacking = {each: each.prepare(example.compact[0]).lacking for each in usual}
+        notes = [f"Left out {each.label}: {why}." for each, why in lacking.items() if why]
+        return [each for each, why in lacking.items() if not why], notes
+    several = isinstance(given, Iterable) and not isinstance(given, str)
+    chosen = list(dict.fromkeys(map(measure, given if several else [given])))
+    if not chosen or len({each.label for each in chosen}) < len(chosen):
+        raise InputError("give one or more measures, each with a name of its own")
+    for each in chosen:
+        if why := each.why_not(example):
+            raise InputError(f"{each.label} cannot be measured: {why}")
+    return chosen, []
+
+
+def _measure(
+    blocks: list[list[Model]],
+    data: RecallData,
+    measures: list[Measure],
+    repeats: int,
+    seed: int,
+    task: int,
+    threads: int,
+) -> dict[str, Any]:
+    simulations = (model.simulate(data, repeats, seed, threads) for model in blocks[task])
+    return {"means": [[each(one).to_dict()["mean"] for each in measures] for one in simulations]}
