@@ -1,5 +1,6 @@
 """Plots of the measures. Each takes and returns matplotlib axes."""
 
+from cmr.plot import studies
 from cmr.plot.curves import curve, overview
 from cmr.plot.curves import plotter as _plotter
 from cmr.plot.teaching import context, m_cf, m_fc, race
@@ -43,6 +44,7 @@ __all__ = [
     "source_factor",
     "spc",
     "stop_probability",
+    "studies",
     "temporal_factor",
     "train_crp",
     "train_spc",

@@ -15,6 +15,7 @@ from cmr.report.page import (
     Text,
     Tiles,
 )
+from cmr.report.studies import study_report, study_section
 
 __all__ = [
     "Assessment",
@@ -35,5 +36,7 @@ __all__ = [
     "fit_page",
     "fit_report",
     "fit_summary",
+    "study_report",
+    "study_section",
     "survey",
 ]

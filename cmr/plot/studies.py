@@ -1,0 +1,226 @@
+"""Plots of the results of `cmr.studies`. Each takes and returns matplotlib axes."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from cmr.analysis import Curve, Measure
+from cmr.data.arrays import Array
+from cmr.errors import InputError, unknown
+from cmr.models.parameters import Range, Value
+from cmr.plot.style import COLORS, LINE_STYLES, axes_or_new, line_style, literal
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from cmr.studies import Bootstrap, GroupFits, ModelComparison, Recovery, Simulations, Sweep
+
+_MOST_LEGEND_ENTRIES = 7
+_MOST_LABELLED_CELLS = 16
+
+
+def group_values(fits: "GroupFits", parameter: str, ax: "Axes | None" = None) -> "Axes":
+    """A histogram of one parameter over the groups, with its median."""
+    _check_name(parameter, fits.free)
+    found = [each for each in fits.fits.values() if parameter in each.bounds]
+    values = np.array([each.parameters[parameter] for each in found])
+    ax = _histogram(values, parameter, found[0].bounds[parameter], ax)
+    ax.axvline(float(np.median(values)), color=COLORS[1], label="Median")
+    ax.set_ylabel("Fits")
+    return _with_legend(ax)
+
+
+def bootstrap_values(bootstrap: "Bootstrap", parameter: str, ax: "Axes | None" = None) -> "Axes":
+    """A histogram of one parameter over the refits, with its estimate and interval."""
+    _check_name(parameter, bootstrap.fit.free)
+    row = bootstrap.to_frame().set_index("parameter").T[parameter]
+    values = bootstrap.samples()[parameter].to_numpy()
+    ax = _histogram(values, parameter, bootstrap.fit.bounds[parameter], ax)
+    label = f"{bootstrap.level:.0%} interval"
+    ax.axvspan(row["low"], row["high"], color=COLORS[1], alpha=0.13, lw=0, zorder=0, label=label)
+    ax.axvline(row["estimate"], color=COLORS[1], label="Estimate")
+    ax.set_ylabel("Refits")
+    return _with_legend(ax)
+
+
+def _histogram(values: Array, parameter: str, bounds: Range, ax: "Axes | None") -> "Axes":
+    ax = axes_or_new(ax)
+    ax.hist(values, bins=int(np.clip(2 * len(values) ** 0.5, 5, 30)), color="0.6", ec="white")
+    left, right = ax.get_xlim()
+    for index, bound in enumerate(end for end in bounds if left <= end <= right):
+        ax.axvline(bound, color="black", linestyle=":", label=None if index else "Bound")
+    ax.locator_params(axis="y", integer=True)
+    ax.locator_params(axis="x", nbins=5)
+    ax.margins(y=0.3)
+    ax.set(title=literal(parameter), xlabel="Fitted value")
+    return ax
+
+
+def correlations(bootstrap: "Bootstrap", ax: "Axes | None" = None) -> "Axes":
+    """The correlation between each pair of parameters over the refits."""
+    table = bootstrap.correlations()
+    if len(table) < 2:
+        raise InputError("only one parameter is free, so there are no correlations to plot")
+    table = table.iloc[1:, :-1]
+    values = np.where(np.tri(len(table), dtype=bool), table.to_numpy(), np.nan)
+    ax = axes_or_new(ax, (7, 6))
+    image = ax.imshow(values, cmap="RdBu_r", vmin=-1, vmax=1)
+    ax.set_xticks(range(len(table)), map(literal, table.columns), rotation=40, ha="right")
+    ax.set_yticks(range(len(table)), map(literal, table.index))
+    for (row, column), value in np.ndenumerate(values):
+        if len(table) <= _MOST_LABELLED_CELLS and not np.isnan(value):
+            text = f"{value:.2f}".replace("0.", ".").replace("-", "−")
+            color = "white" if abs(value) > 0.6 else "black"
+            ax.text(column, row, text, ha="center", va="center", fontsize=8, color=color)
+    ax.spines[:].set_visible(False)
+    ax.figure.colorbar(image, ax=ax, shrink=0.6, label="Correlation over refits")
+    return ax
+
+
+def recovery(found: "Recovery", parameter: str, ax: "Axes | None" = None) -> "Axes":
+    """Recovered against true values of one parameter. Perfect recovery lies on the line."""
+    _check_name(parameter, found.plan.loss.names)
+    table = found.to_frame()
+    table = table[table["parameter"] == parameter]
+    ax = axes_or_new(ax)
+    ax.plot(table["true"], table["recovered"], **line_style(0, 2, linestyle="none"))
+    ends = [*ax.get_xlim(), *ax.get_ylim()]
+    limits = (min(ends), max(ends))
+    ax.plot(limits, limits, color="0.5", linestyle=":", zorder=0)
+    correlation = table[["true", "recovered"]].corr().to_numpy()[0, 1]
+    title = literal(parameter) + ("" if np.isnan(correlation) else f"\nr = {correlation:.2f}")
+    ax.set(xlim=limits, ylim=limits, xlabel="True", ylabel="Recovered", title=title)
+    ax.locator_params(nbins=5)
+    return ax
+
+
+def comparison(found: "ModelComparison", ax: "Axes | None" = None) -> "Axes":
+    """Each model's held-out loss less the best model's, on each fold and on average."""
+    table, scores = found.to_frame(), found.held_out()
+    excess = scores.sub(scores[table["model"][0]], axis=0)[table["model"]]
+    ax, places = axes_or_new(ax), np.arange(len(table))
+    ax.axvline(0, color="0.5", linestyle=":")
+    ax.plot(
+        excess.to_numpy().ravel(),
+        np.tile(places + 0.18, len(excess)),
+        "o",
+        color="0.4",
+        markerfacecolor="none",
+        label="One fold",
+    )
+    ax.errorbar(
+        table["difference"],
+        places,
+        xerr=table["difference_se"].fillna(0),
+        fmt="s",
+        color=COLORS[1],
+        label="Mean ± standard error",
+    )
+    ax.set_yticks(places, map(literal, table["model"]))
+    ax.set(ylim=(len(table) - 0.4, -0.9), xlabel="Held-out loss, less the best model's")
+    return _with_legend(ax)
+
+
+def sweep(
+    found: "Sweep", measure: Measure | str, ax: "Axes | None" = None, *, at: Value | None = None
+) -> "Axes":
+    """How one measure responds in a sweep.
+
+    A curve is drawn once for each value of the first parameter, darker for earlier values. A
+    measure that is one number is drawn against the first parameter, once for each of the second.
+
+    Parameters
+    ----------
+    found : Sweep
+    measure : Measure or label
+    ax : matplotlib.axes.Axes, optional
+    at : optional
+        For a curve in a sweep of two parameters, the second one's value. By default its middle.
+    """
+    label = measure.label if isinstance(measure, Measure) else measure
+    if label not in found.means:
+        raise unknown("measure in the sweep", label, found.means)
+    layout = next(each for each in found.layouts if each.measure.label == label)
+    means, title = found.means[label], layout.measure.title
+    (first, values), *others = found.grid.items()
+    levels: list[Value]
+    second, levels = others[0] if others else ("", [""])
+    if at is not None and (layout.x is None or at not in levels):
+        raise InputError(f"at={at!r} must be a value of a second parameter, and is for curves only")
+    ax = axes_or_new(ax)
+    if layout.x is None:
+        x = [str(v) if isinstance(v, bool) else v for v in values]
+        order = np.arange(len(x)) if isinstance(x[0], str) else np.argsort(x)
+        _family(ax, np.array(x)[order], means.reshape(len(x), -1)[order].T, second, levels, "o")
+        ax.set_xlabel(literal(first))
+    else:
+        if others:
+            index = len(levels) // 2 if at is None else levels.index(at)
+            means, title = means[:, index], f"{title}\n{second} = {_short(levels[index])}"
+        _family(ax, layout.x, means, first, values, "")
+        _label_curve(ax, layout)
+    ax.set(title=literal(title), ylabel=layout.measure.ylabel)
+    return ax
+
+
+def _family(ax: "Axes", x: Array, lines: Array, name: str, values: list[Any], marker: str) -> None:
+    """One line for each value, in colours that keep their order in grey."""
+    from matplotlib import colormaps
+
+    named = np.linspace(0, len(values) - 1, _MOST_LEGEND_ENTRIES).round()
+    for index, color in enumerate(colormaps["viridis"](np.linspace(0, 0.88, len(values)))):
+        for row, line in enumerate(lines[index].reshape(-1, len(x))):
+            label = literal(_short(values[index])) if index in named and not row else None
+            style = LINE_STYLES[row % len(LINE_STYLES)]
+            ax.plot(x, line, color=color, linestyle=style, marker=marker, ms=3, label=label)
+    if name:
+        ax.margins(y=0.05)
+        low, high = ax.get_ylim()
+        ax.set_ylim(low, high + 0.35 * (high - low))
+        ax.legend(
+            title=literal(name),
+            loc="upper center",
+            ncols=4,
+            frameon=False,
+            fontsize="x-small",
+            title_fontsize="small",
+            handlelength=1.2,
+            columnspacing=1,
+        )
+
+
+def _label_curve(ax: "Axes", layout: Curve) -> None:
+    label = layout.measure.xlabel or ""
+    if layout.series is not None:
+        kinds = zip(layout.series, ("solid", "dashed", "dotted"), strict=False)
+        label += f" ({layout.measure.series_label}: {', '.join(f'{a} {b}' for a, b in kinds)})"
+    ax.set_xlabel(literal(label))
+    if np.asarray(layout.x).dtype.kind == "i":
+        ax.locator_params(axis="x", integer=True)
+
+
+def simulated_range(found: "Simulations", ax: "Axes | None" = None) -> "Axes":
+    """Each cell's observed value, against the middle 95% of the simulated ones."""
+    table, ax = found.cells(), axes_or_new(ax, (8, 3.6))
+    ax.vlines(table.index, table["low"], table["high"], color="0.7", lw=3, label="Middle 95%")
+    ax.plot(table["median"], "_", color="black", label="Median")
+    if found.simulator.observed is not None:
+        ax.plot(table["observed"], "o", color=COLORS[1], markersize=4, label="Observed")
+    starts = table["cell"].str.partition(":")[0].drop_duplicates()
+    ax.set_xticks(starts.index, map(literal, starts), rotation=90)
+    ax.set_ylabel("Value")
+    return _with_legend(ax)
+
+
+def _short(value: Any) -> str:
+    return f"{value:.3g}" if isinstance(value, float) else str(value)
+
+
+def _check_name(parameter: str, free: list[str]) -> None:
+    if parameter not in free:
+        raise unknown("free parameter", parameter, free)
+
+
+def _with_legend(ax: "Axes") -> "Axes":
+    ax.legend(frameon=False, fontsize="small")
+    return ax

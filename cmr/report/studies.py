@@ -1,0 +1,291 @@
+"""The reports of `cmr.studies`, with one function for each study's section."""
+
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial, singledispatch
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from cmr.plot import studies as plot
+from cmr.report.data import origin_rows, page_title
+from cmr.report.page import (
+    Block,
+    Bullets,
+    Flag,
+    Gallery,
+    Page,
+    Picture,
+    Section,
+    Table,
+    Text,
+    Tiles,
+)
+from cmr.report.wording import counted, listed, number
+from cmr.studies import Bootstrap, GroupFits, ModelComparison, Recovery, Simulations, Study, Sweep
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+STRONG_CORRELATION = 0.7
+"""Parameters trade off above this correlation; below it, one is not recovered."""
+
+OFTEN_ON_BOUND = 0.25
+
+Row = list[Any]
+
+
+def study_report(study: Study, context: Mapping[str, Any] | None = None) -> Page:
+    """The report of any study. In `context`, "data" names the data in the title.
+
+    Examples
+    --------
+    >>> import cmr
+    >>> lists = cmr.RecallData([[]] * 10, list_length=8)
+    >>> study_report(cmr.studies.sweep(cmr.LuceCMR(), lists, "learning_rate", "spc", jobs=1)).title
+    'Parameter sweep'
+    """
+    context, section = context or {}, study_section(study)
+    notes = Section("Notes", [Bullets(study.notes)] if study.notes else [])
+    record = Section("Record", [Table([*origin_rows(context), *_record(study)])])
+    failed = counted(len(study.failures), "fit")
+    subtitle = f"{failed} could not be done: see the notes." if study.failures else ""
+    results = Section("Results", section.blocks)
+    return Page(page_title(section.title, context), subtitle, [results, notes, record])
+
+
+def _record(study: Study) -> list[tuple[str, str]]:
+    settings = study.outcome.settings
+    shared = settings["models"][0][1] if "models" in settings else settings
+    rows = [("Lists", f"{shared['data']['lists']:,}")]
+    if "models" not in settings:
+        free = {name for name, _ in settings.get("bounds") or settings["grid"]}
+        fixed = [(n, v) for n, v in settings["model"]["parameters"].items() if n not in free]
+        rows.append(("Model", "LuceCMR" if settings["model"]["model"] == "luce" else "CMR"))
+        rows.append(("Fixed", ", ".join(f"{name} = {value}" for name, value in fixed)))
+    if "search" in shared:
+        loss = shared["loss"]
+        measures = ", ".join(dict.fromkeys(c["measure"]["name"] for c in loss.get("observed", ())))
+        kind = "χ²" if loss.get("chi_square") else "Mean squared error"
+        rows.append(("Loss", f"{kind} of {measures}" if measures else "Negative log-likelihood"))
+        search = ", ".join(f"{name} = {value}" for name, value in shared["search"].items())
+        rows.append(("Search", search or "The defaults"))
+    software = f"cmr {settings['cmr']} with {settings['instruction_set']} kernels"
+    rows.append(("Seed", str(settings["seed"])))
+    return [*rows, ("Software", "; ".join([software, *study.outcome.libraries]))]
+
+
+@singledispatch
+def study_section(study: Study) -> Section:
+    """A study's section, which `fit_page` takes among its `extra` ones."""
+    raise TypeError(f"{type(study).__name__} is not the result of a study")
+
+
+def _panels(draw: Callable[..., "Axes"], study: Study, names: Iterable[str]) -> Gallery:
+    return Gallery([Picture.draw(partial(draw, study, name), name) for name in names])
+
+
+def _wide(
+    draw: Callable[["Axes"], object], description: str, inches: tuple[float, float]
+) -> Picture:
+    """A picture whose margins grow to hold its long labels."""
+
+    def fitted(ax: "Axes") -> None:
+        ax.figure.set_layout_engine("constrained")  # type: ignore[union-attr]
+        draw(ax)
+
+    return Picture.draw(fitted, description, inches)
+
+
+def _figures(header: list[str], rows: list[Row], last: int | None = None) -> Table:
+    """A table whose columns from the second to the `last` hold numbers."""
+    return Table(rows, header, numeric=range(1, len(header) if last is None else last + 1))
+
+
+@study_section.register
+def _groups(study: GroupFits) -> Section:
+    rows = [
+        [name, str(fits), *map(number, spread), Flag(f"{bound} on a bound") if bound else ""]
+        for name, fits, *spread, bound in study.summary().itertuples(index=False)
+    ]
+    header = ["Parameter", "Fits", "Mean", "SD", "25%", "Median", "75%", ""]
+    each = [
+        [
+            study.outcome.names[task],
+            f"{study.sizes[task]:,}",
+            number(record["loss"], 5),
+            *(
+                number(record["parameters"][n] if n in record["bounds"] else None)
+                for n in study.free
+            ),
+        ]
+        for task, record in study.outcome.results.items()
+    ]
+    aside = (
+        "The spread takes in the noise of each estimate as well as real differences. A parameter "
+        "recovery on one group's lists shows how much of it is noise."
+    )
+    blocks: list[Block] = [
+        Tiles([(f"{len(study.fits):,} of {len(study.groups):,}", "groups fitted")]),
+        _figures(header, rows, 6),
+        Text(aside, "aside"),
+        _panels(plot.group_values, study, study.free),
+        _figures(["Group", "Lists", "Loss", *study.free], each),
+    ]
+    return Section(f"Fits by {listed(study.by)}", blocks)
+
+
+@study_section.register
+def _bootstrap(study: Bootstrap) -> Section:
+    rows, left_open, free = [], [], study.fit.free
+    for each in study.to_frame().to_dict("records"):
+        name, share = each["parameter"], each["share_on_bound"]
+        bound = f"{each['bound']} bound" if each["bound"] else ""
+        if not bound and share >= OFTEN_ON_BOUND:
+            bound = f"{share:.0%} of refits on a bound"
+        left_open += [name] * each["open"]
+        rows.append(
+            [
+                name,
+                *(number(each[key]) for key in ("estimate", "low", "high", "se")),
+                "{:g} to {:g}".format(*study.fit.bounds[name]),
+                Flag("open") if each["open"] else "",
+                Flag(bound) if bound else "",
+            ]
+        )
+    level = f"{study.level:.0%}"
+    header = ["Parameter", "Estimate", f"{level} from", "to", "SE", "Search range", "", ""]
+    tiles = [
+        (f"{len(study.samples()):,}", f"refits to resamples of {study.n_subjects:,} subjects"),
+        (level, "confidence of the intervals"),
+        (f"{len(left_open)} of {len(free)}", "parameters left open"),
+    ]
+    aside = (
+        "A parameter is open when its interval spans more than a third of its search range: do "
+        "not interpret its estimate. On a bound, the best value may lie outside the range, and "
+        "the interval is cut short. Each refit starts from its own random point."
+    )
+    blocks: list[Block] = [
+        Tiles(tiles),
+        _figures(header, rows, 5),
+        Text(aside, "aside"),
+        _panels(plot.bootstrap_values, study, free),
+    ]
+    if len(free) > 1:
+        matrix = study.correlations().to_numpy()
+        pairs = [
+            f"{free[i]} and {free[j]}: r = {number(matrix[i, j], 2)}"
+            for i, j in np.argwhere(np.triu(np.abs(matrix) >= STRONG_CORRELATION, 1))
+        ]
+        side = 2.6 + 0.36 * len(free)
+        blocks += [
+            Bullets(pairs, "Parameters that trade off"),
+            _wide(partial(plot.correlations, study), "Correlations", (side + 1.2, side - 0.4)),
+        ]
+    return Section("Bootstrap intervals", blocks)
+
+
+@study_section.register
+def _recovery(study: Recovery) -> Section:
+    rows = [
+        [name, *map(number, (r, bias, rmse)), Flag("poor") if r < STRONG_CORRELATION else ""]
+        for name, r, bias, rmse in study.summary().itertuples(index=False)
+    ]
+    text = (
+        f"{counted(len(study.outcome.results), 'experiment')} of "
+        f"{counted(len(study.plan.data), 'list')}, each simulated from known values and fitted "
+        f"from a random start. Recovery is marked poor below a correlation of "
+        f"{STRONG_CORRELATION}. A correlation also depends on how widely the true values vary."
+    )
+    blocks: list[Block] = [
+        Text(text),
+        _figures(["Parameter", "Correlation", "Bias", "RMSE", ""], rows, 3),
+        _panels(plot.recovery, study, study.plan.loss.names),
+    ]
+    return Section("Parameter recovery", blocks)
+
+
+@study_section.register
+def _comparison(study: ModelComparison) -> Section:
+    table, folds = study.to_frame(), len(study.held_out())
+    columns = {"held_out": "Held-out loss", "difference": "Above the best", "difference_se": "SE"}
+    columns |= {"loss": "Loss on all lists", "aic": "AIC", "bic": "BIC"}
+    columns = {key: heading for key, heading in columns.items() if key in table}
+    digits = 6 if "aic" in table else 3
+    ranked = table.to_dict("records")
+    rows = [
+        [each["model"], str(each["free"]), f"{each['folds_won']} of {folds}"]
+        + [number(each[key], 3 if key.startswith("difference") else digits) for key in columns]
+        for each in ranked
+    ]
+    close = [m["model"] for m in ranked[1:] if not m["difference"] > 2 * m["difference_se"]]
+    verdict = f"The lowest held-out loss is that of {ranked[0]['model']}. " + (
+        f"Within two standard errors of it, so not told apart: {listed(close)}."
+        if close
+        else "Every other model is more than two standard errors behind."
+    )
+    aside = (
+        "The held-out loss is the mean over folds. Folds share most of their training lists, so "
+        "the standard error is a rough guide that tends to be too small. The parameters below are "
+        "fitted to all lists."
+    )
+    names = dict.fromkeys(name for result in study.fits.values() for name in result.free)
+    values = [
+        [name]
+        + [
+            number(fit.parameters.get(name))
+            + " (fixed)" * (name in fit.parameters.keys() - fit.free)
+            for fit in study.fits.values()
+        ]
+        for name in names
+    ]
+    blocks: list[Block] = [
+        Text(verdict),
+        _figures(["Model", "Free", "Folds won", *columns.values()], rows),
+        _wide(partial(plot.comparison, study), "Held-out losses", (7.5, 1.4 + 0.55 * len(table))),
+        Text(aside, "aside"),
+        _figures(["Parameter", *study.fits], values),
+    ]
+    return Section("Model comparison", blocks)
+
+
+@study_section.register
+def _sweep(study: Sweep) -> Section:
+    _, *second = study.grid.values()
+    shown: list[Any] = [None]
+    if second:
+        ends = (second[0][0], second[0][len(second[0]) // 2], second[0][-1])
+        shown = list(dict.fromkeys(ends))
+    pictures = [
+        Picture.draw(partial(plot.sweep, study, each.measure, at=at), each.measure.title)
+        for each in study.layouts
+        for at in ([None] if each.x is None else shown)
+    ]
+    settings = study.outcome.settings
+    swept = [f"{name} ({len(values)} values)" for name, values in study.grid.items()]
+    lists = counted(settings["data"]["lists"] * settings["repeats"], "list")
+    text = f"Sweeps {' by '.join(swept)}. Each point simulates {lists}, all on the same noise."
+    return Section("Parameter sweep", [Text(text), Gallery(pictures)])
+
+
+@study_section.register
+def _simulations(study: Simulations) -> Section:
+    simulator, cells = study.simulator, study.cells()
+    tiles = [(f"{len(study.parameters):,}", "simulated experiments")]
+    if simulator.observed is not None:
+        inside = cells["observed"].between(cells["low"], cells["high"]).sum()
+        tiles.append((f"{inside} of {len(cells)}", "observed values in the simulated middle 95%"))
+    rows = [
+        [name, f"{low:g}", f"{high:g}"]
+        for name, (low, high) in zip(simulator.names, simulator.bounds, strict=True)
+    ]
+    text = (
+        "Parameters are drawn uniformly within these bounds. An observed value far outside the "
+        "simulated ones means that inference from these simulations would extrapolate."
+    )
+    blocks: list[Block] = [
+        Tiles(tiles),
+        _figures(["Parameter", "From", "To"], rows),
+        Text(text),
+        _wide(partial(plot.simulated_range, study), "Observed and simulated values", (10, 4.5)),
+    ]
+    return Section("Simulated summaries", blocks)
