@@ -86,18 +86,7 @@ def cymr(task: str) -> Work:
     """cymr's inner calls, which skip its conversion of tables, on a tenth of PEERS."""
     module = require("cymr.cmr")
     model, data = cmr.LuceCMR(choice="softmax"), inputs.peers()[::10]
-    names = {
-        "B_enc": "encoding_drift_rate",
-        "B_start": "start_drift_rate",
-        "B_rec": "recall_drift_rate",
-        "Lfc": "learning_rate",
-        "Acf": "shared_support",
-        "P1": "primacy_scale",
-        "P2": "primacy_decay",
-        "X1": "stop_probability_scale",
-        "X2": "stop_probability_growth",
-        "T": "temperature",
-    }
+    names = require("tests.models.test_cymr").NAMES
     parameters = {theirs: model.parameters[ours] for theirs, ours in names.items()}
     parameters |= {"Dfc": 1 - model.learning_rate, "Afc": 0, "Lcf": 1}
     parameters["Dcf"] = model.item_support - model.shared_support
