@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 _MOST_LEGEND_ENTRIES = 7
 _MOST_LABELLED_CELLS = 16
+_BELOW_LEGEND = 0.88
 
 
 def group_values(fits: "GroupFits", parameter: str, ax: "Axes | None" = None) -> "Axes":
@@ -25,7 +26,7 @@ def group_values(fits: "GroupFits", parameter: str, ax: "Axes | None" = None) ->
     found = [each for each in fits.fits.values() if parameter in each.bounds]
     values = np.array([each.parameters[parameter] for each in found])
     ax = _histogram(values, parameter, found[0].bounds[parameter], ax)
-    ax.axvline(float(np.median(values)), color=COLORS[1], label="Median")
+    ax.axvline(float(np.median(values)), 0, _BELOW_LEGEND, color=COLORS[1], label="Median")
     ax.set_ylabel("Fits")
     return _with_legend(ax)
 
@@ -36,9 +37,9 @@ def bootstrap_values(bootstrap: "Bootstrap", parameter: str, ax: "Axes | None" =
     row = bootstrap.to_frame().set_index("parameter").T[parameter]
     values = bootstrap.samples()[parameter].to_numpy()
     ax = _histogram(values, parameter, bootstrap.fit.bounds[parameter], ax)
-    label = f"{bootstrap.level:.0%} interval"
-    ax.axvspan(row["low"], row["high"], color=COLORS[1], alpha=0.13, lw=0, zorder=0, label=label)
-    ax.axvline(row["estimate"], color=COLORS[1], label="Estimate")
+    band: dict[str, Any] = {"color": COLORS[1], "alpha": 0.15, "linewidth": 0, "zorder": 0}
+    ax.axvspan(row["low"], row["high"], 0, _BELOW_LEGEND, label=f"{bootstrap.level:.0%}", **band)
+    ax.axvline(row["estimate"], 0, _BELOW_LEGEND, color=COLORS[1], label="Estimate")
     ax.set_ylabel("Refits")
     return _with_legend(ax)
 
@@ -48,7 +49,7 @@ def _histogram(values: Array, parameter: str, bounds: Range, ax: "Axes | None") 
     ax.hist(values, bins=int(np.clip(2 * len(values) ** 0.5, 5, 30)), color="0.6", ec="white")
     left, right = ax.get_xlim()
     for index, bound in enumerate(end for end in bounds if left <= end <= right):
-        ax.axvline(bound, color="black", linestyle=":", label=None if index else "Bound")
+        ax.axvline(bound, 0, _BELOW_LEGEND, color="black", ls=":", label=None if index else "Bound")
     ax.locator_params(axis="y", integer=True)
     ax.locator_params(axis="x", nbins=5)
     ax.margins(y=0.3)
@@ -99,7 +100,7 @@ def comparison(found: "ModelComparison", ax: "Axes | None" = None) -> "Axes":
     table, scores = found.to_frame(), found.held_out()
     excess = scores.sub(scores[table["model"][0]], axis=0)[table["model"]]
     ax, places = axes_or_new(ax), np.arange(len(table))
-    ax.axvline(0, color="0.5", linestyle=":")
+    ax.axvline(0, 0, _BELOW_LEGEND, color="0.5", linestyle=":")
     ax.plot(
         excess.to_numpy().ravel(),
         np.tile(places + 0.18, len(excess)),
@@ -154,6 +155,8 @@ def sweep(
         _family(ax, np.array(x)[order], means.reshape(len(x), -1)[order].T, second, levels, "o")
         ax.set_xlabel(literal(first))
     else:
+        # The same scale at every value of the second parameter, so that panels compare.
+        ax.update_datalim([(layout.x[0], y) for y in np.nanquantile(means, [0, 1])])
         if others:
             index = len(levels) // 2 if at is None else levels.index(at)
             means, title = means[:, index], f"{title}\n{second} = {_short(levels[index])}"
@@ -209,6 +212,7 @@ def simulated_range(found: "Simulations", ax: "Axes | None" = None) -> "Axes":
     starts = table["cell"].str.partition(":")[0].drop_duplicates()
     ax.set_xticks(starts.index, map(literal, starts), rotation=90)
     ax.set_ylabel("Value")
+    ax.margins(y=0.1)
     return _with_legend(ax)
 
 
@@ -222,5 +226,5 @@ def _check_name(parameter: str, free: list[str]) -> None:
 
 
 def _with_legend(ax: "Axes") -> "Axes":
-    ax.legend(frameon=False, fontsize="small")
+    ax.legend(loc="upper center", ncols=3, frameon=False, fontsize="small", columnspacing=1)
     return ax

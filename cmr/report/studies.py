@@ -1,11 +1,13 @@
 """The reports of `cmr.studies`, with one function for each study's section."""
 
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from functools import partial, singledispatch
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from cmr.losses.targets import default_measures
 from cmr.plot import studies as plot
 from cmr.report.data import origin_rows, page_title
 from cmr.report.page import (
@@ -20,6 +22,7 @@ from cmr.report.page import (
     Text,
     Tiles,
 )
+from cmr.report.pictures import curves_picture
 from cmr.report.wording import counted, listed, number
 from cmr.studies import Bootstrap, GroupFits, ModelComparison, Recovery, Simulations, Study, Sweep
 
@@ -30,6 +33,7 @@ STRONG_CORRELATION = 0.7
 """Parameters trade off above this correlation; below it, one is not recovered."""
 
 OFTEN_ON_BOUND = 0.25
+_LISTS_SHOWN = 10_000
 
 Row = list[Any]
 
@@ -206,6 +210,8 @@ def _recovery(study: Recovery) -> Section:
 
 @study_section.register
 def _comparison(study: ModelComparison) -> Section:
+    from scipy.special import stdtrit
+
     table, folds = study.to_frame(), len(study.held_out())
     columns = {"held_out": "Held-out loss", "difference": "Above the best", "difference_se": "SE"}
     columns |= {"loss": "Loss on all lists", "aic": "AIC", "bic": "BIC"}
@@ -217,16 +223,17 @@ def _comparison(study: ModelComparison) -> Section:
         + [number(each[key], 3 if key.startswith("difference") else digits) for key in columns]
         for each in ranked
     ]
-    close = [m["model"] for m in ranked[1:] if not m["difference"] > 2 * m["difference_se"]]
+    reach = stdtrit(folds - 1, 0.975)
+    close = [m["model"] for m in ranked[1:] if not m["difference"] > reach * m["difference_se"]]
     verdict = f"The lowest held-out loss is that of {ranked[0]['model']}. " + (
-        f"Within two standard errors of it, so not told apart: {listed(close)}."
+        f"Not told apart from it by a paired 95% t interval over folds: {listed(close)}."
         if close
-        else "Every other model is more than two standard errors behind."
+        else "Every other model is behind by more than its paired 95% t interval over folds."
     )
     aside = (
         "The held-out loss is the mean over folds. Folds share most of their training lists, so "
-        "the standard error is a rough guide that tends to be too small. The parameters below are "
-        "fitted to all lists."
+        "the standard error is a rough guide that tends to be too small. The parameters and curves "
+        "below are fitted to all lists."
     )
     names = dict.fromkeys(name for result in study.fits.values() for name in result.free)
     values = [
@@ -244,8 +251,24 @@ def _comparison(study: ModelComparison) -> Section:
         _wide(partial(plot.comparison, study), "Held-out losses", (7.5, 1.4 + 0.55 * len(table))),
         Text(aside, "aside"),
         _figures(["Parameter", *study.fits], values),
+        *_fitted_curves(study),
     ]
     return Section("Model comparison", blocks)
+
+
+def _fitted_curves(study: ModelComparison) -> list[Block]:
+    """The data beside each model's fit to all of them."""
+    loss = next(iter(study.plans.values())).loss
+    data = loss.data
+    usual = (each(data) for each in default_measures(data) if not each.why_not(data))
+    repeats = -(-_LISTS_SHOWN // len(data))
+    simulated = {name: each.model.simulate(data, repeats) for name, each in study.fits.items()}
+    pictures = []
+    for observed in getattr(loss, "observed", usual):
+        fitted = {name: observed.measure(each) for name, each in simulated.items()}
+        bare = {name: replace(each, sem=each.sem * np.nan) for name, each in fitted.items()}
+        pictures.append(curves_picture({"Observed data": observed, **bare}))
+    return [Gallery(pictures)]
 
 
 @study_section.register

@@ -1,0 +1,97 @@
+import pickle
+
+import numpy as np
+import pytest
+from matplotlib.figure import Figure
+
+import cmr
+from cmr import InputError, LuceCMR
+from cmr.studies import BatchSimulator, sweep
+from tests.studies.conftest import FREE, lists_of
+
+LISTS = lists_of([0], 40)
+
+
+def test_a_sweep_holds_the_measures_of_each_point():
+    grid = {"primacy_scale": [0, 8], "learning_rate": [0.1, 0.5, 0.9]}
+    found = sweep(LuceCMR(), LISTS, grid, repeats=5, seed=3, jobs=1)
+    point = LuceCMR(primacy_scale=8, learning_rate=0.1).simulate(LISTS, 5, seed=3)
+    expected = cmr.analysis.lag_crp(point)
+    np.testing.assert_array_equal(found.means["lag_crp"][1, 0], expected.mean)
+    rows = found.to_frame().query("primacy_scale == 8 and learning_rate == 0.1")
+    np.testing.assert_array_equal(rows.query("measure == 'lag_crp'")["value"], expected.mean)
+    np.testing.assert_array_equal(rows.query("measure == 'lag_crp'")["x"], expected.x)
+    assert found.notes[0].startswith("Left out source_factor")
+    ax = cmr.plot.studies.sweep(found, "lag_crp", Figure().subplots(), at=0.1)
+    np.testing.assert_array_equal(ax.lines[1].get_ydata(), expected.mean)
+    ax = cmr.plot.studies.sweep(found, "recall_count", Figure().subplots())
+    assert ax.lines[0].get_xydata()[1].tolist() == [8, cmr.analysis.recall_count(point).mean]
+
+
+@pytest.mark.parametrize(
+    ("parameters", "message"),
+    [
+        ("lerning_rate", "did you mean"),
+        ({"learning_rate": [0.5, 2]}, "learning_rate is 2"),
+        ({"learning_rate": 0.5}, "sequence of values"),
+        ({"learning_rate": [0.5, 0.5]}, "each of them once"),
+        ({"primacy_scale": range(10**12)}, "past the limit"),
+        ("semantic_scale", "no similarities"),
+        ("learning_rate[session=7]", "no list is in"),
+        (["learning_rate", *FREE], "one or two"),
+    ],
+)
+def test_sweeps_that_are_refused(parameters, message):
+    with pytest.raises(InputError, match=message):
+        sweep(LuceCMR(), LISTS, parameters)
+
+
+def simulator(**options):
+    return BatchSimulator(LuceCMR(), LISTS, free=FREE, measures="spc", **options)
+
+
+def test_rows_vary_independently_and_as_much_as_experiments_do():
+    n = 1000
+    simulate = simulator()
+    first, second = (simulate([[0.75, 0.85]] * n)[:, 3] for _ in range(2))
+    chance = cmr.analysis.spc(LuceCMR().simulate(LISTS, repeats=2000)).mean[3]
+    spread = np.sqrt(chance * (1 - chance) / len(LISTS))
+    assert first.mean() == pytest.approx(chance, abs=5 * spread / n**0.5)
+    assert first.std() == pytest.approx(spread, rel=5 / (2 * n) ** 0.5)
+    for a, b in ((first, second), (first[1:], first[:-1]), (first[1:], second[:-1])):
+        assert abs(np.corrcoef(a, b)[0, 1]) < 5 / n**0.5
+
+
+def test_a_seed_repeats_a_run_on_any_threads_and_copies_get_their_own_noise():
+    xs = [[0.5, 0.5]] * 4
+
+    def run(simulate):
+        copies = [pickle.loads(pickle.dumps(simulate)) for _ in range(2)]
+        return np.vstack([each(xs) for each in (simulate, simulate, *copies)])
+
+    rows = run(simulator(threads=1))
+    assert len(np.unique(rows, axis=0)) == 16
+    np.testing.assert_array_equal(rows, run(simulator(threads=2)))
+    assert (rows != run(simulator(seed=1))).any(axis=1).all()
+    simulate = simulator()
+    np.testing.assert_array_equal(simulate(xs, seed=5), simulate(xs, seed=5))
+
+
+def test_shapes_and_the_observed_summary(group):
+    simulate = BatchSimulator(LuceCMR(), group, free=FREE, measures=["spc", "temporal_factor"])
+    assert simulate(np.float32([0.5, 0.5])).shape == (9,)
+    assert simulate(np.empty((0, 2))).shape == (0, 9)
+    np.testing.assert_array_equal(simulate.observed[:8], cmr.analysis.spc(group).mean)
+    assert simulator().observed is None
+    for xs, message in (([[0.5]], "shape"), ([[0.5, 2]], "recall_drift_rate is 2")):
+        with pytest.raises(InputError, match=message):
+            simulate(xs)
+
+
+def test_samples_pair_each_summary_with_its_parameters():
+    name = "stop_probability_growth"
+    simulate = BatchSimulator(LuceCMR(), LISTS, free={name: (0.6, 1.5)}, measures="recall_count")
+    table = simulate.sample(70, jobs=1).to_frame()
+    assert table[name].between(0.6, 1.5).all()
+    assert table[name].nunique() == 70
+    assert table.corr()[name]["recall_count"] < -0.9
