@@ -1,9 +1,10 @@
 """`cmr fit-each`, `bootstrap`, `recover` and `compare`."""
 
+import re
 from dataclasses import replace
 from functools import partial
 from pathlib import PurePath
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import cmr
 from cmr.cli.command import names, option
@@ -11,6 +12,9 @@ from cmr.cli.data_options import DataOptions
 from cmr.cli.fit_options import FitOptions
 from cmr.cli.studies_options import StudyOptions
 from cmr.errors import InputError
+
+if TYPE_CHECKING:
+    from cmr.data import RecallData
 
 
 def fit_each(
@@ -109,22 +113,13 @@ def compare(
         raise InputError("a comparison takes several models; name them with --models")
     data = given.load()
     chosen = names(models) or ["cmr", "pure_association", "pure_disruption"]
-    free = names(fitting.free)
     candidates, seeds = {}, set()
     for entry in chosen:
-        is_file = entry.casefold().endswith(".toml")
-        if is_file and fitting.config is not None:
-            raise InputError(f"give --config or {entry}, not both; copy the shared settings over")
-        name = PurePath(entry).stem if is_file else entry
+        name, arguments = _candidate(entry, fitting, data)
         if name in candidates:
             raise InputError(f"two models are called {name}; give each a name of its own")
-        own = replace(fitting, config=entry) if is_file else replace(fitting, model=entry)
-        arguments = own.arguments(data)
         seeds.add(arguments.pop("seed"))
         del arguments["threads"]
-        if "free" in arguments and (free or not is_file):
-            # A list that all models share must not free the zero that defines one of them.
-            arguments["free"] = [n for n in arguments["free"] if n not in arguments["model"].held]
         candidates[name] = arguments
     if len(seeds) > 1:
         raise InputError("the models' files give different seeds; choose one with --seed")
@@ -133,3 +128,34 @@ def compare(
     )
     tables = ("comparison", "folds", "parameters")
     running.run("comparison", study, given, (fitting, chosen, folds), tables, "comparison")
+
+
+def _candidate(entry: str, shared: FitOptions, data: "RecallData") -> tuple[str, dict[str, Any]]:
+    """One model's name and keywords of `fit`. What all share cannot free what defines it."""
+    from cmr.models import MODELS
+    from cmr.models.parameters import split_name
+
+    is_file = entry.casefold().endswith(".toml")
+    if is_file and shared.config is not None:
+        raise InputError(f"give --config or {entry}, not both; copy the shared settings over")
+    own: dict[str, Any] = {"config": entry} if is_file else {"model": entry}
+    model = FitOptions(**own).arguments(data)["model"]
+    others = {name for each in MODELS.values() for name in each.declarations}
+    closed = model.held | (others - model.declarations.keys())
+
+    def is_open(text: str) -> bool:
+        return re.split(r"[=\[]", text)[0].strip() not in closed
+
+    flags = {"free": names(shared.free), "vary": names(shared.vary), "bounds": shared.bounds or ()}
+    own |= {flag: list(filter(is_open, texts)) for flag, texts in flags.items()}
+    if shared.free and not own["free"]:
+        raise InputError(f"{entry} holds or lacks every parameter in --free; name one that it has")
+    arguments = replace(shared, **own).arguments(data)
+    if shared.config is not None:
+        named = [
+            *arguments.get("free", ()),
+            *arguments["model"].parameters.keys() - model.parameters,
+        ]
+        for name in (name for name in named if split_name(name)[0] in model.held):
+            raise InputError(f"{shared.config} frees {name}, which defines {entry}; use --free")
+    return PurePath(entry).stem if is_file else entry, arguments

@@ -84,11 +84,11 @@ def recovery(found: "Recovery", parameter: str, ax: "Axes | None" = None) -> "Ax
     table = found.to_frame()
     table = table[table["parameter"] == parameter]
     ax = axes_or_new(ax)
-    ax.plot(table["true"], table["recovered"], **line_style(0, 2, linestyle="none"))
+    ax.plot(table["truth"], table["recovered"], **line_style(0, 2, linestyle="none"))
     ends = [*ax.get_xlim(), *ax.get_ylim()]
     limits = (min(ends), max(ends))
     ax.plot(limits, limits, color="0.5", linestyle=":", zorder=0)
-    correlation = table[["true", "recovered"]].corr().to_numpy()[0, 1]
+    correlation = table[["truth", "recovered"]].corr().to_numpy()[0, 1]
     title = literal(parameter) + ("" if np.isnan(correlation) else f"\nr = {correlation:.2f}")
     ax.set(xlim=limits, ylim=limits, xlabel="True", ylabel="Recovered", title=title)
     ax.locator_params(nbins=5)
@@ -144,8 +144,8 @@ def sweep(
     layout = next(each for each in found.layouts if each.measure.label == label)
     means, title = found.means[label], layout.measure.title
     (first, values), *others = found.grid.items()
-    levels: list[Value]
-    second, levels = others[0] if others else ("", [""])
+    second = others[0][0] if others else ""
+    levels = found.grid.get(second, [""])
     if at is not None and (layout.x is None or at not in levels):
         raise InputError(f"at={at!r} must be a value of a second parameter, and is for curves only")
     ax = axes_or_new(ax)

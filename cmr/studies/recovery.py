@@ -25,15 +25,15 @@ class Recovery(Study):
     plan: Plan
 
     def to_frame(self) -> "pd.DataFrame":
-        """A row per simulated experiment and parameter: sample, parameter, true, recovered."""
+        """A row per simulated experiment and parameter: sample, parameter, truth, recovered."""
         import pandas as pd
 
         rows = [
-            (task + 1, name, each["true"][name], value)
+            (task + 1, name, each["truth"][name], value)
             for task, each in self.outcome.results.items()
             for name, value in each["values"].items()
         ]
-        return pd.DataFrame(rows, columns=["sample", "parameter", "true", "recovered"])
+        return pd.DataFrame(rows, columns=["sample", "parameter", "truth", "recovered"])
 
     def summary(self) -> "pd.DataFrame":
         """A row per parameter: the correlation of recovered with true, the bias, and the RMSE."""
@@ -41,8 +41,8 @@ class Recovery(Study):
 
         rows = []
         for name, own in self.to_frame().groupby("parameter", sort=False):
-            errors = own["recovered"] - own["true"]
-            correlation = own[["true", "recovered"]].corr().iloc[0, 1]
+            errors = own["recovered"] - own["truth"]
+            correlation = own[["truth", "recovered"]].corr().iloc[0, 1]
             rows.append((name, correlation, errors.mean(), np.sqrt((errors**2).mean())))
         return pd.DataFrame(rows, columns=["parameter", "correlation", "bias", "rmse"])
 
@@ -138,4 +138,4 @@ def _recover(plan: Plan, truths: Array, seed: int, task: int, threads: int) -> d
     truth = plan.loss.model_at(truths[task])
     data = truth.simulate(plan.data, seed=derived_seed(seed, "experiment", task), threads=threads)
     result = plan.refit(data, derived_seed(seed, "refit", task), threads)
-    return brief_record(result) | {"true": dict(zip(result.free, truths[task], strict=True))}
+    return brief_record(result) | {"truth": dict(zip(result.free, truths[task], strict=True))}

@@ -5,6 +5,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 from joblib import parallel_config
+from threadpoolctl import threadpool_limits
 
 import cmr
 from cmr.demo import generate_lists, polyn_similarity
@@ -16,7 +17,8 @@ EXAMPLES = Path(__file__).parents[2] / "examples"
 def run(tmp_path, monkeypatch, capsys):
     def run(name, *arguments):
         monkeypatch.setattr(sys, "argv", [name, *arguments])
-        runpy.run_path(str(EXAMPLES / name), run_name="__main__")
+        with threadpool_limits(1):
+            runpy.run_path(str(EXAMPLES / name), run_name="__main__")
         return capsys.readouterr().out
 
     monkeypatch.chdir(tmp_path)

@@ -31,13 +31,14 @@ def test_recover_around_a_fit(run, experiment):
     fitted.save("fit.json")
     run("recover data.h5 --parameters fit.json --spread 0 --samples 2 --budget 16 --jobs 1 --out r")
     table = pd.read_csv("r/recovery.csv")
-    assert table["true"].tolist() == pytest.approx([fitted.parameters["learning_rate"]] * 2)
+    assert table["truth"].tolist() == pytest.approx([fitted.parameters["learning_rate"]] * 2)
     assert table["recovered"].between(0.1, 0.3).all()
 
 
 def test_compare_named_models_and_a_file(run):
     Path("$a$ & <b>.toml").write_text("[fixed]\nnoise = 0.3\n")
     options = "--free noise,shift_drift_rate,leak --measure spc --repeats 1 --budget 16 --folds 2"
+    options += " --bounds shift_drift_rate=0.2:0.8"
     run(
         f"compare data.h5 {options} --jobs 1 --out c --models",
         "cmr,pure_association,$a$ & <b>.toml",
@@ -45,6 +46,11 @@ def test_compare_named_models_and_a_file(run):
     table = pd.read_csv("c/comparison.csv", index_col="model")
     assert table["free"].to_dict() == {"cmr": 3, "pure_association": 2, "$a$ & <b>": 2}
     assert "$a$ &amp; &lt;b&gt;" in Path("c/report.html").read_text(encoding="utf-8")
+
+
+def test_shared_settings_cannot_free_what_defines_a_model(refusal):
+    Path("shared.toml").write_text('free = ["shift_drift_rate"]\n')
+    assert "defines pure_association" in refusal("compare data.h5 --config shared.toml")
 
 
 def test_sweep_and_batch(run):
@@ -74,7 +80,7 @@ def test_refusals(refusal, command, message):
 
 @pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals")
 def test_a_command_that_is_interrupted_and_then_killed_resumes(run, here):
-    data = cmr.LuceCMR().simulate(lists_of(range(40), 20))
+    data = cmr.LuceCMR().simulate(lists_of(range(24), 20))
     cmr.io.save(data, "many.h5")
     command = "fit-each many.h5 --model luce --free learning_rate --budget 160 --out f"
     environment = os.environ | {"PYTHONPATH": str(Path(cmr.__file__).parents[1])}
@@ -104,7 +110,7 @@ def test_a_command_that_is_interrupted_and_then_killed_resumes(run, here):
     assert "run the same command to resume" in message
     assert stopped(os.kill, signal.SIGKILL)[1] == -signal.SIGKILL
     before = saved()
-    assert 4 <= len(before) < 40
+    assert 4 <= len(before) < 24
 
     run(f"{command} --jobs 1")
     after = list(json.loads(Path("f/study.json").read_text())["results"].values())

@@ -109,14 +109,14 @@ def test_recovery_finds_what_the_lists_determine_and_not_the_rest():
     assert summary["correlation"][free[0]] > 0.95
     assert summary["rmse"][free[0]] < 0.05 < 0.2 < summary["rmse"][free[1]]
     points = cmr.plot.studies.recovery(found, free[0], axes()).lines[0].get_xydata()
-    np.testing.assert_array_equal(points, found.to_frame()[["true", "recovered"]][::2])
+    np.testing.assert_array_equal(points, found.to_frame()[["truth", "recovered"]][::2])
 
 
 def test_recovery_of_accumulators_needs_no_recalls_or_similarities():
     lists = lists_of([0], 20).replace(recall_period=5000)
     options = {"free": ["noise"], "measures": ["irt"], "budget": 16, "repeats": 1, "jobs": 1}
     found = recover(cmr.CMR(), lists, truths={"noise": [0.2, 0.5]}, **options)
-    assert found.to_frame()["true"].tolist() == [0.2, 0.5]
+    assert found.to_frame()["truth"].tolist() == [0.2, 0.5]
 
 
 def axes():
