@@ -197,7 +197,7 @@ def _label_curve(ax: "Axes", layout: Curve) -> None:
     if layout.series is not None:
         kinds = zip(layout.series, ("solid", "dashed", "dotted"), strict=False)
         label += f" ({layout.measure.series_label}: {', '.join(f'{a} {b}' for a, b in kinds)})"
-    ax.set_xlabel(literal(label))
+    ax.set_xlabel(literal(label), fontsize="medium" if layout.series is None else "x-small")
     if np.asarray(layout.x).dtype.kind == "i":
         ax.locator_params(axis="x", integer=True)
 

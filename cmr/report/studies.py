@@ -8,9 +8,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from cmr.losses.targets import default_measures
+from cmr.plot import curve
 from cmr.plot import studies as plot
 from cmr.report.data import origin_rows, page_title
 from cmr.report.page import (
+    PANEL_INCHES,
     Block,
     Bullets,
     Flag,
@@ -22,7 +24,6 @@ from cmr.report.page import (
     Text,
     Tiles,
 )
-from cmr.report.pictures import curves_picture
 from cmr.report.wording import counted, listed, number
 from cmr.studies import Bootstrap, GroupFits, ModelComparison, Recovery, Simulations, Study, Sweep
 
@@ -164,8 +165,9 @@ def _bootstrap(study: Bootstrap) -> Section:
         (f"{len(left_open)} of {len(free)}", "parameters left open"),
     ]
     aside = (
-        "A parameter is open when its interval spans more than a third of its search range: do "
-        "not interpret its estimate. On a bound, the best value may lie outside the range, and "
+        "A parameter is open when its interval spans more than a third of its search range, or "
+        "a factor of ten clear of a bound: do not interpret its estimate. "
+        "On a bound, the best value may lie outside the range, and "
         "the interval is cut short. Each refit starts from its own random point."
     )
     blocks: list[Block] = [
@@ -267,7 +269,10 @@ def _fitted_curves(study: ModelComparison) -> list[Block]:
     for observed in getattr(loss, "observed", usual):
         fitted = {name: observed.measure(each) for name, each in simulated.items()}
         bare = {name: replace(each, sem=each.sem * np.nan) for name, each in fitted.items()}
-        pictures.append(curves_picture({"Observed data": observed, **bare}))
+        draw = partial(curve, observed.measure, {"Observed data": observed, **bare})
+        # A single figure's axis carries the models' names, which may be long.
+        picture = _wide if observed.x is None else Picture.draw
+        pictures.append(picture(draw, observed.measure.title, PANEL_INCHES))
     return [Gallery(pictures)]
 
 

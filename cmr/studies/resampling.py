@@ -1,17 +1,18 @@
 """Bootstrap intervals over subjects."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from cmr._threads import thread_count
 from cmr.data import RecallData
 from cmr.errors import InputError, whole_number
 from cmr.fitting import FitResult
 from cmr.models import Model
-from cmr.models.parameters import split_name
+from cmr.models.parameters import Range, split_name
 from cmr.studies.bounds import bound_reached
 from cmr.studies.plan import Plan, brief_record, reusable
 from cmr.studies.runner import MAX_TASKS, Runner, Study, derived_seed
@@ -20,7 +21,11 @@ if TYPE_CHECKING:
     import pandas as pd
 
 OPEN_SHARE = 1 / 3
-"""A parameter is open if its interval spans more than this share of its search range."""
+OPEN_FACTOR = 10
+"""A parameter is open if its interval spans this share of its search range, or this factor."""
+
+_CLEARLY_BETTER = 2
+"""In log-likelihood."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -32,7 +37,7 @@ class Bootstrap(Study):
 
     @cached_property
     def fit(self) -> FitResult:
-        """The fit to all of the data, as `cmr.fit` gives it."""
+        """The fit to all of the data, which is the estimate."""
         return FitResult.from_dict(self.outcome.results[0])
 
     def samples(self) -> "pd.DataFrame":
@@ -71,7 +76,7 @@ class Bootstrap(Study):
                     "low": low,
                     "high": high,
                     "level": level,
-                    "open": high - low > OPEN_SHARE * (bounds[1] - bounds[0]),
+                    "open": _is_open(low, high, bounds),
                     "bound": bound_reached(estimate, bounds),
                     "share_on_bound": np.mean([bool(bound_reached(v, bounds)) for v in values]),
                 }
@@ -99,6 +104,12 @@ class Bootstrap(Study):
             f"greatest, which gives {self.level:.0%}.",
             *self.fit.notes,
         ]
+
+
+def _is_open(low: float, high: float, bounds: Range) -> bool:
+    # A wide search range would hide a loose value, but next to a bound any factor is large.
+    loose = low > 0 and high > OPEN_FACTOR * low and not bound_reached(low, bounds)
+    return bool(loose or high - low > OPEN_SHARE * (bounds[1] - bounds[0]))
 
 
 def bootstrap(
@@ -157,7 +168,28 @@ def bootstrap(
     if 0 in outcome.errors or len(outcome.results) < 3:
         task, why = next(iter(outcome.errors.items()))
         raise InputError(f"too few fits could be done for intervals. {names[task]}: {why}")
-    return Bootstrap(outcome, n_subjects, float(level))
+    found = Bootstrap(outcome, n_subjects, float(level))
+    return _escape_local_optimum(found, plan, seed, thread_count(runner.threads))
+
+
+def _escape_local_optimum(found: Bootstrap, plan: Plan, seed: int, threads: int) -> Bootstrap:
+    """Search again if a refit's values are clearly likelier, on all the data, than the estimate."""
+    if plan.loss.kind != "likelihood":
+        return found
+    points = found.samples()[plan.loss.names].to_numpy()
+    losses = plan.loss.with_threads(threads).batch(points)
+    if losses.min() > found.fit.loss - _CLEARLY_BETTER:
+        return found
+    again = plan.fit(plan.data, seed, threads, start=points[losses.argmin()])
+    note = (
+        f"The search for the estimate stopped at a loss of {found.fit.loss:.1f}, but a refit's "
+        f"values reach {losses.min():.1f} on the same data. A second search from them gave "
+        f"{again.loss:.1f}, and the estimate is the better of the two searches. Refits can stop "
+        "short too: raise best_of or budget."
+    )
+    best = min(found.fit, again, key=lambda each: each.loss)
+    results = found.outcome.results | {0: replace(best, notes=[note, *best.notes]).to_dict()}
+    return replace(found, outcome=replace(found.outcome, results=results))
 
 
 def resample(data: RecallData, seed: int) -> RecallData:

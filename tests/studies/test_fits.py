@@ -7,7 +7,8 @@ import pytest
 import cmr
 from cmr import InputError, LuceCMR
 from cmr.studies import bootstrap, compare, fit_each, recover
-from cmr.studies.resampling import resample
+from cmr.studies.plan import Plan
+from cmr.studies.resampling import _is_open, resample
 from tests.studies.conftest import DRIFTS, FREE, QUICK, lists_of
 
 HERE = QUICK | {"jobs": 1}
@@ -80,6 +81,27 @@ def test_the_bootstrap_marks_what_is_open_or_on_a_bound(group, resampled):
     assert "<mark>upper bound</mark>" in page
     expected = np.corrcoef(found.samples()[list(free)].T)
     np.testing.assert_allclose(found.tables()["correlations"]["correlation"], expected.ravel())
+
+
+def test_refits_show_up_a_search_that_stopped_short(group, monkeypatch):
+    search = Plan.fit
+
+    def stuck_at_first(plan, data, seed, threads, **changes):
+        if changes:
+            return search(plan, data, seed, threads, **changes)
+        return search(plan, data, seed, threads, start=[0, 0], budget=4, options={"CMA_stds": 1e-3})
+
+    monkeypatch.setattr(Plan, "fit", stuck_at_first)
+    found = bootstrap(LuceCMR(), group, 2, **HERE)
+    assert any("second search" in note for note in found.notes)
+    np.testing.assert_allclose(found.to_frame()["estimate"], [0.75, 0.85], atol=0.1)
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "expected"), [(0.1, 2, True), (0, 2, False), (1, 2, False)]
+)
+def test_an_interval_that_spans_a_factor_of_ten_is_open(low, high, expected):
+    assert _is_open(low, high, (0, 10)) is expected
 
 
 def test_refits_start_from_dispersed_points(resampled):
