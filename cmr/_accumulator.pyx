@@ -169,7 +169,7 @@ cdef class Lanes:
                     taken += 1
                     self.begin(lane)
                     seed_lane(&streams, lane, self.keys[lane])
-                    drawn += rows * self.n_candidates
+                    drawn += self.n_items * self.n_items * self.n_candidates  # what study costs
                 elif busy:
                     fill_normal(&streams, draws, rows)
                     for c in range(self.n_candidates):

@@ -8,7 +8,7 @@ EPSILON = 2.0**-23
 def drift(c, x, beta, limit):
     u = x / np.linalg.norm(x) if x.any() else limit
     q = c @ u
-    return (np.sqrt(max(1 + beta**2 * (q**2 - 1), 0)) - beta * q) * c + beta * u
+    return (np.sqrt(1 - beta**2 + (beta * q) ** 2) - beta * q) * c + beta * u
 
 
 class Network:
@@ -71,7 +71,7 @@ class Network:
 
 
 def compete(p, support, recalled, max_steps, rng):
-    """(winner, steps), with None for no winner."""
+    """The items at threshold, if any, and the steps taken."""
     h = p["dt"] / p["time_constant"]
     drive = support if p["equations"] == "assignment" else np.maximum(support, 0)
     x = np.zeros(len(support))
@@ -80,12 +80,12 @@ def compete(p, support, recalled, max_steps, rng):
         x = np.maximum(0, x + (drive - p["leak"] * x - p["inhibition"] * (x.sum() - x)) * h + noise)
         x[recalled & (x >= 1)] = 0.95
         if x.max() >= 1:
-            return rng.choice(np.flatnonzero(x >= 1)), step
-    return None, max_steps
+            return np.flatnonzero(x >= 1), step
+    return [], max_steps
 
 
-def simulate(p, source, similarity, recall_period, rng):
-    """One list's recalls (positions from 1) and times."""
+def simulate(p, source, similarity, recall_period, rng, ties=()):
+    """One list's recalls (positions from 1) and times. A tie goes to that recall's `ties`."""
     network = Network(p, source, similarity)
     recalled = np.zeros(network.n, dtype=bool)
     recalls, times, clock = [], [], 0
@@ -93,10 +93,12 @@ def simulate(p, source, similarity, recall_period, rng):
         steps_left = p["max_steps"]
         if recall_period is not None:
             steps_left = min(steps_left, int((recall_period - clock) / p["dt"]))
-        item, steps = compete(p, network.support, recalled, steps_left, rng)
+        crossed, steps = compete(p, network.support, recalled, steps_left, rng)
         clock += (steps + 1) * p["dt"]
-        if item is None or clock >= (recall_period or np.inf):
+        if not len(crossed) or clock >= (recall_period or np.inf):
             break
+        favoured = [item for item in crossed if item + 1 in ties[len(recalls) :][:1]]
+        item = rng.choice(favoured or crossed)
         recalled[item] = True
         recalls.append(item + 1)
         times.append(clock)

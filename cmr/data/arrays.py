@@ -36,9 +36,13 @@ def copied(name: str, values: Any) -> Array:
     if np.ma.is_masked(values):
         raise InputError(f"{name} has masked values; say what they mean with .filled(...)")
     try:
-        return np.array(values, order="C")
+        array = np.array(values, order="C")
     except ValueError:
         raise InputError(f"{name} has rows of different lengths; pad them to one width") from None
+    # Among text, NumPy would turn a missing value into the label "nan".
+    if array.dtype.kind == "U" and isinstance(values, list | tuple) and (array == "nan").any():
+        return np.array(values, dtype=object)
+    return array
 
 
 def numbers(name: str, array: Array) -> Array:

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from cmr.data import arrays
 from cmr.data.arrays import Array, frozen
+from cmr.data.folds import deal
 from cmr.data.study_lists import StudyLists, check_lists
 from cmr.errors import InputError, unknown, whole_number
 from cmr.limits import MAX_LIST_LENGTH, MAX_RESPONSES
@@ -217,15 +218,7 @@ class RecallData:
         count = whole_number("the number of folds", count, 2)
         if len(self) < count:
             raise InputError(f"{len(self)} lists cannot be split {count} ways; give more lists")
-        lists = self.lists
-        strata = [lists.list_length, lists.mixed_sources]
-        list_type = lists.fields.get("list_type")
-        if list_type is not None and list_type.ndim == 1:
-            strata.append(arrays.encode("list_type", list_type.astype(str))[1])
-        shuffled = np.random.default_rng(whole_number("seed", seed, 0)).permutation(len(self))
-        fold = np.empty(len(self), dtype=np.int64)
-        fold[np.lexsort([shuffled, *strata, lists.subjects[1]])] = np.arange(len(self)) % count
-        return fold
+        return deal(self.lists, count, np.random.default_rng(whole_number("seed", seed, 0)))
 
     def split(self, seed: int = 0) -> tuple["RecallData", "RecallData"]:
         """Halve each subject's lists, balanced over list types, into (train, test)."""
@@ -271,7 +264,7 @@ def _check_recalls(given: Array, lengths: Array) -> Array:
 
 
 def _check_times(times: ArrayLike, recalls: Array) -> Array:
-    given = arrays.numbers("times", arrays.matrix("times", times, 0))
+    given = arrays.numbers("times", arrays.matrix("times", times, np.nan))
     arrays.require_shape("times", given, recalls.shape, "one time per cell of recalls")
     checked = np.where(recalls != 0, given, 0).astype(np.float64)
     wrong = (checked < 0) | np.isinf(checked)

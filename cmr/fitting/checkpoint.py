@@ -1,11 +1,12 @@
 """What a long job has finished so far, kept so that the same job can resume."""
 
 import json
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import cmr
+from cmr import instruction_set
 from cmr.errors import InputError
 from cmr.fitting import records
 
@@ -21,10 +22,12 @@ class Checkpoint:
     def __init__(self, path: records.PathLike | None, job: Mapping[str, Any]) -> None:
         self.path = path
         # Rounding differs between instruction sets, so a resumed run would not match.
-        self.job = json.loads(records.to_json({**job, "instruction_set": cmr.instruction_set}))
+        self.job = json.loads(records.to_json({**job, "instruction_set": instruction_set}))
         self.done: dict[str, Any] = {}
         if path is None:
             return
+        if not isinstance(path, str | os.PathLike):
+            raise InputError(f"checkpoint must be a file's path, not {path!r}")
         if not Path(path).expanduser().exists():
             self.save()  # so that a place that cannot be written to fails before the work
             return

@@ -6,6 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from cmr.data.arrays import Array
+from cmr.errors import InputError
 from cmr.fitting.checkpoint import Checkpoint
 from cmr.losses import CurveLoss, Loss
 
@@ -26,9 +27,10 @@ class Objective:
         self.is_noisy = isinstance(loss, CurveLoss)
         self.low, self.high = np.transpose(loss.bounds)
         self.evaluations = 0
+        self.is_flat = True
         self.history: list[tuple[int, float, float]] = []
         self._checkpoint = checkpoint
-        self._known: list[list[float]] = checkpoint.done.setdefault("losses", [])
+        self._known: list[tuple[float, list[float]]] = checkpoint.done.setdefault("batches", [])
         self._calls = 0
         self._saved_at = time.monotonic()
         self._report = report
@@ -40,20 +42,28 @@ class Objective:
         """The loss at each of (points, free), on the loss's own noise or on that of `seed`."""
         losses = self.rescore(points, seed, effort)
         self.evaluations += len(points)
+        self.is_flat &= bool(losses.min() == losses.max())
         self.history.append((self.evaluations, float(losses.min()), float(np.median(losses))))
         self._report(len(points), float(losses.min()))
         return losses
 
     def rescore(self, points: Array, seed: int | None, effort: float) -> Array:
         """The same, but not as a step of the search."""
+        checksum = float(points.sum())
         if self._calls == len(self._known):
             loss = self.loss if seed is None else self.loss.resampled(seed, effort)
-            self._known.append(loss.batch(self.parameters(points)).tolist())
+            self._known.append((checksum, loss.batch(self.parameters(points)).tolist()))
             if time.monotonic() - self._saved_at > _SECONDS_BETWEEN_SAVES:
                 self._checkpoint.save()
                 self._saved_at = time.monotonic()
+        expected, losses = self._known[self._calls]
+        if abs(checksum - expected) > 1e-6:
+            raise InputError(
+                f"the search has left the path that {self._checkpoint.path} recorded, as it can "
+                "after a library is upgraded; delete that file to start again"
+            )
         self._calls += 1
-        return np.array(self._known[self._calls - 1])
+        return np.array(losses)
 
 
 def fresh_seed(rng: np.random.Generator) -> int:

@@ -1,21 +1,25 @@
 """The optimizers. Each searches the unit cube from a start, and returns its finalists."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from inspect import signature
 from typing import Any
 
 import numpy as np
 
 from cmr.data.arrays import Array
+from cmr.errors import unknown
 from cmr.fitting.objective import Objective, fresh_seed
+
+Options = dict[str, Any]
 
 FINALISTS = 8
 _MOST_MODELLED = 120
 
 
 def cma_es(
-    objective: Objective, start: Array, budget: int, rng: np.random.Generator, **options: Any
+    objective: Objective, start: Array, budget: int, rng: np.random.Generator, options: Options
 ) -> Array:
     """CMA-ES, on fresh noise in each generation so that it cannot fit any one seed's."""
     import cma
@@ -33,6 +37,7 @@ def cma_es(
         "tolfun": 0 if objective.is_noisy else 1e-3,
         "tolstagnation": 0,
     }
+    _check(options, cma.CMAOptions(), ours="bounds randn seed")
     search = cma.CMAEvolutionStrategy(np.resize(start, max(2, size)), 0.25, settings | options)
     means: list[Array] = []
     while not means or (search.countevals + search.popsize <= budget and not search.stop()):
@@ -47,7 +52,7 @@ def cma_es(
 
 
 def gaussian_process(
-    objective: Objective, start: Array, budget: int, rng: np.random.Generator, **options: Any
+    objective: Objective, start: Array, budget: int, rng: np.random.Generator, options: Options
 ) -> Array:
     """Rounds of `skopt.gp_minimize` on the log loss, each in a smaller box around the best yet.
 
@@ -56,6 +61,8 @@ def gaussian_process(
     from scipy.stats import qmc
     from skopt import gp_minimize
 
+    ours = "func dimensions base_estimator x0 y0 n_initial_points n_calls random_state"
+    _check(options, signature(gp_minimize).parameters, ours)
     rounds = min(10, max(1, budget // 40))
     guided = min(10, budget // rounds // 4)
     centre, reach = start, 0.5
@@ -107,11 +114,13 @@ def _log(losses: Any) -> Any:
 
 
 def differential_evolution(
-    objective: Objective, start: Array, budget: int, rng: np.random.Generator, **options: Any
+    objective: Objective, start: Array, budget: int, rng: np.random.Generator, options: Options
 ) -> Array:
     """SciPy's differential evolution, with each generation evaluated as one batch."""
     from scipy import optimize
 
+    ours = "func bounds args vectorized updating polish rng seed workers x0"
+    _check(options, signature(optimize.differential_evolution).parameters, ours)
     population = max(5, options.get("popsize", 10) * len(start))
     settings = {
         "popsize": 10,
@@ -129,6 +138,13 @@ def differential_evolution(
         **settings | options,
     )
     return found.population[np.argsort(found.population_energies)[:FINALISTS]]
+
+
+def _check(options: Options, known: Iterable[str], ours: str) -> None:
+    """Refuse options that the package does not know, or that the search has to set itself."""
+    allowed = [name for name in known if name not in ours.split()]
+    for name in options.keys() - allowed:
+        raise unknown("optimizer option", name, allowed)
 
 
 @dataclass(frozen=True)

@@ -3,11 +3,14 @@
 import json
 import os
 from collections.abc import Mapping
+from functools import cache
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+import cmr
 from cmr.errors import InputError
 from cmr.io.atomic import atomic_write
 from cmr.limits import MAX_FILE_BYTES
@@ -15,6 +18,16 @@ from cmr.limits import MAX_FILE_BYTES
 PathLike = str | os.PathLike[str]
 
 FORMAT_VERSION = 1
+
+
+def software() -> dict[str, str]:
+    """What a fit's exact result depends on, beyond its data and settings."""
+    return {"cmr": cmr.__version__, "instruction_set": cmr.instruction_set, **_libraries()}
+
+
+@cache
+def _libraries() -> dict[str, str]:
+    return {name: version(name) for name in ("numpy", "scipy", "cma", "scikit-optimize")}
 
 
 def to_json(record: Any, indent: int | None = None) -> str:
@@ -48,9 +61,9 @@ def read(path: PathLike, kind: str) -> dict[str, Any]:
         raise InputError(f"{path} is damaged or not JSON ({error}); check the path") from None
     if not isinstance(record, dict) or record.pop("format", None) != kind:
         raise InputError(f"{path} is not a {kind} file; check the path")
-    version = record.pop("format_version", None)
-    if version != FORMAT_VERSION:
+    stored = record.pop("format_version", None)
+    if stored != FORMAT_VERSION:
         raise InputError(
-            f"{path} has format version {version}, and this cmr reads {FORMAT_VERSION}; upgrade cmr"
+            f"{path} has format version {stored}, and this cmr reads {FORMAT_VERSION}; upgrade cmr"
         )
     return record

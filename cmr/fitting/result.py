@@ -9,6 +9,7 @@ from cmr.data import RecallData
 from cmr.errors import InputError
 from cmr.fitting import records
 from cmr.losses import LikelihoodLoss, Loss, likelihood, loss_from_dict
+from cmr.losses.free import idle, not_held
 from cmr.models import MODELS, Conditions, Model
 from cmr.models.parameters import Range, Value, applies
 
@@ -101,15 +102,21 @@ class FitResult:
         self, data: RecallData, model: Model | None = None, threads: int | None = None
     ) -> Loss:
         """The fit's loss as a function, for these data and the fitted model or another."""
-        model = model or self.model
+        model, lists = model or self.model, data.compact[0]
         # Which parameter is free does not matter to a score, and not all can be on all data.
         free = {
-            name: bounds
-            for name, bounds in self.bounds.items()
-            if name in model.parameters and applies(data.compact[0], name).any()
+            name: self.bounds[name]
+            for name in not_held(self.bounds, idle(model, lists, self.bounds).keys())
+            if name in model.parameters and applies(lists, name).any()
         }
         return loss_from_dict(
-            self.criterion, model, data, free or ["learning_rate"], threads, self.functions
+            self.criterion,
+            self.data["fingerprint"],
+            model,
+            data,
+            free or ["learning_rate"],
+            threads,
+            self.functions,
         )
 
     def score(

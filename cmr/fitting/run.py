@@ -1,8 +1,8 @@
 """`fit`: choose the loss, search, and rescore what the search found."""
 
+import json
 import time
 from collections.abc import Iterable, Mapping
-from importlib.metadata import version
 from typing import Any, Literal
 
 import numpy as np
@@ -12,21 +12,19 @@ import cmr
 from cmr.data import RecallData, arrays
 from cmr.data.arrays import Array
 from cmr.errors import InputError, unknown, whole_number
+from cmr.fitting import records
 from cmr.fitting.checkpoint import Checkpoint
 from cmr.fitting.objective import Objective, fresh_seed
 from cmr.fitting.optimizers import OPTIMIZERS
-from cmr.fitting.records import PathLike
+from cmr.fitting.prepare import prepare_loss
 from cmr.fitting.result import RESCORE_EFFORT, FitResult, model_record
-from cmr.losses import Loss, make_loss
-from cmr.losses.free import Free, uninformed
-from cmr.losses.loss import check_fittable
+from cmr.losses import Loss
+from cmr.losses.free import Free
 from cmr.losses.targets import Aim
 from cmr.models import Model
+from cmr.models.parameters import split_name
 
 Start = Literal["middle", "random"] | Model | Mapping[str, float] | ArrayLike
-
-TYPICAL_SIMILARITY = 0.074
-"""The mean among the words of a list in Polyn et al. (2009), to which the defaults were fitted."""
 
 
 def fit(
@@ -47,7 +45,7 @@ def fit(
     options: Mapping[str, Any] | None = None,
     threads: int | None = None,
     progress: bool | None = None,
-    checkpoint: PathLike | None = None,
+    checkpoint: records.PathLike | None = None,
 ) -> FitResult:
     """Fit a model's free parameters to data.
 
@@ -70,7 +68,8 @@ def fit(
     start : "middle", "random", a model, a mapping or (free,) values
         Where the search starts. Parameters that a mapping leaves out start in the middle.
     budget : int, optional
-        The most evaluations of the loss in one search.
+        The most evaluations of the loss in one search, though "cma" always runs one generation
+        and "de" two.
     best_of : int
         Searches to run, all but the first from random points. The best is kept.
     options : mapping, optional
@@ -112,17 +111,23 @@ def fit(
     first = _starting_values(criterion, start, start_rng)
     if budget is None:
         budget = chosen.noisy_budget if criterion.kind == "curves" else chosen.exact_budget
+    options = _plain_options(options)
     search = {
         "optimizer": optimizer,
         "seed": int(seed),
         "start": dict(zip(criterion.names, first.tolist(), strict=True)),
         "budget": whole_number("budget", budget, 4),
         "best_of": whole_number("best_of", best_of, 1),
-        "options": dict(options or {}),
+        "options": options,
     }
     ranges = dict(zip(criterion.names, criterion.bounds, strict=True))
     source = {"fingerprint": data.fingerprint(), "lists": len(data)}
-    job = {"data": source, "model": model_record(criterion.model), "loss": criterion.to_dict()}
+    job = {
+        "cmr": cmr.__version__,
+        "data": source,
+        "model": model_record(criterion.model),
+        "loss": criterion.to_dict(),
+    }
     saved = Checkpoint(checkpoint, job | search | {"bounds": list(ranges.items())})
 
     def report(evaluations: int, best: float) -> None:
@@ -140,8 +145,13 @@ def fit(
             point = (first - objective.low) / (objective.high - objective.low)
             finalists: list[Array] = []
             for _ in range(best_of):
-                finalists.extend(chosen.search(objective, point, budget, rng, **(options or {})))
+                finalists.extend(chosen.search(objective, point, budget, rng, options))
                 point = rng.random(len(point))
+            if objective.is_flat:
+                raise InputError(
+                    "every candidate had the same loss, so nothing can be fitted; check that the "
+                    "free parameters affect the measures, and that recall_period is in ms"
+                )
             scores = objective.rescore(np.array(finalists), fresh_seed(rng), RESCORE_EFFORT / 2)
             best = finalists[scores.argmin()]
             # The winner of a noisy contest is also its luckiest entrant, so score it once more.
@@ -159,48 +169,21 @@ def fit(
         data=source,
         history=objective.history,
         notes=[*criterion.notes, *_oscillation_note(fitted, data)],
-        software=_software(),
+        software=records.software(),
         seconds=time.perf_counter() - began,
         functions=[each for each in getattr(criterion, "measures", ()) if each.function],
     )
 
 
-def prepare_loss(
-    model: Model, data: RecallData, loss: str | Loss | None = None, **options: Any
-) -> Loss:
-    """The loss that `fit` minimises, given the same `loss` and the same options for it."""
-    check_fittable(model, data)
-    if isinstance(loss, Loss):
-        for name in (name for name in options.keys() - {"threads"} if options[name] is not None):
-            raise InputError(f"{name} belongs to the loss; give it there, or name the loss instead")
-        ready = loss
-        if loss.data is not data or model.parameters.items() - loss.model.parameters.items():
-            ready = loss.on(data, model)
-        return ready.with_threads(options.get("threads"))
-    model, notes = _adapt(model.transfer(), data, options.get("free"))
-    criterion = make_loss(loss, model, data, **options)
-    criterion.notes[:0] = notes
-    return criterion
-
-
-def _adapt(model: Model, data: RecallData, free: Free) -> tuple[Model, list[str]]:
-    """Switch off what the data cannot inform, and say so."""
-    reasons = uninformed(model, data.compact[0])
-    if free is not None:
-        # The user chose what varies, so change only what could not be simulated at all.
-        needed = "semantic_scale" in reasons and model.semantic_scale > 0
-        reasons = {"semantic_scale": reasons["semantic_scale"]} if needed else {}
-    reasons = {name: why for name, why in reasons.items() if name not in model.held}
-    changes = dict.fromkeys(reasons, 0.0)
-    notes = [
-        f"Held {', '.join(name for name in reasons if reasons[name] == why)} at 0: {why}."
-        for why in dict.fromkeys(reasons.values())
-    ]
-    if "semantic_scale" in reasons and model.semantic_scale > 0:
-        if not model.shared_support and "shared_support" not in model.held:
-            changes["shared_support"] = round(TYPICAL_SIMILARITY * model.semantic_scale, 3)
-        notes[0] += " A uniform shared_support stands in for them."
-    return model.replace(**changes), notes
+def _plain_options(options: Any) -> dict[str, Any]:
+    """The options as a saved fit will give them back."""
+    try:
+        return dict(json.loads(records.to_json({**(options or {})})))
+    except (TypeError, ValueError):
+        raise InputError(
+            f"options is {options!r}; give a dict of finite numbers, text and lists, which the "
+            "fit's record can hold"
+        ) from None
 
 
 def _starting_values(loss: Loss, start: Start, rng: np.random.Generator) -> Array:
@@ -211,9 +194,9 @@ def _starting_values(loss: Loss, start: Start, rng: np.random.Generator) -> Arra
             raise unknown("start", start, ["middle", "random"])
         return middle if start == "middle" else low + rng.uniform(0.1, 0.9, len(low)) * (high - low)
     if isinstance(start, Model):
-        start = {
-            name: float(start.parameters[name]) for name in start.parameters.keys() & loss.names
-        }
+        known = {name: start.parameters.get(split_name(name)[0]) for name in loss.names}
+        known |= {name: start.parameters[name] for name in start.parameters.keys() & loss.names}
+        start = {name: float(value) for name, value in known.items() if value is not None}
     if isinstance(start, Mapping):
         for name in start.keys() - loss.names:
             raise unknown("free parameter in start", name, loss.names)
@@ -236,8 +219,3 @@ def _oscillation_note(model: Model, data: RecallData) -> list[str]:
         else "below the 2 at which total activity oscillates from step to step"
     )
     return [f"h·(κ + λ(n − 1)) is {index:.2f}: {verdict}."]
-
-
-def _software() -> dict[str, str]:
-    packages = {name: version(name) for name in ("numpy", "scipy", "cma", "scikit-optimize")}
-    return {"cmr": cmr.__version__, "instruction_set": cmr.instruction_set, **packages}

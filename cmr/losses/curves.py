@@ -93,11 +93,13 @@ class CurveLoss(Loss):
         self.seed = int(seed)
         self.chi_square = bool(chi_square)
 
-        aims = targets.default_measures(data) if measures is None else measures
-        found, self.notes = targets.find_targets(aims, data, drop_uninformed or measures is None)
+        aims = targets.listed(targets.default_measures(data) if measures is None else measures)
+        found, notes = targets.find_targets(aims, data, drop_uninformed or measures is None)
+        self.notes += notes
+        self._given = [target.is_given for target in found]
         self.observed: list[Curve] = [target.observed for target in found]
         self.measures: list[Measure] = [curve.measure for curve in self.observed]
-        factors = targets.measure_weights(found, weights, strict=not drop_uninformed)
+        factors = targets.measure_weights(found, weights, aims)
         self.weights = {each.label: w for each, w in zip(self.measures, factors, strict=True)}
         self._tallies = [target.tally for target in found]
         self._timed = any(each.needs_times for each in self.measures)
@@ -185,13 +187,16 @@ class CurveLoss(Loss):
             "weights": self.weights,
             "chi_square": self.chi_square,
             "observed": [curve.to_dict() for curve in self.observed],
+            "given": self._given,
         }
 
-    def _settings(self) -> dict[str, Any]:
+    def _settings(self, data: RecallData) -> dict[str, Any]:
+        keep = any(self._given) and targets.keeps_given_curves(data, self.data.fingerprint())
+        aims = zip(self.observed, self._given, strict=True)
         record = self.to_dict()
         settings = {name: record[name] for name in ("repeats", "seed", "weights", "chi_square")}
         return settings | {
-            "measures": self.measures,
+            "measures": [curve if keep and given else curve.measure for curve, given in aims],
             "threads": self.threads,
             "drop_uninformed": True,
         }

@@ -12,7 +12,7 @@ from cmr.data import INTRUSION, RecallData
 from cmr.data.arrays import Array
 from cmr.errors import InputError
 from cmr.losses.free import Free
-from cmr.losses.loss import Loss
+from cmr.losses.loss import Loss, require_recalls
 from cmr.models import CMR, Model
 from cmr.models.luce import Scorer
 
@@ -58,6 +58,7 @@ class LikelihoodLoss(Loss):
                 "CMR's accumulators have no tractable likelihood; fit its curves, or use LuceCMR"
             )
         super().__init__(model, data, free, bounds, threads)
+        require_recalls(data)
         self._scorer = Scorer(self.model, data)
         scored = self._scorer.n_recalls
         self.n_events = int(scored.sum() + (scored < data.list_length).sum())
@@ -67,7 +68,7 @@ class LikelihoodLoss(Loss):
         }
         if any(self.skipped.values()):
             counts = " and ".join(f"{count:,} {kind}" for kind, count in self.skipped.items())
-            self.notes = [f"Skipped {counts}, which the model does not make."]
+            self.notes.append(f"Skipped {counts}, which the model does not make.")
 
     def aic(self, x: ArrayLike) -> float:
         return aic(self(x), len(self.names))
@@ -78,7 +79,7 @@ class LikelihoodLoss(Loss):
     def to_dict(self) -> dict[str, Any]:
         return {"kind": self.kind, "n_events": self.n_events, "skipped": self.skipped}
 
-    def _settings(self) -> dict[str, Any]:
+    def _settings(self, data: RecallData) -> dict[str, Any]:
         return {"threads": self.threads}
 
     def _evaluate(self, candidates: Array) -> Array:

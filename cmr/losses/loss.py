@@ -12,7 +12,7 @@ from cmr._threads import thread_count
 from cmr.data import RecallData, arrays
 from cmr.data.arrays import Array
 from cmr.errors import InputError
-from cmr.losses.free import Free, free_bounds
+from cmr.losses.free import Free, free_bounds, idle, not_held
 from cmr.models import Model
 from cmr.models.parameters import Range, split_name
 from cmr.models.simulator import kernel_values
@@ -48,13 +48,20 @@ class Loss(ABC):
         ranges = free_bounds(model, data.compact[0], free, bounds)
         self.names: list[str] = list(ranges)
         self.bounds: list[Range] = list(ranges.values())
-        self.notes: list[str] = []
+        reasons = idle(model, data.compact[0], self.names)
+        self.notes: list[str] = [
+            f"{name} is free but has no effect, so its value means nothing: {reasons[base]}."
+            for name in self.names
+            if (base := split_name(name)[0]) in reasons
+        ]
         self.data = data
         self.threads = None if threads is None else thread_count(threads)
         # A condition's own value starts as the shared one.
         new = [name for name in self.names if name not in model.parameters]
         self.model = model.replace(**{name: model.parameters[split_name(name)[0]] for name in new})
-        self.model_at([high for _, high in self.bounds]).check_data(data)
+        self.model.check_data(data)
+        if data.similarity is None and not_held(self.names, {"semantic_scale"}) != self.names:
+            raise InputError("semantic_scale is free but the data have no similarities; give them")
 
         every_name, self._values = kernel_values(self.model)
         self._columns = np.array([every_name.index(name) for name in self.names])
@@ -81,9 +88,11 @@ class Loss(ABC):
         )
 
     def on(self, data: RecallData, model: Model | None = None) -> Self:
-        """The same loss on other data, or for another model."""
-        free = dict(zip(self.names, self.bounds, strict=True))
-        return type(self)(model or self.model, data, free=free, **self._settings())
+        """The same loss on other data, or for another model, less what that model newly holds."""
+        model = model or self.model
+        ranges = dict(zip(self.names, self.bounds, strict=True))
+        free = {name: ranges[name] for name in not_held(ranges, model.held - self.model.held)}
+        return type(self)(model, data, free=free, **self._settings(data))
 
     def with_threads(self, threads: int | None) -> Self:
         """The same loss on so many threads, or as it is for None."""
@@ -100,8 +109,8 @@ class Loss(ABC):
         """What defines the loss, apart from its model, data and free parameters, ready for JSON."""
 
     @abstractmethod
-    def _settings(self) -> dict[str, Any]:
-        """The constructor's keywords for the same loss on other data."""
+    def _settings(self, data: RecallData) -> dict[str, Any]:
+        """The constructor's keywords for the same loss on `data`."""
 
     @abstractmethod
     def _evaluate(self, candidates: Array) -> Array: ...
@@ -124,6 +133,11 @@ class Loss(ABC):
         candidates = self._values[None].repeat(len(values), axis=0)
         candidates[:, self._columns] = values
         return candidates
+
+
+def require_recalls(data: RecallData) -> None:
+    if not (data.recalls > 0).any():
+        raise InputError("these lists have no recalls to fit or score; check the data")
 
 
 def check_fittable(model: Model, data: RecallData) -> None:

@@ -4,13 +4,14 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from typing import Any
 
-from cmr.analysis import Measure
+from cmr.analysis import Curve, Measure
 from cmr.data import RecallData
 from cmr.errors import InputError, unknown
 from cmr.losses.curves import CurveLoss
 from cmr.losses.free import Free
 from cmr.losses.likelihood import LikelihoodLoss
 from cmr.losses.loss import Loss
+from cmr.losses.targets import keeps_given_curves
 from cmr.models import LuceCMR, Model
 
 LOSSES: dict[str, Callable[..., Loss]] = {
@@ -45,22 +46,34 @@ def make_loss(name: str | None, model: Model, data: RecallData, **options: Any) 
     return LOSSES[name](model, data, **options)
 
 
+def recorded_curves(record: Mapping[str, Any], functions: Iterable[Measure] = ()) -> list[Curve]:
+    """The observed curves in what `CurveLoss.to_dict` gave.
+
+    A record holds only the names of measures that wrap a function, so pass those in `functions`.
+    """
+    by_record = {str(each.to_dict()): each for each in functions}
+    return [
+        Curve.from_summary(own, curve["mean"], curve["sem"], curve["n"])
+        if (own := by_record.get(str(curve["measure"])))
+        else Curve.from_dict(curve)
+        for curve in record["observed"]
+    ]
+
+
 def loss_from_dict(
     record: Mapping[str, Any],
+    fingerprint: str,
     model: Model,
     data: RecallData,
     free: Free,
     threads: int | None = None,
     functions: Iterable[Measure] = (),
 ) -> Loss:
-    """The loss that `Loss.to_dict` described, with its measures taken from `data`.
-
-    A record holds only the names of measures that wrap a function, so pass those in `functions`.
-    """
+    """What `Loss.on` would give, from `Loss.to_dict` and the fingerprint of that loss's data."""
     if record["kind"] == LikelihoodLoss.kind:
         return LikelihoodLoss(model, data, threads, free=free)
-    described = [curve["measure"] for curve in record["observed"]]
-    given = {str(each.to_dict()): each for each in functions}
+    keep = any(record["given"]) and keeps_given_curves(data, fingerprint)
+    aims = zip(recorded_curves(record, functions), record["given"], strict=True)
     return CurveLoss(
         model,
         data,
@@ -68,7 +81,7 @@ def loss_from_dict(
         record["seed"],
         threads,
         free=free,
-        measures=[given.get(str(each)) or Measure.from_dict(each) for each in described],
+        measures=[curve if keep and given else curve.measure for curve, given in aims],
         weights=record["weights"],
         chi_square=record["chi_square"],
         drop_uninformed=True,

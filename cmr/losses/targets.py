@@ -12,6 +12,7 @@ from cmr.data import RecallData
 from cmr.data.arrays import Array
 from cmr.errors import InputError, unknown
 from cmr.limits import MAX_MAGNITUDE
+from cmr.losses.loss import require_recalls
 
 Aim = str | Measure | Curve | Callable[..., Any]
 """Anything that `cmr.analysis.measure` takes, or a ready curve such as a published one."""
@@ -25,6 +26,8 @@ ERROR_FLOOR = 0.25
 class Target:
     observed: Curve
     tally: Tally
+    is_given: bool
+    """Whether the curve was passed in, and not counted from the data."""
 
 
 def default_measures(data: RecallData) -> list[Measure]:
@@ -39,17 +42,33 @@ def default_measures(data: RecallData) -> list[Measure]:
     ]
 
 
+def listed(aims: Aim | Iterable[Aim]) -> list[Aim]:
+    return [*aims] if isinstance(aims, Iterable) and not isinstance(aims, str) else [aims]
+
+
+def measure_of(aim: Aim) -> Measure:
+    return aim.measure if isinstance(aim, Curve) else measure(aim)
+
+
+def keeps_given_curves(data: RecallData, fingerprint: str) -> bool:
+    """Whether a loss that moves to `data` keeps its given curves, or counts them afresh there."""
+    return not data.recalls.any() or data.fingerprint() == fingerprint
+
+
 def find_targets(
-    aims: Aim | Iterable[Aim], data: RecallData, drop_uninformed: bool
+    aims: list[Aim], data: RecallData, drop_uninformed: bool
 ) -> tuple[list[Target], list[str]]:
     """The targets, and a note on each one that was dropped."""
     targets, notes = [], []
     # A given curve of times needs none in the data.
     times = np.zeros(data.recalls.shape) if data.times is None else data.times
     expanded = RecallData.from_checked(data.lists, data.recalls, times)
-    for aim in aims if isinstance(aims, Iterable) and not isinstance(aims, str) else [aims]:
-        described = aim.measure if isinstance(aim, Curve) else measure(aim)
-        reason = None if isinstance(aim, Curve) else described.why_not(data)
+    for aim in aims:
+        is_given = isinstance(aim, Curve)
+        if not is_given:
+            require_recalls(data)
+        described = measure_of(aim)
+        reason = None if is_given else described.why_not(data)
         if reason and not drop_uninformed:
             raise InputError(f"{described.label} cannot be fitted: {reason}")
         if reason:
@@ -59,7 +78,7 @@ def find_targets(
         counted = tally.curve(expanded)
         if isinstance(aim, Curve):
             _check_match(aim, counted, tally.lacking)
-        targets.append(Target(aim if isinstance(aim, Curve) else counted, tally))
+        targets.append(Target(aim if isinstance(aim, Curve) else counted, tally, is_given))
     labels = [target.observed.measure.label for target in targets]
     for label in labels:
         if labels.count(label) > 1:
@@ -86,16 +105,16 @@ def _check_match(given: Curve, counted: Curve, lacking: str) -> None:
 
 
 def measure_weights(
-    targets: list[Target], weights: Mapping[str, float] | None, strict: bool
+    targets: list[Target], weights: Mapping[str, float] | None, aims: list[Aim]
 ) -> list[float]:
     """Each target's weight, which is given under its label or else under its measure's name."""
     measures = [target.observed.measure for target in targets]
     if not isinstance(weights, Mapping | None):
         raise InputError(f"weights must map measures to numbers, as {{'spc': 2}}, not {weights!r}")
     weights = weights or {}
-    known = sorted({name for each in measures for name in (each.label, each.name)})
+    known = sorted({name for each in map(measure_of, aims) for name in (each.label, each.name)})
     for name, weight in weights.items():
-        if strict and name not in known:
+        if name not in known:
             raise unknown("measure in weights", name, known)
         if not (isinstance(weight, Real) and 0 <= weight <= MAX_MAGNITUDE):
             raise InputError(f"the weight of {name} is {weight!r}; give a number of 0 or more")

@@ -136,7 +136,10 @@ def _checked(
         given = arrays.copied("recalled", recalled)
         mend = "give True or False for each item, not serial positions"
         arrays.refuse("recalled", given, (given != 0) & (given != 1), mend)
-        trailing = supports.shape[-max(given.ndim, 1) :]
-        arrays.require_shape("recalled", given, trailing, mend)
-        mask[...] = given
+        if given.shape[-1:] != (n_items,):
+            raise InputError(f"recalled has shape {given.shape} for {n_items} items; {mend}")
+        try:
+            mask[...] = given
+        except ValueError:
+            arrays.require_shape("recalled", given, supports.shape, mend)
     return supports.reshape(-1, n_items), mask.reshape(-1, n_items), supports.shape[:-1]

@@ -1,7 +1,7 @@
 """What both models share: parameters as an immutable value, `simulate` and `trace`."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from types import MappingProxyType
 from typing import Any, ClassVar, Self
 
@@ -21,6 +21,8 @@ class Conditions:
 
     recall_period: float | None
     has_similarity: bool
+    only_by_condition: Sequence[str] = field(default=(), compare=False)
+    """Parameters whose plain value no fitted list used, as each had its condition's own."""
 
     def __str__(self) -> str:
         period = f"a {self.recall_period:g} ms" if self.recall_period else "no"
@@ -120,7 +122,9 @@ class Model:
 
     def conditions(self, lists: StudyLists) -> Conditions:
         period = lists.recall_period if self.has_times else None
-        return Conditions(period, lists.similarity is not None)
+        varied = {split_name(name)[0] for name in self._values.keys() - self.declarations.keys()}
+        only = [base for base in sorted(varied) if covered(lists, self._values, base)]
+        return Conditions(period, lists.similarity is not None, only)
 
     def check_data(self, data: RecallData) -> None:
         """Refuse data on which these parameters would give misleading results."""
@@ -138,16 +142,22 @@ class Model:
                     f"{name} is {value} but the data have no similarities; give similarity=, or "
                     "set semantic_scale=0 and use shared_support as a uniform stand-in"
                 )
-        if self.fitted_under is None:
-            self._check_levels(data.compact[0])
+        self._check_levels(data.compact[0], conditions)
 
-    def _check_levels(self, lists: StudyLists) -> None:
-        """A misspelt level would leave its lists with the shared value, unnoticed."""
+    def _check_levels(self, lists: StudyLists, conditions: Conditions) -> None:
+        """Refuse lists that would take a shared value that was never meant for them."""
         for name in self._values.keys() - self.declarations.keys():
             base, condition = split_name(name)
-            if condition and not (applies(lists, name).any() or covered(lists, self._values, base)):
-                field, level = condition
-                raise unknown(f"{field} in {name}:", level, levels(lists, field)[0])
+            if not condition or base in conditions.only_by_condition or not len(lists):
+                continue
+            by, level = condition
+            if self.fitted_under is None and not applies(lists, name).any():
+                raise unknown(f"{by} in {name}:", level, levels(lists, by)[0])
+            if self.fitted_under and base in self.fitted_under.only_by_condition:
+                raise InputError(
+                    f"{base} was fitted for each {by}, but not for all of these data's "
+                    f"({', '.join(levels(lists, by)[0])}); refit, or select the fitted ones"
+                )
 
     def simulate(
         self, data: RecallData, repeats: int = 1, seed: int = 0, threads: int | None = None

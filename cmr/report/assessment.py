@@ -12,7 +12,8 @@ from cmr.errors import InputError
 from cmr.fitting import FitResult
 from cmr.fitting.result import RESCORE_EFFORT
 from cmr.losses import CurveLoss, LikelihoodLoss
-from cmr.losses.targets import default_measures
+from cmr.losses.named import recorded_curves
+from cmr.losses.targets import default_measures, measure_of
 from cmr.models import CMR, Model
 
 _SEED = 1  # `FitResult.score`'s, so that the two agree
@@ -114,7 +115,8 @@ def assess(
     if not isinstance(train, RecallData) or train.fingerprint() != result.data["fingerprint"]:
         raise InputError("train is not the data that were fitted; give those, then the held-out")
     model, is_likelihood = result.model, result.criterion["kind"] == LikelihoodLoss.kind
-    on_train = _loss(result, train, None if is_likelihood else _fitted_curves(result), threads)
+    aimed_at = None if is_likelihood else recorded_curves(result.criterion, result.functions)
+    on_train = _loss(result, train, aimed_at, threads)
     if test is None:
         lists, loss, observed = train, on_train, _with_main_measures(on_train, train)
     elif isinstance(test, RecallData):
@@ -164,23 +166,15 @@ def assess(
     )
 
 
-def _fitted_curves(result: FitResult) -> list[Curve]:
-    """The curves that the fit aimed at, which may be published ones."""
-    functions = {str(each.to_dict()): each for each in result.functions}
-    curves = []
-    for record in result.criterion["observed"]:
-        own = functions.get(str(record["measure"]))
-        values = (record["mean"], record["sem"], record["n"])
-        curves.append(Curve.from_dict(record) if own is None else Curve.from_summary(own, *values))
-    return curves
-
-
 def _loss(
     result: FitResult, data: RecallData, aims: Sequence[Any] | None, threads: int | None
 ) -> CurveLoss:
     """The fit's loss for these measures or curves, with the effort of a reported score."""
     record = result.criterion
     settings = {key: record[key] for key in ("repeats", "weights", "chi_square") if key in record}
+    if "weights" in settings:
+        labels = [measure_of(aim).label for aim in aims or ()]
+        settings["weights"] = {label: record["weights"][label] for label in labels}
     loss = CurveLoss(
         result.model,
         data,

@@ -244,3 +244,20 @@ def test_labels_past_the_lists_end_are_refused_but_padding_is_not():
     assert cmr.RecallData([[1]], 2, source=[[1, 2, 0]]).source.tolist() == [[1, 2]]
     with pytest.raises(cmr.InputError, match=r"source has shape \(1, 3\) but needs \(1, 2\)"):
         cmr.RecallData([[1]], 2, source=[["a", "b", "a"]])
+
+
+@pytest.mark.parametrize("per_type", [1, 3])
+@pytest.mark.parametrize("seed", range(3))
+def test_odd_lists_of_a_type_do_not_all_go_to_one_half(per_type, seed):
+    rows = np.arange(80 * per_type)
+    subject, types = rows // (2 * per_type), {"list_type": rows % 2}
+    for half in RecallData([[]] * len(rows), 4, subject=subject, fields=types).split(seed):
+        assert np.bincount(half.fields["list_type"]).tolist() == [20 * per_type] * 2
+        assert np.bincount(half.subject).tolist() == [per_type] * 40
+
+
+def test_what_is_missing_is_not_invented():
+    assert np.isnan(RecallData([[1, 2]] * 2, 2, times=[[900], [900, 1800]]).times[0, 1])
+    assert RecallData([[1]], source=[["a", "a", np.nan]]).list_length.tolist() == [2]
+    with pytest.raises(InputError, match="give every list a subject"):
+        RecallData([[1], [1]], 2, subject=["a", np.nan])

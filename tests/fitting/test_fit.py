@@ -6,6 +6,7 @@ import pytest
 
 import cmr
 from cmr import FitResult, InputError
+from cmr.analysis import Curve
 from cmr.models import per_condition
 
 TWO = ["encoding_drift_rate", "recall_drift_rate"]
@@ -41,6 +42,8 @@ def test_a_parameter_can_differ_between_conditions():
     assert [result.parameters[name] for name in result.free] == pytest.approx([0.9, 0.5], abs=0.04)
     parts = [result.score(data.select(pace=pace)) for pace in ("slow", "fast")]
     assert sum(parts) == pytest.approx(result.loss)
+    with pytest.raises(InputError, match="fitted for each pace, but not for all"):
+        result.score(data.replace(fields={"pace": ["Slow", "fast"] * 400}))
 
 
 def test_what_the_data_cannot_inform_is_dropped_and_named(plain):
@@ -76,7 +79,9 @@ def test_a_ready_loss_is_applied_to_the_given_data(plain):
     loss = cmr.CurveLoss.of_function(cmr.LuceCMR(), plain, first, repeats=1, free=TWO)
     result = cmr.fit(cmr.LuceCMR(), plain[:50], loss=loss, budget=32)
     assert result.criterion["observed"][0]["mean"] == plain.recalls[:50, 0].mean()
-    assert result.score(plain[50:]) > 0
+    simulated = result.model.simulate(plain[50:], repeats=16, seed=1)
+    error = first(simulated.recalls, None) - first(plain.recalls[50:], None)
+    assert result.score(plain[50:]) == pytest.approx(error**2)
 
 
 def test_a_saved_fit_loads_whole_and_can_be_repeated(data, tmp_path):
@@ -156,6 +161,11 @@ def test_an_interrupted_fit_resumes_to_the_same_result(plain, tmp_path, monkeypa
         ({"loss": "likelihood", "repeats": 3}, "takes no repeats"),
         ({"start": {"learning_rate": 1.5}}, "outside its bounds"),
         ({"start": [0.5]}, "one value for each"),
+        ({"options": {"popsze": 8}}, "did you mean 'popsize'"),
+        ({"optimizer": "de", "options": {"polish": True}}, "unknown optimizer option 'polish'"),
+        ({"options": {"maxiter": np.inf}}, "finite numbers"),
+        ({"bounds": [(0, 1)]}, "bounds a dict"),
+        ({"free": "temperature"}, "every candidate had the same loss"),
         ({"budget": 0}, "budget must be"),
         ({"seed": -1}, "seed must be"),
     ],
@@ -163,3 +173,42 @@ def test_an_interrupted_fit_resumes_to_the_same_result(plain, tmp_path, monkeypa
 def test_bad_arguments_are_refused(plain, options, message):
     with pytest.raises(InputError, match=message):
         cmr.fit(cmr.LuceCMR(), plain, **options)
+
+
+def test_given_curves_stay_the_target_until_other_recalls_are_scored(plain):
+    target = Curve.from_summary("spc", [0.9] * 8)
+    loss = cmr.CurveLoss(cmr.LuceCMR(), plain, measures=[target], free=TWO)
+    result = cmr.fit(cmr.LuceCMR(primacy_scale=1), plain, loss=loss, budget=16)
+    assert result.criterion["observed"][0]["mean"] == [0.9] * 8
+    for same in plain, cmr.RecallData([[]] * 5, list_length=8):
+        assert result.loss_on(same).target.tolist() == [0.9] * 8
+    assert result.loss_on(plain[1:]).target.tolist() == cmr.analysis.spc(plain[1:]).mean.tolist()
+
+
+def test_a_ready_loss_respects_what_the_model_holds(data):
+    loss = cmr.CurveLoss(cmr.CMR(), data, repeats=1)
+    result = cmr.fit(cmr.CMR.preset("pure_association"), data, loss=loss, budget=16)
+    assert result.model.shift_drift_rate == 0
+
+
+def test_a_parameter_without_effect_is_left_out_or_noted(data, plain):
+    assert len(cmr.CurveLoss(cmr.CMR.preset("pure_disruption"), data).names) == 11
+    result = cmr.fit(cmr.LuceCMR(), plain, free=[*TWO, "shift_drift_rate"], budget=16)
+    assert "shift_drift_rate is free but has no effect" in result.notes[0]
+
+
+def test_data_that_say_nothing_are_refused(data):
+    with pytest.raises(InputError, match="no recalls to fit"):
+        cmr.fit(cmr.LuceCMR(), cmr.RecallData([[]] * 9, list_length=8))
+    with pytest.raises(InputError, match="recall_period is in ms"):
+        cmr.fit(cmr.CMR(), data.replace(recall_period=90), budget=32)
+
+
+def test_a_checkpoint_of_another_path_is_refused(plain, tmp_path):
+    path = tmp_path / "progress.json"
+    cmr.fit(cmr.LuceCMR(), plain, budget=32, checkpoint=path)
+    record = json.loads(path.read_text())
+    record["done"]["batches"][1][0] += 0.01
+    path.write_text(json.dumps(record))
+    with pytest.raises(InputError, match="left the path"):
+        cmr.fit(cmr.LuceCMR(), plain, budget=32, checkpoint=path)

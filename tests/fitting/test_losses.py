@@ -7,6 +7,7 @@ import pytest
 import cmr
 from cmr import InputError, analysis
 from cmr.analysis import Curve
+from tests.models.cases import random_lists
 
 
 def candidates(loss, count):
@@ -179,3 +180,14 @@ def test_bad_calls_are_refused(data, plain):
 
 def test_polyns_lists_give_sixty_numbers_to_fit(polyn):
     assert len(cmr.CurveLoss(cmr.CMR(), polyn).target) == 60
+
+
+@pytest.mark.parametrize("kind", ["accumulator", "choice", "likelihood"])
+def test_a_batch_is_exact_with_mixed_lengths_conditions_and_values_on_bounds(kind):
+    rng = np.random.default_rng(1)
+    data = random_lists(rng, 70, 9, fields={"pace": np.arange(70) % 3}, recall_period=6000)
+    loss = LOSSES[kind](data, free=[*LOSSES[kind](data).names, "semantic_scale[pace=1]"])
+    xs = candidates(loss, 20)
+    low, high = np.transpose(loss.bounds)
+    xs = np.choose(rng.integers(3, size=xs.shape), [xs, low, high])
+    assert loss.batch(xs).tolist() == [loss(x) for x in xs]

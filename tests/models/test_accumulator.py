@@ -64,22 +64,18 @@ def test_without_noise_recall_is_the_oracles(equations, recall_period):
     data = random_lists(rng, 40, longest=9, recall_period=recall_period)
     n_recalls = 0
     for _ in range(4):
-        # Similarities break the ties that would be drawn at random.
         network = random_network(rng, equations) | {"semantic_scale": 1.5}
         model = cmr.CMR(**network, noise=0, max_steps=30, dt=50)
         simulated = model.simulate(data)
         for index in range(len(data)):
             source, similarity, _ = list_of(data, index)
+            ours = simulated.recalls[index][simulated.recalls[index] > 0].tolist()
             recalls, times = oracle.simulate(
-                model.parameters, source, similarity, recall_period, rng
+                model.parameters, source, similarity, recall_period, rng, ties=ours
             )
-            ours = simulated.recalls[index]
-            # Only a tie on the same step may differ, and there the time still agrees.
-            same = np.append(ours[: len(recalls)] == recalls, False).argmin()
-            assert_array_equal(simulated.times[index, : same + 1][: len(times)], times[: same + 1])
-            if same == len(recalls):
-                assert not ours[same:].any()
-            n_recalls += same
+            assert ours == recalls
+            assert_array_equal(simulated.times[index, : len(times)], times)
+            n_recalls += len(recalls)
     assert n_recalls > 100
 
 

@@ -33,7 +33,7 @@ def test_likelihood_matches_the_oracle(equations, choice):
             allow_repeated_recalls=rng.random() < 0.3,
         )
         expected = [oracle.log_likelihood(model.parameters, *list_of(data, i)) for i in range(40)]
-        assert_allclose(model.log_likelihood(data), expected, rtol=0, atol=1e-6)
+        assert_allclose(model.log_likelihood(data), expected, rtol=0, atol=1e-9)
 
 
 @pytest.mark.parametrize("choice", ["power", "softmax"])

@@ -30,8 +30,8 @@ def test_trace_matches_the_oracle(equations):
         assert_allclose(trace.m_fc[ours], network.m_fc[np.ix_(own, own)], atol=1e-9)
         assert_allclose(trace.m_cf[:, ours], network.m_cf[:, own], atol=1e-9)
         for k in range(len(recalls) + 1):
-            assert_allclose(trace.support[k], network.support, atol=1e-7)
-            assert_allclose(trace.context[k, ours], network.c[own], atol=1e-7)
+            assert_allclose(trace.support[k], network.support, atol=1e-9)
+            assert_allclose(trace.context[k, ours], network.c[own], atol=1e-9)
             if k < len(recalls):
                 network.recall(recalls[k] - 1)
         assert_allclose(trace.context @ trace.m_cf.T, trace.support, atol=1e-12)
