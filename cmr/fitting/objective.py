@@ -25,7 +25,8 @@ class Objective:
     ) -> None:
         self.loss = loss
         self.is_noisy = isinstance(loss, CurveLoss)
-        self.low, self.high = np.transpose(loss.bounds)
+        self._low, self._high = np.transpose(loss.bounds)
+        self._warp = np.array([loss.model.declaration(name).warp for name in loss.names])
         self.evaluations = 0
         self.is_flat = True
         self.history: list[tuple[int, float, float]] = []
@@ -36,7 +37,11 @@ class Objective:
         self._report = report
 
     def parameters(self, points: Array) -> Array:
-        return np.clip(self.low + points * (self.high - self.low), self.low, self.high)
+        shares = np.clip(points, 0, 1) ** self._warp
+        return np.minimum(self._low + shares * (self._high - self._low), self._high)
+
+    def point(self, parameters: Array) -> Array:
+        return ((parameters - self._low) / (self._high - self._low)) ** (1 / self._warp)
 
     def __call__(self, points: Array, seed: int | None = None, effort: float = 1) -> Array:
         """The loss at each of (points, free), on the loss's own noise or on that of `seed`."""

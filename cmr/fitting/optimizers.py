@@ -24,31 +24,36 @@ def cma_es(
     """CMA-ES, on fresh noise in each generation so that it cannot fit any one seed's."""
     import cma
 
-    # The package needs two dimensions; a spare one changes nothing.
-    size = len(start)
+    def fold(angles: Any) -> Array:
+        # The search is unbounded, and this maps it into the cube: the package's own handling of
+        # bounds costs several times as much as a subject's likelihood.
+        return (1 - np.cos(np.pi * np.asarray(angles)[..., : len(start)])) / 2
+
     settings = {
-        "bounds": [0, 1],
         "popsize": 16,
         "randn": lambda *shape: rng.standard_normal(shape),
         "seed": np.nan,
         "verbose": -9,
         "signals_filename": "",
+        "maxstd": 0.3,
         "tolx": 1e-4,
-        "tolfun": 0 if objective.is_noisy else 1e-3,
+        "tolfun": 0 if objective.is_noisy else 0.03,
         "tolstagnation": 0,
     }
     _check(options, cma.CMAOptions(), ours="bounds randn seed")
-    search = cma.CMAEvolutionStrategy(np.resize(start, max(2, size)), 0.25, settings | options)
+    # The package needs two dimensions; a spare one changes nothing.
+    angles = np.resize(np.arccos(1 - 2 * start) / np.pi, max(2, len(start)))
+    search = cma.CMAEvolutionStrategy(angles, 0.17, settings | options)
     means: list[Array] = []
     while not means or (search.countevals + search.popsize <= budget and not search.stop()):
-        points = search.ask()
+        asked = search.ask()
         # Early candidates differ so much that fewer simulated lists rank them as well.
         effort = 0.4 if search.countevals < 0.7 * budget else 1
-        search.tell(points, objective(np.array(points)[:, :size], fresh_seed(rng), effort).tolist())
-        means.append(search.result.xfavorite[:size])
+        search.tell(asked, objective(fold(asked), fresh_seed(rng), effort).tolist())
+        means.append(fold(search.mean))
     # Noise keeps the mean wandering around the minimum, so its recent averages lie closer.
     averages = [np.mean(means[-last:], axis=0) for last in (1, 2, 4, 8, 12, 16, 24)]
-    return np.array([*averages, search.result.xbest[:size]])
+    return np.array([*averages, fold(search.result.xbest)])
 
 
 def gaussian_process(
@@ -153,10 +158,12 @@ class Optimizer:
     noisy_budget: int
     exact_budget: int
     """Default evaluations for a loss that simulates, and for one that does not."""
+    exact_searches: int = 1
+    """Default searches of a likelihood, which has local optima and is cheap."""
 
 
 OPTIMIZERS = {
-    "cma": Optimizer(cma_es, 2000, 6000),
+    "cma": Optimizer(cma_es, 2000, 6000, exact_searches=3),
     "gp": Optimizer(gaussian_process, 2400, 2400),
     "de": Optimizer(differential_evolution, 6000, 60_000),
 }

@@ -17,22 +17,24 @@ def prepare_loss(
     model: Model, data: RecallData, loss: str | Loss | None = None, **options: Any
 ) -> Loss:
     """The loss that `fit` minimises, given the same `loss` and the same options for it."""
-    check_fittable(model, data)
     if isinstance(loss, Loss):
+        check_fittable(model, data)
         for name in (name for name in options.keys() - {"threads"} if options[name] is not None):
             raise InputError(f"{name} belongs to the loss; give it there, or name the loss instead")
         changed = model.parameters.items() - loss.model.parameters.items()
         if loss.data is not data or changed or model.held != loss.model.held:
             loss = loss.on(data, model)
         return loss.with_threads(options.get("threads"))
-    model, notes = _adapt(model.transfer(), data, options.get("free"))
+    model, notes = adapt(model, data, options.get("free"))
     criterion = make_loss(loss, model, data, **options)
     criterion.notes[:0] = notes
     return criterion
 
 
-def _adapt(model: Model, data: RecallData, free: Free) -> tuple[Model, list[str]]:
+def adapt(model: Model, data: RecallData, free: Free) -> tuple[Model, list[str]]:
     """Switch off what the data cannot inform, and say so. Values that the user chose are kept."""
+    check_fittable(model, data)
+    model = model.transfer()
     reasons = uninformed(data.compact[0]) if free is None else {}
     changes = {
         name: 0.0

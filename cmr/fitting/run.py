@@ -41,7 +41,7 @@ def fit(
     repeats: int | Literal["auto"] | None = None,
     start: Start = "middle",
     budget: int | None = None,
-    best_of: int = 1,
+    best_of: int | None = None,
     options: Mapping[str, Any] | None = None,
     threads: int | None = None,
     progress: bool | None = None,
@@ -70,8 +70,9 @@ def fit(
     budget : int, optional
         The most evaluations of the loss in one search, though "cma" always runs one generation
         and "de" two.
-    best_of : int
-        Searches to run, all but the first from random points. The best is kept.
+    best_of : int, optional
+        Searches to run, all but the first from random points. The best is kept. By default 3 for
+        a likelihood under "cma", and otherwise 1.
     options : mapping, optional
         Passed on to the optimizer's own package.
     progress : bool, optional
@@ -109,8 +110,11 @@ def fit(
     # A separate stream, so that starting from the recorded point repeats the search.
     start_rng, rng = np.random.default_rng(whole_number("seed", seed, 0)).spawn(2)
     first = _starting_values(criterion, start, start_rng)
+    is_noisy = criterion.kind == "curves"
     if budget is None:
-        budget = chosen.noisy_budget if criterion.kind == "curves" else chosen.exact_budget
+        budget = chosen.noisy_budget if is_noisy else chosen.exact_budget
+    if best_of is None:
+        best_of = 1 if is_noisy else chosen.exact_searches
     options = _plain_options(options)
     search = {
         "optimizer": optimizer,
@@ -142,7 +146,7 @@ def fit(
         threadpool_limits(1),
     ):
         try:
-            point = (first - objective.low) / (objective.high - objective.low)
+            point = objective.point(first)
             finalists: list[Array] = []
             for _ in range(best_of):
                 finalists.extend(chosen.search(objective, point, budget, rng, options))

@@ -10,8 +10,9 @@ ACCUMULATOR: dict[str, Parameter] = {}
 LUCE: dict[str, Parameter] = {}
 
 
-def _free(default: float, low: float, high: float) -> dict[str, Any]:
-    return {"default": float(default), "search": (float(low), float(high)), "free": True}
+def _free(default: float, low: float, high: float, warp: int = 1) -> dict[str, Any]:
+    search = (float(low), float(high))
+    return {"default": float(default), "search": search, "free": True, "warp": warp}
 
 
 def _held(default: float, low: float, high: float) -> dict[str, Any]:
@@ -48,21 +49,21 @@ _declare("source_drift_rate", "β_source", "Drift of source context, at study an
 _declare("shift_drift_rate", "d", "Temporal drift caused by a change of source",
          accumulator=_free(0.77, 0, 1), luce=_free(0, 0, 1))
 _declare("source_learning_rate", "L_sw", "Strength of source context as a cue", NOT_NEGATIVE,
-         accumulator=_free(0.129, 0, 1), luce=_free(0, 0, 5))
+         accumulator=_free(0.129, 0, 1), luce=_free(0, 0, 5, warp=3))
 _declare("learning_rate", "γ_FC", "Share of learned context in what an item reinstates",
          accumulator=_free(0.898, 0.1, 1), luce=_free(0.4, 0, 1))
 _declare("semantic_scale", "s", "Support between items per unit of similarity", NOT_NEGATIVE,
-         accumulator=_free(2.78, 0, 4), luce=_free(0, 0, 10))
+         accumulator=_free(2.78, 0, 4), luce=_free(0, 0, 10, warp=3))
 _declare("primacy_scale", "φ_s", "Extra learning of the first item", NOT_NEGATIVE,
-         accumulator=_free(1.07, 0, 5), luce=_free(2, 0, 20))
+         accumulator=_free(1.07, 0, 5), luce=_free(2, 0, 20, warp=2))
 _declare("primacy_decay", "φ_d", "Decay of that extra over positions", NOT_NEGATIVE,
          accumulator=_free(0.98, 0.1, 2), luce=_free(0.8, 0, 5))
 _declare("start_drift_rate", "β_start", "Drift back to the list's start before recall",
          accumulator=_held(0, 0, 1), luce=_free(0.25, 0, 1))
 _declare("shared_support", "α", "Uniform support between different items", NOT_NEGATIVE,
-         accumulator=_held(0, 0, 1), luce=_free(0.05, 0, 10))
+         accumulator=_held(0, 0, 1), luce=_free(0.05, 0, 10, warp=3))
 _declare("item_support", "δ", "Support of an item by its own context unit", NOT_NEGATIVE,
-         accumulator=_held(0, 0, 2), luce=_free(0.3, 0, 10))
+         accumulator=_held(0, 0, 2), luce=_free(0.3, 0, 10, warp=3))
 _declare("distractor_drift_rate", "β_dist", "Temporal drift by a distractor before each item",
          accumulator=_held(0, 0, 1), luce=_held(0, 0, 1))
 _declare("retention_drift_rate", "β_ret", "Temporal drift between study and recall",
@@ -87,9 +88,9 @@ _declare("max_steps", "", "Steps without a winner that end recall", (1, MAX_STEP
          accumulator=_setting(9000))
 
 _declare("choice_sensitivity", "c", "Exponent on support under the power rule", NOT_NEGATIVE,
-         luce=_free(2.5, 0, 60))
+         luce=_free(2.5, 0, 60, warp=3))
 _declare("stop_probability_scale", "θ_s", "Probability of recalling nothing", NOT_NEGATIVE,
-         luce=_free(0.005, 1e-6, 0.2))
+         luce=_free(0.005, 1e-6, 0.2, warp=4))
 _declare("stop_probability_growth", "θ_r", "Growth of the stop probability per recall", ANY,
          luce=_free(0.35, 0, 1.5))
 _declare("allow_repeated_recalls", "", "Whether a recalled item stays available",
@@ -97,5 +98,5 @@ _declare("allow_repeated_recalls", "", "Whether a recalled item stays available"
 _declare("choice", "", "The rule that turns support into probability",
          luce=_setting("power", "power", "softmax"))
 _declare("temperature", "T", "Temperature of the softmax rule", POSITIVE,
-         luce=_free(1, 0.01, 5))
+         luce=_free(1, 0.01, 5, warp=3))
 # fmt: on

@@ -40,6 +40,8 @@ class Parameter:
     """The range that a fit searches when the parameter is free."""
     free: bool = False
     """Whether a fit varies it unless told otherwise."""
+    warp: int = 1
+    """A search moves evenly in this root of the value, which suits a range of many magnitudes."""
     choices: tuple[str, ...] = ()
 
     @property

@@ -4,14 +4,12 @@ import numpy as np
 
 from cmr.data import StudyLists
 from cmr.fitting import FitResult
+from cmr.fitting.bounds import bound_reached
 from cmr.models import CMR, Model
 from cmr.models.accumulator import TABLE_1
 from cmr.models.parameters import Value, applies, split_name
 from cmr.report.page import Block, Cell, Flag, Place, Section, Symbol, Table, Text
 from cmr.report.wording import listed, number
-
-NEAR_BOUND = 0.01
-"""A value within this share of its search range from one end is on that bound."""
 
 
 def share_of_range(result: FitResult, name: str) -> float:
@@ -21,14 +19,11 @@ def share_of_range(result: FitResult, name: str) -> float:
 
 def on_bounds(result: FitResult) -> dict[str, str]:
     """The free parameters that sit on a bound, each with "lower" or "upper"."""
-    found = {}
-    for name, (low, _) in result.bounds.items():
-        share, value = share_of_range(result, name), float(result.parameters[name])
-        # In a range that spans orders of magnitude, 1% from the low end can still be far from it.
-        is_low = value <= 2 * low if low > 0 else share <= NEAR_BOUND / 5
-        if share >= 1 - NEAR_BOUND or (share <= NEAR_BOUND and is_low):
-            found[name] = "lower" if share < 0.5 else "upper"
-    return found
+    found = {
+        name: bound_reached(float(result.parameters[name]), bounds)
+        for name, bounds in result.bounds.items()
+    }
+    return {name: bound for name, bound in found.items() if bound}
 
 
 def reference_name(model: Model) -> str:

@@ -11,9 +11,9 @@ from cmr.data import RecallData, arrays
 from cmr.data.arrays import Array
 from cmr.errors import InputError
 from cmr.fitting import FitResult, fit
+from cmr.fitting.bounds import bound_reached
 from cmr.models import Model
 from cmr.models.parameters import levels
-from cmr.studies.bounds import bound_reached
 from cmr.studies.plan import Plan, criteria, reusable, whole_record
 from cmr.studies.runner import Runner, Study, derived_seed
 

@@ -9,6 +9,7 @@ from cmr.analysis import Curve
 from cmr.data import RecallData
 from cmr.errors import InputError, unknown
 from cmr.fitting import FitResult, fit, prepare_loss
+from cmr.fitting.prepare import adapt
 from cmr.fitting.result import model_record
 from cmr.losses import Loss
 from cmr.models import Model
@@ -93,8 +94,8 @@ def loss_settings(loss: Loss) -> dict[str, Any]:
 def design_model(model: Model, data: RecallData, options: Mapping[str, Any]) -> Model:
     """The model as a fit would adapt it to these lists, whatever their recalls."""
     if isinstance(options.get("loss"), Loss):
-        return prepare_loss(model, data, options["loss"]).model
-    return prepare_loss(model, data, "spc", free=options.get("free")).model
+        return model
+    return adapt(model, data, options.get("free"))[0]
 
 
 def whole_record(result: FitResult) -> dict[str, Any]:

@@ -11,9 +11,9 @@ from cmr._threads import thread_count
 from cmr.data import RecallData
 from cmr.errors import InputError, whole_number
 from cmr.fitting import FitResult
+from cmr.fitting.bounds import bound_reached
 from cmr.models import Model
 from cmr.models.parameters import Range, split_name
-from cmr.studies.bounds import bound_reached
 from cmr.studies.plan import Plan, brief_record, reusable
 from cmr.studies.runner import MAX_TASKS, Runner, Study, derived_seed
 

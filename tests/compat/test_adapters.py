@@ -1,4 +1,4 @@
-from functools import partial
+from functools import partial, wraps
 
 import numpy as np
 import pytest
@@ -92,6 +92,7 @@ def test_a_mask_can_leave_out_lists_that_study_a_word_twice(data):
 def test_hyperparameters_reach_scipy(data, trial_mask, monkeypatch):
     calls, search = [], optimize.differential_evolution
 
+    @wraps(search)
     def spy(*arguments, **options):
         calls.append([options[name] for name in names])
         return search(*arguments, **options)

@@ -72,7 +72,7 @@ COMPETITIONS = {
     "support must hold real numbers": lambda: cmr.accumulate([1j, 2]),
     "support has rows of different lengths": lambda: cmr.accumulate([[1, 2], [1]]),
     r"support has shape \(\)": lambda: cmr.accumulate(1.0),
-    r"recalled has shape \(3,\) but needs \(2,\)": lambda: cmr.accumulate([1, 2], [0, 0, 1]),
+    r"recalled has shape \(3,\) for 2 items": lambda: cmr.accumulate([1, 2], [0, 0, 1]),
     "not serial positions": lambda: cmr.accumulate([1, 2], [2, 0]),
     "unknown accumulator parameter 'learning_rate'": lambda: cmr.accumulate([1], learning_rate=1),
     "one competition, not 2": lambda: race([[1, 2], [1, 2]]),

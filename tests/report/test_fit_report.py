@@ -65,9 +65,9 @@ def test_likelihood_of_one_subject_with_mixed_lengths_and_nothing_else():
     assert found.scores()["held_out"] == pytest.approx(-result.model.log_likelihood(test).sum())
     assert found.test_scores.table_1 is None
     assert found.test_scores.sampling_noise > 0
-    assert re.search(r"Intrusions skipped +21 +20", fit_summary(found))
+    assert re.search(f"Intrusions skipped +{len(train)} +{len(test)}", fit_summary(found))
     html = fit_page(found).html()
-    for expected in ("AIC", "BIC", "list_length = 9", "no similarities", "to 21 lists,"):
+    for expected in ("AIC", "BIC", "list_length = 9", "no similarities", f"to {len(train)} lists,"):
         assert expected in html
 
 
