@@ -12,7 +12,8 @@ __path__.append(str(_instruction_set.BUILDS / _instruction_set.ACTIVE))
 instruction_set: str = _instruction_set.ACTIVE
 
 if TYPE_CHECKING:
-    from cmr import analysis, plot
+    import cmr.analysis as analysis
+    import cmr.plot as plot
     from cmr.data import RecallData
     from cmr.fitting import FitResult, fit
     from cmr.io import load

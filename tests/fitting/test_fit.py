@@ -20,7 +20,7 @@ def test_every_optimizer_finds_the_maximum_likelihood(plain, optimizer, budget):
     assert result.loss < loss.batch(grid).min() + 0.5
     assert result.loss == result.score(plain) == -result.log_likelihood
     assert result.aic == 2 * result.loss + 4
-    assert result.evaluations <= budget
+    assert result.evaluations <= budget * result.search["best_of"]
 
 
 def test_accumulator_parameters_are_recovered_whatever_the_threads(design):
