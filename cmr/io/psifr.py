@@ -17,6 +17,10 @@ from cmr.io.table_reader import as_table
 
 _LIST_KEYS = ["subject", "list", "session", "list_index"]
 _KNOWN_COLUMNS = (*OWN_COLUMNS, "session", "list_type", "source", "rectime")
+_SOONEST_LAST_RESPONSE = 300
+"""In ms. Nobody answers so soon, so a column that never passes it holds seconds."""
+_MOST_FALLS = 0.2
+"""The falls in time, for each rise, that can be slips of scoring."""
 
 
 def read(given: Path | pd.DataFrame, options: Options) -> Contents:
@@ -38,11 +42,14 @@ def read(given: Path | pd.DataFrame, options: Options) -> Contents:
         ),
     )
     _read_items(table, study, recall, contents)
+    _refuse_serial_positions(table, recall, contents.recalls)
     time_column = _time_column(table, options.times)
     if time_column is not None:
         mend = "give ms since recall began, or leave it blank"
         times = table.numbers(time_column, recall.rows, mend)
         table.refuse(time_column, (times < 0) | np.isinf(times), mend, recall.rows)
+        if time_column != "time_ms":
+            _refuse_other_clocks(time_column, times, recall)
         contents.times = recall.matrix(times, 0)
     contents.fields = _fields(table, study, {*OWN_COLUMNS, time_column})
     contents.automatic_source = "source" in contents.fields or not table.has("source")
@@ -128,6 +135,16 @@ def _read_items(table: Table, study: Events, recall: Events, contents: Contents)
         contents.numbering = "reader"
 
 
+def _refuse_serial_positions(table: Table, recall: Events, recalls: Array) -> None:
+    """Sorting recalls by where they were studied would make every transition a forward one."""
+    if not np.array_equal(recalls[recall.present], recall.order):
+        return
+    same_list = np.diff(recall.list) == 0
+    if (same_list & (np.diff(recall.order) > 1)).any():
+        mend = "every recall row holds its item's serial position; give the output order, from 1"
+        table.refuse("position", same_list & (np.diff(recall.rows) < 0), mend, recall.rows[1:])
+
+
 def _time_column(table: Table, wanted: str | None) -> str | None:
     if wanted is None:
         return next(filter(table.has, ("time_ms", "rectime")), None)
@@ -135,6 +152,22 @@ def _time_column(table: Table, wanted: str | None) -> str | None:
     if (name := find_name(wanted, columns)) is None:
         raise unknown("column of times", wanted, columns)
     return name
+
+
+def _refuse_other_clocks(column: str, times: Array, recall: Events) -> None:
+    """Refuse seconds, and times since the last response."""
+    otherwise = "or if it does hold ms since recall began, call the column time_ms"
+    if 0 < (latest := np.nanmax(times, initial=0)) <= _SOONEST_LAST_RESPONSE:
+        raise InputError(
+            f"{column} never passes {latest:g}, so it looks like seconds; multiply it by 1000, "
+            f"{otherwise}"
+        )
+    steps = np.diff(times)[np.diff(recall.list) == 0]
+    if (steps < 0).sum() > _MOST_FALLS * (steps > 0).sum():
+        raise InputError(
+            f"{column} often falls within a list, so it looks like times between responses; add "
+            f"them up, {otherwise}"
+        )
 
 
 def _recall_period(table: Table) -> float | None:

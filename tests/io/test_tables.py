@@ -175,3 +175,23 @@ def test_psifr_scores_its_sample_as_we_do_and_scores_our_table(tmp_path):
         theirs = one[one["recall"]].sort_values(keys).drop_duplicates(keys)
         assert theirs["input"].fillna(-1).tolist() == data.recalls[data.recalls != 0].tolist()
     assert set(data.source.ravel()) == {"cel", "loc", "obj"}
+
+
+def _one_list(**recall_columns):
+    study = pd.DataFrame({"trial_type": "study", "position": [1, 2, 3], "item": list("abc")})
+    recall = pd.DataFrame({"trial_type": "recall", "item": list("ca"), **recall_columns})
+    return pd.concat([study, recall], ignore_index=True).assign(subject=1, list=1)
+
+
+def test_serial_positions_are_not_taken_for_the_output_order():
+    with pytest.raises(cmr.InputError, match="give the output order"):
+        cmr.load(_one_list(position=[3, 1]))
+    assert cmr.load(_one_list(position=[1, 3])).recalls.tolist() == [[3, 1]]
+
+
+def test_seconds_and_gaps_are_not_taken_for_times_since_recall_began():
+    with pytest.raises(cmr.InputError, match="looks like times between responses"):
+        cmr.load(_one_list(position=[1, 2], rectime=[3000, 1200]))
+    with pytest.raises(cmr.InputError, match="looks like seconds"):
+        cmr.load(_one_list(position=[1, 2], rectime=[1.2, 34.5]))
+    assert cmr.load(_one_list(position=[1, 2], time_ms=[1.2, 34.5])).times.tolist() == [[1.2, 34.5]]
