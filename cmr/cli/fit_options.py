@@ -3,11 +3,13 @@
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Annotated, Any
 
+import cmr
 from cmr.cli.command import assignments, literal, names, option, values
 from cmr.errors import InputError
 
 if TYPE_CHECKING:
     from cmr.data import RecallData
+    from cmr.models import Model
 
 MODEL_HELP = "cmr (the default), luce, pure_association or pure_disruption."
 
@@ -95,6 +97,33 @@ class FitOptions(SearchOptions):
             "bounds": {name: _range(name, text) for name, text in bounds.items()},
             "vary": assignments("--vary", names(self.vary), "noise=list_type"),
         }
+
+
+def saved_fit(parameters: str, model: str | None) -> "cmr.FitResult":
+    """The fit that --parameters names."""
+    if model is not None:
+        raise InputError("a fit names its own model; give --parameters or --model, not both")
+    return cmr.FitResult.load(parameters)
+
+
+def with_fixed(model: "Model", fixed: dict[str, Any], data: "RecallData") -> "Model":
+    """The model with these values held, each of which must reach some list."""
+    from cmr.fitting.config import hold
+    from cmr.studies.plan import refuse_unused
+
+    for name in fixed:
+        refuse_unused(model, data, name)
+    return hold(model, fixed, data)
+
+
+def model_to_simulate(
+    parameters: str | None, model: str | None, fix: list[str] | None, data: "RecallData"
+) -> "Model":
+    """The model that --parameters or --model names, changed by --fix."""
+    from cmr.fitting.config import named_model
+
+    base = named_model(model or "cmr") if parameters is None else saved_fit(parameters, model).model
+    return with_fixed(base, values("--fix", names(fix), "noise=0.3"), data)
 
 
 def _range(name: str, text: str) -> tuple[Any, ...]:

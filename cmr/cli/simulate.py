@@ -6,9 +6,9 @@ from typing import Annotated
 import typer
 
 import cmr
-from cmr.cli.command import names, option, values
+from cmr.cli.command import option
 from cmr.cli.data_options import DataOptions
-from cmr.cli.fit_options import MODEL_HELP, Threads
+from cmr.cli.fit_options import MODEL_HELP, Threads, model_to_simulate
 from cmr.cli.output import Overwrite, check_replaceable
 from cmr.errors import InputError
 
@@ -35,21 +35,15 @@ def simulate(
     overwrite: Overwrite = False,
 ) -> None:
     """Simulate recall of a data set's lists."""
-    from cmr.fitting.config import hold, named_model
     from cmr.io import save
     from cmr.io.formats import HDF5_SUFFIXES
     from cmr.io.table_writer import TABLE_SUFFIXES
 
-    if parameters is not None and model is not None:
-        raise InputError("a fit names its own model; give --parameters or --model, not both")
     if Path(out).suffix.lower() not in (*TABLE_SUFFIXES, *HDF5_SUFFIXES):
         raise InputError(f"--out is {out}; give a file that ends in .csv, .tsv, .xlsx or .h5")
     check_replaceable(Path(out).expanduser(), overwrite)
-    chosen = (
-        named_model(model or "cmr") if parameters is None else cmr.FitResult.load(parameters).model
-    )
     data = given.load()
-    chosen = hold(chosen, values("--fix", names(fix), "noise=0.3"), data)
+    chosen = model_to_simulate(parameters, model, fix, data)
     simulated = (chosen.transfer() if transfer else chosen).simulate(data, repeats, seed, threads)
     save(simulated, out, overwrite=overwrite)
     recalls = cmr.analysis.summarize(simulated).valid_recalls / len(simulated)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import cmr
 from cmr.cli.command import names, option
 from cmr.cli.data_options import DataOptions
-from cmr.cli.fit_options import FitOptions
+from cmr.cli.fit_options import FitOptions, saved_fit, with_fixed
 from cmr.cli.studies_options import StudyOptions
 from cmr.errors import InputError
 
@@ -74,14 +74,17 @@ def recover(
     if parameters is None:
         arguments = fitting.arguments(data)
     else:
-        if fitting.model is not None:
-            raise InputError("a fit names its own model; give --parameters or --model, not both")
-        fitted = cmr.FitResult.load(parameters)
+        fitted = saved_fit(parameters, fitting.model)
         fitted.model.check_data(data)
         kind = "luce" if isinstance(fitted.model, cmr.LuceCMR) else "cmr"
         arguments = replace(fitting, model=kind).arguments(data)
         asked = arguments["model"]
-        arguments["model"] = fitted.model.hold(**{n: asked.parameters[n] for n in asked.held})
+        for name in sorted(asked.parameters.keys() - fitted.parameters.keys() - asked.held):
+            raise InputError(
+                f"{parameters} has no {name} to recover; fit with the same --vary first"
+            )
+        fixed = {name: asked.parameters[name] for name in asked.held}
+        arguments["model"] = with_fixed(fitted.model, fixed, data)
         arguments.setdefault("free", [name for name in fitted.free if name not in asked.held])
         kept = {name: ends for name, ends in fitted.bounds.items() if name in arguments["free"]}
         arguments["bounds"] = kept | arguments.get("bounds", {})
@@ -131,7 +134,7 @@ def compare(
 
 
 def _candidate(entry: str, shared: FitOptions, data: "RecallData") -> tuple[str, dict[str, Any]]:
-    """One model's name and keywords of `fit`. What all share cannot free what defines it."""
+    """One model's name and keywords of `fit`. What all share cannot change what defines it."""
     from cmr.models import MODELS
     from cmr.models.parameters import split_name
 
@@ -146,7 +149,8 @@ def _candidate(entry: str, shared: FitOptions, data: "RecallData") -> tuple[str,
     def is_open(text: str) -> bool:
         return re.split(r"[=\[]", text)[0].strip() not in closed
 
-    flags = {"free": names(shared.free), "vary": names(shared.vary), "bounds": shared.bounds or ()}
+    flags = {flag: names(getattr(shared, flag)) for flag in ("free", "vary", "fix")}
+    flags["bounds"] = shared.bounds or []
     own |= {flag: list(filter(is_open, texts)) for flag, texts in flags.items()}
     if shared.free and not own["free"]:
         raise InputError(f"{entry} holds or lacks every parameter in --free; name one that it has")
@@ -154,8 +158,10 @@ def _candidate(entry: str, shared: FitOptions, data: "RecallData") -> tuple[str,
     if shared.config is not None:
         named = [
             *arguments.get("free", ()),
-            *arguments["model"].parameters.keys() - model.parameters,
+            *dict(arguments["model"].parameters.items() - model.parameters.items()),
         ]
         for name in (name for name in named if split_name(name)[0] in model.held):
-            raise InputError(f"{shared.config} frees {name}, which defines {entry}; use --free")
+            raise InputError(
+                f"{shared.config} changes {name}, which defines {entry}; use --free or --fix"
+            )
     return PurePath(entry).stem if is_file else entry, arguments

@@ -2,18 +2,14 @@
 
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import cmr
-from cmr.cli.command import assignments, literal, names, option, values
+from cmr.cli.command import assignments, literal, names, option
 from cmr.cli.data_options import DataOptions
-from cmr.cli.fit_options import MODEL_HELP, FitOptions, Threads
+from cmr.cli.fit_options import MODEL_HELP, FitOptions, Threads, model_to_simulate
 from cmr.cli.studies_options import StudyOptions
 from cmr.errors import InputError, whole_number
-
-if TYPE_CHECKING:
-    from cmr.data import RecallData
-    from cmr.models import Model
 
 
 @dataclass(frozen=True)
@@ -28,15 +24,6 @@ class SimulationOptions:
     ] = None
     seed: Annotated[int, option("Seeds everything random.", "N")] = 0
     threads: Threads = field(default=None, repr=False)
-
-    def chosen(self, data: "RecallData", parameters: str | None) -> "Model":
-        from cmr.fitting.config import hold, named_model
-
-        if parameters is not None and self.model is not None:
-            raise InputError("a fit names its own model; give --parameters or --model, not both")
-        model = cmr.FitResult.load(parameters).model if parameters else None
-        fixed = values("--fix", names(self.fix), "noise=0.3")
-        return hold(model or named_model(self.model or "cmr"), fixed, data)
 
 
 def sweep(
@@ -66,7 +53,7 @@ def sweep(
     data = given.load()
     study = partial(
         cmr.studies.sweep,
-        simulating.chosen(data, parameters),
+        model_to_simulate(parameters, simulating.model, simulating.fix, data),
         data,
         grid,
         names(simulating.measure) or None,

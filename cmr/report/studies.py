@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from cmr.errors import InputError
 from cmr.losses.targets import default_measures
 from cmr.plot import curve
 from cmr.plot import studies as plot
@@ -82,7 +83,7 @@ def _record(study: Study) -> list[tuple[str, str]]:
 @singledispatch
 def study_section(study: Study) -> Section:
     """A study's section, which `fit_page` takes among its `extra` ones."""
-    raise TypeError(f"{type(study).__name__} is not the result of a study")
+    raise InputError(f"give the result of one of cmr.studies, not a {type(study).__name__}")
 
 
 def _panels(draw: Callable[..., "Axes"], study: Study, names: Iterable[str]) -> Gallery:

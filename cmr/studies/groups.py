@@ -1,6 +1,6 @@
 """One fit for each subject, or each group of lists."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
@@ -12,9 +12,10 @@ from cmr.data.arrays import Array
 from cmr.errors import InputError
 from cmr.fitting import FitResult, fit
 from cmr.fitting.bounds import bound_reached
+from cmr.losses.free import default_free
 from cmr.models import Model
-from cmr.models.parameters import levels
-from cmr.studies.plan import Plan, criteria, reusable, whole_record
+from cmr.models.parameters import applies, levels, split_name
+from cmr.studies.plan import Plan, criteria, design_model, reusable, whole_record
 from cmr.studies.runner import Runner, Study, derived_seed
 
 if TYPE_CHECKING:
@@ -166,5 +167,20 @@ def _fit_group(
     own = data[group == task]
     if not (own.recalls > 0).any():
         raise InputError("no studied item was recalled, so there is nothing to fit")
+    options = options | _narrowed(model, own, options)
     result = fit(model, own, seed=seeds[task], threads=threads, progress=False, **options)
     return whole_record(result)
+
+
+def _narrowed(model: Model, own: RecallData, options: dict[str, Any]) -> dict[str, Any]:
+    """`free` and `bounds`, less the parameters that only other groups' lists inform."""
+    lists, free, changes = own.compact[0], options.get("free"), {}
+    if free is None:
+        names = default_free(design_model(model, own, options), lists)
+    else:
+        names = [n for n in ([free] if isinstance(free, str) else free) if applies(lists, n).any()]
+        changes["free"] = {n: free[n] for n in names} if isinstance(free, Mapping) else names
+    if "bounds" in options:
+        kept = {*names, *(split_name(name)[0] for name in names)}
+        changes["bounds"] = {n: ends for n, ends in options["bounds"].items() if n in kept}
+    return changes

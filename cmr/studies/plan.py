@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from cmr.analysis import Curve
 from cmr.data import RecallData
 from cmr.errors import InputError, unknown
 from cmr.fitting import FitResult, fit, prepare_loss
@@ -13,7 +12,7 @@ from cmr.fitting.prepare import adapt
 from cmr.fitting.result import model_record
 from cmr.losses import Loss
 from cmr.models import Model
-from cmr.models.parameters import Range
+from cmr.models.parameters import Range, covered, split_name
 
 LOSS_OPTIONS = ("loss", "free", "bounds", "measures", "weights", "repeats")
 _OPTIONS = [name for name in inspect.signature(fit).parameters if name not in ("model", "data")]
@@ -31,12 +30,11 @@ class Plan:
         """The plan that these keywords of `fit` describe."""
         for name in options.keys() - _OPTIONS:
             raise unknown("option", name, [*_OPTIONS, "jobs", "scheduler"])
-        measures = options.get("measures")
-        if any(isinstance(each, Curve) for each in _items(measures)):
+        loss = prepare_loss(model, data, **{name: options.get(name) for name in LOSS_OPTIONS})
+        if any(loss.to_dict().get("given", ())):
             raise InputError(
                 "a ready Curve stays the same whichever lists are fitted; name its measure instead"
             )
-        loss = prepare_loss(model, data, **{name: options.get(name) for name in LOSS_OPTIONS})
         search = {name: value for name, value in options.items() if name not in LOSS_OPTIONS}
         if isinstance(start := search.get("start"), Model):
             search["start"] = {n: start.parameters[n] for n in loss.names if n in start.parameters}
@@ -63,10 +61,6 @@ class Plan:
         return self.fit(data, seed, threads, start="random")
 
 
-def _items(value: Any) -> list[Any]:
-    return list(value) if isinstance(value, list | tuple | set) else [value]
-
-
 def reusable(options: Mapping[str, Any]) -> dict[str, Any]:
     """The options that were given, with any iterator read into a list."""
     return {
@@ -79,6 +73,16 @@ def reusable(options: Mapping[str, Any]) -> dict[str, Any]:
 def refuse_start(options: Mapping[str, Any]) -> None:
     if "start" in options:
         raise InputError("these fits start from random points, never the answer; leave out start")
+
+
+def refuse_unused(model: Model, data: RecallData, name: str) -> None:
+    """Refuse to change a shared value that no list uses, which would change nothing."""
+    if covered(data.compact[0], model.parameters, name):
+        own = [each for each in model.parameters if each != name == split_name(each)[0]]
+        raise InputError(
+            f"every list takes {name} from its condition, so the shared value has no effect; "
+            f"name one of {', '.join(own)}"
+        )
 
 
 def data_settings(model: Model, data: RecallData) -> dict[str, Any]:

@@ -19,7 +19,7 @@ from cmr.losses.targets import default_measures
 from cmr.models import Model
 from cmr.models.parameters import Value, applies
 from cmr.models.simulator import check_size
-from cmr.studies.plan import data_settings
+from cmr.studies.plan import data_settings, refuse_unused
 from cmr.studies.runner import Runner, Study
 
 if TYPE_CHECKING:
@@ -157,6 +157,7 @@ def _grid(model: Model, data: RecallData, parameters: Any, steps: int) -> dict[s
         search = model.declaration(name).search
         if not applies(data.compact[0], name).any():
             raise InputError(f"no list is in the condition of {name}; check the field's values")
+        refuse_unused(model, data, name)
         if values is None and search is not None:
             values = np.linspace(*search, steps)
         if isinstance(values, str) or not np.iterable(values):

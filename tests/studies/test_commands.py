@@ -53,6 +53,34 @@ def test_shared_settings_cannot_free_what_defines_a_model(refusal):
     assert "defines pure_association" in refusal("compare data.h5 --config shared.toml")
 
 
+def test_a_shared_value_leaves_alone_what_defines_a_model(run, refusal):
+    options = "--free learning_rate --measure spc --repeats 1 --budget 8 --folds 2 --jobs 1"
+    fixed = "--fix shift_drift_rate=0.5,noise=0.3"
+    run(f"compare data.h5 --models cmr,pure_association,luce {fixed} {options} --out c")
+    models = json.loads(Path("c/study.json").read_text())["settings"]["models"]
+    values = [each["model"]["parameters"] for _, each in models]
+    assert [each["shift_drift_rate"] for each in values] == [0.5, 0, 0.5]
+    assert [each.get("noise") for each in values] == [0.3, 0.3, None]
+    Path("shared.toml").write_text("[fixed]\nshift_drift_rate = 0.5\n")
+    assert "defines pure_association" in refusal("compare data.h5 --config shared.toml")
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("simulate --fix learning_rate=0.1", "name one of learning_rate[session=1], learning"),
+        ("recover --fix learning_rate=0.1", "shared value has no effect"),
+        ("sweep --over learning_rate", "shared value has no effect"),
+        ("recover --vary primacy_scale=session", "has no primacy_scale[session=1]"),
+    ],
+)
+def test_an_option_that_a_saved_fit_would_override(refusal, group, command, message):
+    cmr.io.save(group, "group.h5")
+    free = ["learning_rate[session=1]", "learning_rate[session=2]"]
+    cmr.fit(cmr.LuceCMR(), group, free=free, budget=8).save("fit.json")
+    assert message in refusal(f"{command} group.h5 --parameters fit.json")
+
+
 def test_sweep_and_batch(run):
     over = "--over noise=0.2:0.4 --over dt=50,100 --steps 3"
     run(f"sweep data.h5 {over} --measure recall_count --repeats 1 --jobs 1 --out s")

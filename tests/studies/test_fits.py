@@ -193,6 +193,12 @@ UNLIKE_LOSSES = {"a": LuceCMR(), "b": {"model": LuceCMR(), "loss": "spc"}}
         (lambda d: fit_each(LuceCMR(), d, optimizer="cmaa", jobs=1), "did you mean 'cma'"),
         (lambda d: fit_each(LuceCMR(), d, jobs=0), "jobs must be"),
         (lambda d: fit_each(LuceCMR(), d, measures=[cmr.analysis.spc(d)]), "ready Curve"),
+        (
+            lambda d: bootstrap(
+                LuceCMR(), d, loss=cmr.CurveLoss(LuceCMR(), d, measures=cmr.analysis.spc(d))
+            ),
+            "ready Curve",
+        ),
         (lambda d: bootstrap(LuceCMR(), d.select(subject=1)), "one subject"),
         (lambda d: bootstrap(LuceCMR(), d, measures="spc[subject=1]"), "tied to one subject"),
         (lambda d: bootstrap(LuceCMR(), d, level=95), "between 0 and 1"),
@@ -208,3 +214,21 @@ UNLIKE_LOSSES = {"a": LuceCMR(), "b": {"model": LuceCMR(), "loss": "spc"}}
 def test_refusals(group, call, message):
     with pytest.raises(InputError, match=message):
         call(group)
+
+
+def test_a_subject_who_missed_a_condition_is_fitted_on_the_rest(group):
+    data = group[(group.subject == 0) | ((group.subject == 1) & (group.fields["session"] == 1))]
+    free = ["learning_rate[session=1]", "learning_rate[session=2]"]
+    bounds = {"learning_rate": (0.1, 0.2), free[1]: (0.6, 0.7)}
+    found = fit_each(LuceCMR(), data, free=free, bounds=bounds, budget=8, jobs=1)
+    assert found.fits[0].bounds == {free[0]: (0.1, 0.2), free[1]: (0.6, 0.7)}
+    assert found.fits[1].bounds == {free[0]: (0.1, 0.2)}
+
+
+def test_bounds_pass_over_a_group_that_cannot_inform_them():
+    source = [[0, 0, 0, 0], [0, 0, 1, 1]] * 10
+    data = LuceCMR().simulate(cmr.RecallData([[]] * 20, source=source))
+    bounds = {"shift_drift_rate": (0.1, 0.5)}
+    found = fit_each(LuceCMR(), data, "mixed_sources", bounds=bounds, budget=8, jobs=1)
+    assert "shift_drift_rate" not in found.fits[False].free
+    assert found.fits[True].bounds["shift_drift_rate"] == (0.1, 0.5)
