@@ -10,6 +10,7 @@ from cmr.data.arrays import Array
 from cmr.errors import InputError
 from cmr.io import items
 from cmr.io.checks import refuse_cell, refuse_gaps, whole_matrix, widened
+from cmr.io.clocks import refuse_other_clocks
 from cmr.io.contents import Contents, field_name, find_name, per_list_if_constant, plain_name
 
 Struct = Mapping[str, Any]
@@ -109,6 +110,7 @@ class StructReader:
         times = as_wide(times, recalls.shape[1], np.nan)
         wrong = ((times < 0) | np.isinf(times)) & (recalls != 0)
         refuse_cell("times", times, wrong, "give ms since recall began, or NaN where unknown")
+        refuse_other_clocks("times", times, recalls != 0, "remove the field")
         return times
 
     def words(self, presented: Array) -> Array | None:

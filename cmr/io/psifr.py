@@ -9,6 +9,7 @@ from cmr.data.arrays import Array
 from cmr.data.frame import FIELD_PREFIX, OWN_COLUMNS, REQUIRED_COLUMNS, needs_prefix
 from cmr.errors import InputError, unknown
 from cmr.io import events, items
+from cmr.io.clocks import refuse_other_clocks
 from cmr.io.columns import Table
 from cmr.io.contents import Contents, field_name, find_name
 from cmr.io.events import Events
@@ -17,10 +18,6 @@ from cmr.io.table_reader import as_table
 
 _LIST_KEYS = ["subject", "list", "session", "list_index"]
 _KNOWN_COLUMNS = (*OWN_COLUMNS, "session", "list_type", "source", "rectime")
-_SOONEST_LAST_RESPONSE = 300
-"""In ms. Nobody answers so soon, so a column that never passes it holds seconds."""
-_MOST_FALLS = 0.2
-"""The falls in time, for each rise, that can be slips of scoring."""
 
 
 def read(given: Path | pd.DataFrame, options: Options) -> Contents:
@@ -48,9 +45,10 @@ def read(given: Path | pd.DataFrame, options: Options) -> Contents:
         mend = "give ms since recall began, or leave it blank"
         times = table.numbers(time_column, recall.rows, mend)
         table.refuse(time_column, (times < 0) | np.isinf(times), mend, recall.rows)
-        if time_column != "time_ms":
-            _refuse_other_clocks(time_column, times, recall)
         contents.times = recall.matrix(times, 0)
+        if time_column != "time_ms":
+            otherwise = "if it does hold ms since recall began, call the column time_ms"
+            refuse_other_clocks(time_column, contents.times, recall.present, otherwise)
     contents.fields = _fields(table, study, {*OWN_COLUMNS, time_column})
     contents.automatic_source = "source" in contents.fields or not table.has("source")
     counted = pd.Series(subject.codes).groupby(subject.codes).cumcount().to_numpy() + 1
@@ -152,22 +150,6 @@ def _time_column(table: Table, wanted: str | None) -> str | None:
     if (name := find_name(wanted, columns)) is None:
         raise unknown("column of times", wanted, columns)
     return name
-
-
-def _refuse_other_clocks(column: str, times: Array, recall: Events) -> None:
-    """Refuse seconds, and times since the last response."""
-    otherwise = "or if it does hold ms since recall began, call the column time_ms"
-    if 0 < (latest := np.nanmax(times, initial=0)) <= _SOONEST_LAST_RESPONSE:
-        raise InputError(
-            f"{column} never passes {latest:g}, so it looks like seconds; multiply it by 1000, "
-            f"{otherwise}"
-        )
-    steps = np.diff(times)[np.diff(recall.list) == 0]
-    if (steps < 0).sum() > _MOST_FALLS * (steps > 0).sum():
-        raise InputError(
-            f"{column} often falls within a list, so it looks like times between responses; add "
-            f"them up, {otherwise}"
-        )
 
 
 def _recall_period(table: Table) -> float | None:

@@ -14,7 +14,7 @@ SHORT = struct(
     pres_itemnos=np.array([[1, 2]]),
     pres_items=np.array([WORDS[:2]], dtype=object),
     pres_task=np.array([[0, 1]]),
-    times=np.array([[9]]),
+    times=np.array([[900]]),
 )
 
 
@@ -114,3 +114,14 @@ def test_faults_are_named_by_file_row_and_field(mat, field, cell, value, message
 def test_a_repeat_without_item_numbers_is_not_guessed(mat):
     with pytest.raises(cmr.InputError, match="column 4 of recalls is -2"):
         cmr.load(mat({"data": struct(rec_itemnos=None)}))
+
+
+@pytest.mark.parametrize(
+    ("times", "message"), [([1.2, 3.4, 0], "like seconds"), ([3000, 1200, 0], "between responses")]
+)
+def test_times_on_another_clock_are_refused(times, message):
+    struct = {"recalls": np.array([[3, 1, 0]]), "listLength": 3}
+    with pytest.raises(cmr.InputError, match=message):
+        cmr.load(struct | {"times": np.array([times])}, format="embam")
+    data = cmr.load(struct | {"times": np.array([[1200, 3400, 0]])}, format="embam")
+    assert data.times[0, :2].tolist() == [1200, 3400]
