@@ -1,6 +1,6 @@
 """The options that say what to fit, and how."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Annotated, Any
 
 import cmr
@@ -14,6 +14,12 @@ if TYPE_CHECKING:
 MODEL_HELP = "cmr (the default), luce, pure_association or pure_disruption."
 
 Threads = Annotated[int | None, option("Threads to use. By default, every core.", "N")]
+Transfer = Annotated[
+    bool,
+    option(
+        "Use a fit under another recall period or presence of similarities.", None, "--transfer"
+    ),
+]
 
 
 @dataclass(frozen=True)
@@ -99,11 +105,12 @@ class FitOptions(SearchOptions):
         }
 
 
-def saved_fit(parameters: str, model: str | None) -> "cmr.FitResult":
+def saved_fit(parameters: str, model: str | None, transfer: bool) -> "cmr.FitResult":
     """The fit that --parameters names."""
     if model is not None:
         raise InputError("a fit names its own model; give --parameters or --model, not both")
-    return cmr.FitResult.load(parameters)
+    fitted = cmr.FitResult.load(parameters)
+    return replace(fitted, model=fitted.model.transfer()) if transfer else fitted
 
 
 def with_fixed(model: "Model", fixed: dict[str, Any], data: "RecallData") -> "Model":
@@ -117,12 +124,19 @@ def with_fixed(model: "Model", fixed: dict[str, Any], data: "RecallData") -> "Mo
 
 
 def model_to_simulate(
-    parameters: str | None, model: str | None, fix: list[str] | None, data: "RecallData"
+    parameters: str | None,
+    model: str | None,
+    transfer: bool,
+    fix: list[str] | None,
+    data: "RecallData",
 ) -> "Model":
     """The model that --parameters or --model names, changed by --fix."""
     from cmr.fitting.config import named_model
 
-    base = named_model(model or "cmr") if parameters is None else saved_fit(parameters, model).model
+    if parameters is None:
+        base = named_model(model or "cmr")
+    else:
+        base = saved_fit(parameters, model, transfer).model
     return with_fixed(base, values("--fix", names(fix), "noise=0.3"), data)
 
 

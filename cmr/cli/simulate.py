@@ -8,7 +8,7 @@ import typer
 import cmr
 from cmr.cli.command import option
 from cmr.cli.data_options import DataOptions
-from cmr.cli.fit_options import MODEL_HELP, Threads, model_to_simulate
+from cmr.cli.fit_options import MODEL_HELP, Threads, Transfer, model_to_simulate
 from cmr.cli.output import Overwrite, check_replaceable
 from cmr.errors import InputError
 
@@ -20,12 +20,7 @@ def simulate(
     fix: Annotated[
         list[str] | None, option("Change a parameter. Repeatable.", "NAME=VALUE")
     ] = None,
-    transfer: Annotated[
-        bool,
-        option(
-            "Use a fit under another recall period or presence of similarities.", None, "--transfer"
-        ),
-    ] = False,
+    transfer: Transfer = False,
     repeats: Annotated[int, option("Simulations of each list.", "N")] = 1,
     seed: Annotated[int, option("Seeds the simulation.", "N")] = 0,
     threads: Threads = None,
@@ -43,8 +38,8 @@ def simulate(
         raise InputError(f"--out is {out}; give a file that ends in .csv, .tsv, .xlsx or .h5")
     check_replaceable(Path(out).expanduser(), overwrite)
     data = given.load()
-    chosen = model_to_simulate(parameters, model, fix, data)
-    simulated = (chosen.transfer() if transfer else chosen).simulate(data, repeats, seed, threads)
+    chosen = model_to_simulate(parameters, model, transfer, fix, data)
+    simulated = chosen.simulate(data, repeats, seed, threads)
     save(simulated, out, overwrite=overwrite)
     recalls = cmr.analysis.summarize(simulated).valid_recalls / len(simulated)
     typer.echo(f"Wrote {out}: {len(simulated):,} lists, with {recalls:.2f} recalls a list")

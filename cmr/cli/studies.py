@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import cmr
 from cmr.cli.command import names, option
 from cmr.cli.data_options import DataOptions
-from cmr.cli.fit_options import FitOptions, saved_fit, with_fixed
+from cmr.cli.fit_options import FitOptions, Transfer, saved_fit, with_fixed
 from cmr.cli.studies_options import StudyOptions
 from cmr.errors import InputError
 
@@ -65,6 +65,7 @@ def recover(
     parameters: Annotated[
         str | None, option("A fit.json to draw the true values around.", "FILE")
     ] = None,
+    transfer: Transfer = False,
 ) -> None:
     """Simulate these lists from known parameters, and fit them back.
 
@@ -74,8 +75,7 @@ def recover(
     if parameters is None:
         arguments = fitting.arguments(data)
     else:
-        fitted = saved_fit(parameters, fitting.model)
-        fitted.model.check_data(data)
+        fitted = saved_fit(parameters, fitting.model, transfer)
         kind = "luce" if isinstance(fitted.model, cmr.LuceCMR) else "cmr"
         arguments = replace(fitting, model=kind).arguments(data)
         asked = arguments["model"]
@@ -85,6 +85,7 @@ def recover(
             )
         fixed = {name: asked.parameters[name] for name in asked.held}
         arguments["model"] = with_fixed(fitted.model, fixed, data)
+        arguments["model"].check_data(data)
         arguments.setdefault("free", [name for name in fitted.free if name not in asked.held])
         kept = {name: ends for name, ends in fitted.bounds.items() if name in arguments["free"]}
         arguments["bounds"] = kept | arguments.get("bounds", {})

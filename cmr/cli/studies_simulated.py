@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import cmr
 from cmr.cli.command import assignments, literal, names, option
 from cmr.cli.data_options import DataOptions
-from cmr.cli.fit_options import MODEL_HELP, FitOptions, Threads, model_to_simulate
+from cmr.cli.fit_options import MODEL_HELP, FitOptions, Threads, Transfer, model_to_simulate
 from cmr.cli.studies_options import StudyOptions
 from cmr.errors import InputError, whole_number
 
@@ -39,6 +39,7 @@ def sweep(
     ],
     steps: Annotated[int, option("Values in a range.", "N")] = 7,
     parameters: Annotated[str | None, option("A fit.json for the other values.", "FILE")] = None,
+    transfer: Transfer = False,
     repeats: Annotated[
         int | None, option("Simulations of each list. By default, 10,000 lists in all.", "N")
     ] = None,
@@ -53,7 +54,7 @@ def sweep(
     data = given.load()
     study = partial(
         cmr.studies.sweep,
-        model_to_simulate(parameters, simulating.model, simulating.fix, data),
+        model_to_simulate(parameters, simulating.model, transfer, simulating.fix, data),
         data,
         grid,
         names(simulating.measure) or None,

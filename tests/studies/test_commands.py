@@ -81,6 +81,17 @@ def test_an_option_that_a_saved_fit_would_override(refusal, group, command, mess
     assert message in refusal(f"{command} group.h5 --parameters fit.json")
 
 
+@pytest.mark.parametrize(
+    "command", ["sweep --over noise --steps 2", "recover --samples 1 --budget 8"]
+)
+def test_a_fit_under_another_recall_period_needs_transfer(run, refusal, experiment, command):
+    cmr.fit(cmr.CMR(), experiment, free=["noise"], repeats=1, budget=8).save("fit.json")
+    command += " data.h5 --parameters fit.json --recall-period 7000 --repeats 1 --jobs 1 --out o"
+    assert "--transfer" in refusal(command)
+    run(f"{command} --transfer")
+    assert Path("o/study.json").exists()
+
+
 def test_sweep_and_batch(run):
     over = "--over noise=0.2:0.4 --over dt=50,100 --steps 3"
     run(f"sweep data.h5 {over} --measure recall_count --repeats 1 --jobs 1 --out s")
