@@ -3,8 +3,19 @@
 from cpython.bytearray cimport PyByteArray_AS_STRING, PyByteArray_FromStringAndSize
 
 
+cdef extern from *:
+    """
+    #ifdef __SANITIZE_ADDRESS__
+    #define CMR_SLACK 0  /* or it would hide small overruns */
+    #else
+    #define CMR_SLACK 63
+    #endif
+    """
+    const size_t CMR_SLACK
+
+
 cdef inline void* reserve(list owner, Py_ssize_t size) except NULL:
     """`size` uninitialised bytes that start on a cache line and live as long as `owner`."""
-    block = PyByteArray_FromStringAndSize(NULL, size + 64)
+    block = PyByteArray_FromStringAndSize(NULL, size + CMR_SLACK)
     owner.append(block)
-    return <void*>((<size_t>PyByteArray_AS_STRING(block) + 63) & ~<size_t>63)
+    return <void*>((<size_t>PyByteArray_AS_STRING(block) + CMR_SLACK) & ~CMR_SLACK)
