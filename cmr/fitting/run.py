@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 import cmr
+from cmr._progress import progress_bar
 from cmr.data import RecallData, arrays
 from cmr.data.arrays import Array
 from cmr.errors import InputError, unknown, whole_number
@@ -90,7 +91,6 @@ def fit(
     """
     import scipy.linalg  # noqa: F401  (its BLAS can be limited only once it is loaded)
     from threadpoolctl import threadpool_limits
-    from tqdm.auto import tqdm
 
     began = time.perf_counter()
     if not isinstance(optimizer, str) or optimizer not in OPTIMIZERS:
@@ -139,10 +139,9 @@ def fit(
         bar.update(evaluations)
 
     objective = Objective(criterion, saved, report)
-    hidden = None if progress is None else not progress
     # The optimizers' matrices are tiny: BLAS threads would only spin on the kernels' cores.
     with (
-        tqdm(total=budget * best_of, desc="Fitting", unit="", leave=False, disable=hidden) as bar,
+        progress_bar(progress, total=budget * best_of, desc="Fitting", unit="") as bar,
         threadpool_limits(1),
     ):
         try:
@@ -222,4 +221,4 @@ def _oscillation_note(model: Model, data: RecallData) -> list[str]:
         if index > 2
         else "below the 2 at which total activity oscillates from step to step"
     )
-    return [f"h·(κ + λ(n − 1)) is {index:.2f}: {verdict}."]
+    return [f"The oscillation index, dt/τ·(κ + λ(n − 1)), is {index:.2f}: {verdict}."]

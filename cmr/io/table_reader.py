@@ -134,6 +134,13 @@ def _read(source: Any, header: Header, required: Collection[str], words: str) ->
             if column not in parsed
         }
     columns.update({column: task.result() for column, task in tasks.items()})
+    for column in parsed:
+        if plain_name(names[column]) == "subject" and columns[column].dtype.kind == "f":
+            # As numbers, subjects 1.1 and 1.10 would be one.
+            labels = _parse(source, header, set(), {column})[column].str.strip()
+            fractional = columns[column] % 1 > 0
+            if labels[fractional].nunique() > columns[column][fractional].nunique():
+                columns[column] = labels.where(columns[column].notna())
     frame = pd.DataFrame(columns, copy=False).set_axis(names, axis=1)
     frame.index = pd.RangeIndex(header.row + 2, header.row + 2 + len(frame))
     blank = np.ones(len(frame), dtype=bool)

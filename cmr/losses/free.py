@@ -74,7 +74,11 @@ def free_bounds(
             raise InputError(f"no list is in the condition of {name}; check the field's values")
     if not names:
         raise InputError("no parameter is free; name at least one in free")
-    return {name: _bounds(model, name, given.get(name, given.get(_base(name)))) for name in names}
+    return {name: _bounds(model, name, _given(given, name)) for name in names}
+
+
+def _given(bounds: Mapping[str, Any], name: str) -> Any:
+    return bounds.get(_base(name)) if bounds.get(name) is None else bounds[name]
 
 
 def _base(name: str) -> str:

@@ -66,7 +66,7 @@ def _in_processes(work: Work, tasks: list[int], processes: int, threads: int) ->
 
 def _follow(parent: int) -> None:
     """Leave Ctrl-C to the parent, and end when it does, even if it is killed."""
-    from tqdm.auto import tqdm
+    from tqdm import tqdm
 
     # tqdm's own lock is a semaphore, which Python warns of if a worker is ended abruptly.
     tqdm.set_lock(threading.RLock())

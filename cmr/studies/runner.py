@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import cmr
+from cmr._progress import progress_bar
 from cmr._threads import thread_count
 from cmr.errors import InputError, whole_number
 from cmr.fitting import Checkpoint, records
@@ -102,8 +103,6 @@ class Runner:
 
     def _finish(self, work: Work, count: int, saved: Checkpoint) -> dict[int, str]:
         """Add the missing tasks to `saved`, and return the errors of those that failed."""
-        from tqdm.auto import tqdm
-
         for each in saved.done.values():
             if not (isinstance(each, dict) and each.keys() == {"result", "libraries"}):
                 raise InputError(f"{self.checkpoint} is damaged; delete it to start again")
@@ -114,13 +113,11 @@ class Runner:
             cores = min(thread_count(self.threads), thread_count(None))
             results = backends.locally(work, pending, self.jobs or cores, cores)
         errors = {}
-        hidden = None if self.progress is None else not self.progress
-        bar = tqdm(
+        bar = progress_bar(
+            self.progress,
             desc=saved.job["study"].capitalize(),
             total=count,
             initial=count - len(pending),
-            leave=False,
-            disable=hidden,
         )
         with bar, closing(results):
             for task, result, error, used in results:

@@ -195,3 +195,9 @@ def test_seconds_and_gaps_are_not_taken_for_times_since_recall_began():
     with pytest.raises(cmr.InputError, match="looks like seconds"):
         cmr.load(_one_list(position=[1, 2], rectime=[1.2, 34.5]))
     assert cmr.load(_one_list(position=[1, 2], time_ms=[1.2, 34.5])).times.tolist() == [[1.2, 34.5]]
+
+
+def test_subjects_that_differ_only_as_text_stay_apart(tmp_path):
+    rows = [f"{who},1,{kind},1,cat" for who in ("1.1", "1.10") for kind in ("study", "recall")]
+    (tmp_path / "a.csv").write_text("\n".join(["subject,list,trial_type,position,item", *rows]))
+    assert cmr.load(tmp_path / "a.csv").subject.tolist() == ["1.1", "1.10"]

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from cmr._progress import progress_bar
 from cmr.compat.jaxcmr import _trials
 from cmr.compat.jaxcmr.loss._generator import LossFnGenerator, LossFunction
 from cmr.compat.jaxcmr.models.cmr import model_with
@@ -80,17 +81,14 @@ class ScipyDE:
             `subject` and each fixed or free parameter to a list with a value per fit. The rest
             are `fixed`, `free`, `hyperparameters` and `fit_time`, in seconds.
         """
-        from tqdm.auto import tqdm
-
         began = time.perf_counter()
         rows = _trials.selected(trial_mask, _trials.count(self.dataset))
         groups = {_trials.POOLED: rows}
         if fit_to_subjects:
             subjects = _trials.by_subject(_trials.take(self.dataset, rows))
             groups = {subject: rows[own] for subject, own in subjects.items()}
-        shown = self.hyperparams["progress_bar"]
-        hidden = None if shown is None else not shown
-        results = [self._fit(own) for own in tqdm(groups.values(), unit="fit", disable=hidden)]
+        bar = progress_bar(self.hyperparams["progress_bar"], iterable=groups.values(), unit="fit")
+        results = [self._fit(own) for own in bar]
         free = results[0].bounds
         fits = {
             name: [result.parameters[name] for result in results]
