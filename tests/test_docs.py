@@ -1,11 +1,13 @@
 import re
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
 
 import cmr
+from scripts.make_readme_figure import example
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -64,3 +66,10 @@ def parameter_table():
 def test_the_parameter_table_follows_the_declarations():
     table = parameter_table()
     assert table in (ROOT / "docs/model.md").read_text(encoding="utf-8"), f"It should be:\n{table}"
+
+
+def test_the_readmes_example_runs_on_the_real_data(data_dir, monkeypatch):
+    monkeypatch.setattr(cmr, "fit", partial(cmr.fit, budget=32))
+    names = {}
+    exec(example(), names)
+    assert len(names["simulated"]) == 20 * len(names["test"])
