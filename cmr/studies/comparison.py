@@ -17,6 +17,9 @@ from cmr.studies.runner import Runner, Study, derived_seed
 if TYPE_CHECKING:
     import pandas as pd
 
+SEARCHES = 3
+"""For each fit, by default: one search's local optimum can outweigh what sets models apart."""
+
 
 @dataclass(frozen=True, repr=False)
 class ModelComparison(Study):
@@ -126,7 +129,7 @@ def compare(
     ['full', 'flat']
     """
     runner = Runner.take(options)
-    plans = _plans(models, data, reusable(options))
+    plans = _plans(models, data, {"best_of": SEARCHES} | reusable(options))
     fold_of = data.folds(folds, seed) + 1
     tasks = [(name, fold) for fold in range(folds + 1) for name in plans]
     names = [f"{name}, fold {fold}" if fold else f"{name}, all lists" for name, fold in tasks]
