@@ -12,6 +12,6 @@ def progress_bar(shown: bool | None, **options: Any) -> "tqdm[Any]":
     # Not tqdm.auto, which warns in a notebook that lacks widgets.
     from tqdm import tqdm
 
-    if shown is None and "ipykernel" in sys.modules:
+    if shown is None and type(sys.stderr).__module__.startswith("ipykernel"):
         shown = True
     return tqdm(disable=None if shown is None else not shown, leave=False, **options)

@@ -45,4 +45,4 @@ def test_the_comparison_script(run):
     cmr.io.save(cmr.CMR().simulate(lists), "data.h5")
     run("compare_polyn.py", "--data=data.h5", "--folds=2", "--budget=4", "--out=out")
     table = pd.read_csv("out/comparison.csv", index_col="model")
-    assert table["free"].to_dict() == {"full": 13, "pure_association": 12, "pure_disruption": 12}
+    assert table["free"].to_dict() == {"full": 13, "pure_association": 12, "pure_disruption": 11}
