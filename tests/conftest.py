@@ -1,4 +1,5 @@
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -17,3 +18,9 @@ def polyn(data_dir):
     import cmr
 
     return cmr.load("polyn2009")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _ctrl_c_interrupts():
+    # A shell's background job ignores SIGINT, and the tests that send it would never end.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
