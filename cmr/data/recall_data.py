@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping
+from inspect import signature
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
@@ -21,18 +22,6 @@ if TYPE_CHECKING:
 INTRUSION = -1
 
 _CODES = "recalls are serial positions from 1, with -1 for an intrusion and 0 to pad"
-_ARGUMENTS = (
-    "recalls",
-    "list_length",
-    "presented",
-    "source",
-    "subject",
-    "times",
-    "similarity",
-    "words",
-    "recall_period",
-    "fields",
-)
 
 
 class RecallData:
@@ -205,9 +194,9 @@ class RecallData:
 
     def replace(self, **changes: Any) -> "RecallData":
         """A copy with some of the constructor's arguments changed."""
-        for name in changes.keys() - _ARGUMENTS:
-            raise unknown("argument", name, _ARGUMENTS)
-        kept = {name: getattr(self, name) for name in _ARGUMENTS if name not in changes}
+        for name in changes.keys() - ARGUMENTS:
+            raise unknown("argument", name, ARGUMENTS)
+        kept = {name: getattr(self, name) for name in ARGUMENTS if name not in changes}
         return RecallData(**kept, **changes)
 
     def folds(self, count: int, seed: int = 0) -> Array:
@@ -228,7 +217,7 @@ class RecallData:
     def fingerprint(self) -> str:
         """A SHA-256 of everything that a fit can depend on."""
         digest = hashlib.sha256()
-        parts = {name: getattr(self, name) for name in _ARGUMENTS if name != "fields"}
+        parts = {name: getattr(self, name) for name in ARGUMENTS if name != "fields"}
         for name, part in [*parts.items(), *sorted(self.fields.items())]:
             array = np.asarray(part)
             digest.update(f"{name}{array.shape}".encode())
@@ -243,6 +232,10 @@ class RecallData:
         from cmr.data.frame import to_frame
 
         return to_frame(self)
+
+
+ARGUMENTS = tuple(signature(RecallData).parameters)
+"""The constructor's arguments, each of which is also an attribute."""
 
 
 def _check_recalls(given: Array, lengths: Array) -> Array:

@@ -8,7 +8,7 @@ import numpy as np
 from cmr.data.arrays import Array
 from cmr.errors import InputError
 from cmr.fitting.checkpoint import Checkpoint
-from cmr.losses import CurveLoss, Loss
+from cmr.losses import Loss
 
 _SECONDS_BETWEEN_SAVES = 2
 
@@ -24,7 +24,6 @@ class Objective:
         self, loss: Loss, checkpoint: Checkpoint, report: Callable[[int, float], None]
     ) -> None:
         self.loss = loss
-        self.is_noisy = isinstance(loss, CurveLoss)
         self._low, self._high = np.transpose(loss.bounds)
         self._warp = np.array([loss.model.declaration(name).warp for name in loss.names])
         self.evaluations = 0

@@ -37,7 +37,7 @@ def cma_es(
         "signals_filename": "",
         "maxstd": 0.3,
         "tolx": 1e-4,
-        "tolfun": 0 if objective.is_noisy else 0.03,
+        "tolfun": 0 if objective.loss.is_noisy else 0.03,
         "tolstagnation": 0,
     }
     _check(options, cma.CMAOptions(), ours="bounds randn seed")

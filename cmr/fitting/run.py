@@ -110,11 +110,10 @@ def fit(
     # A separate stream, so that starting from the recorded point repeats the search.
     start_rng, rng = np.random.default_rng(whole_number("seed", seed, 0)).spawn(2)
     first = _starting_values(criterion, start, start_rng)
-    is_noisy = criterion.kind == "curves"
     if budget is None:
-        budget = chosen.noisy_budget if is_noisy else chosen.exact_budget
+        budget = chosen.noisy_budget if criterion.is_noisy else chosen.exact_budget
     if best_of is None:
-        best_of = 1 if is_noisy else chosen.exact_searches
+        best_of = 1 if criterion.is_noisy else chosen.exact_searches
     options = _plain_options(options)
     search = {
         "optimizer": optimizer,

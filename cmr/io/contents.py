@@ -3,18 +3,17 @@
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from inspect import signature
 from typing import Any, Literal
 
 import numpy as np
 
 from cmr.data import RecallData, arrays
 from cmr.data.arrays import Array
+from cmr.data.recall_data import ARGUMENTS
 from cmr.data.study_lists import check_lists
 from cmr.errors import InputError, unknown
 from cmr.io.options import KEEP, NONE, Options, spelled
 
-ARGUMENTS = tuple(signature(RecallData).parameters)
 _AUTOMATIC_SOURCES = ("source", "pres_task", "task")
 
 

@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from cmr.data import RecallData
+from cmr.data.recall_data import ARGUMENTS
 from cmr.errors import InputError, unknown
 from cmr.io import jaxcmr
-from cmr.io.contents import ARGUMENTS, Contents, plain_name
+from cmr.io.contents import Contents, plain_name
 from cmr.io.options import Options, spelled
 
 

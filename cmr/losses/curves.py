@@ -68,6 +68,7 @@ class CurveLoss(Loss):
     """
 
     kind = "curves"
+    is_noisy = True
 
     def __init__(
         self,

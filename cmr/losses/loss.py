@@ -35,6 +35,8 @@ class Loss(ABC):
     """
 
     kind: ClassVar[str]
+    is_noisy: ClassVar[bool] = False
+    """Whether it simulates, so that its values depend on a seed."""
 
     def __init__(
         self,
