@@ -1,0 +1,21 @@
+"""Seeds, taken as numpy.random takes them."""
+
+import numpy as np
+
+from cmr.errors import whole_number
+
+Seed = int | np.random.SeedSequence | np.random.Generator
+
+
+def seed_number(seed: Seed) -> int:
+    """A seed as a plain integer, which a record can hold.
+
+    An integer or a `SeedSequence` always gives the same one. A `Generator` is advanced, so it
+    gives a new one each time.
+    """
+    if isinstance(seed, np.random.SeedSequence):
+        seed = np.random.default_rng(seed)
+    if isinstance(seed, np.random.Generator):
+        # Clear of the seeds that people type, and exact in any JSON reader.
+        return int(seed.integers(2**32, 2**53))
+    return whole_number("seed", seed, 0)
