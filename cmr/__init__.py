@@ -14,7 +14,7 @@ instruction_set: str = _instruction_set.ACTIVE
 if TYPE_CHECKING:
     import cmr.analysis as analysis
     import cmr.plot as plot
-    from cmr.data import RecallData
+    from cmr.data import RecallData, StudyLists, concat
     from cmr.fitting import FitResult, fit
     from cmr.io import load
     from cmr.losses import CurveLoss, LikelihoodLoss
@@ -28,8 +28,10 @@ __all__ = [
     "LikelihoodLoss",
     "LuceCMR",
     "RecallData",
+    "StudyLists",
     "accumulate",
     "analysis",
+    "concat",
     "fit",
     "instruction_set",
     "load",
@@ -38,7 +40,7 @@ __all__ = [
 
 _SUBPACKAGES = {
     "analysis": (),
-    "data": ("RecallData",),
+    "data": ("RecallData", "StudyLists", "concat"),
     "fitting": ("FitResult", "fit"),
     "io": ("load",),
     "losses": ("CurveLoss", "LikelihoodLoss"),

@@ -60,7 +60,7 @@ class FunctionTally(Tally):
 
     def curve(self, data: RecallData) -> Curve:
         rows = self.zeros(1)
-        self.add(rows, *as_one_candidate(data), 0, data.compact[1])
+        self.add(rows, *as_one_candidate(data), 0, 1)
         values = self._by_group(rows)[0]
         mean = _mean(values)
         sem, n = error_between_subjects(mean, values)

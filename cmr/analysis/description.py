@@ -46,7 +46,7 @@ class Measure:
             raise InputError(
                 f"{self.name} needs RecallData, not a {type(data).__name__}; see cmr.load"
             )
-        return self.prepare(data.compact[0]).curve(data)
+        return self.prepare(data.lists).curve(data)
 
     def __repr__(self) -> str:
         return f"<Measure {self.label}>"
@@ -117,7 +117,7 @@ class Measure:
     def why_not(self, data: RecallData) -> str | None:
         """Why these data cannot inform the measure, or None if they can."""
         try:
-            tally = self.prepare(data.compact[0])
+            tally = self.prepare(data.lists)
             if tally.lacking:
                 return tally.lacking
             undefined = np.isnan(tally.curve(data).mean).all()

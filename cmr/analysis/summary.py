@@ -68,7 +68,7 @@ def summarize(data: RecallData) -> Summary:
     >>> summary.valid_recalls, summary.repeats, summary.intrusions
     (2, 1, 1)
     """
-    lists, copies = data.compact
+    lists = data.lists
     lengths, counts = np.unique(lists.list_length, return_counts=True)
     valid = int(np.count_nonzero(valid_recalls(data)))
     sources = []
@@ -78,12 +78,12 @@ def summarize(data: RecallData) -> Summary:
     return Summary(
         subjects=len(lists.subjects[0]),
         lists=len(data),
-        list_lengths=dict(zip(lengths.tolist(), (counts * copies).tolist(), strict=True)),
+        list_lengths=dict(zip(lengths.tolist(), counts.tolist(), strict=True)),
         valid_recalls=valid,
         intrusions=int((data.recalls == INTRUSION).sum()),
         repeats=int((data.recalls > 0).sum()) - valid,
         sources=tuple(sources),
-        mixed_lists=int(lists.mixed_sources.sum()) * copies,
+        mixed_lists=int(lists.mixed_sources.sum()),
         similarity_words=0 if lists.similarity is None else len(lists.similarity),
         timed_responses=int(timed),
         recall_period=lists.recall_period,
@@ -93,7 +93,7 @@ def summarize(data: RecallData) -> Summary:
 
 def valid_recalls(data: RecallData) -> Array:
     """(lists, longest list) int16: the recalls without intrusions and repeats, padded with 0."""
-    valid = np.zeros((len(data), data.compact[0].width), dtype=np.int16)
+    valid = np.zeros((len(data), data.lists.width), dtype=np.int16)
     _measures.close_up(np.ascontiguousarray(data.recalls), data.list_length, valid)
     return valid
 

@@ -68,7 +68,7 @@ class Tally(ABC):
 
     @abstractmethod
     def curve(self, data: RecallData) -> Curve:
-        """The measure of data whose lists, in ``data.compact``, are those it was prepared for."""
+        """The measure of data whose lists are those it was prepared for."""
 
     def _check_rows(
         self, n_candidates: int, recalls: Array, times: Array | None, first_row: int, repeats: int
@@ -123,7 +123,7 @@ class CountTally(Tally):
 
     def curve(self, data: RecallData) -> Curve:
         responses = as_one_candidate(data)
-        repeats = data.compact[1]
+        repeats = 1
         counts = np.zeros((1, len(self.subjects), *self._block))
         self._count(counts, *responses, 0, repeats, self._subject)
         by_subject = _ratio(counts[0, :, 0], counts[0, :, 1])

@@ -1,25 +1,20 @@
-"""Deal lists into folds that resemble each other, within each subject and overall."""
+"""Assign lists to folds that resemble each other, within each subject and overall."""
 
 from collections import defaultdict
 
 import numpy as np
 
-from cmr.data import arrays
 from cmr.data.arrays import Array
-from cmr.data.study_lists import StudyLists
 
 
-def deal(lists: StudyLists, count: int, rng: np.random.Generator) -> Array:
-    """Each list's fold, from 0."""
-    list_type = lists.fields.get("list_type")
-    if list_type is None or list_type.ndim != 1:
-        list_type = lists.mixed_sources
-    types = arrays.encode("list_type", list_type.astype(str))[1]
-    traits = np.column_stack([lists.subjects[1], types, lists.mixed_sources, lists.list_length])
-    order = np.lexsort([rng.permutation(len(lists)), *traits.T[::-1]])
+def stratified_folds(subjects: Array, strata: list[Array], count: int, seed: int) -> Array:
+    """Each list's fold, from 0. `strata` are codes per list, with the list's type first."""
+    rng = np.random.default_rng(seed)
+    traits = np.column_stack([subjects, *strata])
+    order = np.lexsort([rng.permutation(len(subjects)), *traits.T[::-1]])
     starts = np.flatnonzero(np.diff(traits[order], axis=0).any(axis=1)) + 1
 
-    fold = np.empty(len(lists), dtype=np.int64)
+    fold = np.empty(len(subjects), dtype=np.int64)
     extras: defaultdict[object, Array] = defaultdict(lambda: np.zeros(count, dtype=np.int64))
     for alike in np.split(order, starts):
         # Lists that do not divide evenly go to the folds with the fewest such extras so far:

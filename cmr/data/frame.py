@@ -1,10 +1,13 @@
 """A data set as a long table in psifr's layout."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
 from cmr.data.arrays import Array
-from cmr.data.recall_data import INTRUSION, RecallData
+from cmr.data.responses import INTRUSION
+from cmr.data.study_lists import StudyLists
 from cmr.errors import InputError
 
 REQUIRED_COLUMNS = ("subject", "list", "trial_type", "position", "item")
@@ -19,19 +22,18 @@ def needs_prefix(name: str) -> bool:
     return plain in taken or name != name.strip() or not name or name.startswith(FIELD_PREFIX)
 
 
-def to_frame(data: RecallData) -> pd.DataFrame:
+def to_frame(lists: StudyLists, recalls: Array, times: Array | None) -> pd.DataFrame:
     """One row per event: each list's study rows, and then its recall rows.
 
     `list` counts each subject's lists from 1, and `position` is the serial position on study rows
     and the output position on recall rows. `item` is the word, or else the pool row, or else the
     serial position. Per-item columns describe the recalled item on recall rows.
     """
-    lists = data.lists
-    row, column = np.nonzero(np.hstack([lists.studied, data.recalls != 0]))
+    row, column = np.nonzero(np.hstack([lists.studied, recalls != 0]))
     recalled = column >= lists.width
     output = column[recalled] - lists.width
     serial = column + 1
-    serial[recalled] = data.recalls[row[recalled], output]
+    serial[recalled] = recalls[row[recalled], output]
     intruded = serial == INTRUSION
     cell = row * lists.width + np.maximum(serial - 1, 0)
 
@@ -45,7 +47,7 @@ def to_frame(data: RecallData) -> pd.DataFrame:
         return known.take(np.where(intruded, -1, cell), allow_fill=True)
 
     subjects = lists.subjects[1]
-    table = {
+    table: dict[str, Any] = {
         "subject": per_event(lists.subject),
         "list": pd.Series(subjects).groupby(subjects).cumcount().to_numpy()[row] + 1,
         "trial_type": pd.Series(["study", "recall"]).array.take(recalled.astype(np.intp)),
@@ -54,13 +56,13 @@ def to_frame(data: RecallData) -> pd.DataFrame:
     }
     if lists.presented is not None:
         index = np.where(intruded, INTRUSION, lists.presented.ravel()[cell])
-        table["item"] = index if lists.words is None else _pool(data).take(index)
+        table["item"] = index if lists.words is None else _pool(lists).take(index)
         table["item_index"] = index
     if lists.source is not None:
         table["source"] = per_event(lists.source)
-    if data.times is not None:
-        times = table["time_ms"] = np.full(len(row), np.nan)
-        times[recalled] = data.times[row[recalled], output]
+    if times is not None:
+        table["time_ms"] = np.full(len(row), np.nan)
+        table["time_ms"][recalled] = times[row[recalled], output]
     for name, values in lists.fields.items():
         table[FIELD_PREFIX + name if needs_prefix(name) else name] = per_event(values)
     if lists.source is None and any("task" in name.casefold() for name in lists.fields):
@@ -73,9 +75,8 @@ def to_frame(data: RecallData) -> pd.DataFrame:
     return pd.DataFrame(table, copy=False)
 
 
-def _pool(data: RecallData) -> "pd.api.extensions.ExtensionArray":
+def _pool(lists: StudyLists) -> "pd.api.extensions.ExtensionArray":
     """The pool's words, followed by one for intrusions that is none of them."""
-    lists = data.compact[0]
     assert lists.words is not None and lists.presented is not None
     words = lists.words.tolist()
     codes = np.append(pd.factorize(lists.words)[0], -1)

@@ -2,51 +2,48 @@
 
 import hashlib
 from collections.abc import Mapping
+from functools import cached_property
 from inspect import signature
-from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cmr.data import arrays
+from cmr.data import arrays, responses
 from cmr.data.arrays import Array, frozen
-from cmr.data.folds import deal
-from cmr.data.study_lists import StudyLists, check_lists
-from cmr.errors import InputError, unknown, whole_number
-from cmr.limits import MAX_LIST_LENGTH, MAX_RESPONSES
+from cmr.data.responses import INTRUSION
+from cmr.data.selection import Selectable
+from cmr.data.study_lists import RepeatedLists, StudyLists
+from cmr.errors import InputError, unknown
 
 if TYPE_CHECKING:
     import pandas as pd
 
-INTRUSION = -1
 
-_CODES = "recalls are serial positions from 1, with -1 for an intrusion and 0 to pad"
-
-
-class RecallData:
+class RecallData(Selectable):
     """Free-recall lists and the responses to them. Immutable.
+
+    Each parameter is also an attribute, as a read-only array.
 
     Parameters
     ----------
     recalls : (lists, responses)
-        Serial positions from 1. 0 pads, -1 is an intrusion, a repeat is the position again.
-    list_length : int or (lists,), optional
-        May be left out when `presented` or `source` gives it.
-    presented : (lists, positions), optional
-        Each item's row of `similarity` and `words`, from 0. -1 pads short lists.
-    source : (lists, positions), optional
-        Each item's task or category, as any labels.
-    subject : label or (lists,), optional
+        Serial positions from 1. 0 pads, -1 is an intrusion, a repeat is the position again. A word
+        that was studied twice may be given by either position, and is stored by its first.
+    list_length, presented, source, subject : optional
+        As in `StudyLists`.
     times : (lists, responses), optional
         Milliseconds from the start of recall. NaN where unknown; padding is stored as 0.
-    similarity : (pool, pool), optional
-        Row i holds the support that word i receives from each other word.
-    words : (pool,), optional
-    recall_period : float, optional
-        Milliseconds allowed for recall.
-    fields : mapping, optional
-        Further arrays by name, per list (session, list_type) or per item (condition).
+    similarity, words, recall_period, fields : optional
+        As in `StudyLists`.
+    recalled : (lists, responses), optional
+        Each response's row of `words`, from 0, or -1 for padding and for an unknown word. Needed
+        only to say which words intruded: the others follow from `recalls` and `presented`.
+
+    Attributes
+    ----------
+    lists : StudyLists
+        What was studied, with one row per row of `recalls`.
 
     Examples
     --------
@@ -55,7 +52,9 @@ class RecallData:
     [[3, 1, -1]]
     """
 
-    __slots__ = ("_lists", "_recalls", "_repeats", "_times")
+    lists: StudyLists
+    recalls: Array
+    times: Array | None
 
     def __init__(
         self,
@@ -69,155 +68,166 @@ class RecallData:
         words: ArrayLike | None = None,
         recall_period: float | None = None,
         fields: Mapping[str, ArrayLike] | None = None,
+        recalled: ArrayLike | None = None,
     ) -> None:
         given = arrays.matrix("recalls", recalls, 0)
-        self._lists = check_lists(
-            len(given),
+        lists = StudyLists(
             list_length,
-            presented,
-            source,
-            subject,
-            similarity,
-            words,
-            recall_period,
-            fields,
+            len(given),
+            presented=presented,
+            source=source,
+            subject=subject,
+            similarity=similarity,
+            words=words,
+            recall_period=recall_period,
+            fields=fields,
         )
-        self._recalls = _check_recalls(given, self._lists.list_length)
-        self._times = None if times is None else _check_times(times, self._recalls)
-        self._repeats = 1
+        checked = responses.check_recalls(given, lists)
+        self._store(
+            lists,
+            checked,
+            None if times is None else responses.check_times(times, checked),
+            None if recalled is None else responses.check_recalled(recalled, checked, lists),
+        )
 
     @classmethod
     def from_checked(
-        cls, lists: StudyLists, recalls: Array, times: Array | None, repeats: int = 1
+        cls,
+        lists: StudyLists,
+        recalls: Array,
+        times: Array | None,
+        repeats: int = 1,
+        recalled: Array | None = None,
     ) -> "RecallData":
-        """Wrap arrays that are known to be valid, with `repeats` rows of responses per list."""
+        """Wrap arrays that are known to be valid, with `repeats` rows of responses per list.
+
+        With `recalled`, words can intrude from other lists, so each repeat is a session of its own.
+        """
+        if repeats > 1:
+            lists = RepeatedLists(lists, repeats, as_sessions=recalled is not None)
         data = cls.__new__(cls)
-        data._lists = lists
-        data._recalls = frozen(recalls)
-        data._times = None if times is None else frozen(times)
-        data._repeats = repeats
+        data._store(lists, recalls, times, recalled)
         return data
 
-    @property
-    def compact(self) -> tuple[StudyLists, int]:
-        """The lists, and how many consecutive rows share each: simulations do not copy them."""
-        return self._lists, self._repeats
+    def _store(
+        self, lists: StudyLists, recalls: Array, times: Array | None, recalled: Array | None
+    ) -> None:
+        times = None if times is None else frozen(times)
+        vars(self).update(lists=lists, recalls=frozen(recalls), times=times)
+        if recalled is not None:
+            vars(self)["recalled"] = frozen(recalled)
+
+    @cached_property
+    def recalled(self) -> Array:
+        """(lists, responses) int32: each response's row of `words`; -1 if unknown or padding."""
+        return frozen(responses.words_at(self.recalls, self.lists))
 
     @property
-    def lists(self) -> StudyLists:
-        """What was studied, with one row per row of `recalls`."""
-        if self._repeats == 1:
-            return self._lists
-        return self._lists.take(np.arange(len(self)) // self._repeats)
-
-    @property
-    def recalls(self) -> Array:
-        return self._recalls
-
-    @property
-    def times(self) -> Array | None:
-        return self._times
+    def names_intrusions(self) -> bool:
+        """Whether the word of any intrusion is known."""
+        return "recalled" in vars(self) and bool(
+            (self.recalled[self.recalls == INTRUSION] >= 0).any()
+        )
 
     @property
     def list_length(self) -> Array:
-        return self._per_row(self._lists.list_length)
+        """(lists,) int32: the number of study positions."""
+        return self.lists.list_length
 
     @property
     def subject(self) -> Array:
-        return self._per_row(self._lists.subject)
+        """(lists,): who studied each list."""
+        return self.lists.subject
 
     @property
     def presented(self) -> Array | None:
-        return None if self._lists.presented is None else self._per_row(self._lists.presented)
+        """(lists, positions) int32: each item's row of `words` and `similarity`; -1 pads."""
+        return self.lists.presented
 
     @property
     def source(self) -> Array | None:
-        return None if self._lists.source is None else self._per_row(self._lists.source)
+        """(lists, positions): each item's task or category."""
+        return self.lists.source
 
     @property
     def mixed_sources(self) -> Array:
-        """Whether each list has more than one source."""
-        return self._per_row(self._lists.mixed_sources)
+        """(lists,) bool: the lists with more than one source."""
+        return self.lists.mixed_sources
 
     @property
     def fields(self) -> Mapping[str, Array]:
-        fields = self._lists.fields
-        return MappingProxyType({name: self._per_row(fields[name]) for name in fields})
+        """Further arrays by name, each (lists,) or (lists, positions)."""
+        return self.lists.fields
 
     @property
     def similarity(self) -> Array | None:
-        return self._lists.similarity
+        """(pool, pool): row i is the support that word i receives from each other word."""
+        return self.lists.similarity
 
     @property
     def words(self) -> Array | None:
-        return self._lists.words
+        """(pool,) str: the words that were studied, and those that intruded."""
+        return self.lists.words
 
     @property
     def recall_period(self) -> float | None:
-        return self._lists.recall_period
-
-    def _per_row(self, values: Array) -> Array:
-        return values if self._repeats == 1 else frozen(values.repeat(self._repeats, axis=0))
+        """Milliseconds allowed for recall."""
+        return self.lists.recall_period
 
     def __len__(self) -> int:
-        return len(self._recalls)
-
-    def __getitem__(self, key: Any) -> "RecallData":
-        """The lists picked by a mask, indices, a slice or one index."""
-        if isinstance(key, list) and not key:
-            key = slice(0)
-        if isinstance(key, str | tuple) or np.ndim(key) > 1:
-            raise InputError("pick lists with a mask, indices or a slice; see also .select()")
-        if np.asarray(key).dtype == bool:
-            arrays.require_shape("the mask", np.asarray(key), (len(self),), "one value per list")
-        rows = np.atleast_1d(np.arange(len(self))[key]).ravel()
-        times = None if self._times is None else self._times[rows]
-        return self.from_checked(
-            self._lists.take(rows // self._repeats), self._recalls[rows], times
-        )
+        return len(self.recalls)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return self.from_checked, (self._lists, self._recalls, self._times, self._repeats)
+        recalled = self.recalled if self.names_intrusions else None
+        return self.from_checked, (self.lists, self.recalls, self.times, 1, recalled)
 
     def __repr__(self) -> str:
-        lengths = "/".join(map(str, np.unique(self._lists.list_length)))
-        subjects = len(self._lists.subjects[0])
-        return f"<RecallData: lists={len(self):,}, length={lengths or 0}, subjects={subjects}>"
+        return repr(self.lists).replace("StudyLists", "RecallData")
 
-    def select(self, **conditions: Any) -> "RecallData":
-        """The lists that meet every condition, such as ``select(list_type=2, session=[1, 2])``.
+    def take(self, rows: Array) -> "RecallData":
+        """The lists at the integer indices `rows`, in that order, with their responses."""
+        return self.from_checked(
+            self.lists.take(rows),
+            self.recalls[rows],
+            None if self.times is None else self.times[rows],
+            recalled=self.recalled[rows] if "recalled" in vars(self) else None,
+        )
 
-        A condition names a field, `subject`, `list_length`, `source` or `mixed_sources`, and gives
-        one value or several. A per-item field keeps the lists whose items all match.
-        """
-        return self[self._per_row(self._lists.where(conditions))]
+    def where(self, conditions: Mapping[str, Any]) -> Array:
+        """(lists,) bool: the lists that `select` would keep."""
+        return self.lists.where(conditions)
+
+    def _strata(self) -> tuple[Array, list[Array]]:
+        return self.lists._strata()
 
     def replace(self, **changes: Any) -> "RecallData":
-        """A copy with some of the constructor's arguments changed."""
+        """Make a copy with some parts changed.
+
+        Parameters
+        ----------
+        **changes
+            Any of the constructor's arguments. New `recalls` or `presented` discard the words of
+            the old intrusions, unless `recalled` is given too.
+
+        Returns
+        -------
+        RecallData
+        """
         for name in changes.keys() - ARGUMENTS:
             raise unknown("argument", name, ARGUMENTS)
-        kept = {name: getattr(self, name) for name in ARGUMENTS if name not in changes}
+        kept = {name: getattr(self, name) for name in ARGUMENTS[:-1] if name not in changes}
+        if self.names_intrusions and not changes.keys() & {"recalls", "presented", "recalled"}:
+            words = changes.get("words")
+            in_pool = True if words is None else self.recalled < np.size(words)
+            kept["recalled"] = np.where(in_pool, self.recalled, -1)
         return RecallData(**kept, **changes)
 
-    def folds(self, count: int, seed: int = 0) -> Array:
-        """Deal each subject's lists into `count` folds, and return each list's fold from 0.
-
-        Folds are balanced over the `list_type` field, list length and `mixed_sources`.
-        """
-        count = whole_number("the number of folds", count, 2)
-        if len(self) < count:
-            raise InputError(f"{len(self)} lists cannot be split {count} ways; give more lists")
-        return deal(self.lists, count, np.random.default_rng(whole_number("seed", seed, 0)))
-
-    def split(self, seed: int = 0) -> tuple["RecallData", "RecallData"]:
-        """Halve each subject's lists, balanced over list types, into (train, test)."""
-        fold = self.folds(2, seed)
-        return self[fold == 0], self[fold == 1]
-
     def fingerprint(self) -> str:
-        """A SHA-256 of everything that a fit can depend on."""
+        """A SHA-256 of everything that a fit can depend on, as 64 hexadecimal digits."""
         digest = hashlib.sha256()
-        parts = {name: getattr(self, name) for name in ARGUMENTS if name != "fields"}
+        names = [name for name in ARGUMENTS if name not in ("fields", "recalled")]
+        names += ["recalled"] * self.names_intrusions
+        parts = {name: getattr(self, name) for name in names}
         for name, part in [*parts.items(), *sorted(self.fields.items())]:
             array = np.asarray(part)
             digest.update(f"{name}{array.shape}".encode())
@@ -231,35 +241,27 @@ class RecallData:
         """A long table with a row per study or recall event, in psifr's layout."""
         from cmr.data.frame import to_frame
 
-        return to_frame(self)
+        return to_frame(self.lists, self.recalls, self.times)
 
 
 ARGUMENTS = tuple(signature(RecallData).parameters)
 """The constructor's arguments, each of which is also an attribute."""
 
 
-def _check_recalls(given: Array, lengths: Array) -> Array:
-    if given.shape[1] > MAX_RESPONSES:
-        raise InputError(
-            f"recalls has {given.shape[1]:,} responses per list, past the limit of "
-            f"{MAX_RESPONSES:,}; lists go in rows, so it may need transposing"
-        )
-    given = arrays.numbers("recalls", given)
-    past_end = given > lengths[:, None]
-    if past_end.any():
-        length = lengths[past_end.any(axis=1).argmax()]
-        arrays.refuse("recalls", given, past_end, f"that list has only {length} items; {_CODES}")
-    recalls = arrays.integers("recalls", given, INTRUSION, MAX_LIST_LENGTH, np.int16, _CODES)
-    after_padding = np.zeros(recalls.shape, dtype=bool)
-    after_padding[:, 1:] = (recalls[:, :-1] == 0) & (recalls[:, 1:] != 0)
-    arrays.refuse("recalls", recalls, after_padding, f"it follows a 0, but {_CODES} at the end")
-    return frozen(recalls)
+def study_lists_of(given: StudyLists | RecallData) -> StudyLists:
+    """The lists themselves, or those of a data set."""
+    if isinstance(given, RecallData):
+        return given.lists
+    if isinstance(given, StudyLists):
+        return given
+    raise InputError(
+        f"expected StudyLists or RecallData, not a {type(given).__name__}; read data with cmr.load"
+    )
 
 
-def _check_times(times: ArrayLike, recalls: Array) -> Array:
-    given = arrays.numbers("times", arrays.matrix("times", times, np.nan))
-    arrays.require_shape("times", given, recalls.shape, "one time per cell of recalls")
-    checked = np.where(recalls != 0, given, 0).astype(np.float64)
-    wrong = (checked < 0) | np.isinf(checked)
-    arrays.refuse("times", checked, wrong, "give ms since recall began, or NaN where unknown")
-    return frozen(checked)
+def as_data(given: StudyLists | RecallData) -> RecallData:
+    """The data set itself, or one that holds these lists and no responses."""
+    if isinstance(given, RecallData):
+        return given
+    lists = study_lists_of(given)
+    return RecallData.from_checked(lists, np.zeros((len(lists), 0), dtype=np.int16), None)

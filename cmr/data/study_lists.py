@@ -1,46 +1,118 @@
 """What was studied: everything about a data set but its responses."""
 
-import sys
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
 from functools import cached_property
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from cmr.data import arrays
 from cmr.data.arrays import Array, frozen
-from cmr.errors import InputError, unknown
-from cmr.limits import MAX_LIST_LENGTH, MAX_MAGNITUDE
+from cmr.data.list_checks import BUILT_IN_FIELDS, check_lists, count_lists, studied_positions
+from cmr.data.selection import Selectable
+from cmr.errors import unknown, whole_number
+from cmr.limits import MAX_SIMULATED_ITEMS
 
-BUILT_IN_FIELDS = ("subject", "list_length", "source", "mixed_sources")
+PARTS = (
+    "list_length",
+    "presented",
+    "source",
+    "subject",
+    "similarity",
+    "words",
+    "recall_period",
+    "fields",
+)
+"""The constructor's arguments that are also attributes."""
+
+REPEAT_FIELD = "simulated_repeat"
+"""The field that tells apart repeated simulations of one session."""
 
 
-@dataclass(frozen=True, eq=False)
-class StudyLists:
-    """Checked, read-only arrays with one row per list, as kernels take them.
+class StudyLists(Selectable):
+    """Lists of items to study, which is all that a model needs to simulate recall. Immutable.
 
-    Per-item arrays are as wide as the longest list. `RecallData` describes each attribute.
+    Each parameter but `n_lists` is also an attribute, as a read-only array. Per-item arrays are as
+    wide as the longest list.
+
+    Parameters
+    ----------
+    list_length : int or (lists,), optional
+        May be left out when `presented` or `source` gives it.
+    n_lists : int, optional
+        May be left out when another argument has a row per list.
+    presented : (lists, positions), optional
+        Each item's row of `similarity` and `words`, from 0. -1 pads short lists. A list may hold a
+        word more than once.
+    source : (lists, positions), optional
+        Each item's task or category, as any labels.
+    subject : label or (lists,), optional
+    similarity : (pool, pool), optional
+        Row i holds the support that word i receives from each other word.
+    words : (pool,), optional
+        May go on past the end of `similarity`, with words that were never studied.
+    recall_period : float, optional
+        Milliseconds allowed for recall.
+    fields : mapping, optional
+        Further arrays by name, per list (session, list_type) or per item (condition). The lists of
+        one subject and `session` stand in the order in which they were studied.
+
+    Examples
+    --------
+    >>> StudyLists(list_length=10, n_lists=100)
+    <StudyLists: lists=100, length=10, subjects=1>
+    >>> lists = StudyLists(source=[list("aabb"), list("aaa")], subject=[1, 2])
+    >>> lists.select(mixed_sources=True).subject.tolist()
+    [1]
     """
 
     list_length: Array
-    subject: Array
     presented: Array | None
     source: Array | None
+    subject: Array
     similarity: Array | None
     words: Array | None
     recall_period: float | None
-    fields: dict[str, Array]
+    fields: Mapping[str, Array]
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        # Arrays come out of a pickle writable.
-        for value in (*state.values(), *state["fields"].values(), *state.get("subjects", ())):
+    def __init__(
+        self,
+        list_length: ArrayLike | None = None,
+        n_lists: int | None = None,
+        *,
+        presented: ArrayLike | None = None,
+        source: ArrayLike | None = None,
+        subject: ArrayLike | None = None,
+        similarity: ArrayLike | None = None,
+        words: ArrayLike | None = None,
+        recall_period: float | None = None,
+        fields: Mapping[str, ArrayLike] | None = None,
+    ) -> None:
+        if n_lists is None:
+            others = fields.values() if isinstance(fields, Mapping) else ()
+            n_lists = count_lists(presented, source, list_length, subject, *others)
+        count = whole_number("n_lists", n_lists, 0, MAX_SIMULATED_ITEMS)
+        given = (list_length, presented, source, subject, similarity, words, recall_period, fields)
+        self.__setstate__(check_lists(count, *given))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in PARTS} | {"fields": dict(self.fields)}
+
+    def __setstate__(self, parts: dict[str, Any]) -> None:
+        for value in (*parts.values(), *parts["fields"].values()):
             if isinstance(value, np.ndarray):
                 frozen(value)
-        vars(self).update(state)
+        vars(self).update(parts, fields=MappingProxyType(parts["fields"]))
 
     def __len__(self) -> int:
         return len(self.list_length)
+
+    def __repr__(self) -> str:
+        lengths = "/".join(map(str, np.unique(self.list_length)))
+        subjects = len(self.subjects[0])
+        return f"<StudyLists: lists={len(self):,}, length={lengths or 0}, subjects={subjects}>"
 
     @cached_property
     def width(self) -> int:
@@ -50,7 +122,7 @@ class StudyLists:
     @cached_property
     def studied(self) -> Array:
         """(lists, width) bool: the positions that each list has."""
-        return frozen(_studied(self.list_length))
+        return frozen(studied_positions(self.list_length))
 
     @cached_property
     def subjects(self) -> tuple[Array, Array]:
@@ -59,9 +131,20 @@ class StudyLists:
         return frozen(labels), frozen(codes.astype(np.int32))
 
     @cached_property
+    def sessions(self) -> Array:
+        """(lists,) int32: a code from 0 for each subject and value of the field `session`."""
+        codes = self.subjects[1].astype(np.int64)
+        for name in ("session", REPEAT_FIELD):
+            if name in self.fields and len(self):
+                values = self.fields[name].reshape(len(self), -1)[:, 0]
+                within = arrays.encode(name, values.astype(str) if values.dtype == "O" else values)
+                codes = np.unique(codes * len(within[0]) + within[1], return_inverse=True)[1]
+        return frozen(codes.astype(np.int32))
+
+    @cached_property
     def source_codes(self) -> Array:
         """(lists, width) int32: equal where sources are equal, from 0; 0 past a list's end."""
-        codes = np.zeros(self.studied.shape, dtype=np.int32)
+        codes = np.zeros((len(self), self.width), dtype=np.int32)
         if self.source is not None:
             codes[self.studied] = arrays.encode("source", self.source[self.studied])[1]
         return frozen(codes)
@@ -72,17 +155,37 @@ class StudyLists:
         differs = self.source_codes != self.source_codes[:, :1]
         return frozen((differs & self.studied).any(axis=1))
 
+    @cached_property
+    def has_repeated_words(self) -> Array:
+        """(lists,) bool: the lists that study a word more than once."""
+        if self.presented is None:
+            return frozen(np.zeros(len(self), dtype=bool))
+        ordered = np.sort(self.presented, axis=1)
+        return frozen(((ordered[:, 1:] == ordered[:, :-1]) & (ordered[:, 1:] >= 0)).any(axis=1))
+
+    @cached_property
+    def first_positions(self) -> Array:
+        """(lists, width) int16: where each item's word was first studied, from 1; 0 pads."""
+        first = np.tile(np.arange(1, self.width + 1, dtype=np.int16), (len(self), 1))
+        if self.presented is not None and self.has_repeated_words.any():
+            items = self.presented[self.has_repeated_words]
+            found = np.zeros(items.shape, dtype=np.int16)
+            for column in reversed(range(self.width)):
+                found[items == items[:, column, None]] = column + 1
+            first[self.has_repeated_words] = found
+        return frozen(first * self.studied)
+
     def field(self, name: str) -> Array:
         """A per-list or per-item array by name, whether built in or among `fields`."""
         if name in self.fields:
             return self.fields[name]
+        if name in BUILT_IN_FIELDS and getattr(self, name) is not None:
+            return getattr(self, name)
         known = [built_in for built_in in BUILT_IN_FIELDS if getattr(self, built_in) is not None]
-        if name not in known:
-            raise unknown("field", name, [*known, *self.fields])
-        return getattr(self, name)
+        raise unknown("field", name, [*known, *self.fields])
 
     def where(self, conditions: Mapping[str, Any]) -> Array:
-        """(lists,) bool: the lists that meet every condition. See `RecallData.select`."""
+        """(lists,) bool: the lists that `select` would keep."""
         keep = np.ones(len(self), dtype=bool)
         for name, wanted in conditions.items():
             values = self.field(name)
@@ -95,179 +198,101 @@ class StudyLists:
         return keep
 
     def take(self, rows: Array) -> "StudyLists":
-        """The lists at `rows`, in that order."""
+        """The lists at the integer indices `rows`, in that order."""
         width = int(self.list_length[rows].max(initial=0))
 
         def pick(values: Array) -> Array:
-            return frozen((values if values.ndim == 1 else values[:, :width])[rows])
+            return (values if values.ndim == 1 else values[:, :width])[rows]
 
-        return replace(
-            self,
-            list_length=pick(self.list_length),
-            subject=pick(self.subject),
-            presented=None if self.presented is None else pick(self.presented),
-            source=None if self.source is None else pick(self.source),
-            fields={name: pick(values) for name, values in self.fields.items()},
-        )
+        parts = self.__getstate__()
+        for name in _PER_LIST:
+            if isinstance(parts[name], np.ndarray):
+                parts[name] = pick(parts[name])
+        parts["fields"] = {name: pick(values) for name, values in self.fields.items()}
+        taken = StudyLists.__new__(StudyLists)
+        taken.__setstate__(parts)
+        return taken
 
+    def replace(self, **changes: Any) -> "StudyLists":
+        """Make a copy with some parts changed.
 
-def check_lists(
-    n_lists: int,
-    list_length: Any,
-    presented: Any,
-    source: Any,
-    subject: Any,
-    similarity: Any,
-    words: Any,
-    recall_period: Any,
-    fields: Mapping[str, Any] | None,
-) -> StudyLists:
-    """Check `RecallData`'s arguments against each other, and copy them."""
-    if presented is not None:
-        presented = arrays.integers(
-            "presented",
-            _per_item_matrix("presented", presented, -1, n_lists),
-            -1,
-            np.iinfo(np.int32).max,
-            np.int32,
-            "give word-pool rows from 0, and pad short lists with -1",
-        )
-    if source is not None:
-        source = _per_item_matrix("source", source, None, n_lists)
-    if not isinstance(fields, Mapping | None):
-        raise InputError(f"fields must be a dict of arrays by name, not a {type(fields).__name__}")
-    lengths = _lengths(list_length, presented, source, n_lists)
-    studied = _studied(lengths)
-    similarity = None if similarity is None else _similarity(similarity)
-    words = None if words is None else _words(words, similarity)
-    if presented is not None:
-        presented = _presented(presented, studied, similarity, words)
-    elif similarity is not None or words is not None:
-        raise InputError(
-            "similarity and words need presented, the pool row of each studied item; give it too"
-        )
-    if source is not None:
-        source = _cut_to_lists("source", source, studied)
-        arrays.refuse("source", source, arrays.missing(source) & studied, "label every item")
-    return StudyLists(
-        list_length=lengths,
-        subject=_subject(subject, n_lists),
-        presented=presented,
-        source=source,
-        similarity=similarity,
-        words=words,
-        recall_period=check_recall_period(recall_period),
-        fields={name: _field(name, values, studied) for name, values in (fields or {}).items()},
-    )
+        Parameters
+        ----------
+        **changes
+            Any of the constructor's arguments but `n_lists`.
+
+        Returns
+        -------
+        StudyLists
+        """
+        for name in changes.keys() - PARTS:
+            raise unknown("argument", name, PARTS)
+        kept = {name: getattr(self, name) for name in PARTS if name not in changes}
+        return StudyLists(n_lists=len(self), **kept, **changes)
+
+    def _strata(self) -> tuple[Array, list[Array]]:
+        list_type = self.fields.get("list_type")
+        if list_type is None or list_type.ndim != 1:
+            list_type = self.mixed_sources
+        types = arrays.encode("list_type", list_type.astype(str))[1]
+        return self.subjects[1], [types, self.mixed_sources, self.list_length]
 
 
-def check_recall_period(period: Any) -> float | None:
-    if period is None:
-        return None
-    if isinstance(period, np.generic):
-        period = period.item()
-    if type(period) in (int, float) and 0 < period <= sys.float_info.max:
-        return float(period)
-    raise InputError(f"recall_period must be a positive number of ms or None, not {period!r}")
+_PER_LIST = ("list_length", "presented", "source", "subject", "recall_period")
 
 
-def _studied(lengths: Array) -> Array:
-    return np.arange(lengths.max(initial=0)) < lengths[:, None]
+def _repeated(name: str) -> Any:
+    return cached_property(lambda self: self._repeat(getattr(self._original, name)))
 
 
-def _per_item_matrix(name: str, values: Any, padding: Any, n_lists: int) -> Array:
-    array = arrays.matrix(name, values, padding)
-    arrays.require_shape(name, array, (n_lists, array.shape[1]), "one row per row of recalls")
-    return array
+class RepeatedLists(StudyLists):
+    """Each of some lists several times running. An array is copied only when it is first used."""
 
+    _original: StudyLists
+    _repeats: int
+    _as_sessions: bool
 
-def _per_list(name: str, values: Any, n_lists: int) -> Array:
-    array = arrays.copied(name, values)
-    if array.ndim == 0:
-        return np.full(n_lists, array)
-    if array.shape == (n_lists, 1):
-        return array[:, 0].copy()
-    arrays.require_shape(name, array, (n_lists,), "one value, or one per row of recalls")
-    return array
+    def __init__(self, original: StudyLists, repeats: int, as_sessions: bool) -> None:
+        vars(self).update(_original=original, _repeats=repeats, _as_sessions=as_sessions)
+        vars(self).update(similarity=original.similarity, words=original.words)
+        vars(self).update(width=original.width)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return RepeatedLists, (self._original, self._repeats, self._as_sessions)
 
-def _cut_to_lists(name: str, array: Array, studied: Array) -> Array:
-    surplus = array[:, studied.shape[1] :]
-    if (arrays.missing(surplus) | (surplus == 0) | (surplus == -1) | (surplus == "")).all():
-        array = array[:, : studied.shape[1]]
-    arrays.require_shape(name, array, studied.shape, "one value per studied item")
-    return frozen(np.ascontiguousarray(array))
+    def __len__(self) -> int:
+        return len(self._original) * self._repeats
 
+    def _repeat(self, values: Any) -> Any:
+        if not isinstance(values, np.ndarray):
+            return values
+        return frozen(values.repeat(self._repeats, axis=0))
 
-def _lengths(list_length: Any, presented: Array | None, source: Array | None, n: int) -> Array:
-    if list_length is None:
-        if presented is not None:
-            list_length = (presented >= 0).sum(axis=1)
-        elif source is not None:
-            list_length = (~arrays.missing(source)).sum(axis=1)
-        else:
-            raise InputError("the lists' length is unknown; give list_length, presented or source")
-    lengths = _per_list("list_length", list_length, n)
-    limit = f"a list has from 1 to {MAX_LIST_LENGTH} items"
-    return frozen(arrays.integers("list_length", lengths, 1, MAX_LIST_LENGTH, np.int32, limit))
+    list_length = _repeated("list_length")
+    presented = _repeated("presented")
+    source = _repeated("source")
+    subject = _repeated("subject")
+    recall_period = _repeated("recall_period")
+    studied = _repeated("studied")
+    source_codes = _repeated("source_codes")
+    mixed_sources = _repeated("mixed_sources")
+    has_repeated_words = _repeated("has_repeated_words")
+    first_positions = _repeated("first_positions")
 
+    @cached_property
+    def subjects(self) -> tuple[Array, Array]:
+        labels, codes = self._original.subjects
+        return labels, self._repeat(codes)
 
-def _subject(subject: Any, n_lists: int) -> Array:
-    labels = _per_list("subject", 0 if subject is None else subject, n_lists)
-    arrays.refuse("subject", labels, arrays.missing(labels), "give every list a subject")
-    return frozen(labels)
+    @cached_property
+    def fields(self) -> Mapping[str, Array]:  # type: ignore[override]
+        fields = {name: self._repeat(values) for name, values in self._original.fields.items()}
+        if self._as_sessions:
+            earlier = (fields.get(REPEAT_FIELD, 1) - 1) * self._repeats
+            fields[REPEAT_FIELD] = frozen(earlier + np.arange(len(self)) % self._repeats + 1)
+        return MappingProxyType(fields)
 
-
-def _similarity(values: Any) -> Array:
-    array = arrays.numbers("similarity", arrays.copied("similarity", values))
-    if array.ndim != 2 or array.shape[0] != array.shape[1]:
-        raise InputError(f"similarity must be a square matrix, but has shape {array.shape}")
-    array = array.astype(np.float64, copy=False)
-    wrong = ~(np.abs(array) <= MAX_MAGNITUDE)
-    arrays.refuse("similarity", array, wrong, "give a finite number, or 0 for unrelated words")
-    return frozen(array)
-
-
-def _words(values: Any, similarity: Array | None) -> Array:
-    words = arrays.copied("words", values).astype(str)
-    size = words.size if similarity is None else len(similarity)
-    arrays.require_shape("words", words, (size,), "one word per row of the pool")
-    return frozen(words)
-
-
-def _presented(
-    items: Array, studied: Array, similarity: Array | None, words: Array | None
-) -> Array:
-    beyond = np.arange(items.shape[1]) >= studied.sum(axis=1, keepdims=True)
-    arrays.refuse(
-        "presented",
-        items,
-        (items >= 0) == beyond,
-        "each list needs list_length items, followed only by -1",
-    )
-    items = _cut_to_lists("presented", items, studied)
-    pool = similarity if similarity is not None else words
-    if pool is not None:
-        mend = f"the pool has {len(pool)} words, numbered from 0"
-        arrays.refuse("presented", items, items >= len(pool), mend)
-    ordered = np.sort(items, axis=1)
-    twice = np.argwhere((ordered[:, 1:] == ordered[:, :-1]) & (ordered[:, 1:] >= 0))
-    if len(twice):
-        row, column = twice[0]
-        item = ordered[row, column]
-        name = f"item {item}" if words is None else repr(str(words[item]))
-        raise InputError(
-            f"presented[{row}] studies {name} twice, which the model cannot represent; "
-            "leave such lists out"
-        )
-    return items
-
-
-def _field(name: str, values: Any, studied: Array) -> Array:
-    if not isinstance(name, str) or name in BUILT_IN_FIELDS:
-        raise InputError(f"a field cannot be called {name!r}; give it another name")
-    label = f"fields[{name!r}]"
-    array = arrays.copied(label, values)
-    if array.ndim == 2 and array.shape[1] != 1:
-        return _cut_to_lists(label, array, studied)
-    return frozen(_per_list(label, array, len(studied)))
+    def take(self, rows: Array) -> StudyLists:
+        if self._as_sessions:
+            return super().take(rows)
+        return self._original.take(rows // self._repeats)

@@ -96,7 +96,7 @@ def hold(model: Model, values: Mapping[str, Any], data: RecallData) -> Model:
     """`model.hold`, refusing a value for a condition that none of these lists is in."""
     model = model.replace(**values).hold(*values)
     for name in values:
-        if not applies(data.compact[0], name).any():
+        if not applies(data.lists, name).any():
             raise InputError(f"no list is in the condition of {name}; check the field's values")
     return model
 
@@ -119,7 +119,7 @@ def fit_arguments(settings: Mapping[str, Any], data: RecallData) -> dict[str, An
         model = model.replace(**dict.fromkeys(new, shared))
         variants += new
     if free is not None:
-        usual = default_free(model, data.compact[0]) if USUAL in free else []
+        usual = default_free(model, data.lists) if USUAL in free else []
         named = [name for name in free if name != USUAL and name not in vary]
         arguments["free"] = list(dict.fromkeys([*usual, *named, *variants]))
     return arguments | {"model": model}

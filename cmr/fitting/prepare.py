@@ -35,7 +35,7 @@ def adapt(model: Model, data: RecallData, free: Free) -> tuple[Model, list[str]]
     """Switch off what the data cannot inform, and say so. Values that the user chose are kept."""
     check_fittable(model, data)
     model = model.transfer()
-    reasons = uninformed(data.compact[0]) if free is None else {}
+    reasons = uninformed(data.lists) if free is None else {}
     changes = {
         name: 0.0
         for name in reasons.keys() - model.held
@@ -43,7 +43,7 @@ def adapt(model: Model, data: RecallData, free: Free) -> tuple[Model, list[str]]
     }
     stand_in = data.similarity is None and model.semantic_scale > 0
     if stand_in and "semantic_scale" not in model.held:
-        reasons = {"semantic_scale": uninformed(data.compact[0])["semantic_scale"]} | reasons
+        reasons = {"semantic_scale": uninformed(data.lists)["semantic_scale"]} | reasons
         changes["semantic_scale"] = 0.0
     if stand_in and not model.shared_support and "shared_support" not in model.held:
         changes["shared_support"] = round(TYPICAL_SIMILARITY * model.semantic_scale, 3)

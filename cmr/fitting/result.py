@@ -102,7 +102,7 @@ class FitResult:
         self, data: RecallData, model: Model | None = None, threads: int | None = None
     ) -> Loss:
         """The fit's loss as a function, for these data and the fitted model or another."""
-        model, lists = model or self.model, data.compact[0]
+        model, lists = model or self.model, data.lists
         # Which parameter is free does not matter to a score, and not all can be on all data.
         free = {
             name: self.bounds[name]

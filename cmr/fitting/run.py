@@ -163,7 +163,7 @@ def fit(
 
     fitted = criterion.model_at(objective.parameters(best))
     return FitResult(
-        model=fitted.transfer(fitted.conditions(data.compact[0])),
+        model=fitted.transfer(fitted.conditions(data.lists)),
         loss=float(value),
         bounds=ranges,
         criterion=criterion.to_dict(),
@@ -214,7 +214,7 @@ def _starting_values(loss: Loss, start: Start, rng: np.random.Generator) -> Arra
 def _oscillation_note(model: Model, data: RecallData) -> list[str]:
     if not isinstance(model, cmr.CMR):
         return []
-    index = model.oscillation(data.compact[0].width)
+    index = model.oscillation(data.lists.width)
     verdict = (
         "above 2, so total activity oscillates from step to step and the fit depends strongly on dt"
         if index > 2

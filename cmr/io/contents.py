@@ -7,10 +7,9 @@ from typing import Any, Literal
 
 import numpy as np
 
-from cmr.data import RecallData, arrays
+from cmr.data import RecallData, StudyLists, arrays
 from cmr.data.arrays import Array
 from cmr.data.recall_data import ARGUMENTS
-from cmr.data.study_lists import check_lists
 from cmr.errors import InputError, unknown
 from cmr.io.options import KEEP, NONE, Options, spelled
 
@@ -31,6 +30,7 @@ class Contents:
     words: Any = None
     recall_period: Any = None
     fields: dict[str, Any] = field(default_factory=dict)
+    recalled: Any = None
     numbering: Literal["pool", "reader", "list"] = "pool"
     """Whether `presented` holds the experiment's own pool numbers, numbers that the reader gave
     to the words, or numbers that mean something only within a list."""
@@ -95,6 +95,7 @@ def assemble(contents: Contents, options: Options) -> RecallData:
     if twice is None:
         return RecallData(**given)
     pool = {name: given.pop(name) for name in ("presented", "similarity", "words")}
+    given["recalled"] = None
     if pool["presented"] is not None:
         pool["presented"] = arrays.matrix("presented", pool["presented"], -1)[~twice]
     given["list_length"] = _lengths(contents)
@@ -122,7 +123,7 @@ def _lengths(contents: Contents) -> Any:
 
 
 def _per_item_source(contents: Contents, name: str) -> Array:
-    lists = check_lists(len(contents.recalls), _lengths(contents), *[None] * 7)
+    lists = StudyLists(_lengths(contents), n_lists=len(contents.recalls))
     labels = arrays.copied(name, contents.fields[name])
     if labels.ndim < 2 or labels.shape[1] == 1:
         labels = labels.reshape(-1, 1).repeat(lists.width, axis=1)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from cmr.data import RecallData
-from cmr.data.study_lists import check_recall_period
+from cmr.data.list_checks import check_recall_period
 from cmr.errors import InputError, whole_number
 from cmr.io import formats, polyn
 from cmr.io.checks import reading

@@ -69,7 +69,7 @@ def _opened(given: Any) -> AbstractContextManager[Any]:
 
 
 def _studied_rows(data: RecallData) -> Array:
-    presented = data.compact[0].presented
+    presented = data.lists.presented
     assert presented is not None
     return np.unique(presented[presented >= 0])
 

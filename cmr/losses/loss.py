@@ -47,10 +47,10 @@ class Loss(ABC):
         threads: int | None,
     ) -> None:
         check_fittable(model, data)
-        ranges = free_bounds(model, data.compact[0], free, bounds)
+        ranges = free_bounds(model, data.lists, free, bounds)
         self.names: list[str] = list(ranges)
         self.bounds: list[Range] = list(ranges.values())
-        reasons = idle(model, data.compact[0], self.names)
+        reasons = idle(model, data.lists, self.names)
         self.notes: list[str] = [
             f"{name} is free but has no effect, so its value means nothing: {reasons[base]}."
             for name in self.names

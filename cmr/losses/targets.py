@@ -32,7 +32,7 @@ class Target:
 
 def default_measures(data: RecallData) -> list[Measure]:
     """The five main measures, with a curve over positions for each list length."""
-    lengths = np.unique(data.compact[0].list_length).tolist()
+    lengths = np.unique(data.lists.list_length).tolist()
     if not 1 < len(lengths) <= MOST_SEPARATE_LENGTHS:
         return list(DEFAULT_MEASURES)
     return [

@@ -49,7 +49,7 @@ class Scorer:
     """Observed recalls, ready to be scored under many candidates."""
 
     def __init__(self, model: Model, data: RecallData) -> None:
-        lists, self.repeats = data.compact
+        lists, self.repeats = data.lists, 1
         self.simulator = Simulator(model, lists)
         self.recalls = np.zeros((len(data), lists.width), dtype=np.int16)
         self.n_recalls = np.empty(len(data), dtype=np.int32)

@@ -130,7 +130,7 @@ class Model:
         """Refuse data on which these parameters would give misleading results."""
         if not isinstance(data, RecallData):
             raise InputError(f"data must be RecallData, not {type(data).__name__}; use cmr.load")
-        conditions = self.conditions(data.compact[0])
+        conditions = self.conditions(data.lists)
         if self.fitted_under not in (None, conditions):
             raise InputError(
                 f"these parameters were fitted under {self.fitted_under}, but the data have "
@@ -142,7 +142,7 @@ class Model:
                     f"{name} is {value} but the data have no similarities; give similarity=, or "
                     "set semantic_scale=0 and use shared_support as a uniform stand-in"
                 )
-        self._check_levels(data.compact[0], conditions)
+        self._check_levels(data.lists, conditions)
 
     def _check_levels(self, lists: StudyLists, conditions: Conditions) -> None:
         """Refuse lists that would take a shared value that was never meant for them."""

@@ -126,6 +126,6 @@ def per_condition(names: str | Iterable[str], by: str, data: RecallData) -> list
     >>> per_condition("noise", "session", data)
     ['noise[session=1]', 'noise[session=2]']
     """
-    found = levels(data.compact[0], by)[0]
+    found = levels(data.lists, by)[0]
     names = [names] if isinstance(names, str) else names
     return [f"{name}[{by}={level}]" for name in names for level in found]

@@ -27,7 +27,7 @@ def seed_key(seed: int) -> int:
 
 def check_size(data: RecallData, repeats: Any) -> int:
     repeats = whole_number("repeats", repeats, 1, MAX_SIMULATED_ITEMS)
-    width = data.compact[0].width
+    width = data.lists.width
     if len(data) * repeats * width > MAX_SIMULATED_ITEMS:
         raise InputError(
             f"{len(data):,} lists × {repeats:,} repeats × {width} items is past the limit of "

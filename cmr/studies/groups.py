@@ -174,7 +174,7 @@ def _fit_group(
 
 def _narrowed(model: Model, own: RecallData, options: dict[str, Any]) -> dict[str, Any]:
     """`free` and `bounds`, less the parameters that only other groups' lists inform."""
-    lists, free, changes = own.compact[0], options.get("free"), {}
+    lists, free, changes = own.lists, options.get("free"), {}
     if free is None:
         names = default_free(design_model(model, own, options), lists)
     else:

@@ -77,7 +77,7 @@ def refuse_start(options: Mapping[str, Any]) -> None:
 
 def refuse_unused(model: Model, data: RecallData, name: str) -> None:
     """Refuse to change a shared value that no list uses, which would change nothing."""
-    if covered(data.compact[0], model.parameters, name):
+    if covered(data.lists, model.parameters, name):
         own = [each for each in model.parameters if each != name == split_name(each)[0]]
         raise InputError(
             f"every list takes {name} from its condition, so the shared value has no effect; "

@@ -155,7 +155,7 @@ def _grid(model: Model, data: RecallData, parameters: Any, steps: int) -> dict[s
     given = {}
     for name, values in parameters.items():
         search = model.declaration(name).search
-        if not applies(data.compact[0], name).any():
+        if not applies(data.lists, name).any():
             raise InputError(f"no list is in the condition of {name}; check the field's values")
         refuse_unused(model, data, name)
         if values is None and search is not None:
@@ -175,7 +175,7 @@ def _grid(model: Model, data: RecallData, parameters: Any, steps: int) -> dict[s
 def _measures(given: Any, example: RecallData) -> tuple[list[Measure], list[str]]:
     if given is None:
         usual = [*default_measures(example), measure("recall_count")]
-        lacking = {each: each.prepare(example.compact[0]).lacking for each in usual}
+        lacking = {each: each.prepare(example.lists).lacking for each in usual}
         notes = [f"Left out {each.label}: {why}." for each, why in lacking.items() if why]
         return [each for each, why in lacking.items() if not why], notes
     several = isinstance(given, Iterable) and not isinstance(given, str)

@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import cmr
-from cmr import InputError, RecallData
+from cmr import InputError, RecallData, StudyLists
 
 GIVEN = {
     "recalls": [[3, -1, 1, 3], [2], [], [1, 2]],
@@ -42,7 +42,7 @@ def test_ragged_rows_are_padded_and_give_the_lengths():
     assert DATA.times[1].tolist() == [15, 0, 0, 0]
     assert DATA.list_length.tolist() == [3, 2, 3, 2]
     assert DATA.mixed_sources.tolist() == [True, False, False, True]
-    assert RecallData([[]] * 4, source=GIVEN["source"]).list_length.tolist() == [3, 2, 3, 2]
+    assert StudyLists(source=GIVEN["source"]).list_length.tolist() == [3, 2, 3, 2]
     assert repr(DATA) == "<RecallData: lists=4, length=2/3, subjects=2>"
 
 
@@ -114,7 +114,7 @@ def test_replace_changes_only_what_is_named():
 def test_split_halves_each_subjects_lists_of_each_type(seed):
     rng = np.random.default_rng(seed)
     fields = {"list_type": rng.integers(3, size=201), "row": np.arange(201)}
-    data = RecallData([[]] * 201, 4, subject=rng.integers(7, size=201), fields=fields)
+    data = StudyLists(4, subject=rng.integers(7, size=201), fields=fields)
     train, test = data.split(seed)
     assert sorted([*train.fields["row"], *test.fields["row"]]) == list(range(201))
     groups = [{}, *({"subject": subject} for subject in range(7))]
@@ -187,9 +187,12 @@ def test_the_table_has_a_row_per_event():
         ({"recalls": np.ma.masked_equal([[1, 2]], 2)}, "masked values"),
         ({"list_length": None}, "give list_length, presented or source"),
         ({"list_length": 0}, "from 1 to 500 items"),
-        ({"list_length": [2, 2]}, "one per row of recalls"),
+        ({"list_length": [2, 2]}, "one per list"),
         ({"presented": [[0, 1, 2]]}, "needs list_length items"),
-        ({"presented": [[1, 1]], "words": ["a", "b"]}, "studies 'b' twice.*leave such lists out"),
+        ({"recalled": [[0]]}, "give presented too"),
+        ({"presented": [[0, 1]], "recalled": [[1]]}, "does not agree"),
+        ({"recalls": [[-1]], "presented": [[0, 1]], "recalled": [[1]]}, "does not agree"),
+        ({"presented": [[0, 1]], "words": ["a", "b"], "recalled": [[2]]}, "row of words"),
         ({"presented": [[0, 2]], "similarity": np.eye(2)}, "the pool has 2 words"),
         ({"presented": [[0, 1]], "similarity": np.ones((2, 3))}, "square matrix"),
         ({"presented": [[0, 1]], "similarity": np.full((2, 2), np.nan)}, "0 for unrelated"),
@@ -227,7 +230,7 @@ def test_bad_uses_are_refused(use, message):
 
 
 def test_split_balances_list_types_when_lengths_differ():
-    data = cmr.RecallData([[]] * 4, [4, 4, 5, 5], fields={"list_type": [1, 2, 1, 2]})
+    data = StudyLists([4, 4, 5, 5], fields={"list_type": [1, 2, 1, 2]})
     for half in data.split():
         assert sorted(half.fields["list_type"]) == [1, 2]
 
@@ -251,7 +254,7 @@ def test_labels_past_the_lists_end_are_refused_but_padding_is_not():
 def test_odd_lists_of_a_type_do_not_all_go_to_one_half(per_type, seed):
     rows = np.arange(80 * per_type)
     subject, types = rows // (2 * per_type), {"list_type": rows % 2}
-    for half in RecallData([[]] * len(rows), 4, subject=subject, fields=types).split(seed):
+    for half in StudyLists(4, subject=subject, fields=types).split(seed):
         assert np.bincount(half.fields["list_type"]).tolist() == [20 * per_type] * 2
         assert np.bincount(half.subject).tolist() == [per_type] * 40
 

@@ -1,0 +1,138 @@
+"""Join data sets that may differ in list length, word pool and fields."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+
+from cmr.data.arrays import Array
+from cmr.data.recall_data import RecallData, as_data
+from cmr.data.study_lists import StudyLists
+from cmr.errors import InputError
+
+Lists = TypeVar("Lists", RecallData, StudyLists)
+
+
+def concat(parts: Iterable[Lists]) -> Lists:
+    """Join data sets, or study lists, end to end.
+
+    Equal labels mean the same subject, session or source in every part. Word pools are merged by
+    word, or by number if there are no words. Times and fields that a part lacks are missing (NaN or
+    None) for its lists. Two words that share no part, and so no list, get a similarity of 0.
+
+    Parameters
+    ----------
+    parts : iterable of RecallData, or of StudyLists
+        All of them or none must have `presented`, and likewise `words`, `similarity` and `source`.
+
+    Returns
+    -------
+    RecallData or StudyLists
+
+    Examples
+    --------
+    >>> concat([RecallData([[2, 1]], list_length=2), RecallData([[3]], list_length=3, subject=1)])
+    <RecallData: lists=2, length=2/3, subjects=2>
+    """
+    if isinstance(parts, RecallData | StudyLists) or not np.iterable(parts):
+        raise InputError("concat takes a list of data sets, as in concat([a, b])")
+    given = list(parts)
+    if not given:
+        raise InputError("there is nothing to join; give at least one data set")
+    sets = [as_data(part) for part in given]
+    if len({isinstance(part, RecallData) for part in given}) > 1:
+        raise InputError("cannot join StudyLists with RecallData; use .lists of the data sets")
+    sets = [data for data in sets if len(data)] or sets[:1]
+    joined = sets[0] if len(sets) == 1 else _join(sets)
+    return joined if isinstance(given[0], RecallData) else joined.lists
+
+
+def _join(sets: list[RecallData]) -> RecallData:
+    presented, words, similarity, source = (
+        _all_or_none(sets, name) for name in ("presented", "words", "similarity", "source")
+    )
+    parts: dict[str, Any] = {
+        "recalls": _stack([data.recalls for data in sets], 0),
+        "list_length": np.concatenate([data.list_length for data in sets]),
+        "subject": np.concatenate([data.subject for data in sets]),
+        "source": source and _stack(source),
+        "recall_period": _recall_period(sets),
+        "fields": {name: _field(sets, name) for data in sets for name in data.fields},
+    }
+    if any(data.times is not None for data in sets):
+        times = [np.full(d.recalls.shape, np.nan) if d.times is None else d.times for d in sets]
+        parts["times"] = _stack(times, 0)
+    if presented:
+        recalled = [data.recalled for data in sets]
+        rows = [np.arange(len(matrix)) for matrix in similarity or ()]
+        if words:
+            parts["words"], rows = _merge_pools(words, similarity)
+            presented = [np.append(new, -1)[old] for new, old in zip(rows, presented, strict=True)]
+            recalled = [np.append(new, -1)[old] for new, old in zip(rows, recalled, strict=True)]
+        parts |= {"presented": _stack(presented, -1), "recalled": _stack(recalled, -1)}
+        if similarity:
+            parts["similarity"] = _merge_similarities(similarity, rows)
+    return RecallData(**parts)
+
+
+def _all_or_none(sets: list[RecallData], name: str) -> list[Array] | None:
+    values = [getattr(data, name) for data in sets]
+    has = [value is not None for value in values]
+    if any(has) and not all(has):
+        raise InputError(
+            f"data set {has.index(True) + 1} has {name} but data set {has.index(False) + 1} does "
+            f"not; give it to all, or remove it with .replace({name}=None)"
+        )
+    return values if all(has) else None
+
+
+def _recall_period(sets: list[RecallData]) -> float | None:
+    periods = {data.recall_period for data in sets}
+    if len(periods) > 1:
+        raise InputError("the recall periods differ; set one with .replace(recall_period=...)")
+    return periods.pop()
+
+
+def _stack(matrices: Sequence[Array], padding: Any = None) -> Array:
+    """Matrices one below the other, padded on the right: by default, with their last column."""
+    width = max(matrix.shape[1] for matrix in matrices)
+    how: dict[str, Any] = {"mode": "edge"} if padding is None else {"constant_values": padding}
+    return np.concatenate([np.pad(m, [(0, 0), (0, width - m.shape[1])], **how) for m in matrices])
+
+
+def _field(sets: list[RecallData], name: str) -> Array:
+    present = [data.fields[name] for data in sets if name in data.fields]
+    blank = np.nan if all(values.dtype.kind in "iuf" for values in present) else None
+    columns = [data.fields.get(name, np.full(len(data), blank)) for data in sets]
+    if all(values.ndim == 1 for values in columns):
+        return np.concatenate(columns)
+    return _stack([values.reshape(len(values), -1) for values in columns])
+
+
+def _merge_pools(pools: list[Array], similarity: list[Array] | None) -> tuple[Array, list[Array]]:
+    """One pool, and the row in it of each word of each part."""
+    if all(np.array_equal(pool, pools[0]) for pool in pools):
+        return pools[0], [np.arange(len(pools[0]))] * len(pools)
+    # An unnamed word is known only by its number.
+    keys = [[word or row for row, word in enumerate(pool.tolist())] for pool in pools]
+    # Words that have similarities go first, because the matrix covers the start of the pool.
+    covered = [part[: len(matrix)] for part, matrix in zip(keys, similarity or (), strict=False)]
+    merged = dict.fromkeys(key for part in (*covered, *keys) for key in part)
+    row_of = {key: row for row, key in enumerate(merged)}
+    words = np.array([key if isinstance(key, str) else "" for key in merged])
+    return words, [np.array([row_of[key] for key in part], dtype=np.intp) for part in keys]
+
+
+def _merge_similarities(matrices: list[Array], rows: list[Array]) -> Array:
+    rows = [part[: len(matrix)] for part, matrix in zip(rows, matrices, strict=True)]
+    size = max(int(part.max()) for part in rows) + 1
+    merged = np.full((size, size), np.nan)
+    for number, (part, matrix) in enumerate(zip(rows, matrices, strict=True), 1):
+        block = np.ix_(part, part)
+        if (np.abs(merged[block] - matrix) > 1e-9).any():
+            raise InputError(
+                f"data set {number} gives other similarities to the same words than an earlier "
+                "one; join them without similarities, and then add one matrix with cmr.load"
+            )
+        merged[block] = matrix
+    return np.nan_to_num(merged, copy=False)

@@ -1,0 +1,98 @@
+"""Picking and splitting lists, which `StudyLists` and `RecallData` do alike."""
+
+from abc import ABC, abstractmethod
+from typing import Any, Self
+
+import numpy as np
+
+from cmr.data import arrays
+from cmr.data.arrays import Array
+from cmr.data.folds import stratified_folds
+from cmr.errors import InputError, whole_number
+from cmr.seeds import Seed, seed_number
+
+
+class Selectable(ABC):
+    """An immutable collection with one row per list."""
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def take(self, rows: Array) -> Self:
+        """The lists at the integer indices `rows`, in that order."""
+
+    @abstractmethod
+    def where(self, conditions: dict[str, Any]) -> Array:
+        """(lists,) bool: the lists that `select` would keep."""
+
+    @abstractmethod
+    def _strata(self) -> tuple[Array, list[Array]]:
+        """Each list's subject, and the other codes that folds are balanced over."""
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        raise AttributeError(f"{name} cannot be changed in place; use .replace({name}=...)")
+
+    def __delattr__(self, name: str) -> None:
+        raise AttributeError(f"{name} cannot be deleted; use .replace({name}=None)")
+
+    def __getitem__(self, key: Any) -> Self:
+        """The lists picked by a mask, indices, a slice or one index."""
+        if isinstance(key, list) and not key:
+            key = slice(0)
+        if isinstance(key, str | tuple) or np.ndim(key) > 1:
+            raise InputError("pick lists with a mask, indices or a slice; see also .select()")
+        if np.asarray(key).dtype == bool:
+            arrays.require_shape("the mask", np.asarray(key), (len(self),), "one value per list")
+        return self.take(np.atleast_1d(np.arange(len(self))[key]).ravel())
+
+    def select(self, **conditions: Any) -> Self:
+        """Keep the lists that meet every condition, as in ``select(list_type=2, session=[1, 2])``.
+
+        Parameters
+        ----------
+        **conditions
+            Each names a field, `subject`, `list_length`, `source` or `mixed_sources`, and gives one
+            value or several. A per-item field keeps the lists whose items all match.
+
+        Returns
+        -------
+        StudyLists or RecallData
+            The same type, with the lists in the same order.
+        """
+        return self[self.where(conditions)]
+
+    def folds(self, count: int, seed: Seed = 0) -> Array:
+        """Assign each subject's lists at random to folds for cross-validation.
+
+        Folds are balanced over the `list_type` field, list length and `mixed_sources`.
+
+        Parameters
+        ----------
+        count : int
+            The number of folds, at least 2.
+        seed : int, SeedSequence or Generator, default 0
+
+        Returns
+        -------
+        (lists,) int
+            Each list's fold, from 0.
+        """
+        count = whole_number("the number of folds", count, 2)
+        if len(self) < count:
+            raise InputError(f"{len(self)} lists cannot be split {count} ways; give more lists")
+        return stratified_folds(*self._strata(), count, seed_number(seed))
+
+    def split(self, seed: Seed = 0) -> tuple[Self, Self]:
+        """Halve each subject's lists at random, balanced as in `folds`.
+
+        Parameters
+        ----------
+        seed : int, SeedSequence or Generator, default 0
+
+        Returns
+        -------
+        train, test : StudyLists or RecallData
+        """
+        fold = self.folds(2, seed)
+        return self[fold == 0], self[fold == 1]
