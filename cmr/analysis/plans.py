@@ -187,6 +187,8 @@ def _trains(lists: StudyLists, keep: Array, relabel: bool) -> dict[str, Any]:
         return {"keep": keep & lists.mixed_sources, "labels": trains, "lacking": _NO_MIXED_LISTS}
     labelings = np.full((len(lists), N_RELABELINGS), -1, dtype=np.int32)
     for takers, donors in _relabeling_partners(lists, keep):
-        labelings[takers] = np.resize(donors, (len(takers), N_RELABELINGS))
+        # A simulation's repeats of a list are relabelled as the list itself is.
+        each = np.resize(donors[:: lists.repeats], (len(takers) // lists.repeats, N_RELABELINGS))
+        labelings[takers] = each.repeat(lists.repeats, axis=0)
     keep = labelings[:, 0] >= 0
     return {"keep": keep, "labels": trains, "labelings": labelings, "lacking": _NO_PARTNERS}

@@ -76,6 +76,8 @@ class StudyLists(Selectable):
     words: Array | None
     recall_period: float | None
     fields: Mapping[str, Array]
+    repeats: int = 1
+    """How many consecutive rows a simulation made of each list."""
 
     def __init__(
         self,
@@ -249,24 +251,23 @@ class RepeatedLists(StudyLists):
     """Each of some lists several times running. An array is copied only when it is first used."""
 
     _original: StudyLists
-    _repeats: int
     _as_sessions: bool
 
     def __init__(self, original: StudyLists, repeats: int, as_sessions: bool) -> None:
-        vars(self).update(_original=original, _repeats=repeats, _as_sessions=as_sessions)
+        vars(self).update(_original=original, repeats=repeats, _as_sessions=as_sessions)
         vars(self).update(similarity=original.similarity, words=original.words)
         vars(self).update(width=original.width)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return RepeatedLists, (self._original, self._repeats, self._as_sessions)
+        return RepeatedLists, (self._original, self.repeats, self._as_sessions)
 
     def __len__(self) -> int:
-        return len(self._original) * self._repeats
+        return len(self._original) * self.repeats
 
     def _repeat(self, values: Any) -> Any:
         if not isinstance(values, np.ndarray):
             return values
-        return frozen(values.repeat(self._repeats, axis=0))
+        return frozen(values.repeat(self.repeats, axis=0))
 
     list_length = _repeated("list_length")
     presented = _repeated("presented")
@@ -288,11 +289,11 @@ class RepeatedLists(StudyLists):
     def fields(self) -> Mapping[str, Array]:  # type: ignore[override]
         fields = {name: self._repeat(values) for name, values in self._original.fields.items()}
         if self._as_sessions:
-            earlier = (fields.get(REPEAT_FIELD, 1) - 1) * self._repeats
-            fields[REPEAT_FIELD] = frozen(earlier + np.arange(len(self)) % self._repeats + 1)
+            earlier = (fields.get(REPEAT_FIELD, 1) - 1) * self.repeats
+            fields[REPEAT_FIELD] = frozen(earlier + np.arange(len(self)) % self.repeats + 1)
         return MappingProxyType(fields)
 
-    def take(self, rows: Array) -> StudyLists:
+    def take(self, rows: Array) -> StudyLists:  # type: ignore[override]
         if self._as_sessions:
             return super().take(rows)
-        return self._original.take(rows // self._repeats)
+        return self._original.take(rows // self.repeats)

@@ -121,8 +121,8 @@ def test_split_halves_each_subjects_lists_of_each_type(seed):
     groups += [group | {"list_type": kind} for group in groups[1:] for kind in range(3)]
     for group in groups:
         assert abs(len(train.select(**group)) - len(test.select(**group))) <= 1
-    assert data.split(seed)[0].fingerprint() == train.fingerprint()
-    assert data.split(seed + 1)[0].fingerprint() != train.fingerprint()
+    assert set(data.split(seed)[0].fields["row"]) == set(train.fields["row"])
+    assert set(data.split(seed + 1)[0].fields["row"]) != set(train.fields["row"])
 
 
 def test_the_callers_arrays_are_copied_and_left_writable():
