@@ -11,8 +11,7 @@ from cmr.cli.command import as_command
 from cmr.cli.demo import demo
 from cmr.cli.fit import fit
 from cmr.cli.simulate import simulate
-from cmr.cli.studies import bootstrap, compare, fit_each, recover
-from cmr.cli.studies_simulated import batch, sweep
+from cmr.cli.studies import batch, bootstrap, compare, fit_each, recover, sweep
 
 COMMANDS = (demo, analyze, fit, simulate, fit_each, bootstrap, recover, compare, sweep, batch)
 

@@ -1,25 +1,17 @@
 """`cmr analyze`."""
 
-from typing import Annotated
-
 import typer
 
 import cmr
-from cmr.cli.command import names, option
+from cmr.cli.command import names
 from cmr.cli.data_options import DataOptions
+from cmr.cli.fit_options import Measures
 from cmr.cli.output import OutputOptions
 
 _FILES = ("report.html", "measures.csv", "by_subject.csv")
 
 
-def analyze(
-    given: DataOptions,
-    output: OutputOptions,
-    measure: Annotated[
-        list[str] | None,
-        option("Only these measures, as spc,irt or 'spc[list_type=2]'. Repeatable.", "NAMES"),
-    ] = None,
-) -> None:
+def analyze(given: DataOptions, output: OutputOptions, measure: Measures = None) -> None:
     """Say what a data set holds, and measure it.
 
     Writes report.html, measures.csv and by_subject.csv, with every measure that the data inform.

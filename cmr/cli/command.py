@@ -14,6 +14,9 @@ from cmr.errors import InputError
 
 INTERRUPTED = 130
 
+Texts = list[str] | None
+"""The values of an option that may be repeated."""
+
 
 def as_command(function: Callable[..., None]) -> Callable[..., None]:
     """Wrap `function` for typer. A parameter that is a dataclass becomes one option per field."""

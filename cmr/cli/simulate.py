@@ -8,22 +8,14 @@ import typer
 import cmr
 from cmr.cli.command import option
 from cmr.cli.data_options import DataOptions
-from cmr.cli.fit_options import MODEL_HELP, Threads, Transfer, model_to_simulate
+from cmr.cli.fit_options import SimulationOptions
 from cmr.cli.output import Overwrite, check_replaceable
 from cmr.errors import InputError
 
 
 def simulate(
     given: DataOptions,
-    parameters: Annotated[str | None, option("The fit.json to simulate.", "FILE")] = None,
-    model: Annotated[str | None, option(f"Without a fit: {MODEL_HELP}", "NAME")] = None,
-    fix: Annotated[
-        list[str] | None, option("Change a parameter. Repeatable.", "NAME=VALUE")
-    ] = None,
-    transfer: Transfer = False,
-    repeats: Annotated[int, option("Simulations of each list.", "N")] = 1,
-    seed: Annotated[int, option("Seeds the simulation.", "N")] = 0,
-    threads: Threads = None,
+    simulating: SimulationOptions,
     out: Annotated[
         str, option(".csv, .tsv or .xlsx for a psifr table; .h5 for jaxcmr.", "FILE")
     ] = "simulated.csv",
@@ -38,8 +30,7 @@ def simulate(
         raise InputError(f"--out is {out}; give a file that ends in .csv, .tsv, .xlsx or .h5")
     check_replaceable(Path(out).expanduser(), overwrite)
     data = given.load()
-    chosen = model_to_simulate(parameters, model, transfer, fix, data)
-    simulated = chosen.simulate(data, repeats, seed, threads)
+    simulated = simulating.model_for(data).simulate(data, **simulating.keywords())
     save(simulated, out, overwrite=overwrite)
     recalls = cmr.analysis.summarize(simulated).valid_recalls / len(simulated)
     typer.echo(f"Wrote {out}: {len(simulated):,} lists, with {recalls:.2f} recalls a list")

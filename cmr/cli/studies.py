@@ -1,29 +1,71 @@
-"""`cmr fit-each`, `bootstrap`, `recover` and `compare`."""
+"""The commands that run studies."""
 
 import re
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Annotated, Any
 
+import typer
+
 import cmr
-from cmr.cli.command import names, option
+from cmr.cli.command import Texts, assignments, literal, names, option
 from cmr.cli.data_options import DataOptions
-from cmr.cli.fit_options import FitOptions, Transfer, saved_fit, with_fixed
-from cmr.cli.studies_options import StudyOptions
-from cmr.errors import InputError
+from cmr.cli.fit_options import (
+    FitOptions,
+    Measures,
+    SavedFitOptions,
+    SimulationOptions,
+    SpaceOptions,
+    with_fixed,
+)
+from cmr.cli.output import OutputOptions
+from cmr.errors import InputError, whole_number
 
 if TYPE_CHECKING:
     from cmr.data import RecallData
+    from cmr.studies import StudyResult
+
+_PAPERS_MODELS = "cmr,pure_association,pure_disruption"
+_MODELS = f"Names as for --model, or TOML files as for --config. By default {_PAPERS_MODELS}."
+_OVER = "A parameter, as noise, noise=0.1:0.5 or noise=0.1,0.2,0.4. Once or twice."
+_SPREAD = "How far true values stray, as a share of each search range."
+_PRINTED = ("summary", "intervals", "comparison")
+
+
+@dataclass(frozen=True)
+class StudyOptions(OutputOptions):
+    """The folder for the results, and the processes or cluster that do the work."""
+
+    jobs: Annotated[int | None, option("Processes to use. By default, one a core.", "N")] = None
+    scheduler: Annotated[str | None, option("A Dask cluster, as tcp://host:8786.", "ADDRESS")] = (
+        None
+    )
+
+    def run(
+        self, name: str, study: Callable[..., Any], kind: type["StudyResult"], *job: Any
+    ) -> None:
+        """Run `study`, and write its results. `job` is the options it depends on, data first."""
+        files = ["report.html", "study.json", *(f"{table}.csv" for table in kind.TABLES)]
+        with self.folder(f"cmr-{name}", files, job) as folder:
+            found = study(checkpoint=folder.checkpoint, jobs=self.jobs, scheduler=self.scheduler)
+            tables, page = found.tables(), cmr.report.study_report(found, job[0].context())
+            page.save(folder / "report.html", folder.overwrite)
+            found.save(folder / "study.json", folder.overwrite)
+            for title, table in tables.items():
+                cmr.io.write_table(table, folder / f"{title}.csv", overwrite=folder.overwrite)
+                if title in _PRINTED:
+                    typer.echo(table.to_string(index=False, float_format="{:.5g}".format))
+            if found.notes:
+                typer.echo("\n" + "\n".join(found.notes))
 
 
 def fit_each(
     given: DataOptions,
     running: StudyOptions,
     fitting: FitOptions,
-    by: Annotated[
-        list[str] | None, option("Per-list fields to group by. By default subject.", "FIELDS")
-    ] = None,
+    by: Annotated[Texts, option("Fields to group by. By default subject.", "FIELDS")] = None,
 ) -> None:
     """Fit each subject, or each group of lists, on its own.
 
@@ -32,7 +74,7 @@ def fit_each(
     data = given.load()
     fields = names(by) or "subject"
     study = partial(cmr.studies.fit_each, data=data, by=fields, **fitting.arguments(data))
-    running.run("fits", study, given, (fitting, fields), ("fits", "summary"), "summary")
+    running.run("fits", study, cmr.studies.GroupFits, given, fitting, fields)
 
 
 def bootstrap(
@@ -50,39 +92,30 @@ def bootstrap(
     data = given.load()
     arguments = fitting.arguments(data)
     study = partial(cmr.studies.bootstrap, data=data, samples=samples, level=level, **arguments)
-    tables = ("intervals", "samples", "correlations")
-    running.run("bootstrap", study, given, (fitting, samples), tables, "intervals")
+    running.run("bootstrap", study, cmr.studies.Bootstrap, given, fitting, samples)
 
 
 def recover(
     given: DataOptions,
     running: StudyOptions,
     fitting: FitOptions,
+    saved: SavedFitOptions,
     samples: Annotated[int, option("Experiments to simulate and fit.", "N")] = 30,
-    spread: Annotated[
-        float, option("How far true values stray, as a share of each search range.", "SHARE")
-    ] = 0.25,
-    parameters: Annotated[
-        str | None, option("A fit.json to draw the true values around.", "FILE")
-    ] = None,
-    transfer: Transfer = False,
+    spread: Annotated[float, option(_SPREAD, "SHARE")] = 0.25,
 ) -> None:
     """Simulate these lists from known parameters, and fit them back.
 
     Writes report.html, study.json, recovery.csv and summary.csv. The same command resumes.
     """
     data = given.load()
-    if parameters is None:
+    if (fitted := saved.load(fitting.model)) is None:
         arguments = fitting.arguments(data)
     else:
-        fitted = saved_fit(parameters, fitting.model, transfer)
         kind = "luce" if isinstance(fitted.model, cmr.LuceCMR) else "cmr"
         arguments = replace(fitting, model=kind).arguments(data)
         asked = arguments["model"]
         for name in sorted(asked.parameters.keys() - fitted.parameters.keys() - asked.held):
-            raise InputError(
-                f"{parameters} has no {name} to recover; fit with the same --vary first"
-            )
+            raise InputError(f"the fit has no {name} to recover; fit with the same --vary first")
         fixed = {name: asked.parameters[name] for name in asked.held}
         arguments["model"] = with_fixed(fitted.model, fixed, data)
         arguments["model"].check_data(data)
@@ -90,23 +123,15 @@ def recover(
         kept = {name: ends for name, ends in fitted.bounds.items() if name in arguments["free"]}
         arguments["bounds"] = kept | arguments.get("bounds", {})
     study = partial(cmr.studies.recover, data=data, samples=samples, spread=spread, **arguments)
-    job = (fitting, samples, spread, parameters)
-    running.run("recovery", study, given, job, ("recovery", "summary"), "summary")
+    running.run("recovery", study, cmr.studies.Recovery, given, fitting, saved, samples, spread)
 
 
 def compare(
     given: DataOptions,
     running: StudyOptions,
     fitting: FitOptions,
-    models: Annotated[
-        list[str] | None,
-        option(
-            "Names as for --model, or TOML files as for --config. By default "
-            "cmr,pure_association,pure_disruption.",
-            "NAMES",
-        ),
-    ] = None,
-    folds: Annotated[int, option("Folds to deal each subject's lists into.", "N")] = 5,
+    models: Annotated[Texts, option(_MODELS, "NAMES")] = None,
+    folds: Annotated[int, option("Folds to split each subject's lists into.", "N")] = 5,
 ) -> None:
     """Compare models by cross-validation, and by AIC and BIC.
 
@@ -116,7 +141,7 @@ def compare(
     if fitting.model is not None:
         raise InputError("a comparison takes several models; name them with --models")
     data = given.load()
-    chosen = names(models) or ["cmr", "pure_association", "pure_disruption"]
+    chosen = names(models or [_PAPERS_MODELS])
     candidates, seeds = {}, set()
     for entry in chosen:
         name, arguments = _candidate(entry, fitting, data)
@@ -127,11 +152,8 @@ def compare(
         candidates[name] = arguments
     if len(seeds) > 1:
         raise InputError("the models' files give different seeds; choose one with --seed")
-    study = partial(
-        cmr.studies.compare, candidates, data, folds, seeds.pop(), threads=fitting.threads
-    )
-    tables = ("comparison", "folds", "parameters")
-    running.run("comparison", study, given, (fitting, chosen, folds), tables, "comparison")
+    study = partial(cmr.studies.compare, candidates, data, folds, *seeds, threads=fitting.threads)
+    running.run("comparison", study, cmr.studies.ModelComparison, given, fitting, chosen, folds)
 
 
 def _candidate(entry: str, shared: FitOptions, data: "RecallData") -> tuple[str, dict[str, Any]]:
@@ -166,3 +188,58 @@ def _candidate(entry: str, shared: FitOptions, data: "RecallData") -> tuple[str,
                 f"{shared.config} changes {name}, which defines {entry}; use --free or --fix"
             )
     return PurePath(entry).stem if is_file else entry, arguments
+
+
+def sweep(
+    given: DataOptions,
+    running: StudyOptions,
+    simulating: SimulationOptions,
+    over: Annotated[list[str], option(_OVER, "NAME[=VALUES]")],
+    steps: Annotated[int, option("Values in a range.", "N")] = 7,
+    measure: Measures = None,
+) -> None:
+    """Show how the measures respond to one or two parameters.
+
+    Writes report.html, study.json and sweep.csv. The same command resumes.
+    """
+    grid = dict(_swept(text, steps) for text in over)
+    if len(grid) < len(over):
+        raise InputError("--over names a parameter twice; name it once")
+    data = given.load()
+    model, measures = simulating.model_for(data), names(measure) or None
+    study = partial(
+        cmr.studies.sweep, model, data, grid, measures, steps=steps, **simulating.keywords()
+    )
+    running.run("sweep", study, cmr.studies.Sweep, given, simulating, over, steps, measure)
+
+
+def _swept(text: str, steps: int) -> tuple[str, Any]:
+    import numpy as np
+
+    from cmr.studies.sweeps import MAX_POINTS
+
+    if "=" not in text.rpartition("]")[2]:
+        return text.strip(), None
+    [(name, given)] = assignments("--over", [text], "noise=0.1:0.5").items()
+    if ":" not in given:
+        return name, [literal(part.strip()) for part in given.split(",")]
+    try:
+        low, high = map(float, given.split(":"))
+    except ValueError:
+        raise InputError(f"cannot read --over {text}; write it like {name}=0.1:0.5") from None
+    return name, np.linspace(low, high, whole_number("steps", steps, 2, MAX_POINTS))
+
+
+def batch(
+    given: DataOptions,
+    running: StudyOptions,
+    space: SpaceOptions,
+    samples: Annotated[int, option("Experiments to simulate.", "N")] = 1000,
+) -> None:
+    """Simulate summaries from random parameters, for simulation-based inference.
+
+    Writes report.html, study.json, simulations.csv and cells.csv. The same command resumes.
+    """
+    data = given.load()
+    study = partial(cmr.studies.BatchSimulator(data=data, **space.arguments(data)).sample, samples)
+    running.run("batch", study, cmr.studies.Simulations, given, space, samples)

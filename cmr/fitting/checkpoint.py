@@ -43,6 +43,20 @@ class Checkpoint:
             )
         self.done = done
 
+    def __enter__(self) -> "Checkpoint":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        # An empty checkpoint would only stand in the way of a corrected command.
+        if not self.done and self.path is not None:
+            Path(self.path).expanduser().unlink(missing_ok=True)
+
+    def add(self, name: str, value: Any) -> None:
+        """Save one finished piece of work."""
+        # Through JSON, so that a fresh result is exactly what a resumed run reads.
+        self.done[name] = json.loads(records.to_json(value))
+        self.save()
+
     def save(self) -> None:
         if self.path is not None:
             records.write(self.path, _KIND, {"job": self.job, "done": self.done}, overwrite=True)

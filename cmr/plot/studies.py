@@ -80,8 +80,8 @@ def correlations(bootstrap: "Bootstrap", ax: "Axes | None" = None) -> "Axes":
 
 def recovery(found: "Recovery", parameter: str, ax: "Axes | None" = None) -> "Axes":
     """Recovered against true values of one parameter. Perfect recovery lies on the line."""
-    _check_name(parameter, found.plan.loss.names)
     table = found.to_frame()
+    _check_name(parameter, table["parameter"].unique().tolist())
     table = table[table["parameter"] == parameter]
     ax = axes_or_new(ax)
     ax.plot(table["truth"], table["recovered"], **line_style(0, 2, linestyle="none"))

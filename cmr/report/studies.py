@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from cmr.errors import InputError
+from cmr.fitting import FitResult
 from cmr.losses.targets import default_measures
 from cmr.plot import curve
 from cmr.plot import studies as plot
@@ -26,10 +27,19 @@ from cmr.report.page import (
     Tiles,
 )
 from cmr.report.wording import counted, listed, number
-from cmr.studies import Bootstrap, GroupFits, ModelComparison, Recovery, Simulations, Study, Sweep
+from cmr.studies import (
+    Bootstrap,
+    GroupFits,
+    ModelComparison,
+    Recovery,
+    Simulations,
+    StudyResult,
+    Sweep,
+)
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from pandas import DataFrame
 
 STRONG_CORRELATION = 0.7
 """Parameters trade off above this correlation; below it, one is not recovered."""
@@ -37,16 +47,25 @@ STRONG_CORRELATION = 0.7
 OFTEN_ON_BOUND = 0.25
 _LISTS_SHOWN = 10_000
 
-Row = list[Any]
 
+def study_report(study: StudyResult, context: Mapping[str, Any] | None = None) -> Page:
+    """Make the report of a study.
 
-def study_report(study: Study, context: Mapping[str, Any] | None = None) -> Page:
-    """The report of any study. In `context`, "data" names the data in the title.
+    Parameters
+    ----------
+    study : StudyResult
+        What one of the functions in `cmr.studies` returned.
+    context : mapping, optional
+        Its "data" names the data in the title.
+
+    Returns
+    -------
+    Page
 
     Examples
     --------
     >>> import cmr
-    >>> lists = cmr.RecallData([[]] * 10, list_length=8)
+    >>> lists = cmr.StudyLists(list_length=8, n_lists=10)
     >>> study_report(cmr.studies.sweep(cmr.LuceCMR(), lists, "learning_rate", "spc", jobs=1)).title
     'Parameter sweep'
     """
@@ -59,7 +78,7 @@ def study_report(study: Study, context: Mapping[str, Any] | None = None) -> Page
     return Page(page_title(section.title, context), subtitle, [results, notes, record])
 
 
-def _record(study: Study) -> list[tuple[str, str]]:
+def _record(study: StudyResult) -> list[tuple[str, str]]:
     settings = study.outcome.settings
     shared = settings["models"][0][1] if "models" in settings else settings
     rows = [("Lists", f"{shared['data']['lists']:,}")]
@@ -81,12 +100,12 @@ def _record(study: Study) -> list[tuple[str, str]]:
 
 
 @singledispatch
-def study_section(study: Study) -> Section:
+def study_section(study: StudyResult) -> Section:
     """A study's section, which `fit_page` takes among its `extra` ones."""
     raise InputError(f"give the result of one of cmr.studies, not a {type(study).__name__}")
 
 
-def _panels(draw: Callable[..., "Axes"], study: Study, names: Iterable[str]) -> Gallery:
+def _panels(draw: Callable[..., "Axes"], study: StudyResult, names: Iterable[str]) -> Gallery:
     return Gallery([Picture.draw(partial(draw, study, name), name) for name in names])
 
 
@@ -102,68 +121,57 @@ def _wide(
     return Picture.draw(fitted, description, inches)
 
 
-def _figures(header: list[str], rows: list[Row], last: int | None = None) -> Table:
-    """A table whose columns from the second to the `last` hold numbers."""
-    return Table(rows, header, numeric=range(1, len(header) if last is None else last + 1))
+def _table(table: "DataFrame", headings: Mapping[str, str], *flags: Iterable[str]) -> Table:
+    """The columns in `headings`, of which the first names the rows, and then columns of flags."""
+    columns: list[list[Any]] = [
+        [_cell(value) for value in table[name].tolist()] for name in headings
+    ]
+    columns += [[Flag(text) if text else "" for text in each] for each in flags]
+    header = [*headings.values(), *[""] * len(flags)]
+    return Table(list(zip(*columns, strict=True)), header, range(1, len(headings)))
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, int):
+        return f"{value:,}"
+    # Differences of one or two matter in a log-likelihood of any size.
+    return number(value, 5 if isinstance(value, float) and abs(value) >= 100 else 3)
 
 
 @study_section.register
 def _groups(study: GroupFits) -> Section:
-    rows = [
-        [name, str(fits), *map(number, spread), Flag(f"{bound} on a bound") if bound else ""]
-        for name, fits, *spread, bound in study.summary().itertuples(index=False)
-    ]
-    header = ["Parameter", "Fits", "Mean", "SD", "25%", "Median", "75%", ""]
-    each = [
-        [
-            study.outcome.names[task],
-            f"{study.sizes[task]:,}",
-            number(record["loss"], 5),
-            *(
-                number(record["parameters"][n] if n in record["bounds"] else None)
-                for n in study.free
-            ),
-        ]
-        for task, record in study.outcome.results.items()
-    ]
+    summary, each = study.summary(), study.to_frame().assign(group=list(study.groups))
+    headings = {"parameter": "Parameter", "fits": "Fits", "mean": "Mean", "sd": "SD"}
+    headings |= {"lower_quartile": "25%", "median": "Median", "upper_quartile": "75%"}
+    columns = {"group": "Group", "lists": "Lists", "loss": "Loss"} | {n: n for n in study.free}
     aside = (
         "The spread takes in the noise of each estimate as well as real differences. A parameter "
         "recovery on one group's lists shows how much of it is noise."
     )
     blocks: list[Block] = [
         Tiles([(f"{len(study.fits):,} of {len(study.groups):,}", "groups fitted")]),
-        _figures(header, rows, 6),
+        _table(summary, headings, [f"{n} on a bound" if n else "" for n in summary["on_bound"]]),
         Text(aside, "aside"),
         _panels(plot.group_values, study, study.free),
-        _figures(["Group", "Lists", "Loss", *study.free], each),
+        _table(each, columns),
     ]
     return Section(f"Fits by {listed(study.by)}", blocks)
 
 
 @study_section.register
 def _bootstrap(study: Bootstrap) -> Section:
-    rows, left_open, free = [], [], study.fit.free
-    for each in study.to_frame().to_dict("records"):
-        name, share = each["parameter"], each["share_on_bound"]
-        bound = f"{each['bound']} bound" if each["bound"] else ""
-        if not bound and share >= OFTEN_ON_BOUND:
-            bound = f"{share:.0%} of refits on a bound"
-        left_open += [name] * each["open"]
-        rows.append(
-            [
-                name,
-                *(number(each[key]) for key in ("estimate", "low", "high", "se")),
-                "{:g} to {:g}".format(*study.fit.bounds[name]),
-                Flag("open") if each["open"] else "",
-                Flag(bound) if bound else "",
-            ]
-        )
-    level = f"{study.level:.0%}"
-    header = ["Parameter", "Estimate", f"{level} from", "to", "SE", "Search range", "", ""]
+    table, free, level = study.to_frame(), study.fit.free, f"{study.level:.0%}"
+    table["range"] = ["{:g} to {:g}".format(*ends) for ends in study.fit.bounds.values()]
+    headings = {"parameter": "Parameter", "estimate": "Estimate", "low": f"{level} from"}
+    headings |= {"high": "to", "se": "SE", "range": "Search range"}
+    bounds = [
+        f"{end} bound" if end else f"{share:.0%} of refits on a bound" * (share >= OFTEN_ON_BOUND)
+        for end, share in zip(table["bound"], table["share_on_bound"], strict=True)
+    ]
     tiles = [
         (f"{len(study.samples()):,}", f"refits to resamples of {study.n_subjects:,} subjects"),
         (level, "confidence of the intervals"),
-        (f"{len(left_open)} of {len(free)}", "parameters left open"),
+        (f"{table['open'].sum()} of {len(free)}", "parameters left open"),
     ]
     aside = (
         "A parameter is open when its interval spans more than a third of its search range, or "
@@ -173,7 +181,7 @@ def _bootstrap(study: Bootstrap) -> Section:
     )
     blocks: list[Block] = [
         Tiles(tiles),
-        _figures(header, rows, 5),
+        _table(table, headings, np.where(table["open"], "open", ""), bounds),
         Text(aside, "aside"),
         _panels(plot.bootstrap_values, study, free),
     ]
@@ -193,20 +201,19 @@ def _bootstrap(study: Bootstrap) -> Section:
 
 @study_section.register
 def _recovery(study: Recovery) -> Section:
-    rows = [
-        [name, *map(number, (r, bias, rmse)), Flag("poor") if r < STRONG_CORRELATION else ""]
-        for name, r, bias, rmse in study.summary().itertuples(index=False)
-    ]
+    table = study.summary()
+    headings = {"parameter": "Parameter", "correlation": "Correlation", "bias": "Bias"}
+    poor = np.where(table["correlation"] < STRONG_CORRELATION, "poor", "")
+    lists = counted(study.outcome.settings["data"]["lists"], "list")
     text = (
-        f"{counted(len(study.outcome.results), 'experiment')} of "
-        f"{counted(len(study.plan.data), 'list')}, each simulated from known values and fitted "
-        f"from a random start. Recovery is marked poor below a correlation of "
-        f"{STRONG_CORRELATION}. A correlation also depends on how widely the true values vary."
+        f"{counted(len(study.outcome.results), 'experiment')} of {lists}, each simulated from "
+        "known values and fitted from a random start. Recovery is marked poor below a correlation "
+        f"of {STRONG_CORRELATION}. A correlation also depends on how widely the true values vary."
     )
     blocks: list[Block] = [
         Text(text),
-        _figures(["Parameter", "Correlation", "Bias", "RMSE", ""], rows, 3),
-        _panels(plot.recovery, study, study.plan.loss.names),
+        _table(table, headings | {"rmse": "RMSE"}, poor),
+        _panels(plot.recovery, study, table["parameter"]),
     ]
     return Section("Parameter recovery", blocks)
 
@@ -216,16 +223,10 @@ def _comparison(study: ModelComparison) -> Section:
     from scipy.special import stdtrit
 
     table, folds = study.to_frame(), len(study.held_out())
-    columns = {"held_out": "Held-out loss", "difference": "Above the best", "difference_se": "SE"}
+    columns = {"model": "Model", "free": "Free", "folds_won": f"Folds won, of {folds}"}
+    columns |= {"held_out": "Held-out loss", "difference": "Above the best", "difference_se": "SE"}
     columns |= {"loss": "Loss on all lists", "aic": "AIC", "bic": "BIC"}
-    columns = {key: heading for key, heading in columns.items() if key in table}
-    digits = 6 if "aic" in table else 3
     ranked = table.to_dict("records")
-    rows = [
-        [each["model"], str(each["free"]), f"{each['folds_won']} of {folds}"]
-        + [number(each[key], 3 if key.startswith("difference") else digits) for key in columns]
-        for each in ranked
-    ]
     reach = stdtrit(folds - 1, 0.975)
     close = [m["model"] for m in ranked[1:] if not m["difference"] > reach * m["difference_se"]]
     verdict = f"The lowest held-out loss is that of {ranked[0]['model']}. " + (
@@ -239,29 +240,26 @@ def _comparison(study: ModelComparison) -> Section:
         "below are fitted to all lists."
     )
     names = dict.fromkeys(name for result in study.fits.values() for name in result.free)
-    values = [
-        [name]
-        + [
-            number(fit.parameters.get(name))
-            + " (fixed)" * (name in fit.parameters.keys() - fit.free)
-            for fit in study.fits.values()
-        ]
-        for name in names
-    ]
+    values = [[name, *(_value(fit, name) for fit in study.fits.values())] for name in names]
     blocks: list[Block] = [
         Text(verdict),
-        _figures(["Model", "Free", "Folds won", *columns.values()], rows),
+        _table(table, {key: heading for key, heading in columns.items() if key in table}),
         _wide(partial(plot.comparison, study), "Held-out losses", (7.5, 1.4 + 0.55 * len(table))),
         Text(aside, "aside"),
-        _figures(["Parameter", *study.fits], values),
+        Table(values, ["Parameter", *study.fits], range(1, len(study.fits) + 1)),
         *_fitted_curves(study),
     ]
     return Section("Model comparison", blocks)
 
 
+def _value(fit: FitResult, name: str) -> str:
+    is_fixed = name in fit.parameters and name not in fit.free
+    return number(fit.parameters.get(name)) + " (fixed)" * is_fixed
+
+
 def _fitted_curves(study: ModelComparison) -> list[Block]:
     """The data beside each model's fit to all of them."""
-    loss = next(iter(study.plans.values())).loss
+    loss = next(iter(study.specs.values())).loss
     data = loss.data
     usual = (each(data) for each in default_measures(data) if not each.why_not(data))
     repeats = -(-_LISTS_SHOWN // len(data))
@@ -303,17 +301,14 @@ def _simulations(study: Simulations) -> Section:
     if simulator.observed is not None:
         inside = cells["observed"].between(cells["low"], cells["high"]).sum()
         tiles.append((f"{inside} of {len(cells)}", "observed values in the simulated middle 95%"))
-    rows = [
-        [name, f"{low:g}", f"{high:g}"]
-        for name, (low, high) in zip(simulator.names, simulator.bounds, strict=True)
-    ]
+    rows = [[name, f"{a:g}", f"{b:g}"] for name, (a, b) in study.outcome.settings["bounds"]]
     text = (
         "Parameters are drawn uniformly within these bounds. An observed value far outside the "
         "simulated ones means that inference from these simulations would extrapolate."
     )
     blocks: list[Block] = [
         Tiles(tiles),
-        _figures(["Parameter", "From", "To"], rows),
+        Table(rows, ["Parameter", "From", "To"], (1, 2)),
         Text(text),
         _wide(partial(plot.simulated_range, study), "Observed and simulated values", (10, 4.5)),
     ]

@@ -5,7 +5,8 @@ from cmr.studies.comparison import ModelComparison, compare
 from cmr.studies.groups import GroupFits, fit_each
 from cmr.studies.recovery import Recovery, recover
 from cmr.studies.resampling import Bootstrap, bootstrap
-from cmr.studies.runner import Runner, Study
+from cmr.studies.result import StudyResult
+from cmr.studies.runner import Runner
 from cmr.studies.sweeps import Sweep, sweep
 
 __all__ = [
@@ -16,7 +17,7 @@ __all__ = [
     "Recovery",
     "Runner",
     "Simulations",
-    "Study",
+    "StudyResult",
     "Sweep",
     "bootstrap",
     "compare",

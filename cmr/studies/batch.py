@@ -5,13 +5,13 @@ import itertools
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from cmr import _threads
-from cmr.data import RecallData, arrays
+from cmr.data import RecallData, StudyLists, arrays, as_data
 from cmr.data.arrays import Array
 from cmr.errors import InputError, whole_number
 from cmr.fitting import prepare_loss
@@ -19,11 +19,13 @@ from cmr.losses import CurveLoss
 from cmr.losses.free import Free
 from cmr.losses.loss import check_fittable
 from cmr.models import Model
-from cmr.studies.plan import design_model, loss_settings, reusable
-from cmr.studies.runner import Runner, Study, derived_seed
+from cmr.seeds import Seed, seed_number
+from cmr.studies.result import StudyResult, frame
+from cmr.studies.runner import Record, Runner, derived_seed
+from cmr.studies.spec import FitSpec, design_model, reusable
 
 if TYPE_CHECKING:
-    import pandas as pd
+    from pandas import DataFrame
 
 MAX_SAMPLED_VALUES = 20_000_000
 _MOST_TASKS = 32
@@ -38,11 +40,11 @@ class BatchSimulator:
     Parameters
     ----------
     model : CMR or LuceCMR
-    data : RecallData
+    data : StudyLists or RecallData
         The design, and the observed recalls if there are any.
     repeats : int
         Simulations of each list. With 1, a summary is as noisy as the real experiment's.
-    seed : int
+    seed : int, SeedSequence or Generator
     threads : int, optional
     free, bounds, measures
         As in `CurveLoss`.
@@ -59,7 +61,7 @@ class BatchSimulator:
     Examples
     --------
     >>> import cmr
-    >>> lists = RecallData([[]] * 50, list_length=8)
+    >>> lists = StudyLists(list_length=8, n_lists=50)
     >>> simulator = BatchSimulator(cmr.LuceCMR(), lists, free=["learning_rate"], measures="spc")
     >>> summaries = simulator([[0.4], [0.4], [0.9]])
     >>> summaries.shape, bool((summaries[0] == summaries[1]).all())
@@ -69,15 +71,16 @@ class BatchSimulator:
     def __init__(
         self,
         model: Model,
-        data: RecallData,
+        data: StudyLists | RecallData,
         repeats: int = 1,
-        seed: int = 0,
+        seed: Seed = 0,
         threads: int | None = None,
         *,
         free: Free = None,
         bounds: Mapping[str, Any] | None = None,
         measures: Any = None,
     ) -> None:
+        data = as_data(data)
         check_fittable(model, data)
         options = reusable({"free": free, "bounds": bounds, "measures": measures})
         has_recalls = data.recalls.any()
@@ -89,11 +92,11 @@ class BatchSimulator:
         self.loss = loss
         self.names, self.bounds, self.cells = loss.names, loss.bounds, loss.cells
         self.observed: Array | None = loss.target if has_recalls else None
-        self.seed = whole_number("seed", seed, 0)
-        self._stream = derived_seed(seed, "calls")
+        self.seed = seed_number(seed)
+        self._stream = derived_seed(self.seed, "calls")
         self._calls, self._copies = itertools.count(), itertools.count()
 
-    def __call__(self, xs: ArrayLike, seed: int | None = None) -> Array:
+    def __call__(self, xs: ArrayLike, seed: Seed | None = None) -> Array:
         """Summaries (candidates, cells) of xs (candidates, free); or (cells,) of one (free,).
 
         With `seed`, the result depends only on it and xs, and not on earlier calls.
@@ -103,8 +106,7 @@ class BatchSimulator:
             raise InputError(
                 f"xs has shape {values.shape}; give rows of one value for each of {self.names}"
             )
-        if seed is None:
-            seed = derived_seed(self._stream, next(self._calls))
+        seed = derived_seed(self._stream, next(self._calls)) if seed is None else seed_number(seed)
         summaries = _summarise(self.loss, np.atleast_2d(values), seed, self.loss.threads)
         return summaries if values.ndim == 2 else summaries[0]
 
@@ -122,54 +124,51 @@ class BatchSimulator:
         """
         most = MAX_SAMPLED_VALUES // (len(self.cells) + len(self.names))
         samples = whole_number("samples", samples, 1, most)
-        sizes = [part.stop - part.start for part in _threads.split(samples, _MOST_TASKS)]
-        settings = {"study": "simulations", "samples": samples, "seed": self.seed}
-        outcome = Runner(**{"threads": self.loss.threads, **running}).run(
-            partial(_sample, self.loss, sizes, self.seed),
-            [f"part {number + 1}" for number in range(len(sizes))],
-            loss_settings(self.loss) | settings,
-        )
-        for why in outcome.errors.values():
-            raise InputError(f"a simulation failed: {why}")
-        return Simulations(outcome, self)
+        loss, seed = self.loss, self.seed
+        low, high = np.transpose(self.bounds)
+
+        def simulate(number: int, part: slice, threads: int) -> Record:
+            rng = np.random.default_rng(derived_seed(seed, "prior", number))
+            xs = rng.uniform(low, high, (part.stop - part.start, len(low)))
+            return {"parameters": xs, "summaries": _summarise(loss, xs, seed, threads)}
+
+        parts = enumerate(_threads.split(samples, _MOST_TASKS))
+        tasks = {f"part {number + 1}": partial(simulate, number, part) for number, part in parts}
+        settings = {"study": "simulations", "samples": samples, "seed": seed}
+        runner = Runner(**{"threads": loss.threads, **running})
+        outcome = runner.run(tasks, FitSpec(loss, {}).settings() | settings, partial=False)
+        return Simulations(outcome, loss.notes, self)
 
 
 @dataclass(frozen=True, repr=False)
-class Simulations(Study):
-    """What `BatchSimulator.sample` drew: `parameters` (samples, free) and `summaries`."""
+class Simulations(StudyResult):
+    """The result of `BatchSimulator.sample`."""
+
+    TABLES: ClassVar = {"simulations": "to_frame", "cells": "cells"}
 
     simulator: BatchSimulator
 
     @cached_property
     def parameters(self) -> Array:
+        """(samples, free) values drawn."""
         return np.vstack([each["parameters"] for each in self.outcome.results.values()])
 
     @cached_property
     def summaries(self) -> Array:
-        """(samples, cells)."""
+        """(samples, cells) summaries of the simulated experiments."""
         return np.vstack([each["summaries"] for each in self.outcome.results.values()])
 
-    def to_frame(self) -> "pd.DataFrame":
+    def to_frame(self) -> "DataFrame":
         """A row per simulation: its parameters, then its summary."""
-        import pandas as pd
-
         columns = [*self.simulator.names, *self.simulator.cells]
-        return pd.DataFrame(np.hstack([self.parameters, self.summaries]), columns=columns)
+        return frame(np.hstack([self.parameters, self.summaries]), columns=columns)
 
-    def cells(self) -> "pd.DataFrame":
+    def cells(self) -> "DataFrame":
         """A row per cell: its observed value, and the median and middle 95% of the simulated."""
-        import pandas as pd
-
         low, median, high = np.quantile(self.summaries, [0.025, 0.5, 0.975], axis=0)
         observed = np.nan if self.simulator.observed is None else self.simulator.observed
         spread = {"low": low, "median": median, "high": high}
-        return pd.DataFrame({"cell": self.simulator.cells, "observed": observed, **spread})
-
-    def tables(self) -> dict[str, "pd.DataFrame"]:
-        return {"simulations": self.to_frame(), "cells": self.cells()}
-
-    def _remarks(self) -> list[str]:
-        return self.simulator.loss.notes
+        return frame({"cell": self.simulator.cells, "observed": observed, **spread})
 
 
 def _summarise(loss: CurveLoss, xs: Array, seed: int, threads: int | None) -> Array:
@@ -185,12 +184,3 @@ def _summarise(loss: CurveLoss, xs: Array, seed: int, threads: int | None) -> Ar
 
     _threads.run([partial(simulate, row) for row in range(len(xs))], outer)
     return summaries
-
-
-def _sample(
-    loss: CurveLoss, sizes: list[int], seed: int, task: int, threads: int
-) -> dict[str, Any]:
-    rng = np.random.default_rng(derived_seed(seed, "prior", task))
-    low, high = np.transpose(loss.bounds)
-    xs = rng.uniform(low, high, (sizes[task], len(low)))
-    return {"parameters": xs, "summaries": _summarise(loss, xs, seed, threads)}

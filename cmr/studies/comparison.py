@@ -3,103 +3,89 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from cmr.data import RecallData
-from cmr.data.arrays import Array
 from cmr.errors import InputError, unknown
 from cmr.fitting import FitResult
 from cmr.models import LuceCMR, Model
 from cmr.models.parameters import split_name
-from cmr.studies.plan import Plan, brief_record, criteria, refuse_start, reusable, whole_record
-from cmr.studies.runner import Runner, Study, derived_seed
+from cmr.seeds import Seed, seed_number
+from cmr.studies.result import StudyResult, frame
+from cmr.studies.runner import Record, Runner, derived_seed
+from cmr.studies.spec import FitSpec, brief_record, criteria, refuse_start, reusable, whole_record
 
 if TYPE_CHECKING:
-    import pandas as pd
+    from pandas import DataFrame
 
 SEARCHES = 3
 """For each fit, by default: one search's local optimum can outweigh what sets models apart."""
 
 
 @dataclass(frozen=True, repr=False)
-class ModelComparison(Study):
-    """What `compare` found."""
+class ModelComparison(StudyResult):
+    """The result of `compare`."""
 
-    plans: dict[str, Plan]
-    tasks: list[tuple[str, int]]
-    """Each task's model and held-out fold, from 1. Fold 0 holds nothing out."""
+    TABLES: ClassVar = {"comparison": "to_frame", "folds": "folds", "parameters": "parameters"}
+
+    specs: dict[str, FitSpec]
 
     @cached_property
     def fits(self) -> dict[str, FitResult]:
         """Each model's fit to all of the data."""
-        return {
-            self.tasks[task][0]: FitResult.from_dict(record)
-            for task, record in self.outcome.results.items()
-            if not self.tasks[task][1]
-        }
+        records = {name: self.outcome.results.get(_task_name(name, 0)) for name in self.specs}
+        return {name: FitResult.from_dict(each) for name, each in records.items() if each}
 
-    def folds(self) -> "pd.DataFrame":
+    def folds(self) -> "DataFrame":
         """A row per model and fold: the training and held-out losses, and the parameters."""
-        import pandas as pd
-
-        return pd.DataFrame(
-            {"model": model, "fold": fold, "training": each["loss"], "held_out": each["held_out"]}
-            | each["values"]
-            for task, each in self.outcome.results.items()
-            for model, fold in [self.tasks[task]]
-            if fold
+        return frame(
+            {"model": each["name"], "fold": each["fold"], "training": each["loss"]}
+            | {"held_out": each["held_out"], **each["values"]}
+            for each in self.outcome.results.values()
+            if "fold" in each
         )
 
-    def held_out(self) -> "pd.DataFrame":
+    def held_out(self) -> "DataFrame":
         """(folds, models) held-out losses, for the folds on which every model was scored."""
         scores = self.folds().pivot(index="fold", columns="model", values="held_out")
-        return scores.reindex(columns=list(self.plans)).dropna()
+        return scores.reindex(columns=list(self.specs)).dropna()
 
-    def to_frame(self) -> "pd.DataFrame":
+    def to_frame(self) -> "DataFrame":
         """A row per model, best first.
 
         `held_out` is the mean loss over folds. `difference` is its excess over the best model's,
         and `difference_se` that excess's standard error over paired folds. `loss`, `aic` and `bic`
         are those of the fit to all of the data.
         """
-        import pandas as pd
-
         scores = self.held_out()
         excess = scores.sub(scores[scores.mean().idxmin()], axis=0)
         rows = [
             {
                 "model": name,
-                "free": len(plan.loss.names),
+                "free": len(spec.loss.names),
                 "held_out": scores[name].mean(),
                 "difference": excess[name].mean(),
                 "difference_se": excess[name].sem(),
                 "folds_won": int((scores[name] == scores.min(axis=1)).sum()),
                 **(criteria(self.fits[name]) if name in self.fits else {}),
             }
-            for name, plan in self.plans.items()
+            for name, spec in self.specs.items()
         ]
-        return pd.DataFrame(rows).sort_values("held_out", kind="stable", ignore_index=True)
+        return frame(rows).sort_values("held_out", kind="stable", ignore_index=True)
 
-    def tables(self) -> dict[str, "pd.DataFrame"]:
-        import pandas as pd
-
+    def parameters(self) -> "DataFrame":
+        """A row per model and free parameter, with its value in the fit to all of the data."""
         rows = [
-            (model, name, result.parameters[name])
-            for model, result in self.fits.items()
-            for name in result.free
+            (m, name, fit.parameters[name]) for m, fit in self.fits.items() for name in fit.free
         ]
-        parameters = pd.DataFrame(rows, columns=["model", "parameter", "value"])
-        return {"comparison": self.to_frame(), "folds": self.folds(), "parameters": parameters}
-
-    def _remarks(self) -> list[str]:
-        return list(dict.fromkeys(note for p in self.plans.values() for note in p.loss.notes))
+        return frame(rows, ["model", "parameter", "value"])
 
 
 def compare(
     models: Mapping[str, Model | Mapping[str, Any]],
     data: RecallData,
     folds: int = 5,
-    seed: int = 0,
+    seed: Seed = 0,
     **options: Any,
 ) -> ModelComparison:
     """Fit each model to all folds but one, from a random start, and score it on that one.
@@ -112,42 +98,56 @@ def compare(
         From a name to a model, or to keywords of `cmr.fit` with `model` among them.
     data : RecallData
     folds : int
-        Each subject's lists are dealt into so many, as by `RecallData.folds`.
-    seed : int
+        Each subject's lists are split into so many, as by `RecallData.folds`.
+    seed : int, SeedSequence or Generator
     **options
         Those of `cmr.fit` but `start`, and of `Runner`. `free` and `bounds` pass over parameters
         that a model holds or lacks. The loss is the likelihood if every model has one.
+
+    Returns
+    -------
+    ModelComparison
 
     Examples
     --------
     >>> import cmr
     >>> full = cmr.LuceCMR(primacy_scale=8)
-    >>> data = full.simulate(RecallData([[]] * 400, list_length=8))
+    >>> data = full.simulate(cmr.StudyLists(list_length=8, n_lists=400))
     >>> models = {"flat": full.hold(primacy_scale=0), "full": full}
     >>> found = compare(models, data, 2, free=["primacy_scale", "learning_rate"], jobs=1)
     >>> found.to_frame()["model"].tolist()
     ['full', 'flat']
     """
-    runner = Runner.take(options)
-    plans = _plans(models, data, {"best_of": SEARCHES} | reusable(options))
+    runner, seed = Runner.take(options), seed_number(seed)
+    specs = _specs(models, data, {"best_of": SEARCHES} | reusable(options))
     fold_of = data.folds(folds, seed) + 1
-    tasks = [(name, fold) for fold in range(folds + 1) for name in plans]
-    names = [f"{name}, fold {fold}" if fold else f"{name}, all lists" for name, fold in tasks]
-    settings = {
-        "study": "comparison",
-        "models": [(name, plan.settings()) for name, plan in plans.items()],
-        "folds": folds,
-        "seed": seed,
-    }
-    outcome = runner.run(partial(_validate, plans, tasks, fold_of, seed), names, settings)
-    spoilt = {tasks[task][1]: task for task in outcome.errors if tasks[task][1]}
-    if len(spoilt) == folds:
-        why = f"{names[spoilt[1]]}: {outcome.errors[spoilt[1]]}"
-        raise InputError(f"no fold could be scored for every model. {why}")
-    return ModelComparison(outcome, plans, tasks)
+
+    def validate(name: str, fold: int, threads: int) -> Record:
+        search = derived_seed(seed, "refit", fold)
+        result = specs[name].fit(data[fold_of != fold], search, threads, start="random")
+        if not fold:
+            return whole_record(result)
+        # Models share a fold's scoring noise, which steadies their differences.
+        noise = derived_seed(seed, "score", fold)
+        held_out = result.score(data[fold_of == fold], seed=noise, threads=threads)
+        return brief_record(result) | {"name": name, "fold": fold, "held_out": held_out}
+
+    pairs = [(name, fold) for fold in range(folds + 1) for name in specs]
+    tasks = {_task_name(*pair): partial(validate, *pair) for pair in pairs}
+    described = [(name, spec.settings()) for name, spec in specs.items()]
+    settings = {"study": "comparison", "models": described, "folds": folds, "seed": seed}
+    outcome = runner.run(tasks, settings)
+    if {fold for name, fold in pairs if _task_name(name, fold) in outcome.failures} >= {*fold_of}:
+        name, why = next(iter(outcome.failures.items()))
+        raise InputError(f"no fold could be scored for every model. {name}: {why}")
+    return ModelComparison(outcome, [n for spec in specs.values() for n in spec.loss.notes], specs)
 
 
-def _plans(models: Any, data: RecallData, shared: dict[str, Any]) -> dict[str, Plan]:
+def _task_name(model: str, fold: int) -> str:
+    return f"{model}, fold {fold}" if fold else f"{model}, all lists"
+
+
+def _specs(models: Any, data: RecallData, shared: dict[str, Any]) -> dict[str, FitSpec]:
     if not isinstance(models, Mapping) or len({str(name) for name in models}) < 2:
         raise InputError("give two or more models by name, as {'full': cmr.CMR(), 'other': ...}")
     given = {
@@ -169,26 +169,28 @@ def _plans(models: Any, data: RecallData, shared: dict[str, Any]) -> dict[str, P
         if split_name(name)[0] not in known:
             raise unknown("parameter", name, sorted(known))
 
-    plans = {}
+    specs = {}
     for name, own in given.items():
         model = own.pop("model")
-        options = shared | {k: _open(shared[k], model) for k in ("free", "bounds") if k in shared}
+        options = shared | {
+            k: _not_held(shared[k], model) for k in ("free", "bounds") if k in shared
+        }
         refuse_start(options | own)
         try:
-            plans[name] = Plan.of(model, data, options | own)
+            specs[name] = FitSpec.of(model, data, options | own)
         except InputError as error:
             raise InputError(f"{name}: {error}") from None
-    aims = [plan.loss.to_dict() for plan in plans.values()]
-    if any(aim != aims[0] for aim in aims):
+    losses = [spec.loss.to_dict() for spec in specs.values()]
+    if any(each != losses[0] for each in losses):
         raise InputError(
             "the models have different losses, so their scores cannot be compared; give them the "
             "same loss, measures, weights and repeats"
         )
-    return plans
+    return specs
 
 
-def _open(names: Any, model: Model) -> Any:
-    """Those that `model` leaves open. Freeing a held one would undo what defines the model."""
+def _not_held(names: Any, model: Model) -> Any:
+    """Those that `model` has and does not hold. A held value is part of what defines it."""
     kept = [
         name
         for name in names
@@ -196,22 +198,3 @@ def _open(names: Any, model: Model) -> Any:
         if base in model.declarations and not {name, base} & model.held
     ]
     return {name: names[name] for name in kept} if isinstance(names, Mapping) else kept
-
-
-def _validate(
-    plans: dict[str, Plan],
-    tasks: list[tuple[str, int]],
-    fold_of: Array,
-    seed: int,
-    task: int,
-    threads: int,
-) -> dict[str, Any]:
-    name, fold = tasks[task]
-    plan = plans[name]
-    result = plan.refit(plan.data[fold_of != fold], derived_seed(seed, "refit", fold), threads)
-    if not fold:
-        return whole_record(result)
-    # Models share a fold's scoring noise, which steadies their differences.
-    noise = derived_seed(seed, "score", fold)
-    held_out = result.score(plan.data[fold_of == fold], seed=noise, threads=threads)
-    return brief_record(result) | {"held_out": held_out}

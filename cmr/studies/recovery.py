@@ -3,61 +3,54 @@
 from dataclasses import dataclass
 from functools import partial
 from numbers import Real
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from cmr.data import RecallData
+from cmr.data import RecallData, StudyLists, as_data
 from cmr.data.arrays import Array
 from cmr.errors import InputError, unknown, whole_number
+from cmr.losses import Loss
 from cmr.models import Model
-from cmr.studies.plan import Plan, brief_record, design_model, refuse_start, reusable
-from cmr.studies.runner import MAX_TASKS, Runner, Study, derived_seed
+from cmr.seeds import Seed, seed_number
+from cmr.studies.result import StudyResult, frame
+from cmr.studies.runner import MAX_TASKS, Record, Runner, derived_seed
+from cmr.studies.spec import FitSpec, brief_record, design_model, refuse_start, reusable
 
 if TYPE_CHECKING:
-    import pandas as pd
+    from pandas import DataFrame
 
 
 @dataclass(frozen=True, repr=False)
-class Recovery(Study):
-    """What `recover` found."""
+class Recovery(StudyResult):
+    """The result of `recover`."""
 
-    plan: Plan
+    TABLES: ClassVar = {"recovery": "to_frame", "summary": "summary"}
 
-    def to_frame(self) -> "pd.DataFrame":
+    def to_frame(self) -> "DataFrame":
         """A row per simulated experiment and parameter: sample, parameter, truth, recovered."""
-        import pandas as pd
-
         rows = [
-            (task + 1, name, each["truth"][name], value)
-            for task, each in self.outcome.results.items()
+            (each["sample"], name, each["truth"][name], value)
+            for each in self.outcome.results.values()
             for name, value in each["values"].items()
         ]
-        return pd.DataFrame(rows, columns=["sample", "parameter", "truth", "recovered"])
+        return frame(rows, columns=["sample", "parameter", "truth", "recovered"])
 
-    def summary(self) -> "pd.DataFrame":
+    def summary(self) -> "DataFrame":
         """A row per parameter: the correlation of recovered with true, the bias, and the RMSE."""
-        import pandas as pd
-
         rows = []
         for name, own in self.to_frame().groupby("parameter", sort=False):
             errors = own["recovered"] - own["truth"]
             correlation = own[["truth", "recovered"]].corr().iloc[0, 1]
             rows.append((name, correlation, errors.mean(), np.sqrt((errors**2).mean())))
-        return pd.DataFrame(rows, columns=["parameter", "correlation", "bias", "rmse"])
-
-    def tables(self) -> dict[str, "pd.DataFrame"]:
-        return {"recovery": self.to_frame(), "summary": self.summary()}
-
-    def _remarks(self) -> list[str]:
-        return self.plan.loss.notes
+        return frame(rows, columns=["parameter", "correlation", "bias", "rmse"])
 
 
 def recover(
     model: Model,
-    data: RecallData,
+    data: StudyLists | RecallData,
     samples: int = 30,
-    seed: int = 0,
+    seed: Seed = 0,
     *,
     spread: float = 0.25,
     truths: Any = None,
@@ -69,11 +62,11 @@ def recover(
     ----------
     model : CMR or LuceCMR
         The true values are drawn around its own.
-    data : RecallData
+    data : StudyLists or RecallData
         The design. Each experiment recalls these lists once; their own recalls are ignored.
     samples : int
         Experiments.
-    seed : int
+    seed : int, SeedSequence or Generator
     spread : float
         How far true values lie from the model's, at most, as a share of each search range. They
         stay inside that range, so 1 covers all of it.
@@ -83,59 +76,65 @@ def recover(
     **options
         Those of `cmr.fit` but `start`, and of `Runner`.
 
+    Returns
+    -------
+    Recovery
+
     Examples
     --------
     >>> import cmr
-    >>> lists, name = RecallData([[]] * 2000, list_length=8), "encoding_drift_rate"
+    >>> lists, name = StudyLists(8, n_lists=2000), "encoding_drift_rate"
     >>> found = recover(cmr.LuceCMR(), lists, truths={name: [0.4, 0.8]}, free=[name], jobs=1)
     >>> found.to_frame()["recovered"].round(1).tolist()
     [0.4, 0.8]
     """
-    runner, options = Runner.take(options), reusable(options)
+    runner, options, seed = Runner.take(options), reusable(options), seed_number(seed)
     refuse_start(options)
+    data = as_data(data)
     example = design_model(model, data, options).simulate(data, seed=seed, threads=runner.threads)
-    plan = Plan.of(model, example, options)
-    values = _drawn(plan, samples, spread, seed) if truths is None else _given(plan, truths)
-    settings = plan.settings() | {"study": "recovery", "truths": values, "seed": seed}
-    names = [f"experiment {number + 1}" for number in range(len(values))]
-    return Recovery(runner.run(partial(_recover, plan, values, seed), names, settings), plan)
+    spec = FitSpec.of(model, example, options)
+    values = (
+        _drawn(spec.loss, samples, spread, seed) if truths is None else _given(spec.loss, truths)
+    )
+
+    def experiment(i: int, threads: int) -> Record:
+        truth = spec.loss.model_at(values[i])
+        recalled = truth.simulate(example, 1, derived_seed(seed, "experiment", i), threads)
+        result = spec.fit(recalled, derived_seed(seed, "refit", i), threads, start="random")
+        known = dict(zip(result.free, values[i], strict=True))
+        return brief_record(result) | {"sample": i + 1, "truth": known}
+
+    tasks = {f"experiment {i + 1}": partial(experiment, i) for i in range(len(values))}
+    settings = spec.settings() | {"study": "recovery", "truths": values, "seed": seed}
+    return Recovery(runner.run(tasks, settings), spec.loss.notes)
 
 
-def _drawn(plan: Plan, samples: int, spread: float, seed: int) -> Array:
+def _drawn(loss: Loss, samples: int, spread: float, seed: int) -> Array:
     from scipy.stats import qmc
 
     samples = whole_number("samples", samples, 1, MAX_TASKS)
     if not (isinstance(spread, Real) and 0 <= spread <= 1):
         raise InputError(f"spread must be from 0 to 1, not {spread!r}")
-    low, high = np.transpose(plan.loss.bounds)
-    centre, reach = np.clip(plan.loss.x, low, high), spread * (high - low)
+    low, high = np.transpose(loss.bounds)
+    centre, reach = np.clip(loss.x, low, high), spread * (high - low)
     low, high = np.maximum(centre - reach, low), np.minimum(centre + reach, high)
     points = qmc.LatinHypercube(len(low), rng=derived_seed(seed, "truths")).random(samples)
     return low + points * (high - low)
 
 
-def _given(plan: Plan, truths: Any) -> Array:
-    import pandas as pd
-
+def _given(loss: Loss, truths: Any) -> Array:
     try:
-        table = pd.DataFrame(truths).astype(float)
+        table = frame(truths).astype(float)
     except (TypeError, ValueError):
-        table = pd.DataFrame()
+        table = frame([])
     if table.empty:
         raise InputError("truths must be a table of numbers, such as {'noise': [0.2, 0.3]}")
-    values = np.tile(plan.loss.x, (len(table), 1))
+    values = np.tile(loss.x, (len(table), 1))
     for name in table:
-        if name not in plan.bounds:
-            raise unknown("free parameter in truths", name, plan.bounds)
-        values[:, plan.loss.names.index(name)] = table[name]
-    for (name, (low, high)), column in zip(plan.bounds.items(), values.T, strict=True):
+        if name not in loss.names:
+            raise unknown("free parameter in truths", name, loss.names)
+        values[:, loss.names.index(name)] = table[name]
+    for name, (low, high), column in zip(loss.names, loss.bounds, values.T, strict=True):
         for value in column[~((low <= column) & (column <= high))]:
             raise InputError(f"a true {name} is {value}, outside {low} to {high}; move either")
     return values
-
-
-def _recover(plan: Plan, truths: Array, seed: int, task: int, threads: int) -> dict[str, Any]:
-    truth = plan.loss.model_at(truths[task])
-    data = truth.simulate(plan.data, seed=derived_seed(seed, "experiment", task), threads=threads)
-    result = plan.refit(data, derived_seed(seed, "refit", task), threads)
-    return brief_record(result) | {"truth": dict(zip(result.free, truths[task], strict=True))}

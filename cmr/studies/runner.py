@@ -1,43 +1,54 @@
-"""Run a study's independent tasks, and save each as it finishes."""
+"""Run a study's independent tasks here, on local processes or on a Dask cluster."""
 
 import hashlib
-import json
-from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
-from contextlib import closing
+import os
+import pickle
+import signal
+import threading
+import time
+import warnings
+from collections.abc import Callable, Generator, Mapping
+from concurrent.futures import BrokenExecutor, CancelledError
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, fields
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from functools import cache
+from importlib.metadata import version
+from typing import Any
+from uuid import uuid4
+
+import numpy as np
 
 import cmr
 from cmr._progress import progress_bar
 from cmr._threads import thread_count
+from cmr.data.arrays import Array
 from cmr.errors import InputError, whole_number
-from cmr.fitting import Checkpoint, records
-from cmr.studies import backends
-from cmr.studies.tasks import Work, libraries
-
-if TYPE_CHECKING:
-    import pandas as pd
+from cmr.fitting.checkpoint import Checkpoint
+from cmr.fitting.records import PathLike, to_json
 
 MAX_TASKS = 10_000
 
+Record = dict[str, Any]
+Tasks = Mapping[str, Callable[[int], Record]]
+"""Functions by name. Each takes a number of threads and returns plain values for JSON."""
+
+_Attempts = Generator[tuple[str, Record], None, None]
+_MOST_RESTARTS = 3
+_SECONDS_BETWEEN_CHECKS = 0.5
+
 
 def derived_seed(seed: int, *purpose: object) -> int:
-    """A seed for one purpose, whatever else is run and in whatever order."""
-    text = records.to_json([whole_number("seed", seed, 0), *purpose])
-    return int.from_bytes(hashlib.sha256(text.encode()).digest()[:6])
+    """A seed for one purpose, which does not depend on what else is run or in what order."""
+    return int.from_bytes(hashlib.sha256(to_json([seed, *purpose]).encode()).digest()[:6])
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """What a study's tasks gave."""
+    """A study's settings, each task's result or error by name, and the libraries that ran them."""
 
-    settings: dict[str, Any]
-    results: dict[int, dict[str, Any]]
-    """By task, in order, without those that failed."""
-    errors: dict[int, str]
-    names: list[str]
+    settings: Record
+    results: dict[str, Record]
+    failures: dict[str, str]
     libraries: list[str]
 
 
@@ -45,7 +56,7 @@ class Outcome:
 class Runner:
     """Where a study runs. Every study takes these as keywords, and none changes its results.
 
-    Attributes
+    Parameters
     ----------
     jobs : int, optional
         Processes on this machine. By default one for each core, and never more.
@@ -62,7 +73,7 @@ class Runner:
     jobs: int | None = None
     threads: int | None = None
     scheduler: Any = None
-    checkpoint: records.PathLike | None = None
+    checkpoint: PathLike | None = None
     progress: bool | None = None
 
     def __post_init__(self) -> None:
@@ -74,109 +85,194 @@ class Runner:
 
     @classmethod
     def take(cls, options: dict[str, Any]) -> "Runner":
-        """Remove the runner's keywords from `options`."""
+        """Remove the runner's keywords from `options`, and return the runner they describe."""
         return cls(**{f.name: options.pop(f.name) for f in fields(cls) if f.name in options})
 
-    def run(self, work: Work, names: Sequence[str], settings: Mapping[str, Any]) -> Outcome:
-        """Do one task for each of `names`. `settings` holds all that the results depend on."""
-        if len(names) > MAX_TASKS:
+    def run(self, tasks: Tasks, settings: Mapping[str, Any], partial: bool = True) -> Outcome:
+        """Run the tasks that the checkpoint lacks.
+
+        Parameters
+        ----------
+        tasks : mapping
+            From a name to a function of the number of threads.
+        settings : mapping
+            Everything that the results depend on, with the kind of study as "study".
+        partial : bool
+            Whether the results are of use when some tasks fail.
+
+        Returns
+        -------
+        Outcome
+        """
+        if len(tasks) > MAX_TASKS:
             raise InputError(
-                f"{len(names):,} fits are past the limit of {MAX_TASKS:,} in one study; split it"
+                f"{len(tasks):,} fits are past the limit of {MAX_TASKS:,} in one study; split it"
             )
         saved = Checkpoint(self.checkpoint, {**settings, "cmr": cmr.__version__})
-        try:
-            errors = self._finish(work, len(names), saved)
-        finally:
-            # An empty checkpoint would only stand in the way of a corrected command.
-            if not saved.done and self.checkpoint is not None:
-                Path(self.checkpoint).expanduser().unlink(missing_ok=True)
-        if not saved.done:
-            raise InputError(f"nothing could be finished. {names[0]}: {errors[0]}")
-        done = {i: saved.done[str(i)] for i in range(len(names)) if i not in errors}
-        return Outcome(
-            saved.job,
-            {task: each["result"] for task, each in done.items()},
-            dict(sorted(errors.items())),
-            list(names),
-            sorted({each["libraries"] for each in done.values()}),
-        )
-
-    def _finish(self, work: Work, count: int, saved: Checkpoint) -> dict[int, str]:
-        """Add the missing tasks to `saved`, and return the errors of those that failed."""
-        for each in saved.done.values():
-            if not (isinstance(each, dict) and each.keys() == {"result", "libraries"}):
-                raise InputError(f"{self.checkpoint} is damaged; delete it to start again")
-        pending = [task for task in range(count) if str(task) not in saved.done]
-        if self.scheduler is not None and pending:
-            results = backends.on_cluster(work, pending, self.scheduler)
-        else:
-            cores = min(thread_count(self.threads), thread_count(None))
-            results = backends.locally(work, pending, self.jobs or cores, cores)
-        errors = {}
-        bar = progress_bar(
-            self.progress,
-            desc=saved.job["study"].capitalize(),
-            total=count,
-            initial=count - len(pending),
-        )
-        with bar, closing(results):
-            for task, result, error, used in results:
-                if result is None:
-                    errors[task] = error
+        pending = {name: task for name, task in tasks.items() if name not in saved.done}
+        title, errors = settings["study"].capitalize(), {}
+        bar = progress_bar(self.progress, desc=title, total=len(tasks), initial=len(saved.done))
+        with saved, bar, closing(self._attempts(pending)) as attempts:
+            for name, attempt in attempts:
+                if "error" in attempt:
+                    errors[name] = attempt["error"]
                 else:
-                    # Through JSON, so that a fresh result is exactly what a resumed run reads.
-                    plain = json.loads(records.to_json(result))
-                    saved.done[str(task)] = {"result": plain, "libraries": used}
-                    saved.save()
+                    saved.add(name, attempt)
                 bar.update()
-        return errors
+        failures = {name: errors[name] for name in tasks if name in errors}
+        if failures and not (partial and saved.done):
+            name, why = next(iter(failures.items()))
+            raise InputError(f"the study could not be finished. {name}: {why}")
+        try:
+            results = {name: saved.done[name]["result"] for name in tasks if name not in errors}
+            used = {each["libraries"] for each in saved.done.values()}
+        except (KeyError, TypeError):
+            raise InputError(f"{self.checkpoint} is damaged; delete it to start again") from None
+        return Outcome(saved.job, results, failures, sorted(used))
+
+    def _attempts(self, tasks: Tasks) -> _Attempts:
+        if self.scheduler is not None and tasks:
+            return _on_cluster(tasks, self.scheduler)
+        cores = min(thread_count(self.threads), thread_count(None))
+        processes = min(self.jobs or cores, cores, len(tasks))
+        if processes > 1:
+            return _on_processes(tasks, processes, cores // processes)
+        return (_attempt(tasks, name, cores) for name in tasks)
 
 
-@dataclass(frozen=True, repr=False)
-class Study(ABC):
-    """What the results of all studies share."""
+@cache
+def libraries() -> str:
+    """The versions and processor targets that decide an optimizer's rounding here."""
+    from numpy.lib.introspect import opt_func_info
+    from threadpoolctl import threadpool_info
 
-    outcome: Outcome
+    exp = opt_func_info("^exp$", "float64").get("exp", {})
+    targets = {each["current"] for each in exp.values()}
+    targets |= {each["architecture"] for each in threadpool_info() if each.get("architecture")}
+    versions = ", ".join(f"{name} {version(name)}" for name in ("numpy", "scipy", "cma"))
+    return f"{versions} on {'/'.join(sorted(targets))}"
 
-    def __repr__(self) -> str:
-        failed = f", {len(self.failures)} failed" if self.failures else ""
-        return f"<{type(self).__name__}{failed}>\n{self.to_frame()}"
 
-    @property
-    def failures(self) -> dict[str, str]:
-        """The reason for each fit that could not be done."""
-        return {self.outcome.names[task]: why for task, why in self.outcome.errors.items()}
+def _attempt(tasks: Tasks, name: str, threads: int) -> tuple[str, Record]:
+    """Run one task. An error is returned, not raised, so that the other tasks go on."""
+    try:
+        return name, {"result": tasks[name](threads), "libraries": libraries()}
+    except MemoryError:
+        raise
+    except Exception as error:
+        kind = "" if isinstance(error, InputError) else f"{type(error).__name__}: "
+        return name, {"error": f"{kind}{error}"}
 
-    @property
-    def notes(self) -> list[str]:
-        """What failed, what was left out, and what to watch for."""
-        notes = [f"Could not do {name}: {why}" for name, why in self.failures.items()]
-        if self.outcome.libraries != [libraries()]:
-            notes.append(
-                f"These results come from {'; '.join(self.outcome.libraries)}, and this machine "
-                f"has {libraries()}. They are valid, but rounding differs between these, so "
-                "another run may not repeat a search digit for digit."
-            )
-        return notes + self._remarks()
 
-    def _remarks(self) -> list[str]:
-        return []
+def _on_processes(tasks: Tasks, processes: int, threads: int) -> _Attempts:
+    from joblib import Parallel, delayed
 
-    @abstractmethod
-    def to_frame(self) -> "pd.DataFrame":
-        """The main result, as a tidy table."""
+    key, packed = _pack(tasks)
+    pending, deaths = dict.fromkeys(tasks), 0
+    while pending:
+        pool = Parallel(
+            processes,
+            backend="loky",
+            return_as="generator_unordered",
+            batch_size=1,
+            max_nbytes=0,  # so that the data are written once, and mapped by each worker
+            initializer=_end_with_parent,
+            initargs=(os.getpid(),),
+        )
+        calls = [delayed(_attempt_in_worker)(key, packed, name, threads) for name in pending]
+        try:
+            with warnings.catch_warnings(), closing(pool(calls)) as attempts:
+                # joblib warns of the tasks that an interruption cancels.
+                warnings.filterwarnings("ignore", module="joblib")
+                for name, attempt in attempts:
+                    del pending[name]
+                    deaths = 0
+                    yield name, attempt
+        except BrokenExecutor:
+            deaths += 1
+            if deaths > _MOST_RESTARTS:
+                raise ChildProcessError(
+                    f"worker processes died {deaths} times in a row, perhaps for lack of memory; "
+                    "use fewer jobs"
+                ) from None
 
-    @abstractmethod
-    def tables(self) -> dict[str, "pd.DataFrame"]:
-        """Every table, by name."""
 
-    def save(self, path: records.PathLike, overwrite: bool = False) -> None:
-        """Write the settings and each task's result as JSON, keeping any file that is there."""
-        results = {self.outcome.names[task]: each for task, each in self.outcome.results.items()}
-        record = {
-            "settings": self.outcome.settings,
-            "libraries": self.outcome.libraries,
-            "notes": self.notes,
-            "results": results,
-        }
-        records.write(path, "cmr study", record, overwrite)
+def _end_with_parent(parent: int) -> None:
+    """Leave Ctrl-C to the parent process, and end when it does, even if it is killed."""
+    from tqdm import tqdm
+
+    # tqdm's own lock is a semaphore, which Python warns of if a worker is ended abruptly.
+    tqdm.set_lock(threading.RLock())
+
+    def watch() -> None:
+        while os.getppid() == started_by:
+            time.sleep(_SECONDS_BETWEEN_CHECKS)
+        os._exit(1)
+
+    # On Windows a launcher can stand between the two.
+    started_by = parent if os.name == "posix" else os.getppid()
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=watch, daemon=True).start()
+
+
+def _on_cluster(tasks: Tasks, scheduler: Any) -> _Attempts:
+    # Not joblib's Dask backend: it scatters the data, which needs workers to be up already and is
+    # lost with them, and it waits for ever on a task that Dask gives up.
+    try:
+        import distributed
+    except ImportError:
+        raise InputError("a scheduler needs Dask; install cmr-sim[cluster]") from None
+
+    with ExitStack() as stack:
+        client = scheduler
+        if not isinstance(client, distributed.Client):
+            try:
+                client = stack.enter_context(distributed.Client(scheduler, set_as_default=False))
+            except (OSError, TypeError, ValueError) as error:
+                raise InputError(
+                    f"cannot reach a Dask scheduler at {scheduler!r} ({error}); check the address"
+                ) from None
+        key, packed = _pack(tasks)
+        # As a task's result, the data reach each worker once and outlive any of them.
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")
+            shared = client.submit(np.asarray, packed, pure=False)
+        futures = [client.submit(_attempt_in_worker, key, shared, name, 1) for name in tasks]
+        try:
+            for future in distributed.as_completed(futures, loop=client.loop):
+                yield future.result()
+        except (distributed.KilledWorker, CancelledError) as error:
+            raise ConnectionError(f"the cluster gave up a task ({error}); see its logs") from None
+        finally:
+            for future in (shared, *futures):
+                future.release()
+
+
+def _build() -> str:
+    return f"cmr {cmr.__version__} with {cmr.instruction_set} kernels"
+
+
+def _pack(tasks: Tasks) -> tuple[tuple[str, str], Array]:
+    """A key for the tasks, and the tasks as bytes that joblib and Dask share without copying."""
+    import cloudpickle  # tasks are closures, and a user's measure may live in a notebook
+
+    return (_build(), uuid4().hex), np.frombuffer(cloudpickle.dumps(tasks), np.uint8)
+
+
+_unpacked: dict[tuple[str, str], Tasks] = {}
+
+
+def _attempt_in_worker(
+    key: tuple[str, str], packed: Array, name: str, threads: int
+) -> tuple[str, Record]:
+    """`_attempt` in a worker, which unpacks each study once."""
+    if key[0] != _build():
+        raise InputError(
+            f"a worker runs {_build()} and this process {key[0]}, whose results differ; install "
+            "one version everywhere, and set CMR_INSTRUCTION_SET to one that every machine has"
+        )
+    tasks = _unpacked.get(key)
+    if tasks is None:
+        _unpacked.clear()
+        tasks = _unpacked[key] = pickle.loads(packed.data)
+    return _attempt(tasks, name, threads)

@@ -5,25 +5,27 @@ import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
 from cmr import _threads
 from cmr.analysis import Curve, Measure, measure
-from cmr.data import RecallData
+from cmr.data import RecallData, StudyLists, as_data
 from cmr.data.arrays import Array
 from cmr.errors import InputError, whole_number
 from cmr.losses.loss import check_fittable
 from cmr.losses.targets import default_measures
 from cmr.models import Model
-from cmr.models.parameters import Value, applies
+from cmr.models.parameters import Value, applies, covered, split_name
 from cmr.models.simulator import check_size
-from cmr.studies.plan import data_settings, refuse_unused
-from cmr.studies.runner import Runner, Study
+from cmr.seeds import Seed, seed_number
+from cmr.studies.result import StudyResult
+from cmr.studies.runner import Record, Runner
+from cmr.studies.spec import data_settings
 
 if TYPE_CHECKING:
-    import pandas as pd
+    from pandas import DataFrame
 
 MAX_POINTS = 10_000
 _LISTS_PER_POINT = 10_000
@@ -31,8 +33,8 @@ _MOST_TASKS = 64
 
 
 @dataclass(frozen=True, repr=False)
-class Sweep(Study):
-    """What `sweep` found.
+class Sweep(StudyResult):
+    """The result of `sweep`.
 
     Attributes
     ----------
@@ -42,9 +44,10 @@ class Sweep(Study):
         One for each measure, to give its cells' `x` and `series`.
     """
 
+    TABLES: ClassVar = {"sweep": "to_frame"}
+
     grid: dict[str, list[Value]]
     layouts: list[Curve]
-    left_out: list[str]
 
     @cached_property
     def means(self) -> dict[str, Array]:
@@ -58,7 +61,7 @@ class Sweep(Study):
             for index, curve in enumerate(self.layouts)
         }
 
-    def to_frame(self) -> "pd.DataFrame":
+    def to_frame(self) -> "DataFrame":
         """A row per point and cell: the parameters, measure, series, x and value."""
         import pandas as pd
 
@@ -72,22 +75,16 @@ class Sweep(Study):
         table = pd.concat(tables, ignore_index=True)
         return table.filter([*self.grid, "measure", "series", "x", "value"])
 
-    def tables(self) -> dict[str, "pd.DataFrame"]:
-        return {"sweep": self.to_frame()}
-
-    def _remarks(self) -> list[str]:
-        return self.left_out
-
 
 def sweep(
     model: Model,
-    data: RecallData,
+    data: StudyLists | RecallData,
     parameters: str | Iterable[str] | Mapping[str, Any],
     measures: Any = None,
     *,
     steps: int = 7,
     repeats: int | None = None,
-    seed: int = 0,
+    seed: Seed = 0,
     **running: Any,
 ) -> Sweep:
     """Simulate the lists at each value of one parameter, or each pair of values of two.
@@ -98,8 +95,8 @@ def sweep(
     ----------
     model : CMR or LuceCMR
         Gives the other parameters.
-    data : RecallData
-        The lists. Their own recalls are ignored.
+    data : StudyLists or RecallData
+        The lists. Any recalls are ignored.
     parameters : names, or a mapping from names to values
         A name alone, or with None, takes `steps` even values over its search range.
     measures : sequence, optional
@@ -107,18 +104,22 @@ def sweep(
     steps : int
     repeats : int, optional
         Simulations of each list at each point. By default, enough for 10,000 lists.
-    seed : int
+    seed : int, SeedSequence or Generator
     **running
         The keywords of `Runner`.
+
+    Returns
+    -------
+    Sweep
 
     Examples
     --------
     >>> import cmr
-    >>> lists = RecallData([[]] * 10, list_length=8)
+    >>> lists = StudyLists(list_length=8, n_lists=10)
     >>> sweep(cmr.LuceCMR(), lists, {"primacy_scale": [0, 2, 8]}, jobs=1).means["spc"].shape
     (3, 8)
     """
-    runner = Runner(**running)
+    runner, seed, data = Runner(**running), seed_number(seed), as_data(data)
     check_fittable(model, data)
     grid = _grid(model, data, parameters, whole_number("steps", steps, 2, MAX_POINTS))
     models = [
@@ -131,7 +132,13 @@ def sweep(
     repeats = check_size(data, auto if repeats is None else repeats)
     example = models[len(models) // 2].simulate(data, repeats, seed, runner.threads)
     chosen, left_out = _measures(measures, example)
-    blocks = [models[block] for block in _threads.split(len(models), _MOST_TASKS)]
+
+    def measure_points(block: slice, threads: int) -> Record:
+        simulated = (each.simulate(data, repeats, seed, threads) for each in models[block])
+        return {"means": [[each(one).to_dict()["mean"] for each in chosen] for one in simulated]}
+
+    blocks = _threads.split(len(models), _MOST_TASKS)
+    tasks = {f"part {i + 1}": partial(measure_points, block) for i, block in enumerate(blocks)}
     settings = data_settings(model, data) | {
         "study": "sweep",
         "grid": list(grid.items()),
@@ -139,12 +146,21 @@ def sweep(
         "repeats": repeats,
         "seed": seed,
     }
-    names = [f"part {number + 1}" for number in range(len(blocks))]
-    outcome = runner.run(partial(_measure, blocks, data, chosen, repeats, seed), names, settings)
-    for why in outcome.errors.values():
-        raise InputError(f"a point of the sweep failed: {why}")
     layouts = [replace(each(example), by_subject=None) for each in chosen]
-    return Sweep(outcome, grid, layouts, left_out)
+    return Sweep(runner.run(tasks, settings, partial=False), left_out, grid, layouts)
+
+
+def check_settable(model: Model, data: RecallData, name: str) -> None:
+    """Refuse a parameter whose value would reach none of the lists."""
+    model.declaration(name)
+    if not applies(data.lists, name).any():
+        raise InputError(f"no list is in the condition of {name}; check the field's values")
+    if covered(data.lists, model.parameters, name):
+        own = [each for each in model.parameters if each != name == split_name(each)[0]]
+        raise InputError(
+            f"every list takes {name} from its condition, so the shared value has no effect; "
+            f"name one of {', '.join(own)}"
+        )
 
 
 def _grid(model: Model, data: RecallData, parameters: Any, steps: int) -> dict[str, list[Value]]:
@@ -155,9 +171,7 @@ def _grid(model: Model, data: RecallData, parameters: Any, steps: int) -> dict[s
     given = {}
     for name, values in parameters.items():
         search = model.declaration(name).search
-        if not applies(data.lists, name).any():
-            raise InputError(f"no list is in the condition of {name}; check the field's values")
-        refuse_unused(model, data, name)
+        check_settable(model, data, name)
         if values is None and search is not None:
             values = np.linspace(*search, steps)
         if isinstance(values, str) or not np.iterable(values):
@@ -186,16 +200,3 @@ def _measures(given: Any, example: RecallData) -> tuple[list[Measure], list[str]
         if why := each.why_not(example):
             raise InputError(f"{each.label} cannot be measured: {why}")
     return chosen, []
-
-
-def _measure(
-    blocks: list[list[Model]],
-    data: RecallData,
-    measures: list[Measure],
-    repeats: int,
-    seed: int,
-    task: int,
-    threads: int,
-) -> dict[str, Any]:
-    simulations = (model.simulate(data, repeats, seed, threads) for model in blocks[task])
-    return {"means": [[each(one).to_dict()["mean"] for each in measures] for one in simulations]}

@@ -152,8 +152,10 @@ def test_a_command_that_is_interrupted_and_then_killed_resumes(run, here):
     assert 4 <= len(before) < 24
 
     run(f"{command} --jobs 1")
-    after = list(json.loads(Path("f/study.json").read_text())["results"].values())
-    assert all(after[int(task)] == each["result"] for task, each in before.items())
+    after = json.loads(Path("f/study.json").read_text())["results"]
+    assert all(after[task] == each["result"] for task, each in before.items())
     options = {"free": ["learning_rate"], "budget": 160, "jobs": 1}
     unbroken = cmr.studies.fit_each(cmr.LuceCMR(), cmr.load("many.h5"), **options)
-    assert [cmr.FitResult.from_dict(each) for each in after] == list(unbroken.fits.values())
+    assert [cmr.FitResult.from_dict(each) for each in after.values()] == list(
+        unbroken.fits.values()
+    )

@@ -2,6 +2,7 @@ import json
 import os
 import signal
 import socket
+from functools import partial
 
 import pytest
 from pandas.testing import assert_frame_equal
@@ -12,15 +13,12 @@ from cmr._threads import thread_count
 from cmr.studies import Runner
 from tests.studies.conftest import FREE, QUICK
 
-distributed = pytest.importorskip("distributed")
-pytestmark = pytest.mark.skipif(thread_count(None) < 2, reason="needs two cores")
-
 SETTINGS = {"study": "test"}
 
 
 @pytest.fixture(scope="module")
 def cluster():
-    with distributed.LocalCluster(
+    with pytest.importorskip("distributed").LocalCluster(
         n_workers=2,
         threads_per_worker=1,
         host="127.0.0.1",
@@ -33,6 +31,8 @@ def cluster():
 @pytest.fixture(params=["processes", "dask"])
 def spread(request):
     if request.param == "processes":
+        if thread_count(None) < 2:
+            pytest.skip("needs two cores")
         return {"jobs": 2}
     return {"scheduler": request.getfixturevalue("cluster").scheduler_address}
 
@@ -71,13 +71,13 @@ class Witness:
     def __getstate__(self):
         return True
 
-    def __call__(self, task, threads):
+    def __call__(self, threads):
         return {"process": os.getpid(), "threads": threads, "copy": self.copy}
 
 
 def test_workers_unpack_the_data_once_and_stay_within_the_cores(spread):
     where = spread | ({"jobs": 64, "threads": 2} if "jobs" in spread else {})
-    seen = Runner(**where).run(Witness(), list("abcdefghijkl"), SETTINGS).results.values()
+    seen = Runner(**where).run(dict.fromkeys("abcdefghijkl", Witness()), SETTINGS).results.values()
     processes = {each["process"] for each in seen}
     assert os.getpid() not in processes
     assert len({each["copy"] for each in seen}) == len(processes) <= 2
@@ -114,12 +114,13 @@ def test_results_from_other_libraries_carry_a_note(group, tmp_path):
     options = QUICK | {"by": "session", "jobs": 1, "checkpoint": file}
     assert not any("rounding" in n for n in studies.fit_each(LuceCMR(), group, **options).notes)
     record = json.loads(file.read_text())
-    record["done"]["0"]["libraries"] = "another BLAS"
+    record["done"]["session 1"]["libraries"] = "another BLAS"
     file.write_text(json.dumps(record))
     assert "another BLAS" in studies.fit_each(LuceCMR(), group, **options).notes[0]
 
 
 def test_a_scheduler_that_does_not_answer(group):
+    pytest.importorskip("distributed")
     import dask
 
     with socket.socket() as deaf, dask.config.set({"distributed.comm.timeouts.connect": "0.2s"}):
@@ -139,9 +140,10 @@ def test_resuming_does_only_what_is_missing_or_failed(tmp_path):
             raise KeyboardInterrupt
         return {"square": task**2}
 
+    tasks = {name: partial(work, number) for number, name in enumerate("abcde")}
     with pytest.raises(KeyboardInterrupt):
-        runner.run(work, list("abcde"), SETTINGS)
-    outcome = runner.run(work, list("abcde"), SETTINGS)
+        runner.run(tasks, SETTINGS)
+    outcome = runner.run(tasks, SETTINGS)
     assert calls[4:] == [1, 3, 4]
     assert [each["square"] for each in outcome.results.values()] == [0, 1, 4, 9, 16]
 

@@ -12,22 +12,21 @@ from cmr.fitting.prepare import adapt
 from cmr.fitting.result import model_record
 from cmr.losses import Loss
 from cmr.models import Model
-from cmr.models.parameters import Range, covered, split_name
 
 LOSS_OPTIONS = ("loss", "free", "bounds", "measures", "weights", "repeats")
 _OPTIONS = [name for name in inspect.signature(fit).parameters if name not in ("model", "data")]
 
 
 @dataclass(frozen=True)
-class Plan:
-    """`loss` is the one for the whole data set, and `search` holds the other keywords of `fit`."""
+class FitSpec:
+    """The loss on the whole data set, and the other keywords of `fit` as `search`."""
 
     loss: Loss
     search: dict[str, Any]
 
     @classmethod
-    def of(cls, model: Model, data: RecallData, options: Mapping[str, Any]) -> "Plan":
-        """The plan that these keywords of `fit` describe."""
+    def of(cls, model: Model, data: RecallData, options: Mapping[str, Any]) -> "FitSpec":
+        """Check these keywords of `fit`, and build the loss."""
         for name in options.keys() - _OPTIONS:
             raise unknown("option", name, [*_OPTIONS, "jobs", "scheduler"])
         loss = prepare_loss(model, data, **{name: options.get(name) for name in LOSS_OPTIONS})
@@ -44,21 +43,16 @@ class Plan:
     def data(self) -> RecallData:
         return self.loss.data
 
-    @property
-    def bounds(self) -> dict[str, Range]:
-        return dict(zip(self.loss.names, self.loss.bounds, strict=True))
-
     def settings(self) -> dict[str, Any]:
-        return loss_settings(self.loss) | {"search": self.search}
+        """Everything that the fits depend on, as plain values."""
+        bounds = list(zip(self.loss.names, self.loss.bounds, strict=True))
+        own = {"loss": self.loss.to_dict(), "bounds": bounds, "search": self.search}
+        return data_settings(self.loss.model, self.data) | own
 
-    def fit(self, data: RecallData, seed: int, threads: int, **changes: Any) -> FitResult:
+    def fit(self, data: RecallData, seed: int, threads: int | None, **changes: Any) -> FitResult:
         """Fit the same parameters to the same measures of `data`."""
         search: dict[str, Any] = self.search | changes | {"loss": self.loss, "progress": False}
         return fit(self.loss.model, data, seed=seed, threads=threads, **search)
-
-    def refit(self, data: RecallData, seed: int, threads: int) -> FitResult:
-        """The same from a random start, since one near the answer would hide what is open."""
-        return self.fit(data, seed, threads, start="random")
 
 
 def reusable(options: Mapping[str, Any]) -> dict[str, Any]:
@@ -75,24 +69,9 @@ def refuse_start(options: Mapping[str, Any]) -> None:
         raise InputError("these fits start from random points, never the answer; leave out start")
 
 
-def refuse_unused(model: Model, data: RecallData, name: str) -> None:
-    """Refuse to change a shared value that no list uses, which would change nothing."""
-    if covered(data.lists, model.parameters, name):
-        own = [each for each in model.parameters if each != name == split_name(each)[0]]
-        raise InputError(
-            f"every list takes {name} from its condition, so the shared value has no effect; "
-            f"name one of {', '.join(own)}"
-        )
-
-
 def data_settings(model: Model, data: RecallData) -> dict[str, Any]:
     source = {"fingerprint": data.fingerprint(), "lists": len(data)}
     return {"data": source, "model": model_record(model)}
-
-
-def loss_settings(loss: Loss) -> dict[str, Any]:
-    bounds = list(zip(loss.names, loss.bounds, strict=True))
-    return data_settings(loss.model, loss.data) | {"loss": loss.to_dict(), "bounds": bounds}
 
 
 def design_model(model: Model, data: RecallData, options: Mapping[str, Any]) -> Model:

@@ -1,0 +1,69 @@
+"""What the results of all studies share."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from cmr.fitting import records
+from cmr.studies.runner import Outcome, libraries
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+
+def frame(rows: Any, columns: Any = None) -> "DataFrame":
+    """A DataFrame. pandas is slow to import, and workers never need it."""
+    import pandas as pd
+
+    return pd.DataFrame(rows, columns=columns)
+
+
+@dataclass(frozen=True, repr=False)
+class StudyResult(ABC):
+    """The result of any study: its tables, notes and failures."""
+
+    TABLES: ClassVar[dict[str, str]]
+    """From each table's name to the method that makes it."""
+
+    outcome: Outcome
+    remarks: list[str]
+
+    def __repr__(self) -> str:
+        failed = f", {len(self.failures)} failed" if self.failures else ""
+        return f"<{type(self).__name__}{failed}>\n{self.to_frame()}"
+
+    @property
+    def failures(self) -> dict[str, str]:
+        """The reason for each fit that could not be done, by the fit's name."""
+        return self.outcome.failures
+
+    @property
+    def notes(self) -> list[str]:
+        """What failed, what was left out, and what to watch for."""
+        notes = [f"Could not do {name}: {why}" for name, why in self.failures.items()]
+        if self.outcome.libraries != [libraries()]:
+            notes.append(
+                f"These results come from {'; '.join(self.outcome.libraries)}, and this machine "
+                f"has {libraries()}. They are valid, but rounding differs between these, so "
+                "another run may not repeat a search digit for digit."
+            )
+        return list(dict.fromkeys(notes + self.remarks))
+
+    @abstractmethod
+    def to_frame(self) -> "DataFrame":
+        """The main result, as a tidy table."""
+
+    def tables(self) -> dict[str, "DataFrame"]:
+        """Every table, by name."""
+        return {name: getattr(self, method)() for name, method in self.TABLES.items()}
+
+    def save(self, path: records.PathLike, overwrite: bool = False) -> None:
+        """Write the settings, the notes and each task's result as JSON.
+
+        Parameters
+        ----------
+        path : str or path
+        overwrite : bool
+            Replace a file that is already there.
+        """
+        records.write(path, "cmr study", vars(self.outcome) | {"notes": self.notes}, overwrite)
