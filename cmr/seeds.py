@@ -19,3 +19,8 @@ def seed_number(seed: Seed) -> int:
         # Clear of the seeds that people type, and exact in any JSON reader.
         return int(seed.integers(2**32, 2**53))
     return whole_number("seed", seed, 0)
+
+
+def seed_key(seed: Seed) -> int:
+    """The 64-bit key from which kernels derive each list's random stream."""
+    return int(np.random.SeedSequence(seed_number(seed)).generate_state(1, np.uint64)[0])

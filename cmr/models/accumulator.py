@@ -5,50 +5,68 @@ from typing import Self
 import numpy as np
 
 from cmr import _accumulator
-from cmr.data import RecallData
+from cmr.data import RecallData, StudyLists
 from cmr.data.arrays import Array
 from cmr.errors import InputError, unknown
-from cmr.models.declarations import ACCUMULATOR
-from cmr.models.model import Model
-from cmr.models.parameters import split_name
-
-TABLE_1 = tuple(name for name, declared in ACCUMULATOR.items() if declared.free)
-
-# The paper's Table 1, in that order. Each reduced model is defined by the value that is 0.
-# fmt: off
-PRESETS = {
-    "full": tuple(ACCUMULATOR[name].default for name in TABLE_1),
-    "pure_association":
-        (0.767, 0.468, 0.681, 0, 0.171, 0.799, 2.71, 0.881, 0.641, 0.053, 0.272, 0.332, 690),
-    "pure_disruption":
-        (0.772, 0.510, 0.743, 0.880, 0, 0.889, 2.80, 1.83, 0.942, 0.092, 0.349, 0.408, 497),
-}
-# fmt: on
+from cmr.limits import MAX_STEPS
+from cmr.models.conditions import variants
+from cmr.models.kernel_calls import KernelSimulator, ListGroups
+from cmr.models.model import Simulator
+from cmr.models.network import NetworkModel
+from cmr.models.parameters import NOT_NEGATIVE, POSITIVE, parameter
 
 
-class CMR(Model):
-    """The model of Polyn, Norman and Kahana (2009), which gives recalls and their times.
+class CMR(NetworkModel):
+    """The Context Maintenance and Retrieval model, which gives recalls and their times.
 
-    Parameters are keywords; `CMR.declarations` lists them. The defaults are the paper's Table 1.
+    The defaults are the "Full" column of the paper's Table 1.
+
+    Parameters
+    ----------
+    {parameters}
+    **by_condition
+        Values for some lists alone, under names such as ``"noise[session=2]"``.
+
+    References
+    ----------
+    Polyn, S. M., Norman, K. A. and Kahana, M. J. (2009). A context maintenance and retrieval model
+    of organizational processes in free recall. Psychological Review, 116, 129-156.
 
     Examples
     --------
-    >>> lists = RecallData([[]] * 100, list_length=12, recall_period=30_000)
+    >>> lists = StudyLists(list_length=12, n_lists=100, recall_period=30_000)
     >>> model = CMR(semantic_scale=0, shared_support=0.2)
     >>> model.simulate(lists, repeats=10, seed=0).recalls.shape
     (1000, 12)
     """
 
     name = "accumulator"
-    declarations = ACCUMULATOR
-    kernel = _accumulator.simulate
     has_times = True
-    lists_per_task = 48
 
-    @staticmethod
-    def candidates_per_call(n_items: int) -> int:
-        # They share their draws, but each needs its own tables, which grow as n².
-        return min(16, max(1, 80_000 // n_items**2))
+    # fmt: off
+    leak: float = parameter(
+        default=0.111, search=(0, 0.7), valid=NOT_NEGATIVE,
+        symbol="κ", meaning="Decay of each accumulator")
+    inhibition: float = parameter(
+        default=0.338, search=(0, 0.7), valid=NOT_NEGATIVE,
+        symbol="λ", meaning="Inhibition between accumulators")
+    noise: float = parameter(
+        default=0.38, search=(0.05, 0.7), valid=NOT_NEGATIVE,
+        symbol="η", meaning="Standard deviation of the accumulators' noise")
+    time_constant: float = parameter(
+        default=574, search=(100, 1000), valid=POSITIVE,
+        symbol="τ", meaning="Time constant of the accumulators, in ms")
+    dt: float = parameter(
+        default=100.0, valid=POSITIVE, symbol="dt", meaning="Length of one step, in ms")
+    max_steps: int = parameter(
+        default=9000, valid=(1, MAX_STEPS), meaning="Steps without a winner that end recall")
+    # fmt: on
+
+    def simulator(self, lists: StudyLists) -> Simulator:
+        # Candidates share their draws, but each needs its own tables, which grow as n².
+        together = min(16, max(1, 80_000 // max(1, lists.width) ** 2))
+        groups = ListGroups(list(self.parameters), lists, lists_per_task=48)
+        return KernelSimulator(_accumulator.simulate, groups, together)
 
     @classmethod
     def preset(cls, name: str) -> Self:
@@ -74,7 +92,7 @@ class CMR(Model):
         A parameter that differs between conditions is taken at its least stable value.
         """
         leak, inhibition, time_constant = (
-            [float(value) for name, value in self._values.items() if split_name(name)[0] == base]
+            [float(self.value(name)) for name in (base, *variants(self.parameters, base))]
             for base in ("leak", "inhibition", "time_constant")
         )
         return self.dt / min(time_constant) * (max(leak) + max(inhibition) * (list_length - 1))
@@ -94,3 +112,17 @@ class CMR(Model):
         ending = np.where(clock + (self.max_steps + 1) * self.dt < period, 2, 1)
         ending[(simulated.recalls > 0).sum(axis=1) == simulated.list_length] = 0
         return np.array(["all recalled", "recall period", "step limit"])[ending]
+
+
+TABLE_1 = tuple(name for name, declared in CMR.declarations.items() if declared.free)
+
+# The paper's Table 1, in that order. Each reduced model is defined by the value that is 0.
+# fmt: off
+PRESETS = {
+    "full": tuple(CMR.declarations[name].default for name in TABLE_1),
+    "pure_association":
+        (0.767, 0.468, 0.681, 0, 0.171, 0.799, 2.71, 0.881, 0.641, 0.053, 0.272, 0.332, 690),
+    "pure_disruption":
+        (0.772, 0.510, 0.743, 0.880, 0, 0.889, 2.80, 1.83, 0.942, 0.092, 0.349, 0.408, 497),
+}
+# fmt: on

@@ -9,10 +9,11 @@ from numpy.typing import ArrayLike
 from cmr import _accumulator, _threads
 from cmr.data import arrays
 from cmr.data.arrays import Array
-from cmr.errors import InputError, unknown, whole_number
+from cmr.errors import InputError, unknown
 from cmr.limits import MAX_LIST_LENGTH, MAX_MAGNITUDE
 from cmr.models.accumulator import CMR
-from cmr.models.simulator import kernel_values, seed_key
+from cmr.models.kernel_calls import kernel_columns
+from cmr.seeds import Seed, seed_key, seed_number
 
 _PARAMETERS = ("leak", "inhibition", "noise", "time_constant", "dt", "max_steps", "equations")
 
@@ -31,7 +32,7 @@ def accumulate(
     support: ArrayLike,
     recalled: ArrayLike | None = None,
     *,
-    seed: int = 0,
+    seed: Seed = 0,
     threads: int | None = None,
     **parameters: Any,
 ) -> Competitions:
@@ -42,7 +43,7 @@ def accumulate(
     support : (..., items)
     recalled : bool, optional
         Marks the items that compete but cannot win. It is broadcast to `support`.
-    seed : int
+    seed : int, SeedSequence or Generator
         Row i always gets the same noise from one seed, so pass a new one for each recall.
     threads : int, optional
     **parameters
@@ -61,7 +62,7 @@ def accumulate(
     """
     model = _model(parameters)
     supports, mask, shape = _checked(support, recalled)
-    values, key = kernel_values(model)[1][None], seed_key(seed)
+    values, key = _kernel_values(model), seed_key(seed)
     rows = np.arange(len(supports), dtype=np.int64)
     winner, steps = np.empty_like(rows), np.empty_like(rows)
     threads = _threads.thread_count(threads)
@@ -79,7 +80,7 @@ def race(
     recalled: ArrayLike | None = None,
     *,
     draws: ArrayLike | None = None,
-    seed: int = 0,
+    seed: Seed = 0,
     **parameters: Any,
 ) -> Array:
     """Follow one competition step by step, through the step function that simulations use.
@@ -96,16 +97,16 @@ def race(
     supports, mask, _ = _checked(support, recalled)
     if len(supports) != 1:
         raise InputError(f"race follows one competition, not {len(supports)}; use accumulate")
-    replay = partial(_accumulator.replay, kernel_values(model)[1][None], supports, mask)
+    replay = partial(_accumulator.replay, _kernel_values(model), supports, mask)
     if draws is not None:
         noise = arrays.numbers("draws", arrays.matrix("draws", draws, np.nan))
         arrays.require_shape("draws", noise, (len(noise), supports.size), "a row per step")
         arrays.refuse("draws", noise, ~(np.abs(noise) < 1e6), "give standard normal draws")
         return replay(noise.astype(np.float32))
     # Most races are short, so draw for a few steps and start over with more if they run out.
-    steps = 256
+    steps, seed = 256, seed_number(seed)
     while True:
-        generator = np.random.default_rng(whole_number("seed", seed, 0))
+        generator = np.random.default_rng(seed)
         shape = (min(steps, model.max_steps), supports.size)
         path = replay(generator.standard_normal(shape, dtype=np.float32))
         if len(path) < steps:
@@ -117,6 +118,10 @@ def _model(parameters: dict[str, Any]) -> CMR:
     for name in parameters.keys() - _PARAMETERS:
         raise unknown("accumulator parameter", name, _PARAMETERS)
     return CMR(**parameters)
+
+
+def _kernel_values(model: CMR) -> Array:
+    return model.vector[kernel_columns(list(model.parameters))][None]
 
 
 def _checked(

@@ -1,23 +1,52 @@
-"""What both models share: parameters as an immutable value, `simulate` and `trace`."""
+"""What every model is: parameter values, and what it can do with them."""
 
-from collections.abc import Callable, Mapping, Sequence
+import dataclasses
+import inspect
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from types import MappingProxyType
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Protocol, Self, dataclass_transform
 
 import numpy as np
 
 from cmr._threads import thread_count
-from cmr.data import RecallData, StudyLists
+from cmr.data import RecallData, StudyLists, study_lists_of
+from cmr.data.arrays import Array
 from cmr.errors import InputError, unknown, whole_number
-from cmr.models.parameters import Parameter, Value, applies, covered, levels, split_name
-from cmr.models.simulator import Simulator, check_size, seed_key
-from cmr.models.trace import Trace, trace_list
+from cmr.limits import MAX_SIMULATED_ITEMS
+from cmr.models.conditions import applies, covered, levels, parse
+from cmr.models.parameters import Declared, Parameter, Value, parameter
+from cmr.seeds import Seed, seed_key
+
+
+class Simulator(Protocol):
+    """A model bound to some lists. A candidate is a row of values like `Model.vector`."""
+
+    @property
+    def candidates_per_call(self) -> int:
+        """How many candidates it is best to simulate together."""
+
+    def simulate(
+        self, candidates: Array, rows: range, repeats: int, key: int, timed: bool, threads: int
+    ) -> tuple[Array, Array | None]:
+        """Recalls and times (candidates, rows, items). Row r simulates list r // repeats."""
+
+
+class Scorer(Protocol):
+    """A model bound to observed recalls."""
+
+    n_events: int
+    """The recalls and stops that are scored."""
+    skipped: dict[str, int]
+    """How many responses of each kind are not."""
+
+    def log_likelihoods(self, candidates: Array, threads: int) -> Array:
+        """(candidates, lists)."""
 
 
 @dataclass(frozen=True)
-class Conditions:
-    """What fitted parameters depend on, beyond the model's own `dt` and `max_steps`."""
+class FittedUnder:
+    """What fitted values depend on, beyond the model's own settings."""
 
     recall_period: float | None
     has_similarity: bool
@@ -29,66 +58,113 @@ class Conditions:
         return f"{period} recall period and {'' if self.has_similarity else 'no '}similarities"
 
 
-class Model:
-    """Base of `CMR` and `LuceCMR`. Parameters are keywords, and read back as attributes."""
+@dataclass_transform(kw_only_default=True, field_specifiers=(parameter,))
+class _DeclaresParameters:
+    """Collects a class's `parameter` attributes into `declarations` and its signature."""
+
+    declarations: ClassVar[Mapping[str, Parameter]] = {}
+    __signature__: ClassVar[inspect.Signature]
+
+    def __init_subclass__(cls) -> None:
+        table = dict(cls.declarations)
+        for name, given in list(vars(cls).items()):
+            if isinstance(given, Declared):
+                inherited = table.get(name) or Parameter(name, 0.0)
+                table[name] = dataclasses.replace(inherited, **given.attributes)
+                setattr(cls, name, _value_of(table[name]))
+        cls.declarations = MappingProxyType(table)
+        keyword = inspect.Parameter.KEYWORD_ONLY
+        cls.__signature__ = inspect.Signature(
+            [inspect.Parameter(name, keyword, default=table[name].default) for name in table]
+            + [inspect.Parameter("by_condition", inspect.Parameter.VAR_KEYWORD)]
+        )
+        described = (
+            f"{each.name} : {type(each.default).__name__}, default {each.default!r}\n"
+            f"    {each.meaning}{f' ({each.symbol})' * bool(each.symbol)}. Valid: {each.allowed}."
+            for each in table.values()
+        )
+        if cls.__doc__:
+            cls.__doc__ = inspect.cleandoc(cls.__doc__).replace(
+                "{parameters}", "\n".join(described)
+            )
+
+
+def _value_of(declared: Parameter) -> property:
+    return property(lambda model: model._values[declared.name], doc=declared.meaning)
+
+
+class Model(_DeclaresParameters):
+    """The base of every model. Parameters are keywords, and read back as attributes.
+
+    Models are immutable, and equal when their values, `held` and `fitted_under` are.
+
+    Attributes
+    ----------
+    declarations : mapping
+        Each parameter's default, valid values and search range, by name.
+    has_times : bool
+        Whether its simulations give recall times.
+    has_likelihood : bool
+        Whether it has `log_likelihood`.
+    held : frozenset of str
+        Parameters that a fit leaves alone unless they are named as free.
+    fitted_under : FittedUnder or None
+        What a fitted model requires of data.
+    """
 
     name: ClassVar[str]
-    declarations: ClassVar[Mapping[str, Parameter]]
-    kernel: ClassVar[Callable[..., None]]
-    has_times: ClassVar[bool]
-    lists_per_task: ClassVar[int]
-    """The fewest lists that are worth starting a thread for."""
-
-    _values: dict[str, Value]
-    held: frozenset[str]
-    """Parameters that a fit leaves alone unless they are named as free."""
-    fitted_under: Conditions | None
+    has_times: ClassVar[bool] = False
+    has_likelihood: ClassVar[bool] = False
 
     def __init__(self, **parameters: Any) -> None:
-        values = {name: declared.default for name, declared in self.declarations.items()}
+        self._values: dict[str, Value]
+        self.held: frozenset[str]
+        self.fitted_under: FittedUnder | None
+        defaults = {name: declared.default for name, declared in self.declarations.items()}
+        values = self._with(defaults, parameters)
+        vars(self).update(_values=values, held=frozenset(), fitted_under=None)
+
+    @classmethod
+    def _with(cls, values: dict[str, Value], changes: Mapping[str, Any]) -> dict[str, Value]:
+        values = values | {name: cls.declaration(name).check(changes[name]) for name in changes}
         fields: dict[str, str] = {}
-        for name, value in parameters.items():
-            values[name] = self.declaration(name).check(value)
-            base, condition = split_name(name)
-            if condition and fields.setdefault(base, condition[0]) != condition[0]:
+        for base, by, _ in map(parse, values):
+            if by and fields.setdefault(base, by) != by:
                 raise InputError(
-                    f"{base} differs by both {fields[base]} and {condition[0]}; "
+                    f"{base} differs by both {fields[base]} and {by}; "
                     "combine the two into one field"
                 )
-        vars(self).update(_values=values, held=frozenset(), fitted_under=None)
+        return values
 
     @classmethod
     def declaration(cls, name: str) -> Parameter:
         """The declaration behind a name such as ``"noise"`` or ``"noise[session=2]"``."""
-        base, condition = split_name(name)
+        base = parse(name).base
         if base not in cls.declarations:
             raise unknown(f"{cls.__name__} parameter", base, cls.declarations)
-        if condition and not cls.declarations[base].search:
+        if base != name and not cls.declarations[base].search:
             raise InputError(f"{base} is a setting, so it cannot differ between conditions")
         return cls.declarations[base]
 
-    @staticmethod
-    def candidates_per_call(n_items: int) -> int:
-        """How many sets of parameters a kernel should simulate together."""
-        return 256
-
     @property
     def parameters(self) -> Mapping[str, Value]:
+        """Every value by name, those of conditions included."""
         return MappingProxyType(self._values)
 
-    def __getattr__(self, name: str) -> Any:
-        if name in self.declarations:
-            return self._values[name]
-        raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+    @property
+    def vector(self) -> Array:
+        """The values of `parameters` as numbers, in order."""
+        return np.array([self.declaration(n).as_number(v) for n, v in self._values.items()])
+
+    def value(self, name: str) -> Value:
+        """The value for `name`. A condition that has none of its own takes the plain one."""
+        return self._values.get(name, self._values[self.declaration(name).name])
 
     def __setattr__(self, name: str, value: Any) -> None:
         raise AttributeError(f"models are immutable; use model.replace({name}=...)")
 
-    def __dir__(self) -> list[str]:
-        return [*super().__dir__(), *self.declarations]
-
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, type(self)) and self._values == other._values
+        return type(other) is type(self) and vars(self) == vars(other)
 
     def __hash__(self) -> int:
         return hash(frozenset(self._values.items()))
@@ -99,7 +175,8 @@ class Model:
             for name, value in self._values.items()
             if name not in self.declarations or value != self.declarations[name].default
         ]
-        return f"{type(self).__name__}({', '.join(changed)})"
+        held = f".hold({', '.join(map(repr, sorted(self.held)))})" if self.held else ""
+        return f"{type(self).__name__}({', '.join(changed)}){held}"
 
     def _copy(self, **attributes: Any) -> Self:
         model = object.__new__(type(self))
@@ -108,7 +185,7 @@ class Model:
 
     def replace(self, **changes: Any) -> Self:
         """A copy with some parameters changed."""
-        return self._copy(_values=type(self)(**(self._values | changes))._values)
+        return self._copy(_values=self._with(self._values, changes))
 
     def hold(self, *names: str, **values: Any) -> Self:
         """A copy whose fits leave these parameters fixed, at their present or the given values."""
@@ -116,41 +193,36 @@ class Model:
             self.declaration(name)
         return self.replace(**values)._copy(held=self.held | {*names, *values})
 
-    def transfer(self, conditions: Conditions | None = None) -> Self:
-        """A copy for use on any data, whatever it was fitted under; or only under `conditions`."""
-        return self._copy(fitted_under=conditions)
+    def holds(self, name: str) -> bool:
+        """Whether `name` is held, itself or as a condition of a held parameter."""
+        return name in self.held or parse(name).base in self.held
 
-    def conditions(self, lists: StudyLists) -> Conditions:
+    def transfer(self, fitted_under: FittedUnder | None = None) -> Self:
+        """A copy for use on any data, whatever it was fitted under; or only on such as these."""
+        return self._copy(fitted_under=fitted_under)
+
+    def fitted_to(self, lists: StudyLists) -> Self:
+        """A copy that refuses lists on which its values would mean something else."""
+        return self.transfer(self._under(lists))
+
+    def _under(self, lists: StudyLists) -> FittedUnder:
         period = lists.recall_period if self.has_times else None
-        varied = {split_name(name)[0] for name in self._values.keys() - self.declarations.keys()}
+        varied = {parse(name).base for name in self._values.keys() - self.declarations.keys()}
         only = [base for base in sorted(varied) if covered(lists, self._values, base)]
-        return Conditions(period, lists.similarity is not None, only)
+        return FittedUnder(period, lists.similarity is not None, only)
 
-    def check_data(self, data: RecallData) -> None:
-        """Refuse data on which these parameters would give misleading results."""
-        if not isinstance(data, RecallData):
-            raise InputError(f"data must be RecallData, not {type(data).__name__}; use cmr.load")
-        conditions = self.conditions(data.lists)
-        if self.fitted_under not in (None, conditions):
+    def check_lists(self, lists: StudyLists) -> None:
+        """Refuse lists that the model cannot run, or on which it would mislead."""
+        under = self._under(lists)
+        if self.fitted_under not in (None, under):
             raise InputError(
                 f"these parameters were fitted under {self.fitted_under}, but the data have "
-                f"{conditions}; refit, or ask for it with model.transfer() or --transfer"
+                f"{under}; refit, or ask for it with model.transfer() or --transfer"
             )
-        for name, value in self._values.items():
-            if name.startswith("semantic_scale") and value and not conditions.has_similarity:
-                raise InputError(
-                    f"{name} is {value} but the data have no similarities; give similarity=, or "
-                    "set semantic_scale=0 and use shared_support as a uniform stand-in"
-                )
-        self._check_levels(data.lists, conditions)
-
-    def _check_levels(self, lists: StudyLists, conditions: Conditions) -> None:
-        """Refuse lists that would take a shared value that was never meant for them."""
         for name in self._values.keys() - self.declarations.keys():
-            base, condition = split_name(name)
-            if not condition or base in conditions.only_by_condition or not len(lists):
+            base, by, level = parse(name)
+            if base in under.only_by_condition or not len(lists):
                 continue
-            by, level = condition
             if self.fitted_under is None and not applies(lists, name).any():
                 raise unknown(f"{by} in {name}:", level, levels(lists, by)[0])
             if self.fitted_under and base in self.fitted_under.only_by_condition:
@@ -159,17 +231,53 @@ class Model:
                     f"({', '.join(levels(lists, by)[0])}); refit, or select the fitted ones"
                 )
 
+    def usual_free(self, lists: StudyLists) -> list[str]:
+        """The declared parameters that a fit to these lists varies by default."""
+        return [name for name, declared in self.declarations.items() if declared.free]
+
+    def without_effect(self, lists: StudyLists, free: Collection[str]) -> dict[str, str]:
+        """The parameters that change nothing on these lists while `free` vary, and why."""
+        return {}
+
+    def adapted_to(
+        self, lists: StudyLists, named: Collection[str], usual: bool
+    ) -> tuple[Self, list[str]]:
+        """The model as a fit to these lists starts from it, and notes on what was changed.
+
+        `named` are free by name. `usual` says whether the usual parameters are free too.
+        """
+        return self, []
+
+    def oscillation(self, list_length: int) -> float:
+        """An index above 2 means that the model's steps are unstable. Without steps it is 0."""
+        return 0.0
+
+    def simulator(self, lists: StudyLists) -> Simulator:
+        """The model bound to checked lists, ready to simulate many candidates."""
+        raise InputError(f"{type(self).__name__} cannot simulate; fit its likelihood")
+
+    def scorer(self, data: RecallData) -> Scorer:
+        """The model bound to checked data, ready to score many candidates."""
+        raise InputError(
+            f"{type(self).__name__} has no tractable likelihood; fit its measures, or use LuceCMR"
+        )
+
     def simulate(
-        self, data: RecallData, repeats: int = 1, seed: int = 0, threads: int | None = None
+        self,
+        data: RecallData | StudyLists,
+        repeats: int = 1,
+        seed: Seed = 0,
+        threads: int | None = None,
     ) -> RecallData:
-        """Simulate recall of each list of `data`, whose own recalls are ignored.
+        """Simulate recall of each list.
 
         Parameters
         ----------
-        data : RecallData
+        data : StudyLists or RecallData
+            The lists. Any recalls are ignored.
         repeats : int
             Simulations of each list. They come in consecutive rows: a, a, b, b.
-        seed : int
+        seed : int, SeedSequence or Generator
             Gives the same recalls on any number of threads. A list's recalls depend only on the
             seed, its index and its repeat.
         threads : int, optional
@@ -178,32 +286,43 @@ class Model:
         Returns
         -------
         RecallData
-            The same lists with simulated recalls, and under `CMR` their times in ms.
+            The same lists with simulated recalls, and their times in ms if the model has any.
         """
-        self.check_data(data)
-        repeats = check_size(data, repeats)
-        simulator = Simulator(self, data.lists)
-        recalls, times = simulator.simulate(
-            simulator.values[None],
-            range(len(data) * repeats),
-            repeats,
-            seed_key(seed),
-            self.has_times,
-            thread_count(threads),
+        lists = study_lists_of(data)
+        self.check_lists(lists)
+        repeats = check_size(lists, repeats)
+        rows, key = range(len(lists) * repeats), seed_key(seed)
+        recalls, times = self.simulator(lists).simulate(
+            self.vector[None], rows, repeats, key, self.has_times, thread_count(threads)
         )
         times = None if times is None else times[0]
-        return RecallData.from_checked(simulator.lists, recalls[0], times, repeats)
+        return RecallData.from_checked(lists, recalls[0], times, repeats)
 
-    def trace(self, data: RecallData, index: int = 0) -> Trace:
-        """Follow the network through list `index`: its study, then its own recalls.
+    def log_likelihood(self, data: RecallData, threads: int | None = None) -> Array:
+        """The natural log of the probability of each list's recalls and its final stop.
 
-        Intrusions are passed over. A repeat is reinstated like any other recall.
+        Parameters
+        ----------
+        data : RecallData
+        threads : int, optional
+
+        Returns
+        -------
+        (lists,) float64
+            -inf for a list that these parameters cannot produce.
         """
-        self.check_data(data)
-        if not len(data):
-            raise InputError("there is no list to trace; the data are empty")
-        one = data[whole_number("index", index, -len(data), len(data) - 1)]
-        simulator = Simulator(self, one.lists)
-        parameters = simulator.values[simulator.groups[0].columns]
-        recalls = one.recalls[0]
-        return trace_list(parameters, one.lists, np.array(recalls[recalls > 0]))
+        if not isinstance(data, RecallData):
+            raise InputError(f"data must be RecallData, not {type(data).__name__}; use cmr.load")
+        self.check_lists(data.lists)
+        return self.scorer(data).log_likelihoods(self.vector[None], thread_count(threads))[0]
+
+
+def check_size(lists: StudyLists, repeats: Any) -> int:
+    """`repeats` as an int, or an error if the simulation would be too large."""
+    repeats = whole_number("repeats", repeats, 1, MAX_SIMULATED_ITEMS)
+    if len(lists) * repeats * lists.width > MAX_SIMULATED_ITEMS:
+        raise InputError(
+            f"{len(lists):,} lists × {repeats:,} repeats × {lists.width} items is past the limit "
+            f"of {MAX_SIMULATED_ITEMS:,} simulated items; use fewer repeats, over several seeds"
+        )
+    return repeats

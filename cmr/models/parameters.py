@@ -1,15 +1,11 @@
-"""What a parameter is, and how one is named when it differs between conditions."""
+"""The declaration of one parameter of a model."""
 
-import re
-from collections.abc import Iterable
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from cmr.data import RecallData, StudyLists, arrays
-from cmr.data.arrays import Array
 from cmr.errors import InputError, unknown, whole_number
 from cmr.limits import MAX_MAGNITUDE
 
@@ -32,17 +28,22 @@ class Parameter:
     """
 
     name: str
-    symbol: str
-    meaning: str
     default: Value
-    valid: Range = RATE
+    symbol: str = ""
+    meaning: str = ""
+    valid: Range = ANY
     search: Range | None = None
     """The range that a fit searches when the parameter is free."""
-    free: bool = False
-    """Whether a fit varies it unless told otherwise."""
+    held: bool = False
+    """Whether a fit leaves it alone unless it is named as free."""
     warp: int = 1
     """A search moves evenly in this root of the value, which suits a range of many magnitudes."""
     choices: tuple[str, ...] = ()
+
+    @property
+    def free(self) -> bool:
+        """Whether a fit varies it unless told otherwise."""
+        return self.search is not None and not self.held
 
     @property
     def is_continuous(self) -> bool:
@@ -55,7 +56,7 @@ class Parameter:
             return " or ".join(map(repr, self.choices))
         if isinstance(self.default, bool):
             return "True or False"
-        return _WORDING.get(self.valid) or f"{self.valid[0]:,.0f} to {self.valid[1]:,.0f}"
+        return _WORDING.get(self.valid) or f"{self.valid[0]:,.10g} to {self.valid[1]:,.10g}"
 
     def check(self, value: Any) -> Value:
         """`value` as the default's type, or an error if it is not valid."""
@@ -84,48 +85,46 @@ class Parameter:
         return float(self.choices.index(value) if isinstance(value, str) else value)
 
 
-def split_name(name: str) -> tuple[str, tuple[str, str] | None]:
-    """``"noise[session=2]"`` gives ``("noise", ("session", "2"))``; a plain name gives None."""
-    match = re.fullmatch(r"(\w+)\[([^=]+)=(.*)\]", str(name), flags=re.DOTALL)
-    return (match[1], (match[2], match[3])) if match else (name, None)
+def parameter(
+    *,
+    default: Value,
+    search: Range | None = None,
+    held: bool = False,
+    warp: int = 1,
+    valid: Range | None = None,
+    choices: tuple[str, ...] | None = None,
+    symbol: str | None = None,
+    meaning: str | None = None,
+) -> Any:
+    """Declare a parameter, as a class attribute of a `Model`.
 
+    A subclass that declares it again inherits `valid`, `choices`, `symbol` and `meaning`.
 
-def levels(lists: StudyLists, field: str) -> tuple[list[str], Array]:
-    """The values of a per-list field as they appear in names, and each list's index among them."""
-    values = lists.field(field)
-    if values.ndim != 1:
-        raise InputError(f"{field!r} has a value per item; parameters can differ only by list")
-    arrays.refuse(field, values, arrays.missing(values), "every list needs a condition")
-    distinct, codes = arrays.encode(field, values)
-    return [str(v).removesuffix(".0" * isinstance(v, float)) for v in distinct.tolist()], codes
-
-
-def applies(lists: StudyLists, name: str) -> Array:
-    """(lists,) bool: the lists in the condition that a parameter's name is for."""
-    condition = split_name(name)[1]
-    if condition is None:
-        return np.ones(len(lists), dtype=bool)
-    found, codes = levels(lists, condition[0])
-    return np.array([level == condition[1] for level in found], dtype=bool)[codes]
-
-
-def covered(lists: StudyLists, names: Iterable[str], base: str) -> bool:
-    """Whether `names` give every list a value of its own for `base`."""
-    own = [applies(lists, name) for name in names if name != base and split_name(name)[0] == base]
-    return bool(own) and bool(np.any(own, axis=0).all())
-
-
-def per_condition(names: str | Iterable[str], by: str, data: RecallData) -> list[str]:
-    """Names that give each of `names` its own value for each level of the per-list field `by`.
-
-    Use them wherever a parameter's name goes. The plain name serves every other list.
-
-    Examples
-    --------
-    >>> data = RecallData([[1], [2]], list_length=2, fields={"session": [1, 2]})
-    >>> per_condition("noise", "session", data)
-    ['noise[session=1]', 'noise[session=2]']
+    Parameters
+    ----------
+    default : float, int, bool or str
+    search : (low, high), optional
+        The range that a fit searches. Without one it is a setting, which cannot be fitted.
+    held : bool
+        Fit it only when it is named as free.
+    warp : int
+        Search evenly in this root of the value, which suits a range of many magnitudes.
+    valid : (low, high), optional
+        Other values are refused. By default any finite number is valid.
+    choices : tuple of str, optional
+        The valid values of a setting that is text.
+    symbol, meaning : str, optional
+        Shown in reports and in the model's docstring.
     """
-    found = levels(data.lists, by)[0]
-    names = [names] if isinstance(names, str) else names
-    return [f"{name}[{by}={level}]" for name in names for level in found]
+    inherited = {"valid": valid, "choices": choices, "symbol": symbol, "meaning": meaning}
+    if search is not None:
+        default, search = float(default), (float(search[0]), float(search[1]))
+    own = {"default": default, "search": search, "held": held, "warp": warp}
+    return Declared(own | {key: value for key, value in inherited.items() if value is not None})
+
+
+@dataclass(frozen=True)
+class Declared:
+    """What `parameter` was given, until the model's class gives it a name."""
+
+    attributes: dict[str, Any]
