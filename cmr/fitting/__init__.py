@@ -1,10 +1,24 @@
-"""Search for the parameters that minimise a loss, and keep a record of it."""
+"""Fit a model: an `Objective` and a `ParameterSpace` make a `Loss`, which `fit` minimises."""
 
-from cmr.fitting.checkpoint import Checkpoint
 from cmr.fitting.config import read_config
-from cmr.fitting.optimizers import OPTIMIZERS
-from cmr.fitting.prepare import prepare_loss
+from cmr.fitting.likelihood import Likelihood
+from cmr.fitting.losses import CurveLoss, LikelihoodLoss, Loss, make_loss
+from cmr.fitting.objective import Objective
 from cmr.fitting.result import FitResult
 from cmr.fitting.run import fit
+from cmr.fitting.space import ParameterSpace
+from cmr.fitting.squared_error import SquaredError
 
-__all__ = ["OPTIMIZERS", "Checkpoint", "FitResult", "fit", "prepare_loss", "read_config"]
+__all__ = [
+    "CurveLoss",
+    "FitResult",
+    "Likelihood",
+    "LikelihoodLoss",
+    "Loss",
+    "Objective",
+    "ParameterSpace",
+    "SquaredError",
+    "fit",
+    "make_loss",
+    "read_config",
+]

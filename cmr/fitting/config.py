@@ -8,12 +8,8 @@ from typing import Any
 from cmr.data import RecallData
 from cmr.errors import InputError, unknown
 from cmr.fitting.records import PathLike
-from cmr.losses.free import default_free
 from cmr.models import CMR, PRESETS, LuceCMR, Model, per_condition
-from cmr.models.parameters import applies
-
-USUAL = "default"
-"""Among the free parameters, stands for those that would be free if none were named."""
+from cmr.models.conditions import require_condition
 
 _MOST_BYTES = 2**20
 _NAME = (str, "a name in quotes")
@@ -96,8 +92,7 @@ def hold(model: Model, values: Mapping[str, Any], data: RecallData) -> Model:
     """`model.hold`, refusing a value for a condition that none of these lists is in."""
     model = model.replace(**values).hold(*values)
     for name in values:
-        if not applies(data.lists, name).any():
-            raise InputError(f"no list is in the condition of {name}; check the field's values")
+        require_condition(data.lists, name)
     return model
 
 
@@ -112,14 +107,13 @@ def fit_arguments(settings: Mapping[str, Any], data: RecallData) -> dict[str, An
 
     variants = []
     for name, field in vary.items():
-        shared = model.parameters[model.declaration(name).name]
+        shared = model.value(name)
         if not isinstance(field, str):
             raise InputError(f"{name} varies by {field!r}; give the name of one per-list field")
         new = [each for each in per_condition(name, field, data) if each not in fixed]
         model = model.replace(**dict.fromkeys(new, shared))
         variants += new
     if free is not None:
-        usual = default_free(model, data.lists) if USUAL in free else []
-        named = [name for name in free if name != USUAL and name not in vary]
-        arguments["free"] = list(dict.fromkeys([*usual, *named, *variants]))
+        named = [name for name in free if name not in vary]
+        arguments["free"] = list(dict.fromkeys([*named, *variants]))
     return arguments | {"model": model}

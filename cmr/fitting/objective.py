@@ -1,74 +1,86 @@
-"""A loss as optimizers see it: over the unit cube, with every evaluation recorded."""
+"""What a fit minimises: a distance between a model and data."""
 
-import time
-from collections.abc import Callable
+import copy
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar, Self
 
-import numpy as np
-
+from cmr._threads import thread_count
+from cmr.data import RecallData, StudyLists, as_data
 from cmr.data.arrays import Array
 from cmr.errors import InputError
-from cmr.fitting.checkpoint import Checkpoint
-from cmr.losses import Loss
-
-_SECONDS_BETWEEN_SAVES = 2
+from cmr.models import Model
+from cmr.seeds import Seed
 
 
-class Objective:
-    """Evaluates batches of points for one fit.
+class Objective(ABC):
+    """The distance between a model and data, for the model itself or for many candidates.
 
-    Optimizers are deterministic, so a fit resumes by running again from its start and reading
-    the losses that its checkpoint already holds.
+    A candidate is a row of values like `model.vector`. The same candidate always gives the same
+    finite distance.
+
+    Parameters
+    ----------
+    model : Model
+    data : RecallData or StudyLists
+    threads : int, optional
+
+    Attributes
+    ----------
+    is_noisy : bool
+        Whether it simulates, so that its values depend on a seed.
+    notes : list of str
+        What was left out, and why.
     """
 
+    kind: ClassVar[str]
+    is_noisy: ClassVar[bool] = False
+
     def __init__(
-        self, loss: Loss, checkpoint: Checkpoint, report: Callable[[int, float], None]
+        self, model: Model, data: RecallData | StudyLists, threads: int | None = None
     ) -> None:
-        self.loss = loss
-        self._low, self._high = np.transpose(loss.bounds)
-        self._warp = np.array([loss.model.declaration(name).warp for name in loss.names])
-        self.evaluations = 0
-        self.is_flat = True
-        self.history: list[tuple[int, float, float]] = []
-        self._checkpoint = checkpoint
-        self._known: list[tuple[float, list[float]]] = checkpoint.done.setdefault("batches", [])
-        self._calls = 0
-        self._saved_at = time.monotonic()
-        self._report = report
+        self.data = fittable(model, data)
+        model.check_lists(self.data.lists)
+        self.model = model
+        self.threads = None if threads is None else thread_count(threads)
+        self.notes: list[str] = []
 
-    def parameters(self, points: Array) -> Array:
-        shares = np.clip(points, 0, 1) ** self._warp
-        return np.minimum(self._low + shares * (self._high - self._low), self._high)
+    @abstractmethod
+    def evaluate(self, candidates: Array) -> Array:
+        """The distance for each of (candidates, values)."""
 
-    def point(self, parameters: Array) -> Array:
-        return ((parameters - self._low) / (self._high - self._low)) ** (1 / self._warp)
+    @abstractmethod
+    def on(self, data: RecallData | StudyLists, model: Model) -> "Objective":
+        """The same objective for other data, another model or both."""
 
-    def __call__(self, points: Array, seed: int | None = None, effort: float = 1) -> Array:
-        """The loss at each of (points, free), on the loss's own noise or on that of `seed`."""
-        losses = self.rescore(points, seed, effort)
-        self.evaluations += len(points)
-        self.is_flat &= bool(losses.min() == losses.max())
-        self.history.append((self.evaluations, float(losses.min()), float(np.median(losses))))
-        self._report(len(points), float(losses.min()))
-        return losses
+    @abstractmethod
+    def to_dict(self) -> dict[str, Any]:
+        """What defines the objective apart from its model and data, ready for JSON."""
 
-    def rescore(self, points: Array, seed: int | None, effort: float) -> Array:
-        """The same, but not as a step of the search."""
-        checksum = float(points.sum())
-        if self._calls == len(self._known):
-            loss = self.loss if seed is None else self.loss.resampled(seed, effort)
-            self._known.append((checksum, loss.batch(self.parameters(points)).tolist()))
-            if time.monotonic() - self._saved_at > _SECONDS_BETWEEN_SAVES:
-                self._checkpoint.save()
-                self._saved_at = time.monotonic()
-        expected, losses = self._known[self._calls]
-        if abs(checksum - expected) > 1e-6:
-            raise InputError(
-                f"the search has left the path that {self._checkpoint.path} recorded, as it can "
-                "after a library is upgraded; delete that file to start again"
-            )
-        self._calls += 1
-        return np.array(losses)
+    def score(self) -> float:
+        """The distance for the model's own values."""
+        return float(self.evaluate(self.model.vector[None])[0])
+
+    def resampled(self, seed: Seed, effort: float = 1) -> Self:
+        """The same with other noise and `effort` times the simulations, if it simulates at all."""
+        return self
+
+    def with_threads(self, threads: int | None) -> Self:
+        """The same on so many threads, or as it is for None."""
+        other = copy.copy(self)
+        other.threads = self.threads if threads is None else thread_count(threads)
+        return other
 
 
-def fresh_seed(rng: np.random.Generator) -> int:
-    return int(rng.integers(2**32, 2**53))
+def fittable(model: Model, data: RecallData | StudyLists) -> RecallData:
+    """The data, or an error if they or the model are not something to fit."""
+    if not isinstance(model, Model):
+        raise InputError(f"model must be one such as cmr.CMR() or cmr.LuceCMR(), not {model!r}")
+    data = as_data(data)
+    if not len(data):
+        raise InputError("the data have no lists to fit; check the selection")
+    return data
+
+
+def require_recalls(data: RecallData) -> None:
+    if not (data.recalls > 0).any():
+        raise InputError("these lists have no recalls to fit or score; check the data")

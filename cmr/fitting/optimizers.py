@@ -10,7 +10,8 @@ import numpy as np
 
 from cmr.data.arrays import Array
 from cmr.errors import unknown
-from cmr.fitting.objective import Objective, fresh_seed
+from cmr.fitting.strategy import Search
+from cmr.seeds import seed_number
 
 Options = dict[str, Any]
 
@@ -19,7 +20,7 @@ _MOST_MODELLED = 120
 
 
 def cma_es(
-    objective: Objective, start: Array, budget: int, rng: np.random.Generator, options: Options
+    search: Search, start: Array, budget: int, rng: np.random.Generator, options: Options
 ) -> Array:
     """CMA-ES, on fresh noise in each generation so that it cannot fit any one seed's."""
     import cma
@@ -37,27 +38,27 @@ def cma_es(
         "signals_filename": "",
         "maxstd": 0.3,
         "tolx": 1e-4,
-        "tolfun": 0 if objective.loss.is_noisy else 0.03,
+        "tolfun": 0 if search.loss.objective.is_noisy else 0.03,
         "tolstagnation": 0,
     }
     _check(options, cma.CMAOptions(), ours="bounds randn seed")
     # The package needs two dimensions; a spare one changes nothing.
     angles = np.resize(np.arccos(1 - 2 * start) / np.pi, max(2, len(start)))
-    search = cma.CMAEvolutionStrategy(angles, 0.17, settings | options)
+    strategy = cma.CMAEvolutionStrategy(angles, 0.17, settings | options)
     means: list[Array] = []
-    while not means or (search.countevals + search.popsize <= budget and not search.stop()):
-        asked = search.ask()
+    while not means or (strategy.countevals + strategy.popsize <= budget and not strategy.stop()):
+        asked = strategy.ask()
         # Early candidates differ so much that fewer simulated lists rank them as well.
-        effort = 0.4 if search.countevals < 0.7 * budget else 1
-        search.tell(asked, objective(fold(asked), fresh_seed(rng), effort).tolist())
-        means.append(fold(search.mean))
+        effort = 0.4 if strategy.countevals < 0.7 * budget else 1
+        strategy.tell(asked, search(fold(asked), seed_number(rng), effort).tolist())
+        means.append(fold(strategy.mean))
     # Noise keeps the mean wandering around the minimum, so its recent averages lie closer.
     averages = [np.mean(means[-last:], axis=0) for last in (1, 2, 4, 8, 12, 16, 24)]
-    return np.array([*averages, fold(search.result.xbest)])
+    return np.array([*averages, fold(strategy.result.xbest)])
 
 
 def gaussian_process(
-    objective: Objective, start: Array, budget: int, rng: np.random.Generator, options: Options
+    search: Search, start: Array, budget: int, rng: np.random.Generator, options: Options
 ) -> Array:
     """Rounds of `skopt.gp_minimize` on the log loss, each in a smaller box around the best yet.
 
@@ -75,14 +76,14 @@ def gaussian_process(
         low, high = np.maximum(centre - reach, 0), np.minimum(centre + reach, 1)
         filling = qmc.LatinHypercube(len(start), rng=rng).random(budget // rounds - guided - 1)
         points = np.vstack([centre, low + filling * (high - low)])
-        losses = _log(objective(points))
+        losses = _log(search(points))
         best = np.argsort(losses)[:_MOST_MODELLED]
         settings = {"acq_func": "LCB", "kappa": 0.5, "n_restarts_optimizer": 1, "n_points": 200}
         with warnings.catch_warnings():
             # About repeated points and length scales at their bounds, neither of which matters.
             warnings.filterwarnings("ignore", module="skopt|sklearn")
             found = gp_minimize(
-                lambda point: _log(objective(np.array([point]))[0]),
+                lambda point: _log(search(np.array([point]))[0]),
                 list(zip(low.tolist(), high.tolist(), strict=True)),
                 base_estimator=_surrogate((points[best] - low) / (high - low), losses[best]),
                 x0=points[best].tolist(),
@@ -119,7 +120,7 @@ def _log(losses: Any) -> Any:
 
 
 def differential_evolution(
-    objective: Objective, start: Array, budget: int, rng: np.random.Generator, options: Options
+    search: Search, start: Array, budget: int, rng: np.random.Generator, options: Options
 ) -> Array:
     """SciPy's differential evolution, with each generation evaluated as one batch."""
     from scipy import optimize
@@ -134,7 +135,7 @@ def differential_evolution(
         "x0": start,
     }
     found = optimize.differential_evolution(
-        lambda columns: objective(columns.T),
+        lambda columns: search(columns.T),
         [(0, 1)] * len(start),
         vectorized=True,
         updating="deferred",
@@ -154,7 +155,7 @@ def _check(options: Options, known: Iterable[str], ours: str) -> None:
 
 @dataclass(frozen=True)
 class Optimizer:
-    search: Callable[..., Array]
+    run: Callable[..., Array]
     noisy_budget: int
     exact_budget: int
     """Default evaluations for a loss that simulates, and for one that does not."""

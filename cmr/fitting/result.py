@@ -1,17 +1,24 @@
 """A finished fit, and the `fit.json` that records it."""
 
+import math
+import warnings
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from cmr.analysis import Measure
-from cmr.data import RecallData
+from cmr.data import RecallData, StudyLists
 from cmr.errors import InputError
 from cmr.fitting import records
-from cmr.losses import LikelihoodLoss, Loss, likelihood, loss_from_dict
-from cmr.losses.free import idle, not_held
-from cmr.models import MODELS, Conditions, Model
-from cmr.models.parameters import Range, Value, applies
+from cmr.fitting.likelihood import Likelihood
+from cmr.fitting.losses import Loss, join
+from cmr.fitting.objective import Objective
+from cmr.fitting.space import ParameterSpace, effective
+from cmr.fitting.squared_error import SquaredError
+from cmr.models import MODELS, Model
+from cmr.models.model import FittedUnder
+from cmr.models.parameters import Range, Value
+from cmr.seeds import Seed
 
 RESCORE_EFFORT = 16
 """A reported loss simulates this many times the search's lists, so that noise adds little to it."""
@@ -81,8 +88,13 @@ class FitResult:
         return self.history[-1][0]
 
     @property
+    def is_likelihood(self) -> bool:
+        """Whether the loss is a negative log-likelihood, so that there is an AIC and a BIC."""
+        return self.criterion["kind"] == Likelihood.kind
+
+    @property
     def log_likelihood(self) -> float:
-        if self.criterion["kind"] != LikelihoodLoss.kind:
+        if not self.is_likelihood:
             raise InputError(
                 "this fit minimised squared error, so it has no likelihood and no AIC or BIC; "
                 "compare it by cross-validation, or fit LuceCMR with loss='likelihood'"
@@ -91,44 +103,65 @@ class FitResult:
 
     @property
     def aic(self) -> float:
-        return likelihood.aic(-self.log_likelihood, len(self.free))
+        return 2 * len(self.free) - 2 * self.log_likelihood
 
     @property
     def bic(self) -> float:
         """With the number of scored recalls and stops as the sample size."""
-        return likelihood.bic(-self.log_likelihood, len(self.free), self.criterion["n_events"])
+        return -2 * self.log_likelihood + len(self.free) * math.log(self.criterion["n_events"])
+
+    def objective_on(
+        self,
+        data: RecallData | StudyLists,
+        model: Model | None = None,
+        threads: int | None = None,
+    ) -> Objective:
+        """The fit's objective, for these data and the fitted model or another."""
+        model = model or self.model
+        if self.is_likelihood:
+            return Likelihood(model, data, threads)
+        return SquaredError.from_dict(self.criterion, model, data, threads, self.functions)
 
     def loss_on(
-        self, data: RecallData, model: Model | None = None, threads: int | None = None
+        self,
+        data: RecallData | StudyLists,
+        model: Model | None = None,
+        threads: int | None = None,
     ) -> Loss:
-        """The fit's loss as a function, for these data and the fitted model or another."""
-        model, lists = model or self.model, data.lists
-        # Which parameter is free does not matter to a score, and not all can be on all data.
-        free = {
-            name: self.bounds[name]
-            for name in not_held(self.bounds, idle(model, lists, self.bounds).keys())
-            if name in model.parameters and applies(lists, name).any()
-        }
-        return loss_from_dict(
-            self.criterion,
-            self.data["fingerprint"],
-            model,
-            data,
-            free or ["learning_rate"],
-            threads,
-            self.functions,
-        )
+        """The fit's loss as a function, of those free parameters that these data inform."""
+        objective = self.objective_on(data, model, threads)
+        model, lists = objective.model, objective.data.lists
+        names = effective(model, lists, (n for n in self.bounds if n in model.parameters))
+        return join(objective, ParameterSpace(model, lists, {n: self.bounds[n] for n in names}))
 
     def score(
         self,
         data: RecallData,
         model: Model | None = None,
-        seed: int = 1,
+        seed: Seed = 1,
         threads: int | None = None,
     ) -> float:
-        """The fit's loss on other data, such as held-out lists, for the fitted model or another."""
-        loss = self.loss_on(data, model, threads).resampled(seed, RESCORE_EFFORT)
-        return loss(loss.x)
+        """The fit's loss on other data, such as held-out lists.
+
+        It warns of any fitted measure that these data cannot inform, which is left out.
+
+        Parameters
+        ----------
+        data : RecallData
+        model : Model, optional
+            A model to score in place of the fitted one.
+        seed : int, SeedSequence or Generator
+        threads : int, optional
+
+        Returns
+        -------
+        float
+        """
+        objective = self.objective_on(data, model, threads)
+        for note in () if self.is_likelihood else objective.notes:
+            if note not in self.notes:
+                warnings.warn(f"This score has fewer measures than the fit. {note}", stacklevel=2)
+        return objective.resampled(seed, RESCORE_EFFORT).score()
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values for JSON."""
@@ -139,9 +172,11 @@ class FitResult:
     def from_dict(cls, record: Mapping[str, Any]) -> "FitResult":
         """The result that `to_dict` described."""
         model = MODELS[record["model"]](**record["parameters"]).hold(*record["held"])
-        conditions = record["fitted_under"] and Conditions(**record["fitted_under"])
+        conditions = record["fitted_under"] and FittedUnder(**record["fitted_under"])
         plain = {name: record[name] for name in _PLAIN_FIELDS}
         plain["bounds"] = {name: (low, high) for name, (low, high) in plain["bounds"].items()}
+        if plain["criterion"]["kind"] == SquaredError.kind and "measures" not in plain["criterion"]:
+            plain["criterion"] = _criterion_from_version_1(plain["criterion"], plain["data"])
         return cls(
             model=model.transfer(conditions),
             history=[(count, best, median) for count, best, median in record["history"]],
@@ -182,4 +217,21 @@ def model_record(model: Model) -> dict[str, Any]:
         "parameters": dict(model.parameters),
         "held": sorted(model.held),
         "fitted_under": model.fitted_under and asdict(model.fitted_under),
+    }
+
+
+def _criterion_from_version_1(criterion: dict[str, Any], data: dict[str, Any]) -> dict[str, Any]:
+    """Version 1 did not record what was asked for: join the curves that it split by length."""
+    observed = [curve["measure"] for curve in criterion["observed"]]
+    joined = [
+        each | {"where": {k: v for k, v in each["where"].items() if k != "list_length"}}
+        for each in observed
+    ]
+    asked = [
+        whole if joined.count(whole) > 1 and not any(criterion["given"]) else each
+        for each, whole in zip(observed, joined, strict=True)
+    ]
+    return criterion | {
+        "measures": list({str(each): each for each in asked}.values()),
+        "given_for": data["fingerprint"] if any(criterion["given"]) else None,
     }

@@ -8,36 +8,35 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-import cmr
 from cmr._progress import progress_bar
-from cmr.data import RecallData, arrays
+from cmr._version import __version__
+from cmr.data import RecallData, StudyLists, arrays
 from cmr.data.arrays import Array
 from cmr.errors import InputError, unknown, whole_number
 from cmr.fitting import records
 from cmr.fitting.checkpoint import Checkpoint
-from cmr.fitting.objective import Objective, fresh_seed
+from cmr.fitting.losses import Loss, make_loss
 from cmr.fitting.optimizers import OPTIMIZERS
-from cmr.fitting.prepare import prepare_loss
 from cmr.fitting.result import RESCORE_EFFORT, FitResult, model_record
-from cmr.losses import Loss
-from cmr.losses.free import Free
-from cmr.losses.targets import Aim
+from cmr.fitting.search import Search
+from cmr.fitting.space import Free, ParameterSpace
+from cmr.fitting.targets import MeasureLike
 from cmr.models import Model
-from cmr.models.parameters import split_name
+from cmr.seeds import Seed, seed_number
 
 Start = Literal["middle", "random"] | Model | Mapping[str, float] | ArrayLike
 
 
 def fit(
     model: Model,
-    data: RecallData,
+    data: RecallData | StudyLists,
     optimizer: str = "cma",
-    seed: int = 0,
+    seed: Seed = 0,
     *,
     loss: str | Loss | None = None,
     free: Free = None,
     bounds: Mapping[str, Any] | None = None,
-    measures: Aim | Iterable[Aim] | None = None,
+    measures: MeasureLike | Iterable[MeasureLike] | None = None,
     weights: Mapping[str, float] | None = None,
     repeats: int | Literal["auto"] | None = None,
     start: Start = "middle",
@@ -59,7 +58,7 @@ def fit(
     data : RecallData
     optimizer : {"cma", "gp", "de"}
         CMA-ES, `skopt.gp_minimize`, or SciPy's differential evolution.
-    seed : int
+    seed : int, SeedSequence or Generator
         Gives the same fit on any number of threads.
     loss : str or Loss, optional
         "curves" (`CMR`'s default), "likelihood" (`LuceCMR`'s), "chi_square", "spc" or
@@ -83,8 +82,9 @@ def fit(
 
     Examples
     --------
+    >>> import cmr
     >>> truth = cmr.LuceCMR(encoding_drift_rate=0.6)
-    >>> data = truth.simulate(cmr.RecallData([[]] * 1000, list_length=10))
+    >>> data = truth.simulate(StudyLists(list_length=10, n_lists=1000))
     >>> result = fit(cmr.LuceCMR(), data, free=["encoding_drift_rate"])
     >>> round(result.parameters["encoding_drift_rate"], 1)
     0.6
@@ -96,7 +96,7 @@ def fit(
     if not isinstance(optimizer, str) or optimizer not in OPTIMIZERS:
         raise unknown("optimizer", optimizer, OPTIMIZERS)
     chosen = OPTIMIZERS[optimizer]
-    criterion = prepare_loss(
+    loss = make_loss(
         model,
         data,
         loss,
@@ -107,73 +107,71 @@ def fit(
         repeats=repeats,
         threads=threads,
     )
+    space, objective, data = loss.space, loss.objective, loss.data
     # A separate stream, so that starting from the recorded point repeats the search.
-    start_rng, rng = np.random.default_rng(whole_number("seed", seed, 0)).spawn(2)
-    first = _starting_values(criterion, start, start_rng)
+    seed = seed_number(seed)
+    start_rng, rng = np.random.default_rng(seed).spawn(2)
+    first = _starting_values(space, start, start_rng)
     if budget is None:
-        budget = chosen.noisy_budget if criterion.is_noisy else chosen.exact_budget
+        budget = chosen.noisy_budget if objective.is_noisy else chosen.exact_budget
     if best_of is None:
-        best_of = 1 if criterion.is_noisy else chosen.exact_searches
+        best_of = 1 if objective.is_noisy else chosen.exact_searches
     options = _plain_options(options)
-    search = {
+    settings = {
         "optimizer": optimizer,
-        "seed": int(seed),
-        "start": dict(zip(criterion.names, first.tolist(), strict=True)),
+        "seed": seed,
+        "start": dict(zip(space.names, first.tolist(), strict=True)),
         "budget": whole_number("budget", budget, 4),
         "best_of": whole_number("best_of", best_of, 1),
         "options": options,
     }
-    ranges = dict(zip(criterion.names, criterion.bounds, strict=True))
-    source = {"fingerprint": data.fingerprint(), "lists": len(data)}
+    source, criterion = {"fingerprint": data.fingerprint(), "lists": len(data)}, objective.to_dict()
     job = {
-        "cmr": cmr.__version__,
+        "cmr": __version__,
         "data": source,
-        "model": model_record(criterion.model),
-        "loss": criterion.to_dict(),
+        "model": model_record(space.model),
+        "loss": criterion,
+        "bounds": list(space.ranges.items()),
     }
-    saved = Checkpoint(checkpoint, job | search | {"bounds": list(ranges.items())})
 
     def report(evaluations: int, best: float) -> None:
         bar.set_postfix_str(f"loss {best:.5g}", refresh=False)
         bar.update(evaluations)
 
-    objective = Objective(criterion, saved, report)
+    search = Search(loss, Checkpoint(checkpoint, job | settings), report)
     # The optimizers' matrices are tiny: BLAS threads would only spin on the kernels' cores.
     with (
         progress_bar(progress, total=budget * best_of, desc="Fitting", unit="") as bar,
         threadpool_limits(1),
     ):
-        try:
-            point = objective.point(first)
-            finalists: list[Array] = []
-            for _ in range(best_of):
-                finalists.extend(chosen.search(objective, point, budget, rng, options))
-                point = rng.random(len(point))
-            if objective.is_flat:
-                raise InputError(
-                    "every candidate had the same loss, so nothing can be fitted; check that the "
-                    "free parameters affect the measures, and that recall_period is in ms"
-                )
-            scores = objective.rescore(np.array(finalists), fresh_seed(rng), RESCORE_EFFORT / 2)
-            best = finalists[scores.argmin()]
-            # The winner of a noisy contest is also its luckiest entrant, so score it once more.
-            value = objective.rescore(best[None], fresh_seed(rng), RESCORE_EFFORT)[0]
-        finally:
-            saved.save()
+        point = space.to_unit(first)
+        finalists: list[Array] = []
+        for _ in range(best_of):
+            finalists.extend(chosen.run(search, point, budget, rng, options))
+            point = rng.random(len(point))
+        if search.is_flat:
+            raise InputError(
+                "every candidate had the same loss, so nothing can be fitted; check that the "
+                "free parameters affect the measures, and that recall_period is in ms"
+            )
+        scores = search.rescore(np.array(finalists), seed_number(rng), RESCORE_EFFORT / 2)
+        best = finalists[scores.argmin()]
+        # The winner of a noisy contest is also its luckiest entrant, so score it once more.
+        value = search.rescore(best[None], seed_number(rng), RESCORE_EFFORT)[0]
 
-    fitted = criterion.model_at(objective.parameters(best))
+    fitted = space.model_at(space.from_unit(best))
     return FitResult(
-        model=fitted.transfer(fitted.conditions(data.lists)),
+        model=fitted.fitted_to(data.lists),
         loss=float(value),
-        bounds=ranges,
-        criterion=criterion.to_dict(),
-        search=search,
+        bounds=space.ranges,
+        criterion=criterion,
+        search=settings,
         data=source,
-        history=objective.history,
-        notes=[*criterion.notes, *_oscillation_note(fitted, data)],
+        history=search.history,
+        notes=[*loss.notes, *_oscillation_note(fitted, data)],
         software=records.software(),
         seconds=time.perf_counter() - began,
-        functions=[each for each in getattr(criterion, "measures", ()) if each.function],
+        functions=[each for each in getattr(objective, "measures", ()) if each.function],
     )
 
 
@@ -188,33 +186,32 @@ def _plain_options(options: Any) -> dict[str, Any]:
         ) from None
 
 
-def _starting_values(loss: Loss, start: Start, rng: np.random.Generator) -> Array:
-    low, high = np.transpose(loss.bounds)
+def _starting_values(space: ParameterSpace, start: Start, rng: np.random.Generator) -> Array:
+    low, high = np.transpose(space.bounds)
     middle = (low + high) / 2
     if isinstance(start, str):
         if start not in ("middle", "random"):
             raise unknown("start", start, ["middle", "random"])
         return middle if start == "middle" else low + rng.uniform(0.1, 0.9, len(low)) * (high - low)
     if isinstance(start, Model):
-        known = {name: start.parameters.get(split_name(name)[0]) for name in loss.names}
-        known |= {name: start.parameters[name] for name in start.parameters.keys() & loss.names}
-        start = {name: float(value) for name, value in known.items() if value is not None}
+        shared = [n for n in space.names if space.model.declaration(n).name in start.declarations]
+        start = {name: float(start.value(name)) for name in shared}
     if isinstance(start, Mapping):
-        for name in start.keys() - loss.names:
-            raise unknown("free parameter in start", name, loss.names)
-        start = [start.get(name, value) for name, value in zip(loss.names, middle, strict=True)]
+        for name in start.keys() - space.names:
+            raise unknown("free parameter in start", name, space.names)
+        start = [start.get(name, value) for name, value in zip(space.names, middle, strict=True)]
     values = arrays.numbers("start", arrays.copied("start", start)).astype(np.float64)
-    arrays.require_shape("start", values, low.shape, f"one value for each of {loss.names}")
-    for name, value, bounds in zip(loss.names, values, loss.bounds, strict=True):
+    arrays.require_shape("start", values, low.shape, f"one value for each of {space.names}")
+    for name, value, bounds in zip(space.names, values, space.bounds, strict=True):
         if not bounds[0] <= value <= bounds[1]:
             raise InputError(f"{name} starts at {value}, outside its bounds {bounds}; move either")
     return values
 
 
 def _oscillation_note(model: Model, data: RecallData) -> list[str]:
-    if not isinstance(model, cmr.CMR):
-        return []
     index = model.oscillation(data.lists.width)
+    if not index:
+        return []
     verdict = (
         "above 2, so total activity oscillates from step to step and the fit depends strongly on dt"
         if index > 2

@@ -1,23 +1,21 @@
 """Everything that a report of a fit shows, as numbers."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from cmr.analysis import Curve, Measure, measure
-from cmr.data import RecallData
+from cmr.data import RecallData, StudyLists, as_data
 from cmr.errors import InputError
-from cmr.fitting import FitResult
-from cmr.fitting.result import RESCORE_EFFORT
-from cmr.losses import CurveLoss, LikelihoodLoss
-from cmr.losses.named import recorded_curves
-from cmr.losses.targets import default_measures, measure_of
+from cmr.fitting.likelihood import Likelihood
+from cmr.fitting.result import RESCORE_EFFORT, FitResult
+from cmr.fitting.squared_error import SquaredError
+from cmr.fitting.targets import default_measures
 from cmr.models import CMR, Model
 
 _SEED = 1  # `FitResult.score`'s, so that the two agree
-_FREE = ["learning_rate"]  # a loss needs one, but no score depends on it
 
 
 @dataclass(frozen=True)
@@ -41,15 +39,6 @@ class Scores:
     fit: float
     table_1: float | None
     sampling_noise: float | None = None
-
-
-@dataclass(frozen=True)
-class Likelihood:
-    """The negative log-likelihood of one set of lists."""
-
-    loss: float
-    events: int
-    skipped: dict[str, int]
 
 
 @dataclass(frozen=True)
@@ -92,7 +81,7 @@ class Assessment:
         """The fit's own loss on each set, and the curves' scores, as plain values for JSON."""
         held_out = self.test_scores and self.test_scores.fit
         if "test" in self.likelihoods:
-            held_out = self.likelihoods["test"].loss
+            held_out = self.likelihoods["test"].score()
         curves = {
             "train": vars(self.train_scores),
             "held_out": self.test_scores and vars(self.test_scores),
@@ -102,7 +91,7 @@ class Assessment:
 
 def assess(
     result: FitResult,
-    train: RecallData,
+    train: RecallData | StudyLists,
     test: RecallData | Iterable[Curve] | None = None,
     threads: int | None = None,
 ) -> Assessment:
@@ -112,16 +101,16 @@ def assess(
     """
     if not isinstance(result, FitResult):
         raise InputError(f"result must be what cmr.fit returns, not a {type(result).__name__}")
-    if not isinstance(train, RecallData) or train.fingerprint() != result.data["fingerprint"]:
+    train = as_data(train)
+    if train.fingerprint() != result.data["fingerprint"]:
         raise InputError("train is not the data that were fitted; give those, then the held-out")
-    model, is_likelihood = result.model, result.criterion["kind"] == LikelihoodLoss.kind
-    aimed_at = None if is_likelihood else recorded_curves(result.criterion, result.functions)
-    on_train = _loss(result, train, aimed_at, threads)
+    model, is_likelihood = result.model, result.is_likelihood
+    on_train = _curves(result, train, threads)
     if test is None:
         lists, loss, observed = train, on_train, _with_main_measures(on_train, train)
     elif isinstance(test, RecallData):
         try:
-            lists, loss = test, _loss(result, test, on_train.measures, threads)
+            lists, loss = test, _curves(result, test, threads)
         except InputError as error:
             # The search is over by now, and its result is still worth having.
             alone = assess(result, train, None, threads)
@@ -130,8 +119,7 @@ def assess(
         observed = _with_main_measures(loss, test)
     else:
         lists, observed = train, _checked_curves(test, on_train.measures)
-        aims = [curve for curve in observed if curve.measure in on_train.measures]
-        loss = _loss(result, train, aims, threads)
+        loss = _given(on_train, observed)
 
     measures = [curve.measure for curve in observed]
     fitted, endings = _simulate(model, loss, measures)
@@ -149,7 +137,7 @@ def assess(
         )
 
     halves = {"train": train} | ({"test": test} if isinstance(test, RecallData) else {})
-    targets = [] if is_likelihood else [each for each in loss.measures if loss.weights[each.label]]
+    targets = [] if is_likelihood else [t.observed.measure for t in loss.targets if t.weight]
     return Assessment(
         result=result,
         train=train,
@@ -160,31 +148,34 @@ def assess(
         ],
         train_scores=train_scores,
         test_scores=None if test is None else scores,
-        likelihoods={name: _likelihood(model, halves[name]) for name in halves if is_likelihood},
+        likelihoods={name: Likelihood(model, halves[name]) for name in halves if is_likelihood},
         endings=endings,
         notes=list(dict.fromkeys([*result.notes, *on_train.notes, *loss.notes])),
     )
 
 
-def _loss(
-    result: FitResult, data: RecallData, aims: Sequence[Any] | None, threads: int | None
-) -> CurveLoss:
-    """The fit's loss for these measures or curves, with the effort of a reported score."""
-    record = result.criterion
-    settings = {key: record[key] for key in ("repeats", "weights", "chi_square") if key in record}
-    if "weights" in settings:
-        labels = [measure_of(aim).label for aim in aims or ()]
-        settings["weights"] = {label: record["weights"][label] for label in labels}
-    loss = CurveLoss(
-        result.model,
-        data,
-        threads=threads,
-        free=_FREE,
-        measures=aims,
-        drop_uninformed=True,
-        **settings,
+def _curves(result: FitResult, data: RecallData, threads: int | None) -> SquaredError:
+    """The fit's squared error, or else the main measures', with the effort of a reported score."""
+    objective = result.objective_on(data, threads=threads)
+    if not isinstance(objective, SquaredError):
+        objective = SquaredError(result.model, data, threads=threads)
+    return objective.resampled(_SEED, RESCORE_EFFORT)
+
+
+def _given(fitted: SquaredError, curves: list[Curve]) -> SquaredError:
+    """The same error, with those of `curves` that are of fitted measures as its targets."""
+    weights = {target.observed.measure: target.weight for target in fitted.targets}
+    curves = [curve for curve in curves if curve.measure in weights]
+    return SquaredError(
+        fitted.model,
+        fitted.data,
+        fitted.repeats,
+        fitted.seed,
+        fitted.threads,
+        measures=curves,
+        weights={curve.measure.label: weights[curve.measure] for curve in curves},
+        chi_square=fitted.chi_square,
     )
-    return loss.resampled(_SEED, RESCORE_EFFORT)
 
 
 def _checked_curves(given: Any, fitted: list[Measure]) -> list[Curve]:
@@ -197,7 +188,7 @@ def _checked_curves(given: Any, fitted: list[Measure]) -> list[Curve]:
     return curves
 
 
-def _with_main_measures(loss: CurveLoss, data: RecallData) -> list[Curve]:
+def _with_main_measures(loss: SquaredError, data: RecallData) -> list[Curve]:
     """The loss's curves, then the other main ones, which show what the fit generalises to."""
     if not data.recalls.any():
         return loss.observed
@@ -211,7 +202,7 @@ def _with_main_measures(loss: CurveLoss, data: RecallData) -> list[Curve]:
 
 
 def _simulate(
-    model: Model, loss: CurveLoss, measures: Iterable[Measure]
+    model: Model, loss: SquaredError, measures: Iterable[Measure]
 ) -> tuple[dict[Measure, Curve], dict[str, float]]:
     """The model's curves on the loss's lists and noise, and what ended its recall."""
     simulated = model.simulate(loss.data, loss.repeats, loss.seed, loss.threads)
@@ -222,26 +213,21 @@ def _simulate(
     return {each: each(simulated) for each in measures}, endings
 
 
-def _distance(loss: CurveLoss, curves: dict[Measure, Curve]) -> float:
+def _distance(loss: SquaredError, curves: dict[Measure, Curve]) -> float:
     return loss.distance(curves[each] for each in loss.measures)
 
 
-def _score(model: Model, loss: CurveLoss) -> float:
+def _score(model: Model, loss: SquaredError) -> float:
     return _distance(loss, _simulate(model, loss, loss.measures)[0])
 
 
-def _sampling_noise(on_test: CurveLoss, on_train: CurveLoss) -> float | None:
+def _sampling_noise(on_test: SquaredError, on_train: SquaredError) -> float | None:
     """Half the loss between the two halves, each of which brings an equal share of noise."""
     others = dict(zip(on_train.measures, on_train.observed, strict=True))
     curves = []
     for curve in on_test.observed:
-        other = others[curve.measure].mean
-        if np.shape(other) != np.shape(curve.mean):
+        other = others.get(curve.measure, curve).mean
+        if curve.measure not in others or np.shape(other) != np.shape(curve.mean):
             return None
         curves.append(replace(curve, mean=np.where(np.isnan(other), curve.mean, other)))
     return on_test.distance(curves) / 2
-
-
-def _likelihood(model: Model, data: RecallData) -> Likelihood:
-    loss = LikelihoodLoss(model, data, free=_FREE)
-    return Likelihood(loss(loss.x), loss.n_events, loss.skipped)

@@ -1,0 +1,212 @@
+"""The free parameters of a fit: their names, their bounds, and the candidates they make."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cmr.data import RecallData, StudyLists, arrays, study_lists_of
+from cmr.data.arrays import Array
+from cmr.errors import InputError
+from cmr.models import Model
+from cmr.models.conditions import applies, covered, require_condition
+from cmr.models.parameters import Range
+
+Free = str | Iterable[str] | Mapping[str, Any] | None
+"""Names, or a mapping from each name to its bounds (None for its usual ones)."""
+
+USUAL = "default"
+"""Among the free parameters, stands for those that would be free if none were named."""
+
+NEAR_BOUND = 0.01
+"""A value within this share of its search range from one end is on that bound."""
+
+
+class ParameterSpace:
+    """The free parameters of a model on some lists.
+
+    Parameters
+    ----------
+    model : Model
+        Gives the values of the parameters that are not free.
+    lists : StudyLists or RecallData
+    free : names, or a mapping from names to (low, high), optional
+        By default the model's usual ones, less those that it holds or the lists cannot inform.
+        The name "default" stands for those.
+    bounds : mapping, optional
+        Other bounds for some of the free parameters.
+
+    Attributes
+    ----------
+    model : Model
+        The given one, with a value for each condition that is free.
+    names : list of str
+        The free parameters, in the order of a vector x.
+    bounds : list of (float, float)
+    notes : list of str
+        Free parameters that have no effect.
+
+    Examples
+    --------
+    >>> import cmr
+    >>> space = ParameterSpace(cmr.LuceCMR(), StudyLists(8, 10), {"learning_rate": (0.2, 0.6)})
+    >>> space.model_at(space.from_unit([0.25]))
+    LuceCMR(learning_rate=0.3)
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        lists: StudyLists | RecallData,
+        free: Free = None,
+        bounds: Mapping[str, Any] | None = None,
+    ) -> None:
+        lists = study_lists_of(lists)
+        ranges = _ranges(model, lists, named(free), bounds)
+        self.names: list[str] = list(ranges)
+        self.bounds: list[Range] = list(ranges.values())
+        self.model = model.replace(**{name: model.value(name) for name in self.names})
+        declared = [model.declaration(name) for name in self.names]
+        reasons = model.without_effect(lists, self.names)
+        self.notes = [
+            f"{name} is free but has no effect, so its value means nothing: {reasons[each.name]}."
+            for name, each in zip(self.names, declared, strict=True)
+            if each.name in reasons
+        ]
+        self._vector = self.model.vector
+        self._columns = [list(self.model.parameters).index(name) for name in self.names]
+        self._low, self._high = np.transpose(self.bounds)
+        self._lowest, self._highest = np.transpose([each.valid for each in declared])
+        self._warp = np.array([each.warp for each in declared])
+        self.model_at(self.from_unit(np.full(len(self), 0.5))).check_lists(lists)
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    @property
+    def ranges(self) -> dict[str, Range]:
+        """The bounds by name."""
+        return dict(zip(self.names, self.bounds, strict=True))
+
+    @property
+    def x(self) -> Array:
+        """The model's own values of the free parameters."""
+        return self._vector[self._columns]
+
+    def model_at(self, x: ArrayLike) -> Model:
+        """The model with its free parameters set to x, shaped (free,)."""
+        values = self._checked(x, ndim=1).tolist()
+        return self.model.replace(**dict(zip(self.names, values, strict=True)))
+
+    def candidates(self, xs: ArrayLike) -> Array:
+        """For each row of xs, shaped (candidates, free), the whole `Model.vector`."""
+        values = self._checked(xs, ndim=2)
+        valid = (self._lowest <= values) & (values <= self._highest)
+        if not valid.all():
+            self.model_at(values[valid.all(axis=1).argmin()])  # raises, naming the value
+        candidates = self._vector[None].repeat(len(values), axis=0)
+        candidates[:, self._columns] = values
+        return candidates
+
+    def from_unit(self, points: ArrayLike) -> Array:
+        """The values at points (..., free) of the unit cube, in which optimizers search."""
+        shares = np.clip(points, 0, 1) ** self._warp
+        return np.minimum(self._low + shares * (self._high - self._low), self._high)
+
+    def to_unit(self, xs: ArrayLike) -> Array:
+        """The inverse of `from_unit`, for values (..., free) within the bounds."""
+        return ((np.asarray(xs) - self._low) / (self._high - self._low)) ** (1 / self._warp)
+
+    def _checked(self, xs: ArrayLike, ndim: int) -> Array:
+        values = arrays.numbers("x", arrays.copied("x", xs))
+        if values.ndim != ndim or values.shape[-1] != len(self):
+            raise InputError(
+                f"x has shape {values.shape[ndim - 1 :]}; give loss(x) one value for each of the "
+                f"{len(self)} in loss.names, or loss.batch(xs) one such row per candidate"
+            )
+        return values
+
+
+def named(free: Free) -> dict[str, Any]:
+    """Any form of `free` as a mapping from names to bounds, which are None unless given."""
+    if isinstance(free, Mapping):
+        return dict(free)
+    if not isinstance(free, Iterable | None):
+        raise InputError(f"free takes names, such as ['noise', 'leak'], not {free!r}")
+    names = [USUAL] if free is None else [free] if isinstance(free, str) else list(free)
+    for name in names:
+        if names.count(name) > 1:
+            raise InputError(f"{name} is named twice in free; name it once")
+    return dict.fromkeys(names)
+
+
+def default_free(model: Model, lists: StudyLists) -> list[str]:
+    """The model's usual free parameters, less those that it holds or that have no effect."""
+    by_condition = [name for name in model.parameters if name not in model.declarations]
+    usual = [name for name in model.usual_free(lists) if not covered(lists, by_condition, name)]
+    usual += [name for name in by_condition if applies(lists, name).any()]
+    return effective(model, lists, [name for name in usual if not model.holds(name)])
+
+
+def effective(model: Model, lists: StudyLists, free: Iterable[str]) -> list[str]:
+    """Those of `free` that can change the model's recall of these lists."""
+    names = [name for name in free if applies(lists, name).any()]
+    without_effect = model.without_effect(lists, names)
+    return [name for name in names if model.declaration(name).name not in without_effect]
+
+
+def bound_reached(value: float, bounds: Range) -> str:
+    """The bound, "lower" or "upper", or "" for a value inside the range."""
+    low, high = bounds
+    share = (value - low) / (high - low)
+    if share >= 1 - NEAR_BOUND:
+        return "upper"
+    # In a range that spans orders of magnitude, 1% from the low end can still be far from it.
+    is_low = value <= 2 * low if low > 0 else share <= NEAR_BOUND / 5
+    return "lower" if share <= NEAR_BOUND and is_low else ""
+
+
+def _ranges(
+    model: Model, lists: StudyLists, free: dict[str, Any], bounds: Mapping[str, Any] | None
+) -> dict[str, Range]:
+    if not isinstance(bounds, Mapping | None):
+        raise InputError("bounds takes a dict, such as {'noise': (0.1, 0.5)}")
+    given = {name: pair for name, pair in (free | dict(bounds or {})).items() if pair is not None}
+    names = [name for name in free if name != USUAL]
+    bases = [model.declaration(name).name for name in names]
+    if USUAL in free:
+        # Naming every condition of a parameter leaves its plain value unused.
+        wider = model.replace(**{name: model.value(name) for name in names})
+        names = list(dict.fromkeys([*default_free(wider, lists), *names]))
+        bases = [model.declaration(name).name for name in names]
+    for name in given.keys() - {*names, *bases}:
+        model.declaration(name)
+        raise InputError(f"{name} has bounds but is not free; name it in free, or drop them")
+    if not names:
+        raise InputError("no parameter is free; name at least one in free")
+    for name in names:
+        require_condition(lists, name)
+    return {
+        name: _bounds(model, name, given.get(name, given.get(base)))
+        for name, base in zip(names, bases, strict=True)
+    }
+
+
+def _bounds(model: Model, name: str, given: Any) -> Range:
+    declared = model.declaration(name)
+    if declared.search is None:
+        raise InputError(f"{name} is a setting, not a parameter to fit; set it on the model")
+    try:
+        low, high = declared.search if given is None else given
+    except (TypeError, ValueError):
+        raise InputError(f"the bounds of {name} must be (low, high), not {given!r}") from None
+    try:
+        low, high = float(declared.check(low)), float(declared.check(high))
+    except InputError as error:
+        raise InputError(f"the bounds {given!r} are not valid: {error}") from None
+    if low >= high:
+        raise InputError(
+            f"the bounds of {name} are {given!r}; give low < high, or fix it on the model"
+        )
+    return low, high

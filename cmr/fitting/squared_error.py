@@ -1,0 +1,244 @@
+"""The squared error between observed and simulated measures."""
+
+import copy
+import math
+from collections.abc import Iterable, Mapping
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+
+from cmr import _threads
+from cmr.analysis import DEFAULT_MEASURES, Curve, Measure, Tally
+from cmr.data import RecallData, StudyLists, as_data
+from cmr.data.arrays import Array
+from cmr.errors import InputError
+from cmr.fitting import targets
+from cmr.fitting.objective import Objective
+from cmr.fitting.targets import MeasureLike
+from cmr.limits import MAX_MAGNITUDE, MAX_SIMULATED_ITEMS
+from cmr.models import Model
+from cmr.models.model import check_size
+from cmr.seeds import Seed, seed_key, seed_number
+
+AUTO_LISTS = 1000
+"""With fewer simulated lists than this, an optimizer fits the noise of one seed."""
+
+_ITEMS_PER_BLOCK = 2**21
+_LISTS_PER_COUNTING_THREAD = 4096
+
+
+class SquaredError(Objective):
+    """The weighted squared error between measures of the data and of a model's simulations.
+
+    A *cell* is one value of one measure. Cells that are undefined in the data are left out, and one
+    that is undefined only in a simulation counts as 0.
+
+    Parameters
+    ----------
+    model : Model
+    data : RecallData or StudyLists
+    repeats : int or "auto"
+        Simulations of each list. "auto" simulates at least 1,000 lists.
+    seed : int, SeedSequence or Generator
+        Every evaluation uses this seed's noise, so the error is a deterministic function.
+    threads : int, optional
+    measures : sequence, optional
+        Names, labels, `Measure` objects or functions, as `cmr.analysis.measure` takes them. A
+        `Curve` is fitted as it is, which needs no recalls in `data`. By default, those of the
+        five main measures that the data inform. Each list length gets curves of its own.
+    weights : mapping, optional
+        A factor on the squared errors of a measure, by its label or name.
+    chi_square : bool
+        Divide each error by its observed standard error, and sum. Otherwise the errors are
+        averaged, with times and counts divided by their largest observed value.
+    drop_uninformed : bool
+        Leave out, with a note, given measures that the data cannot inform, instead of refusing.
+
+    Attributes
+    ----------
+    observed : list of Curve
+    target : (cells,)
+        Their defined values, end to end.
+    """
+
+    kind = "curves"
+    is_noisy = True
+
+    def __init__(
+        self,
+        model: Model,
+        data: RecallData | StudyLists,
+        repeats: int | str = "auto",
+        seed: Seed = 0,
+        threads: int | None = None,
+        *,
+        measures: MeasureLike | Iterable[MeasureLike] | None = None,
+        weights: Mapping[str, float] | None = None,
+        chi_square: bool = False,
+        drop_uninformed: bool = False,
+    ) -> None:
+        super().__init__(model, data, threads)
+        lists = self.data.lists
+        self._auto = isinstance(repeats, str) and repeats == "auto"
+        enough = math.ceil(AUTO_LISTS / len(lists))
+        self.repeats = check_size(lists, enough if self._auto else repeats)
+        self.seed = seed_number(seed)
+        self._key = seed_key(self.seed)
+        self.chi_square = bool(chi_square)
+
+        asked = targets.listed(DEFAULT_MEASURES if measures is None else measures)
+        self._weights = {} if weights is None else weights
+        targets.check_weights(self._weights, asked, lists)
+        self.targets, self.notes = targets.find_targets(
+            asked, self.data, self._weights, drop_uninformed or measures is None
+        )
+        self.observed: list[Curve] = [target.observed for target in self.targets]
+        self.measures: list[Measure] = [curve.measure for curve in self.observed]
+        self._timed = any(each.needs_times for each in self.measures)
+        if self._timed and not model.has_times:
+            raise InputError(f"{type(model).__name__} gives no recall times; fit them with CMR")
+
+        cells = np.concatenate([np.ravel(curve.mean) for curve in self.observed])
+        self._defined = np.flatnonzero(~np.isnan(cells))
+        self.target: Array = cells[self._defined]
+        factors = [
+            math.sqrt(target.weight) / targets.error_scale(target.observed, self.chi_square)
+            for target in self.targets
+        ]
+        self._factor = np.concatenate(factors)[self._defined]
+        if not self.chi_square:
+            self._factor /= math.sqrt(len(self.target))
+        self._simulator = model.simulator(lists)
+
+    @property
+    def cells(self) -> list[str]:
+        """A name for each element of `target`."""
+        names = [
+            ":".join(map(str, [curve.measure.label, *series, *x]))
+            for curve in self.observed
+            for series in ([()] if curve.series is None else zip(curve.series))
+            for x in ([()] if curve.x is None else zip(curve.x))
+        ]
+        return [names[cell] for cell in self._defined]
+
+    def evaluate(self, candidates: Array) -> Array:
+        return np.square(self.residuals(candidates)).sum(axis=1)
+
+    def residuals(self, candidates: Array) -> Array:
+        """(candidates, cells) weighted errors, whose squares sum to the objective's value."""
+        return self._weighted_errors(self.summaries(candidates))
+
+    def summaries(self, candidates: Array) -> Array:
+        """(candidates, cells) simulated counterparts of `target`."""
+        summaries = np.empty((len(candidates), len(self.target)))
+        calls = math.ceil(len(candidates) / self._simulator.candidates_per_call)
+        for group in _threads.split(len(candidates), calls):
+            summaries[group] = self._defined_cells(self._simulate(candidates[group]))
+        return summaries
+
+    def distance(self, curves: Iterable[Curve]) -> float:
+        """The value that these curves would have if a simulation gave them, one per measure."""
+        cells = [np.ravel(curve.mean) for curve in curves]
+        if [len(each) for each in cells] != [np.size(curve.mean) for curve in self.observed]:
+            raise InputError("give one curve for each of the loss's measures, shaped as observed")
+        errors = self._weighted_errors(self._defined_cells(np.concatenate(cells)[None]))
+        return float(np.square(errors).sum(axis=1)[0])
+
+    def resampled(self, seed: Seed, effort: float = 1) -> Self:
+        other = copy.copy(self)
+        other.seed = seed_number(seed)
+        other._key = seed_key(other.seed)
+        most = MAX_SIMULATED_ITEMS // (len(self.data) * self.data.lists.width)
+        other.repeats = min(max(1, round(self.repeats * effort)), most)
+        return other
+
+    def on(self, data: RecallData | StudyLists, model: Model) -> "SquaredError":
+        return self.from_dict(self.to_dict(), model, data, self.threads, self.measures)
+
+    def to_dict(self) -> dict[str, Any]:
+        given = [target.is_given for target in self.targets]
+        asked = dict.fromkeys(targets.measure_of(target.asked) for target in self.targets)
+        return {
+            "kind": self.kind,
+            "repeats": "auto" if self._auto else self.repeats,
+            "seed": self.seed,
+            "measures": [each.to_dict() for each in asked],
+            "weights": {name: float(weight) for name, weight in self._weights.items()},
+            "chi_square": self.chi_square,
+            "observed": [curve.to_dict() for curve in self.observed],
+            "given": given,
+            "given_for": self.data.fingerprint() if any(given) else None,
+        }
+
+    @classmethod
+    def from_dict(
+        cls,
+        record: Mapping[str, Any],
+        model: Model,
+        data: RecallData | StudyLists,
+        threads: int | None = None,
+        functions: Iterable[Measure] = (),
+    ) -> Self:
+        """The objective that `to_dict` described, for this model and these data.
+
+        Given curves stay the target unless the data have other recalls. A record holds only the
+        names of measures that wrap a function, so pass those in `functions`.
+        """
+        data = as_data(data)
+        by_record = {str(each.to_dict()): each for each in functions}
+
+        def recorded(entry: Mapping[str, Any]) -> Measure:
+            return by_record.get(str(entry)) or Measure.from_dict(entry)
+
+        asked: dict[Measure, Measure | Curve] = {m: m for m in map(recorded, record["measures"])}
+        if record["given_for"] and (
+            not data.recalls.any() or record["given_for"] == data.fingerprint()
+        ):
+            for entry, is_given in zip(record["observed"], record["given"], strict=True):
+                if is_given:
+                    each, values = recorded(entry["measure"]), map(entry.get, ("sem", "n", "x"))
+                    asked[each] = Curve.from_summary(each, entry["mean"], *values)
+        measures = list(asked.values())
+        known = targets.weight_names(measures, data.lists)
+        return cls(
+            model,
+            data,
+            record["repeats"],
+            record["seed"],
+            threads,
+            measures=measures,
+            weights={name: w for name, w in record["weights"].items() if name in known},
+            chi_square=record["chi_square"],
+            drop_uninformed=True,
+        )
+
+    def _weighted_errors(self, summaries: Array) -> Array:
+        return np.clip(summaries - self.target, -MAX_MAGNITUDE, MAX_MAGNITUDE) * self._factor
+
+    def _defined_cells(self, cells: Array) -> Array:
+        cells = cells.take(self._defined, axis=1)
+        cells[np.isnan(cells)] = 0
+        return cells
+
+    def _simulate(self, candidates: Array) -> Array:
+        """Every cell's mean, counted a block of lists at a time so that memory stays flat."""
+        threads = _threads.thread_count(self.threads)
+        counts = {each.tally: each.tally.zeros(len(candidates)) for each in self.targets}
+        every_row = range(len(self.data) * self.repeats)
+        items = len(candidates) * len(every_row) * self.data.lists.width
+        for block in _threads.split(len(every_row), math.ceil(items / _ITEMS_PER_BLOCK)):
+            rows = every_row[block]
+            responses = self._simulator.simulate(
+                candidates, rows, self.repeats, self._key, self._timed, threads
+            )
+            arguments = (*responses, rows.start, self.repeats)
+            _threads.run(
+                [partial(_count, *pair, arguments) for pair in counts.items()],
+                min(threads, len(candidates) * len(rows) // _LISTS_PER_COUNTING_THREAD),
+            )
+        return np.concatenate([tally.means(each) for tally, each in counts.items()], axis=1)
+
+
+def _count(tally: Tally, counts: Any, arguments: tuple[Any, ...], _: object) -> None:
+    tally.add(counts, *arguments)
