@@ -14,7 +14,7 @@ import cmr
 from benchmarks.case import require, settings
 from cmr.data.arrays import Array
 from cmr.demo import polyn_lists
-from cmr.losses import Loss
+from cmr.fitting import Loss
 from cmr.models.accumulator import TABLE_1
 
 POLYN_LISTS = 1262

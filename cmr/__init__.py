@@ -15,9 +15,8 @@ if TYPE_CHECKING:
     import cmr.analysis as analysis
     import cmr.plot as plot
     from cmr.data import RecallData, StudyLists, concat
-    from cmr.fitting import FitResult, fit
+    from cmr.fitting import CurveLoss, FitResult, LikelihoodLoss, fit
     from cmr.io import load
-    from cmr.losses import CurveLoss, LikelihoodLoss
     from cmr.models import CMR, LuceCMR, accumulate
 
 __all__ = [
@@ -41,9 +40,8 @@ __all__ = [
 _SUBPACKAGES = {
     "analysis": (),
     "data": ("RecallData", "StudyLists", "concat"),
-    "fitting": ("FitResult", "fit"),
+    "fitting": ("CurveLoss", "FitResult", "LikelihoodLoss", "fit"),
     "io": ("load",),
-    "losses": ("CurveLoss", "LikelihoodLoss"),
     "models": ("CMR", "LuceCMR", "accumulate"),
     "plot": (),
     "report": (),

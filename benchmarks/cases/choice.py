@@ -38,7 +38,7 @@ def on_polyn(method: str) -> Work:
     return Work(partial(getattr(model, method), inputs.polyn(), threads=1), inputs.POLYN_LISTS)
 
 
-def subject_loss(kind: str = "likelihood") -> cmr.losses.Loss:
+def subject_loss(kind: str = "likelihood") -> cmr.fitting.Loss:
     build = cmr.LikelihoodLoss if kind == "likelihood" else cmr.CurveLoss.serial_position
     return build(cmr.LuceCMR(), inputs.resized(inputs.peers(), inputs.SUBJECT_LISTS), threads=1)
 

@@ -118,7 +118,7 @@ def recover(
             raise InputError(f"the fit has no {name} to recover; fit with the same --vary first")
         fixed = {name: asked.parameters[name] for name in asked.held}
         arguments["model"] = with_fixed(fitted.model, fixed, data)
-        arguments["model"].check_data(data)
+        arguments["model"].check_lists(data.lists)
         arguments.setdefault("free", [name for name in fitted.free if name not in asked.held])
         kept = {name: ends for name, ends in fitted.bounds.items() if name in arguments["free"]}
         arguments["bounds"] = kept | arguments.get("bounds", {})
@@ -159,7 +159,7 @@ def compare(
 def _candidate(entry: str, shared: FitOptions, data: "RecallData") -> tuple[str, dict[str, Any]]:
     """One model's name and keywords of `fit`. What all share cannot change what defines it."""
     from cmr.models import MODELS
-    from cmr.models.parameters import split_name
+    from cmr.models.conditions import parse
 
     is_file = entry.casefold().endswith(".toml")
     if is_file and shared.config is not None:
@@ -183,7 +183,7 @@ def _candidate(entry: str, shared: FitOptions, data: "RecallData") -> tuple[str,
             *arguments.get("free", ()),
             *dict(arguments["model"].parameters.items() - model.parameters.items()),
         ]
-        for name in (name for name in named if split_name(name)[0] in model.held):
+        for name in (name for name in named if parse(name).base in model.held):
             raise InputError(
                 f"{shared.config} changes {name}, which defines {entry}; use --free or --fix"
             )

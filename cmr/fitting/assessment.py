@@ -227,7 +227,7 @@ def _sampling_noise(on_test: SquaredError, on_train: SquaredError) -> float | No
     curves = []
     for curve in on_test.observed:
         other = others.get(curve.measure, curve).mean
-        if curve.measure not in others or np.shape(other) != np.shape(curve.mean):
+        if np.shape(other) != np.shape(curve.mean):
             return None
         curves.append(replace(curve, mean=np.where(np.isnan(other), curve.mean, other)))
     return on_test.distance(curves) / 2

@@ -16,6 +16,7 @@ from cmr.fitting.likelihood import Likelihood
 from cmr.fitting.objective import Objective, fittable
 from cmr.fitting.space import USUAL, Free, ParameterSpace, named
 from cmr.fitting.squared_error import SquaredError
+from cmr.fitting.targets import MeasureLike
 from cmr.models import Model
 from cmr.models.parameters import Range
 from cmr.seeds import Seed
@@ -114,9 +115,9 @@ class CurveLoss(Loss):
     threads : int, optional
     free, bounds
         As in `cmr.fitting.ParameterSpace`.
-    **options
-        `measures`, `weights` and `chi_square`, as in `cmr.fitting.SquaredError`. By default it
-        is the mean squared error of the five main measures.
+    measures, weights, chi_square
+        As in `cmr.fitting.SquaredError`. By default it is the mean squared error of the five main
+        measures.
 
     Examples
     --------
@@ -139,10 +140,13 @@ class CurveLoss(Loss):
         *,
         free: Free = None,
         bounds: Mapping[str, Any] | None = None,
-        **options: Any,
+        measures: MeasureLike | Iterable[MeasureLike] | None = None,
+        weights: Mapping[str, float] | None = None,
+        chi_square: bool = False,
     ) -> None:
         space = ParameterSpace(model, fittable(model, data), free, bounds)
-        super().__init__(SquaredError(space.model, data, repeats, seed, threads, **options), space)
+        error: dict[str, Any] = {"measures": measures, "weights": weights, "chi_square": chi_square}
+        super().__init__(SquaredError(space.model, data, repeats, seed, threads, **error), space)
 
     @classmethod
     def serial_position(
@@ -240,8 +244,8 @@ class LikelihoodLoss(Loss):
 
 def join(objective: Objective, space: ParameterSpace) -> Loss:
     """The loss of these parts, of the class that suits the objective."""
-    classes = {SquaredError: CurveLoss, Likelihood: LikelihoodLoss}
-    loss = object.__new__(classes.get(type(objective), Loss))  # type: ignore[call-overload]
+    classes: dict[type, type[Loss]] = {SquaredError: CurveLoss, Likelihood: LikelihoodLoss}
+    loss = object.__new__(classes.get(type(objective), Loss))
     Loss.__init__(loss, objective, space)
     return loss
 

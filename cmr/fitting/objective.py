@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from typing import Any, ClassVar, Self
 
 from cmr._threads import thread_count
+from cmr.analysis import Measure
 from cmr.data import RecallData, StudyLists, as_data
 from cmr.data.arrays import Array
 from cmr.errors import InputError
@@ -28,6 +29,8 @@ class Objective(ABC):
     ----------
     is_noisy : bool
         Whether it simulates, so that its values depend on a seed.
+    measures : list of Measure
+        The measures that it compares, if any.
     notes : list of str
         What was left out, and why.
     """
@@ -42,6 +45,7 @@ class Objective(ABC):
         model.check_lists(self.data.lists)
         self.model = model
         self.threads = None if threads is None else thread_count(threads)
+        self.measures: list[Measure] = []
         self.notes: list[str] = []
 
     @abstractmethod

@@ -10,7 +10,7 @@ import numpy as np
 
 from cmr.data.arrays import Array
 from cmr.errors import unknown
-from cmr.fitting.strategy import Search
+from cmr.fitting.search import Search
 from cmr.seeds import seed_number
 
 Options = dict[str, Any]

@@ -221,7 +221,11 @@ def model_record(model: Model) -> dict[str, Any]:
 
 
 def _criterion_from_version_1(criterion: dict[str, Any], data: dict[str, Any]) -> dict[str, Any]:
-    """Version 1 did not record what was asked for: join the curves that it split by length."""
+    """Work out what was asked for, which version 1 did not record.
+
+    It split some measures by list length and pooled others. On the fitted data those curves stay
+    the target, so that the fit scores as it did.
+    """
     observed = [curve["measure"] for curve in criterion["observed"]]
     joined = [
         each | {"where": {k: v for k, v in each["where"].items() if k != "list_length"}}
@@ -231,7 +235,9 @@ def _criterion_from_version_1(criterion: dict[str, Any], data: dict[str, Any]) -
         whole if joined.count(whole) > 1 and not any(criterion["given"]) else each
         for each, whole in zip(observed, joined, strict=True)
     ]
+    is_split = asked != observed
     return criterion | {
         "measures": list({str(each): each for each in asked}.values()),
-        "given_for": data["fingerprint"] if any(criterion["given"]) else None,
+        "given_for": data["fingerprint"] if is_split or any(criterion["given"]) else None,
+        "pools_lengths": is_split,
     }

@@ -171,7 +171,7 @@ def fit(
         notes=[*loss.notes, *_oscillation_note(fitted, data)],
         software=records.software(),
         seconds=time.perf_counter() - began,
-        functions=[each for each in getattr(objective, "measures", ()) if each.function],
+        functions=[each for each in objective.measures if each.function],
     )
 
 

@@ -4,6 +4,7 @@ import copy
 import math
 from collections.abc import Iterable, Mapping
 from functools import partial
+from itertools import compress
 from typing import Any, Self
 
 import numpy as np
@@ -91,10 +92,10 @@ class SquaredError(Objective):
         self._weights = {} if weights is None else weights
         targets.check_weights(self._weights, asked, lists)
         self.targets, self.notes = targets.find_targets(
-            asked, self.data, self._weights, drop_uninformed or measures is None
+            asked, self.data, self._weights, self.chi_square, drop_uninformed or measures is None
         )
         self.observed: list[Curve] = [target.observed for target in self.targets]
-        self.measures: list[Measure] = [curve.measure for curve in self.observed]
+        self.measures = [curve.measure for curve in self.observed]
         self._timed = any(each.needs_times for each in self.measures)
         if self._timed and not model.has_times:
             raise InputError(f"{type(model).__name__} gives no recall times; fit them with CMR")
@@ -191,14 +192,17 @@ class SquaredError(Objective):
         def recorded(entry: Mapping[str, Any]) -> Measure:
             return by_record.get(str(entry)) or Measure.from_dict(entry)
 
+        def curve(entry: Mapping[str, Any]) -> Curve:
+            values = map(entry.get, ("mean", "sem", "n", "x"))
+            return Curve.from_summary(recorded(entry["measure"]), *values)  # type: ignore[arg-type]
+
         asked: dict[Measure, Measure | Curve] = {m: m for m in map(recorded, record["measures"])}
-        if record["given_for"] and (
-            not data.recalls.any() or record["given_for"] == data.fingerprint()
-        ):
-            for entry, is_given in zip(record["observed"], record["given"], strict=True):
-                if is_given:
-                    each, values = recorded(entry["measure"]), map(entry.get, ("sem", "n", "x"))
-                    asked[each] = Curve.from_summary(each, entry["mean"], *values)
+        is_own = record["given_for"] is not None and record["given_for"] == data.fingerprint()
+        if is_own and record.get("pools_lengths"):
+            asked = {each.measure: each for each in map(curve, record["observed"])}
+        elif is_own or not data.recalls.any():
+            given = map(curve, compress(record["observed"], record["given"]))
+            asked |= {each.measure: each for each in given}
         measures = list(asked.values())
         known = targets.weight_names(measures, data.lists)
         return cls(

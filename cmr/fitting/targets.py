@@ -70,6 +70,7 @@ def find_targets(
     measures: list[Measure | Curve],
     data: RecallData,
     weights: Mapping[str, float],
+    chi_square: bool,
     drop_uninformed: bool,
 ) -> tuple[list[Target], list[str]]:
     """The targets, and a note on each measure that was left out."""
@@ -78,7 +79,9 @@ def find_targets(
         if not isinstance(asked, Curve):
             require_recalls(data)
         parts = by_length(asked, data.lists)
-        reasons = [None if isinstance(asked, Curve) else each.why_not(data) for each in parts]
+        reasons = [
+            None if isinstance(asked, Curve) else _why_not(p, data, chi_square) for p in parts
+        ]
         if all(reasons):
             if not drop_uninformed:
                 raise InputError(f"{measure_of(asked).label} cannot be fitted: {reasons[0]}")
@@ -103,7 +106,7 @@ def check_weights(weights: Any, measures: list[Measure | Curve], lists: StudyLis
     for name, weight in weights.items():
         if name not in (known := weight_names(measures, lists)):
             raise unknown("measure in weights", name, sorted(known))
-        if not (isinstance(weight, Real) and 0 <= weight <= MAX_MAGNITUDE):
+        if not (isinstance(weight, Real) and 0 <= float(weight) <= MAX_MAGNITUDE):
             raise InputError(f"the weight of {name} is {weight!r}; give a number of 0 or more")
 
 
@@ -111,6 +114,13 @@ def weight_names(measures: list[Measure | Curve], lists: StudyLists) -> set[str]
     """The labels and names under which these measures can be given weights."""
     every = [each for asked in measures for each in (measure_of(asked), *by_length(asked, lists))]
     return {name for each in every for name in (each.label, each.name)}
+
+
+def _why_not(each: Measure, data: RecallData, chi_square: bool) -> str | None:
+    reason = each.why_not(data)
+    if not reason and chi_square and not np.any(each(data).sem > 0):
+        return "χ² needs standard errors, and it has none above 0"
+    return reason
 
 
 def _given(curve: Curve, tally: Tally, data: RecallData) -> Curve:

@@ -78,7 +78,7 @@ class CMR(NetworkModel):
         if key not in PRESETS:
             raise unknown("preset", name, PRESETS)
         values = dict(zip(TABLE_1, PRESETS[key], strict=True))
-        return cls(**values).hold(*(name for name in values if values[name] == 0))
+        return cls().replace(**values).hold(*(name for name in values if values[name] == 0))
 
     @property
     def paper_units(self) -> dict[str, float]:

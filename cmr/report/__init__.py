@@ -1,6 +1,6 @@
 """Self-contained HTML reports of a fit and of a data set."""
 
-from cmr.report.assessment import Assessment, assess
+from cmr.fitting.assessment import Assessment, assess
 from cmr.report.data import Survey, data_page, data_report, survey
 from cmr.report.fit import fit_page, fit_report, fit_summary
 from cmr.report.page import (

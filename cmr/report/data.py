@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from cmr.analysis import MEASURES, Curve, Measure, measure, summarize
 from cmr.data import RecallData
 from cmr.errors import InputError
-from cmr.losses.targets import default_measures
+from cmr.fitting.targets import default_measures
 from cmr.report.page import Bullets, Gallery, Page, Section, Table, Text, Tiles
 from cmr.report.pictures import curves_picture
 from cmr.report.wording import listed, number

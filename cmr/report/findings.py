@@ -8,7 +8,7 @@ import numpy as np
 
 from cmr.analysis import Curve
 from cmr.data.arrays import Array
-from cmr.report.assessment import Assessment, Comparison, Scores
+from cmr.fitting.assessment import Assessment, Comparison, Scores
 from cmr.report.wording import number
 
 WELL_COVERED = 0.85

@@ -7,8 +7,8 @@ import numpy as np
 from cmr.analysis import Curve, summarize
 from cmr.data import RecallData
 from cmr.fitting import FitResult
+from cmr.fitting.assessment import Assessment, Scores, assess
 from cmr.models import CMR
-from cmr.report.assessment import Assessment, Scores, assess
 from cmr.report.data import origin_rows, page_title
 from cmr.report.findings import WELL_COVERED, coverage, findings, verdict
 from cmr.report.page import Block, Bullets, Gallery, Page, Section, Table, Text, Tiles
@@ -113,7 +113,9 @@ def _summary(assessment: Assessment) -> Section:
     tiles = [(number(scores.fit), f"{assessment.loss_name} on {where} data")]
     if assessment.likelihoods:
         *_, last = assessment.likelihoods.values()
-        tiles.insert(0, (number(-last.loss / last.events, 4), f"{where} log-likelihood per event"))
+        tiles.insert(
+            0, (number(-last.score() / last.n_events, 4), f"{where} log-likelihood per event")
+        )
     if scores.table_1 is not None:
         tiles.append((number(scores.table_1), "with the paper's Table 1 values"))
     if scores.sampling_noise is not None:
@@ -169,13 +171,15 @@ def _loss_tables(assessment: Assessment) -> list[Table]:
         each, result = list(assessment.likelihoods.values()), assessment.result
         blank = [number(None)] * (len(each) - 1)
         rows = [
-            ["Log-likelihood", *(number(-one.loss, 6) for one in each)],
-            ["Per recall or stop", *(number(-one.loss / one.events, 4) for one in each)],
+            ["Log-likelihood", *(number(-one.score(), 6) for one in each)],
+            ["Per recall or stop", *(number(-one.score() / one.n_events, 4) for one in each)],
             ["AIC", number(result.aic, 6), *blank],
             ["BIC", number(result.bic, 6), *blank],
-            ["Recalls and stops scored", *(f"{one.events:,}" for one in each)],
-            ["Intrusions skipped", *(f"{one.skipped['intrusions']:,}" for one in each)],
-            ["Repeats skipped", *(f"{one.skipped['repeats']:,}" for one in each)],
+            ["Recalls and stops scored", *(f"{one.n_events:,}" for one in each)],
+            *(
+                [f"{kind.capitalize()} skipped", *(f"{one.skipped[kind]:,}" for one in each)]
+                for kind in each[0].skipped
+            ),
         ]
         tables.insert(0, Table(rows, ["Likelihood", *list(halves)[: len(each)]], numeric=(1, 2)))
     return tables
@@ -240,7 +244,8 @@ def _endings(assessment: Assessment) -> Section:
         blocks = [
             Text(
                 "After k recalls the choice rule stops with probability "
-                f"{number(model.stop_probability_scale)}·exp({number(model.stop_probability_growth)}"
+                f"{number(model.value('stop_probability_scale'))}·exp("
+                f"{number(model.value('stop_probability_growth'))}"
                 "·k), or when no item is left. It has no clock, so a recall period plays no part."
             )
         ]

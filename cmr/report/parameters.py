@@ -4,10 +4,11 @@ import numpy as np
 
 from cmr.data import StudyLists
 from cmr.fitting import FitResult
-from cmr.fitting.bounds import bound_reached
+from cmr.fitting.space import bound_reached
 from cmr.models import CMR, Model
 from cmr.models.accumulator import TABLE_1
-from cmr.models.parameters import Value, applies, split_name
+from cmr.models.conditions import applies, parse
+from cmr.models.parameters import Value
 from cmr.report.page import Block, Cell, Flag, Place, Section, Symbol, Table, Text
 from cmr.report.wording import listed, number
 
@@ -57,7 +58,7 @@ def paper_forms(model: Model) -> dict[str, tuple[str, str, str]]:
     if not isinstance(model, CMR):
         return {}
     formulas = {"noise": "η·√(dt/τ)", "time_constant": "dt/τ"}
-    names = {name: split_name(name)[0] for name in model.parameters}
+    names = {name: parse(name).base for name in model.parameters}
     forms = {}
     for name, base in names.items():
         if base not in formulas:

@@ -9,9 +9,8 @@ import numpy as np
 from cmr import plot
 from cmr.analysis import Curve
 from cmr.fitting import FitResult
-from cmr.losses import LikelihoodLoss
+from cmr.fitting.assessment import Comparison
 from cmr.plot.style import COLORS
-from cmr.report.assessment import Comparison
 from cmr.report.page import Picture
 
 if TYPE_CHECKING:
@@ -63,7 +62,7 @@ def progress_picture(result: FitResult) -> Picture:
     step = -(-len(result.history) // _MOST_PROGRESS_POINTS)
     evaluations, best, median = np.transpose(result.history[::step])
 
-    is_likelihood = result.criterion["kind"] == LikelihoodLoss.kind
+    is_likelihood = result.is_likelihood
     if is_likelihood:
         # Beside its size, a likelihood's progress would look flat.
         best, median = np.maximum(np.array([best, median]) - result.loss, _SMALLEST_GAIN)

@@ -9,7 +9,7 @@ import numpy as np
 
 from cmr.errors import InputError
 from cmr.fitting import FitResult
-from cmr.losses.targets import default_measures
+from cmr.fitting.targets import default_measures
 from cmr.plot import curve
 from cmr.plot import studies as plot
 from cmr.report.data import origin_rows, page_title

@@ -14,10 +14,9 @@ from cmr import _threads
 from cmr.data import RecallData, StudyLists, arrays, as_data
 from cmr.data.arrays import Array
 from cmr.errors import InputError, whole_number
-from cmr.fitting import prepare_loss
-from cmr.losses import CurveLoss
-from cmr.losses.free import Free
-from cmr.losses.loss import check_fittable
+from cmr.fitting import CurveLoss, make_loss
+from cmr.fitting.objective import fittable
+from cmr.fitting.space import Free
 from cmr.models import Model
 from cmr.seeds import Seed, seed_number
 from cmr.studies.result import StudyResult, frame
@@ -81,13 +80,13 @@ class BatchSimulator:
         measures: Any = None,
     ) -> None:
         data = as_data(data)
-        check_fittable(model, data)
+        fittable(model, data)
         options = reusable({"free": free, "bounds": bounds, "measures": measures})
         has_recalls = data.recalls.any()
         if not has_recalls:
             # Only recalls can show which cells these lists define.
             data = design_model(model, data, options).simulate(data, threads=threads)
-        loss = prepare_loss(model, data, "curves", repeats=repeats, threads=threads, **options)
+        loss = make_loss(model, data, "curves", repeats=repeats, threads=threads, **options)
         assert isinstance(loss, CurveLoss)
         self.loss = loss
         self.names, self.bounds, self.cells = loss.names, loss.bounds, loss.cells
@@ -107,7 +106,7 @@ class BatchSimulator:
                 f"xs has shape {values.shape}; give rows of one value for each of {self.names}"
             )
         seed = derived_seed(self._stream, next(self._calls)) if seed is None else seed_number(seed)
-        summaries = _summarise(self.loss, np.atleast_2d(values), seed, self.loss.threads)
+        summaries = _summarise(self.loss, np.atleast_2d(values), seed, self.loss.objective.threads)
         return summaries if values.ndim == 2 else summaries[0]
 
     def __getstate__(self) -> dict[str, Any]:
@@ -135,7 +134,7 @@ class BatchSimulator:
         parts = enumerate(_threads.split(samples, _MOST_TASKS))
         tasks = {f"part {number + 1}": partial(simulate, number, part) for number, part in parts}
         settings = {"study": "simulations", "samples": samples, "seed": seed}
-        runner = Runner(**{"threads": loss.threads, **running})
+        runner = Runner(**{"threads": loss.objective.threads, **running})
         outcome = runner.run(tasks, FitSpec(loss, {}).settings() | settings, partial=False)
         return Simulations(outcome, loss.notes, self)
 

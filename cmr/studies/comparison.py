@@ -9,7 +9,7 @@ from cmr.data import RecallData
 from cmr.errors import InputError, unknown
 from cmr.fitting import FitResult
 from cmr.models import LuceCMR, Model
-from cmr.models.parameters import split_name
+from cmr.models.conditions import parse
 from cmr.seeds import Seed, seed_number
 from cmr.studies.result import StudyResult, frame
 from cmr.studies.runner import Record, Runner, derived_seed
@@ -166,7 +166,7 @@ def _specs(models: Any, data: RecallData, shared: dict[str, Any]) -> dict[str, F
         shared["free"] = [shared["free"]]
     known = {name for model in every for name in model.declarations}
     for name in [*shared.get("free", ()), *shared.get("bounds", ())]:
-        if split_name(name)[0] not in known:
+        if parse(name).base not in known:
             raise unknown("parameter", name, sorted(known))
 
     specs = {}
@@ -180,7 +180,7 @@ def _specs(models: Any, data: RecallData, shared: dict[str, Any]) -> dict[str, F
             specs[name] = FitSpec.of(model, data, options | own)
         except InputError as error:
             raise InputError(f"{name}: {error}") from None
-    losses = [spec.loss.to_dict() for spec in specs.values()]
+    losses = [spec.loss.objective.to_dict() for spec in specs.values()]
     if any(each != losses[0] for each in losses):
         raise InputError(
             "the models have different losses, so their scores cannot be compared; give them the "
@@ -194,7 +194,7 @@ def _not_held(names: Any, model: Model) -> Any:
     kept = [
         name
         for name in names
-        for base in [split_name(name)[0]]
+        for base in [parse(name).base]
         if base in model.declarations and not {name, base} & model.held
     ]
     return {name: names[name] for name in kept} if isinstance(names, Mapping) else kept

@@ -11,10 +11,9 @@ from cmr.data import RecallData, arrays
 from cmr.data.arrays import Array
 from cmr.errors import InputError
 from cmr.fitting import FitResult, fit
-from cmr.fitting.bounds import bound_reached
-from cmr.losses.free import default_free
+from cmr.fitting.space import bound_reached, default_free
 from cmr.models import Model
-from cmr.models.parameters import applies, levels, split_name
+from cmr.models.conditions import applies, levels, parse
 from cmr.seeds import Seed, seed_number
 from cmr.studies.result import StudyResult, frame
 from cmr.studies.runner import Record, Runner, derived_seed
@@ -48,7 +47,7 @@ class GroupFits(StudyResult):
     @cached_property
     def fits(self) -> dict[Any, FitResult]:
         """Each fit under its group's label, which is a tuple if there are several fields."""
-        functions = [each for each in getattr(self.spec.loss, "measures", ()) if each.function]
+        functions = [each for each in self.spec.loss.objective.measures if each.function]
         return {
             self._label(name): replace(FitResult.from_dict(record), functions=functions)
             for name, record in self.outcome.results.items()
@@ -181,6 +180,6 @@ def _narrowed(model: Model, own: RecallData, options: dict[str, Any]) -> dict[st
         names = [n for n in ([free] if isinstance(free, str) else free) if applies(lists, n).any()]
         changes["free"] = {n: free[n] for n in names} if isinstance(free, Mapping) else names
     if "bounds" in options:
-        kept = {*names, *(split_name(name)[0] for name in names)}
+        kept = {*names, *(parse(name).base for name in names)}
         changes["bounds"] = {n: ends for n, ends in options["bounds"].items() if n in kept}
     return changes

@@ -10,7 +10,7 @@ import numpy as np
 from cmr.data import RecallData, StudyLists, as_data
 from cmr.data.arrays import Array
 from cmr.errors import InputError, unknown, whole_number
-from cmr.losses import Loss
+from cmr.fitting import Loss
 from cmr.models import Model
 from cmr.seeds import Seed, seed_number
 from cmr.studies.result import StudyResult, frame

@@ -10,9 +10,10 @@ import numpy as np
 from cmr.data import RecallData
 from cmr.errors import InputError, whole_number
 from cmr.fitting import FitResult
-from cmr.fitting.bounds import bound_reached
+from cmr.fitting.space import bound_reached
 from cmr.models import Model
-from cmr.models.parameters import Range, split_name
+from cmr.models.conditions import parse
+from cmr.models.parameters import Range
 from cmr.seeds import Seed, seed_number
 from cmr.studies.result import StudyResult, frame
 from cmr.studies.runner import MAX_TASKS, Record, Runner, derived_seed
@@ -159,8 +160,8 @@ def bootstrap(
     n_subjects = len(data.lists.subjects[0])
     if n_subjects < 2:
         raise InputError("the data have one subject, and the bootstrap draws subjects; give more")
-    conditions = [split_name(name)[1] for name in spec.loss.model.parameters]
-    conditions += [pair for each in getattr(spec.loss, "measures", ()) for pair in each.where]
+    conditions = [parse(name)[1:] for name in spec.loss.model.parameters]
+    conditions += [pair for each in spec.loss.objective.measures for pair in each.where]
     if any(condition and condition[0] == "subject" for condition in conditions):
         raise InputError(
             "a parameter or measure is tied to one subject, whom a resample may lack; "
@@ -187,7 +188,7 @@ def _escape_local_optimum(
     found: Bootstrap, spec: FitSpec, seed: int, threads: int | None
 ) -> Bootstrap:
     """Search again if a refit's values are clearly likelier, on all the data, than the estimate."""
-    if spec.loss.kind != "likelihood":
+    if spec.loss.objective.kind != "likelihood":
         return found
     points = found.samples()[spec.loss.names].to_numpy()
     losses = spec.loss.with_threads(threads).batch(points)

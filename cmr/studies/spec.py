@@ -7,10 +7,9 @@ from typing import Any
 
 from cmr.data import RecallData
 from cmr.errors import InputError, unknown
-from cmr.fitting import FitResult, fit, prepare_loss
-from cmr.fitting.prepare import adapt
+from cmr.fitting import FitResult, Loss, fit, make_loss
+from cmr.fitting.losses import adapt
 from cmr.fitting.result import model_record
-from cmr.losses import Loss
 from cmr.models import Model
 
 LOSS_OPTIONS = ("loss", "free", "bounds", "measures", "weights", "repeats")
@@ -29,8 +28,8 @@ class FitSpec:
         """Check these keywords of `fit`, and build the loss."""
         for name in options.keys() - _OPTIONS:
             raise unknown("option", name, [*_OPTIONS, "jobs", "scheduler"])
-        loss = prepare_loss(model, data, **{name: options.get(name) for name in LOSS_OPTIONS})
-        if any(loss.to_dict().get("given", ())):
+        loss = make_loss(model, data, **{name: options.get(name) for name in LOSS_OPTIONS})
+        if any(loss.objective.to_dict().get("given", ())):
             raise InputError(
                 "a ready Curve stays the same whichever lists are fitted; name its measure instead"
             )
@@ -46,7 +45,7 @@ class FitSpec:
     def settings(self) -> dict[str, Any]:
         """Everything that the fits depend on, as plain values."""
         bounds = list(zip(self.loss.names, self.loss.bounds, strict=True))
-        own = {"loss": self.loss.to_dict(), "bounds": bounds, "search": self.search}
+        own = {"loss": self.loss.objective.to_dict(), "bounds": bounds, "search": self.search}
         return data_settings(self.loss.model, self.data) | own
 
     def fit(self, data: RecallData, seed: int, threads: int | None, **changes: Any) -> FitResult:
@@ -78,7 +77,7 @@ def design_model(model: Model, data: RecallData, options: Mapping[str, Any]) -> 
     """The model as a fit would adapt it to these lists, whatever their recalls."""
     if isinstance(options.get("loss"), Loss):
         return model
-    return adapt(model, data, options.get("free"))[0]
+    return adapt(model, data.lists, options.get("free"))[0]
 
 
 def whole_record(result: FitResult) -> dict[str, Any]:

@@ -14,11 +14,12 @@ from cmr.analysis import Curve, Measure, measure
 from cmr.data import RecallData, StudyLists, as_data
 from cmr.data.arrays import Array
 from cmr.errors import InputError, whole_number
-from cmr.losses.loss import check_fittable
-from cmr.losses.targets import default_measures
+from cmr.fitting.objective import fittable
+from cmr.fitting.targets import default_measures
 from cmr.models import Model
-from cmr.models.parameters import Value, applies, covered, split_name
-from cmr.models.simulator import check_size
+from cmr.models.conditions import applies, covered, parse
+from cmr.models.model import check_size
+from cmr.models.parameters import Value
 from cmr.seeds import Seed, seed_number
 from cmr.studies.result import StudyResult
 from cmr.studies.runner import Record, Runner
@@ -120,16 +121,16 @@ def sweep(
     (3, 8)
     """
     runner, seed, data = Runner(**running), seed_number(seed), as_data(data)
-    check_fittable(model, data)
+    fittable(model, data)
     grid = _grid(model, data, parameters, whole_number("steps", steps, 2, MAX_POINTS))
     models = [
         model.replace(**dict(zip(grid, point, strict=True)))
         for point in itertools.product(*grid.values())
     ]
     for each in models:
-        each.check_data(data)
+        each.check_lists(data.lists)
     auto = math.ceil(_LISTS_PER_POINT / len(data))
-    repeats = check_size(data, auto if repeats is None else repeats)
+    repeats = check_size(data.lists, auto if repeats is None else repeats)
     example = models[len(models) // 2].simulate(data, repeats, seed, runner.threads)
     chosen, left_out = _measures(measures, example)
 
@@ -156,7 +157,7 @@ def check_settable(model: Model, data: RecallData, name: str) -> None:
     if not applies(data.lists, name).any():
         raise InputError(f"no list is in the condition of {name}; check the field's values")
     if covered(data.lists, model.parameters, name):
-        own = [each for each in model.parameters if each != name == split_name(each)[0]]
+        own = [each for each in model.parameters if each != name == parse(each).base]
         raise InputError(
             f"every list takes {name} from its condition, so the shared value has no effect; "
             f"name one of {', '.join(own)}"

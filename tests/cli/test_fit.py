@@ -55,7 +55,7 @@ def test_flags_override_the_config(run, undrawn):
     assert saved.bounds == {
         f"learning_rate[mixed_sources={on}]": (0.2, 0.3) for on in (False, True)
     }
-    assert saved.criterion["weights"] == {"spc": 3, "lag_crp[max_lag=2,list_type=2]": 1}
+    assert saved.criterion["weights"] == {"spc": 3}
     assert saved.context["split_seed"] == saved.search["seed"] == 5
     assert (saved.search["optimizer"], saved.search["best_of"]) == ("de", 2)
 
@@ -123,9 +123,8 @@ def test_the_same_command_resumes(run, refusal, undrawn, experiment, monkeypatch
     command = "fit data.h5 --budget 160 --repeats 2"
     # The child saves after every batch and stalls in the fourth, where the signal finds it.
     script = (
-        "import itertools, pathlib, signal, time, cmr.cli, cmr.fitting.objective as objective\n"
+        "import itertools, pathlib, signal, time, cmr.cli\n"
         "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
-        "objective._SECONDS_BETWEEN_SAVES = -1\n"
         "batch, calls = cmr.CurveLoss.batch, itertools.count()\n"
         "def stalling(loss, xs):\n"
         "    if next(calls) == 3:\n"

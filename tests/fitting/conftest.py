@@ -9,8 +9,7 @@ def design():
     """Four subjects with 30 lists of ten words each, half of them with two sources."""
     rng = np.random.default_rng(0)
     mixed = np.arange(120) % 2
-    return cmr.RecallData(
-        [[]] * 120,
+    return cmr.StudyLists(
         presented=[rng.permutation(60)[:10] for _ in mixed],
         source=mixed[:, None] * (np.arange(10) // 3 % 2),
         subject=np.arange(120) // 30,
@@ -28,4 +27,4 @@ def data(design):
 @pytest.fixture(scope="session")
 def plain():
     """No sources and no similarities."""
-    return cmr.LuceCMR().simulate(cmr.RecallData([[]] * 300, list_length=8), seed=6)
+    return cmr.LuceCMR().simulate(cmr.StudyLists(8, 300), seed=6)

@@ -7,6 +7,7 @@ import pytest
 import cmr
 from cmr import FitResult, InputError
 from cmr.analysis import Curve
+from cmr.fitting import make_loss
 from cmr.models import per_condition
 
 TWO = ["encoding_drift_rate", "recall_drift_rate"]
@@ -20,6 +21,7 @@ def test_every_optimizer_finds_the_maximum_likelihood(plain, optimizer, budget):
     assert result.loss < loss.batch(grid).min() + 0.5
     assert result.loss == result.score(plain) == -result.log_likelihood
     assert result.aic == 2 * result.loss + 4
+    assert result.bic == 2 * result.loss + 2 * np.log(loss.objective.n_events)
     assert result.evaluations <= budget * result.search["best_of"]
 
 
@@ -35,7 +37,7 @@ def test_accumulator_parameters_are_recovered_whatever_the_threads(design):
 
 
 def test_a_parameter_can_differ_between_conditions():
-    lists = cmr.RecallData([[]] * 800, list_length=8, fields={"pace": ["slow", "fast"] * 400})
+    lists = cmr.StudyLists(list_length=8, n_lists=800, fields={"pace": ["slow", "fast"] * 400})
     truth = cmr.LuceCMR(encoding_drift_rate=0.5, **{"encoding_drift_rate[pace=fast]": 0.9})
     data = truth.simulate(lists)
     result = cmr.fit(cmr.LuceCMR(), data, free=per_condition("encoding_drift_rate", "pace", data))
@@ -164,7 +166,7 @@ def test_an_interrupted_fit_resumes_to_the_same_result(plain, tmp_path, monkeypa
         ({"options": {"popsze": 8}}, "did you mean 'popsize'"),
         ({"optimizer": "de", "options": {"polish": True}}, "unknown optimizer option 'polish'"),
         ({"options": {"maxiter": np.inf}}, "finite numbers"),
-        ({"bounds": [(0, 1)]}, "bounds a dict"),
+        ({"bounds": [(0, 1)]}, "bounds takes a dict"),
         ({"free": "temperature"}, "every candidate had the same loss"),
         ({"budget": 0}, "budget must be"),
         ({"seed": -1}, "seed must be"),
@@ -180,7 +182,7 @@ def test_given_curves_stay_the_target_until_other_recalls_are_scored(plain):
     loss = cmr.CurveLoss(cmr.LuceCMR(), plain, measures=[target], free=TWO)
     result = cmr.fit(cmr.LuceCMR(primacy_scale=1), plain, loss=loss, budget=16)
     assert result.criterion["observed"][0]["mean"] == [0.9] * 8
-    for same in plain, cmr.RecallData([[]] * 5, list_length=8):
+    for same in plain, cmr.StudyLists(8, 5):
         assert result.loss_on(same).target.tolist() == [0.9] * 8
     assert result.loss_on(plain[1:]).target.tolist() == cmr.analysis.spc(plain[1:]).mean.tolist()
 
@@ -199,7 +201,7 @@ def test_a_parameter_without_effect_is_left_out_or_noted(data, plain):
 
 def test_data_that_say_nothing_are_refused(data):
     with pytest.raises(InputError, match="no recalls to fit"):
-        cmr.fit(cmr.LuceCMR(), cmr.RecallData([[]] * 9, list_length=8))
+        cmr.fit(cmr.LuceCMR(), cmr.StudyLists(8, 9))
     with pytest.raises(InputError, match="recall_period is in ms"):
         cmr.fit(cmr.CMR(), data.replace(recall_period=90), budget=32)
 
@@ -208,7 +210,52 @@ def test_a_checkpoint_of_another_path_is_refused(plain, tmp_path):
     path = tmp_path / "progress.json"
     cmr.fit(cmr.LuceCMR(), plain, budget=32, checkpoint=path)
     record = json.loads(path.read_text())
-    record["done"]["batches"][1][0] += 0.01
+    record["done"]["1"][0] += 0.01
     path.write_text(json.dumps(record))
     with pytest.raises(InputError, match="left the path"):
         cmr.fit(cmr.LuceCMR(), plain, budget=32, checkpoint=path)
+
+
+def test_a_score_on_other_list_lengths_is_the_whole_loss_there():
+    model = cmr.LuceCMR()
+    short = model.simulate(cmr.StudyLists(list_length=[6, 9] * 100))
+    long = model.simulate(cmr.StudyLists(list_length=12, n_lists=200))
+    result = cmr.fit(model, short, loss="curves", weights={"spc": 2}, free=TWO, budget=16)
+    loss = cmr.CurveLoss(result.model, long, weights={"spc": 2}).resampled(seed=1, effort=16)
+    assert len(loss.target) == 12 + 12 + 10 + 1
+    assert result.score(long) == loss(loss.x)
+
+    version_1 = result.to_dict()
+    version_1["criterion"] = {k: v for k, v in result.criterion.items() if k != "measures"}
+    assert FitResult.from_dict(version_1).score(long) == loss(loss.x)
+
+
+def test_a_score_names_any_measure_that_it_leaves_out(data):
+    result = cmr.fit(cmr.LuceCMR(), data, loss="curves", free=TWO, budget=16)
+    with pytest.warns(UserWarning, match="Left out source_factor"):
+        result.score(data.select(mixed_sources=False))
+
+
+def test_naming_the_default_free_parameters_changes_nothing(plain):
+    usual = make_loss(cmr.CMR(), plain)
+    assert usual.model.source_learning_rate == 0
+    assert make_loss(cmr.CMR(), plain, free="default").model == usual.model
+    wider = make_loss(cmr.CMR(), plain, free=["default", "start_drift_rate"])
+    assert (wider.model, wider.names) == (usual.model, [*usual.names, "start_drift_rate"])
+
+
+def test_models_are_equal_only_if_they_fit_and_refuse_alike(data):
+    assert cmr.CMR().hold("noise") != cmr.CMR() != cmr.CMR().fitted_to(data.lists)
+    assert cmr.CMR().hold("noise") == cmr.CMR().hold(noise=0.38)
+    assert repr(cmr.CMR().hold(noise=0.3)) == "CMR(noise=0.3).hold('noise')"
+
+
+def test_seeds_are_taken_as_numpy_takes_them(plain):
+    def recalls(seed):
+        return cmr.LuceCMR().simulate(plain, seed=seed).recalls.tolist()
+
+    rng, sequence = np.random.default_rng(3), np.random.SeedSequence(3)
+    assert recalls(np.random.default_rng(3)) == recalls(rng) != recalls(rng)
+    assert recalls(sequence) == recalls(sequence)
+    result = cmr.fit(cmr.LuceCMR(), plain, seed=rng, free=TWO, budget=16)
+    assert cmr.fit(cmr.LuceCMR(), plain, free=TWO, **result.search) == result

@@ -7,6 +7,7 @@ import pytest
 import cmr
 from cmr import InputError, analysis
 from cmr.analysis import Curve
+from cmr.fitting import SquaredError
 from tests.models.cases import random_lists
 
 
@@ -41,12 +42,12 @@ def test_a_batch_is_exactly_its_single_calls_on_any_threads_and_after_pickling(k
 @pytest.mark.parametrize("model", [cmr.CMR(), cmr.LuceCMR()], ids=repr)
 def test_the_default_loss_is_the_mean_squared_error_of_the_five_measures(model, data):
     loss = cmr.CurveLoss(model, data, seed=3)
-    assert loss.repeats == 9
+    assert loss.objective.repeats == 9
     simulated = model.simulate(data, repeats=9, seed=3)
     errors = np.hstack([m(data).mean - m(simulated).mean for m in analysis.DEFAULT_MEASURES])
     assert len(loss.target) == len(loss.cells) == 10 + 10 + 10 + 2
     assert loss(loss.x) == pytest.approx(np.nanmean(errors**2), rel=1e-12)
-    assert loss.distance(m(simulated) for m in loss.measures) == loss(loss.x)
+    assert loss.distance(m(simulated) for m in loss.objective.measures) == loss(loss.x)
 
 
 def test_blocks_of_lists_change_nothing_and_keep_memory_flat(plain):
@@ -59,7 +60,7 @@ def test_blocks_of_lists_change_nothing_and_keep_memory_flat(plain):
         return loss, value, peak
 
     loss, value, peak = run(1700)
-    assert value == loss.distance([loss.measures[0](loss.model.simulate(plain, 1700))])
+    assert value == loss.distance([loss.objective.measures[0](loss.model.simulate(plain, 1700))])
     assert run(5100)[2] < 1.2 * peak
 
 
@@ -87,7 +88,7 @@ def test_a_cell_undefined_only_in_the_simulation_counts_as_zero(plain):
 def test_the_three_named_configurations(data):
     model = cmr.LuceCMR()
     by_category = cmr.CurveLoss.by_category(model, data)
-    assert (by_category.repeats, len(by_category.target)) == (10, 20)
+    assert (by_category.objective.repeats, len(by_category.target)) == (10, 20)
     loss = cmr.CurveLoss.serial_position(model, data)
 
     def curve(lists):
@@ -113,13 +114,13 @@ def test_an_unruly_function_gives_a_finite_loss_or_a_clear_error(plain):
         cmr.CurveLoss.of_function(cmr.LuceCMR(), plain, lambda recalls, presentations: np.nan)
 
 
-def test_likelihood_loss_and_its_criteria():
+def test_likelihood_loss_and_its_terms():
     data = cmr.RecallData([[3, -1, 2, 3], [1, 2, 3, 0]], list_length=3)
     loss = cmr.LikelihoodLoss(cmr.LuceCMR(), data, free=["learning_rate", "stop_probability_scale"])
     value = -cmr.LuceCMR().log_likelihood(data).sum()
     assert loss(loss.x) == pytest.approx(value)
-    assert loss.aic(loss.x) == pytest.approx(2 * value + 4)
-    assert loss.bic(loss.x) == pytest.approx(2 * value + 2 * np.log(6))
+    assert loss.log_likelihoods([loss.x])[0] == pytest.approx(cmr.LuceCMR().log_likelihood(data))
+    assert loss.objective.n_events == 6
     assert value < loss([0.4, 0]) < np.inf
 
 
@@ -134,10 +135,32 @@ def test_default_free_parameters_follow_the_model_and_the_data(data, plain):
 
 
 def test_mixed_lengths_get_a_curve_each():
-    data = cmr.LuceCMR().simulate(cmr.RecallData([[]] * 40, list_length=[4, 7] * 20))
+    data = cmr.LuceCMR().simulate(cmr.StudyLists(list_length=[4, 7] * 20))
     loss = cmr.CurveLoss(cmr.LuceCMR(), data)
-    assert [m.label for m in loss.measures][:2] == ["spc[list_length=4]", "spc[list_length=7]"]
+    labels = [each.label for each in loss.objective.measures]
+    assert labels[:2] == [
+        "spc[list_length=4]",
+        "spc[list_length=7]",
+    ]
     assert "source_factor" in loss.notes[0]
+
+
+@pytest.mark.parametrize("lengths", [[4, 7], range(4, 16)])
+def test_no_named_measure_is_pooled_across_lengths(lengths):
+    data = cmr.LuceCMR().simulate(cmr.StudyLists(list_length=[*lengths] * 20))
+    options = {"measures": ["spc", "lag_crp[max_lag=2]"], "weights": {"lag_crp[max_lag=2]": 3}}
+    targets = cmr.CurveLoss(cmr.LuceCMR(), data, **options).objective.targets
+    assert [each.weight for each in targets] == [1] * len(lengths) + [3] * len(lengths)
+    for length, target in zip(lengths, targets, strict=False):
+        own = analysis.spc(data.select(list_length=length))
+        assert target.observed.mean.tolist() == own.mean.tolist()
+
+
+def test_an_objective_scores_a_model_and_gives_its_residuals(data):
+    loss = cmr.CurveLoss(cmr.CMR(), data, chi_square=True)
+    xs = candidates(loss, 3)
+    assert np.square(loss.residuals(xs)).sum(axis=1).tolist() == loss.batch(xs).tolist()
+    assert SquaredError(loss.model_at(xs[0]), data, chi_square=True).score() == loss(xs[0])
 
 
 @pytest.mark.parametrize(

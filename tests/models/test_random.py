@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 from cmr import _random
-from cmr.models.simulator import seed_key
+from cmr.seeds import seed_key
 
 
 @pytest.fixture(scope="module")

@@ -5,7 +5,8 @@ import pytest
 
 import cmr
 from cmr import limits
-from cmr.models import Conditions, race
+from cmr.models import race
+from cmr.models.model import FittedUnder
 
 DATA = cmr.RecallData(
     [[2, 1], [3, 0]], list_length=3, fields={"session": [1, 2], "c": [[1, 2, 1]] * 2}
@@ -45,12 +46,12 @@ PARAMETERS = {
     "did you mean 'session'": lambda: CMR.replace(**{"noise[sesion=1]": 0}).simulate(DATA),
     "can differ only by list": lambda: CMR.replace(**{"noise[c=1]": 0}).simulate(DATA),
     "no similarities; give similarity=, or set semantic_scale=0": lambda: cmr.CMR().simulate(DATA),
-    "fitted under a 90000 ms recall period": lambda: CMR.transfer(Conditions(9e4, False)).simulate(
+    "fitted under a 90000 ms recall period": lambda: CMR.transfer(FittedUnder(9e4, False)).simulate(
         DATA
     ),
 }
 ARGUMENTS = {
-    "not ndarray; use cmr.load": lambda: CMR.simulate(DATA.recalls),
+    "not a ndarray; read data with cmr.load": lambda: CMR.simulate(DATA.recalls),
     "not dict; use cmr.load": lambda: LUCE.log_likelihood({}),
     "repeats must be a whole number .* not 0": lambda: CMR.simulate(DATA, repeats=0),
     "repeats must be a whole number .* not 1.5": lambda: LUCE.simulate(DATA, repeats=1.5),

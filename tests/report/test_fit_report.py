@@ -28,7 +28,7 @@ def result(halves):
 def test_scores_are_those_of_the_public_functions(result, halves):
     train, test = halves
     found = assess(result, train, test)
-    between = result.loss_on(test).distance(result.loss_on(train).observed)
+    between = result.loss_on(test).distance(result.objective_on(train).observed)
     assert found.train_scores.fit == result.loss
     assert found.train_scores.table_1 == pytest.approx(result.score(train, cmr.CMR()))
     assert found.test_scores.fit == pytest.approx(result.score(test))

@@ -10,10 +10,10 @@ from cmr.compat.jaxcmr import _trials
 from cmr.compat.jaxcmr.models.cmr import check_factory, model_with
 from cmr.data import RecallData, arrays
 from cmr.errors import InputError, whole_number
-from cmr.fitting.objective import fresh_seed
 from cmr.io.jaxcmr import Dataset, to_dataset
 from cmr.models import LuceCMR
-from cmr.models.simulator import check_size
+from cmr.models.model import check_size
+from cmr.seeds import seed_number
 
 
 def simulate_h5_from_h5(
@@ -48,7 +48,7 @@ def simulate_h5_from_h5(
     size = _trials.count(dataset)
     rows = _trials.selected(trial_mask, size)
     data = _trials.take(dataset, rows, features)
-    repeats = check_size(data, whole_number("experiment_count", experiment_count, 1))
+    repeats = check_size(data.lists, whole_number("experiment_count", experiment_count, 1))
     if not isinstance(rng, np.random.Generator):
         rng = np.random.default_rng(whole_number("rng, unless it is a NumPy generator,", rng, 0))
 
@@ -63,7 +63,7 @@ def simulate_h5_from_h5(
                 f"parameters has no fit for subject {subject!r}; "
                 "fit that subject, or leave its lists out of trial_mask"
             )
-        simulated = models[subject].simulate(data[own], repeats, fresh_seed(rng)).recalls
+        simulated = models[subject].simulate(data[own], repeats, seed_number(rng)).recalls
         recalls[own, :, : simulated.shape[1]] = simulated.reshape(len(own), repeats, -1)
 
     together = RecallData.from_checked(data.lists, np.concatenate(recalls), None, repeats)

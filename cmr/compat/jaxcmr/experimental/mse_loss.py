@@ -9,7 +9,7 @@ from cmr.compat.jaxcmr.loss._generator import SimulatingFnGenerator
 from cmr.data import RecallData
 from cmr.data.arrays import Array
 from cmr.errors import InputError
-from cmr.losses import CurveLoss
+from cmr.fitting import CurveLoss
 from cmr.models import LuceCMR
 
 RecallAnalysisFn = Callable[[Array, Array], Any]

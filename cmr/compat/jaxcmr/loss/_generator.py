@@ -13,7 +13,7 @@ from cmr.compat.jaxcmr.models.cmr import check_factory, model_with
 from cmr.data import RecallData
 from cmr.data.arrays import Array
 from cmr.errors import whole_number
-from cmr.losses import Loss
+from cmr.fitting import Loss
 from cmr.models import LuceCMR
 
 

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from cmr.compat.jaxcmr.loss._generator import SimulatingFnGenerator
 from cmr.data import RecallData
-from cmr.losses import CurveLoss
+from cmr.fitting import CurveLoss
 from cmr.models import LuceCMR
 
 

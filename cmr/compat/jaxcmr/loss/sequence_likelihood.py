@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from cmr.compat.jaxcmr.loss._generator import LossFnGenerator
 from cmr.data import RecallData
-from cmr.losses import LikelihoodLoss
+from cmr.fitting import LikelihoodLoss
 from cmr.models import LuceCMR
 
 

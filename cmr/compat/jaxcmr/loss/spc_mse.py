@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from cmr.compat.jaxcmr.loss._generator import SimulatingFnGenerator
 from cmr.data import RecallData
-from cmr.losses import CurveLoss
+from cmr.fitting import CurveLoss
 from cmr.models import LuceCMR
 
 

@@ -55,4 +55,4 @@ def model_with(parameters: Mapping[str, Any]) -> LuceCMR:
         value = np.asarray(given).item() if np.ndim(given) == 0 else given
         is_flag = isinstance(LuceCMR.declaration(name).default, bool)
         values[name] = bool(value) if is_flag and np.isscalar(value) and value in (0, 1) else value
-    return LuceCMR(**values)
+    return LuceCMR().replace(**values)
