@@ -65,8 +65,10 @@ def test_a_batch_makes_the_recalls_that_are_counted_for_it():
     loss = cmr.CurveLoss(cmr.CMR(**PLAIN), data, repeats=3, seed=5)
     xs = inputs.candidates(loss, 4)
     for x, value in zip(xs, loss.batch(xs), strict=True):
-        simulated = loss.model_at(x).simulate(data, loss.repeats, loss.seed)
-        assert loss.distance(each(simulated) for each in loss.measures) == pytest.approx(value)
+        simulated = loss.model_at(x).simulate(data, loss.objective.repeats, loss.objective.seed)
+        assert loss.distance(each(simulated) for each in loss.objective.measures) == pytest.approx(
+            value
+        )
 
 
 def test_only_absolute_targets_are_scaled_by_the_draw():

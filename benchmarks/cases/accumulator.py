@@ -47,19 +47,24 @@ def simulate(
 def loss_unit_steps(loss: cmr.CurveLoss, xs: Array) -> int:
     """The work of ``loss.batch(xs)``, which makes the same recalls as `simulate` with its seed."""
     models = [cast(cmr.CMR, loss.model_at(x)) for x in xs]
-    return sum(unit_steps(m, m.simulate(loss.data, loss.repeats, loss.seed)) for m in models)
+    return sum(
+        unit_steps(m, m.simulate(loss.data, loss.objective.repeats, loss.objective.seed))
+        for m in models
+    )
 
 
 def one_loss(n_lists: int, repeats: int | str = 1) -> Work:
     loss = cmr.CurveLoss(cmr.CMR(), inputs.resized(inputs.polyn(), n_lists), repeats, threads=1)
-    return Work(partial(loss, loss.x), n_lists * loss.repeats, loss_unit_steps(loss, loss.x[None]))
+    return Work(
+        partial(loss, loss.x), n_lists * loss.objective.repeats, loss_unit_steps(loss, loss.x[None])
+    )
 
 
 def batch(n_lists: int = inputs.POLYN_LISTS, spread: float | None = 0.05, threads: int = 1) -> Work:
     data = inputs.resized(inputs.polyn(), n_lists)
     loss = cmr.CurveLoss(cmr.CMR(), data, threads=need_cores(threads))
     xs = inputs.candidates(loss, 32, spread)
-    lists = len(xs) * n_lists * loss.repeats
+    lists = len(xs) * n_lists * loss.objective.repeats
     return Work(partial(loss.batch, xs), lists, loss_unit_steps(loss, xs))
 
 

@@ -235,9 +235,8 @@ def _criterion_from_version_1(criterion: dict[str, Any], data: dict[str, Any]) -
         whole if joined.count(whole) > 1 and not any(criterion["given"]) else each
         for each, whole in zip(observed, joined, strict=True)
     ]
-    is_split = asked != observed
     return criterion | {
         "measures": list({str(each): each for each in asked}.values()),
-        "given_for": data["fingerprint"] if is_split or any(criterion["given"]) else None,
-        "pools_lengths": is_split,
+        "given_for": data["fingerprint"],
+        "pools_lengths": True,
     }

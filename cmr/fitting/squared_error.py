@@ -198,7 +198,7 @@ class SquaredError(Objective):
 
         asked: dict[Measure, Measure | Curve] = {m: m for m in map(recorded, record["measures"])}
         is_own = record["given_for"] is not None and record["given_for"] == data.fingerprint()
-        if is_own and record.get("pools_lengths"):
+        if is_own and record.get("pools_lengths") and np.ptp(data.list_length):
             asked = {each.measure: each for each in map(curve, record["observed"])}
         elif is_own or not data.recalls.any():
             given = map(curve, compress(record["observed"], record["given"]))
