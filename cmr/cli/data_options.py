@@ -17,9 +17,11 @@ if TYPE_CHECKING:
 class DataOptions:
     """DATA, the options of `cmr.load`, and a selection of lists."""
 
-    name: Annotated[
-        str,
-        typer.Argument(metavar="DATA", help="polyn2009, a data file, or a folder of BIDS events."),
+    files: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="DATA...", help="polyn2009, data files to join, or a folder of BIDS events."
+        ),
     ]
     where: Annotated[
         list[str] | None,
@@ -55,9 +57,15 @@ class DataOptions:
         bool, option("Leave out lists that study a word twice.", None, "--drop-repeated-words")
     ] = False
 
+    @property
+    def name(self) -> str:
+        """The data, for a title."""
+        shown = self.files if len(self.files) <= 3 else [self.files[0], "...", self.files[-1]]
+        return ", ".join(shown)
+
     def load(self) -> "RecallData":
         """The selected lists."""
-        data = cmr.load(self.name, **self._load_options())
+        data = cmr.load(self.files, **self._load_options())
         conditions = assignments("--where", self.where, "list_type=2")
         if not conditions:
             return data
@@ -70,13 +78,14 @@ class DataOptions:
 
     def context(self) -> dict[str, Any]:
         """What was typed, to be saved with a result."""
-        return {"data": self.name, "load": self._load_options(), "where": list(self.where or ())}
+        context = {"data": self.name, "load": self._load_options(), "where": list(self.where or ())}
+        return context | ({"files": self.files} if len(self.files) > 1 else {})
 
     def _load_options(self) -> dict[str, Any]:
         return {
             name: value
             for name, value in asdict(self).items()
-            if name not in ("name", "where") and value is not None and value is not False
+            if name not in ("files", "where") and value is not None and value is not False
         }
 
 

@@ -23,7 +23,7 @@ def simulate(
 ) -> None:
     """Simulate recall of a data set's lists."""
     from cmr.io import save
-    from cmr.io.formats import HDF5_SUFFIXES
+    from cmr.io.hdf5 import HDF5_SUFFIXES
     from cmr.io.table_writer import TABLE_SUFFIXES
 
     if Path(out).suffix.lower() not in (*TABLE_SUFFIXES, *HDF5_SUFFIXES):

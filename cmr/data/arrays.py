@@ -33,7 +33,7 @@ def matrix(name: str, values: Any, padding: Any) -> Array:
 
 
 def copied(name: str, values: Any) -> Array:
-    if np.ma.is_masked(values):
+    if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
         raise InputError(f"{name} has masked values; say what they mean with .filled(...)")
     try:
         array = np.array(values, order="C")

@@ -1,5 +1,6 @@
 """A data set as a long table in psifr's layout."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,9 @@ OWN_COLUMNS = (*REQUIRED_COLUMNS, "item_index", "time_ms", "recall_period_ms", "
 FIELD_PREFIX = "field_"
 """Goes before a field whose name a reader would take for one of the table's own columns."""
 
+UNKNOWN_WORD = re.compile(r"INTRUSION_*|-\d+")
+"""The items that stand for an intrusion whose word is not known."""
+
 
 def needs_prefix(name: str) -> bool:
     plain = "".join(filter(str.isalnum, name)).casefold()
@@ -22,7 +26,18 @@ def needs_prefix(name: str) -> bool:
     return plain in taken or name != name.strip() or not name or name.startswith(FIELD_PREFIX)
 
 
-def to_frame(lists: StudyLists, recalls: Array, times: Array | None) -> pd.DataFrame:
+def list_numbers(lists: StudyLists, by_session: bool = True) -> Array:
+    """Count each subject's lists from 1: session after session, or else row after row."""
+    order = np.arange(len(lists))
+    if by_session:
+        order = np.argsort(pd.factorize(lists.sessions)[0], kind="stable")
+    subjects = lists.subjects[1][order]
+    numbers = np.empty(len(lists), dtype=np.int64)
+    numbers[order] = pd.Series(subjects).groupby(subjects).cumcount() + 1
+    return numbers
+
+
+def to_frame(lists: StudyLists, recalls: Array, times: Array | None, words: Array) -> pd.DataFrame:
     """One row per event: each list's study rows, and then its recall rows.
 
     `list` counts each subject's lists from 1, and `position` is the serial position on study rows
@@ -46,17 +61,18 @@ def to_frame(lists: StudyLists, recalls: Array, times: Array | None) -> pd.DataF
         known = pd.array(flat) if nullable else pd.Series(flat).array
         return known.take(np.where(intruded, -1, cell), allow_fill=True)
 
-    subjects = lists.subjects[1]
+    subjects, numbers = lists.subjects[1], list_numbers(lists)
     table: dict[str, Any] = {
         "subject": per_event(lists.subject),
-        "list": pd.Series(subjects).groupby(subjects).cumcount().to_numpy()[row] + 1,
+        "list": numbers[row],
         "trial_type": pd.Series(["study", "recall"]).array.take(recalled.astype(np.intp)),
         "position": np.where(recalled, column - lists.width, column) + 1,
         "item": serial,
     }
     if lists.presented is not None:
-        index = np.where(intruded, INTRUSION, lists.presented.ravel()[cell])
-        table["item"] = index if lists.words is None else _pool(lists).take(index)
+        index = lists.presented.ravel()[cell].astype(np.int64)
+        index[recalled] = words[row[recalled], output]
+        table["item"] = index if lists.words is None else _items(lists, index, intruded)
         table["item_index"] = index
     if lists.source is not None:
         table["source"] = per_event(lists.source)
@@ -70,20 +86,20 @@ def to_frame(lists: StudyLists, recalls: Array, times: Array | None) -> pd.DataF
         table["source"] = np.full(len(row), np.nan)
     if lists.recall_period is not None:
         table["recall_period_ms"] = np.full(len(row), lists.recall_period)
-    if (np.diff(subjects) < 0).any():
+    if (np.diff(subjects * np.int64(len(lists) + 1) + numbers) < 0).any():
         table["list_index"] = row
     return pd.DataFrame(table, copy=False)
 
 
-def _pool(lists: StudyLists) -> "pd.api.extensions.ExtensionArray":
-    """The pool's words, followed by one for intrusions that is none of them."""
+def _items(lists: StudyLists, index: Array, intruded: Array) -> "pd.api.extensions.ExtensionArray":
+    """Each event's word. An unnamed intrusion gets a word that is not in the pool."""
     assert lists.words is not None and lists.presented is not None
     words = lists.words.tolist()
-    codes = np.append(pd.factorize(lists.words)[0], -1)
-    ordered = np.sort(codes[lists.presented], axis=1)
+    codes = np.append(pd.factorize(lists.words)[0], -1)[lists.presented]
+    ordered = np.sort(np.where(lists.first_positions == np.arange(1, lists.width + 1), codes, -1))
     same = (ordered[:, 1:] == ordered[:, :-1]) & (ordered[:, 1:] >= 0)
     if same.any():
-        word = words[int(np.argmax(codes == ordered[:, 1:][same][0]))]
+        word = words[lists.presented[codes == ordered[:, 1:][same][0]][0]]
         raise InputError(
             f"two items of one list are both called {word!r}, so a table cannot tell them apart; "
             "give them different words"
@@ -91,4 +107,5 @@ def _pool(lists: StudyLists) -> "pd.api.extensions.ExtensionArray":
     intrusion, taken = "INTRUSION", {word.strip().upper() for word in words}
     while intrusion in taken:
         intrusion += "_"
-    return pd.Series([*words, intrusion]).array
+    unnamed = intruded & (lists.words == "")[index]
+    return pd.Series([*words, intrusion]).array.take(np.where(unnamed, -1, index))

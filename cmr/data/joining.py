@@ -66,7 +66,7 @@ def _join(sets: list[RecallData]) -> RecallData:
         recalled = [data.recalled for data in sets]
         rows = [np.arange(len(matrix)) for matrix in similarity or ()]
         if words:
-            parts["words"], rows = _merge_pools(words, similarity)
+            parts["words"], rows = _merge_pools(sets)
             presented = [np.append(new, -1)[old] for new, old in zip(rows, presented, strict=True)]
             recalled = [np.append(new, -1)[old] for new, old in zip(rows, recalled, strict=True)]
         parts |= {"presented": _stack(presented, -1), "recalled": _stack(recalled, -1)}
@@ -109,18 +109,34 @@ def _field(sets: list[RecallData], name: str) -> Array:
     return _stack([values.reshape(len(values), -1) for values in columns])
 
 
-def _merge_pools(pools: list[Array], similarity: list[Array] | None) -> tuple[Array, list[Array]]:
+def _merge_pools(sets: list[RecallData]) -> tuple[Array, list[Array]]:
     """One pool, and the row in it of each word of each part."""
-    if all(np.array_equal(pool, pools[0]) for pool in pools):
-        return pools[0], [np.arange(len(pools[0]))] * len(pools)
-    # An unnamed word is known only by its number.
-    keys = [[word or row for row, word in enumerate(pool.tolist())] for pool in pools]
-    # Words that have similarities go first, because the matrix covers the start of the pool.
-    covered = [part[: len(matrix)] for part, matrix in zip(keys, similarity or (), strict=False)]
-    merged = dict.fromkeys(key for part in (*covered, *keys) for key in part)
-    row_of = {key: row for row, key in enumerate(merged)}
-    words = np.array([key if isinstance(key, str) else "" for key in merged])
-    return words, [np.array([row_of[key] for key in part], dtype=np.intp) for part in keys]
+    pools = [np.asarray(data.words).tolist() for data in sets]
+    if all(pool == pools[0] for pool in pools):
+        return np.array(pools[0]), [np.arange(len(pools[0]))] * len(pools)
+    # The start of each pool is what was studied or has similarities. It stays at the start.
+    starts = [
+        pool[: np.asarray(d.presented).max() + 1 if d.similarity is None else len(d.similarity)]
+        for pool, d in zip(pools, sets, strict=True)
+    ]
+    named = {(row, word) for start in starts for row, word in enumerate(start) if word}
+    by_row = dict(named)
+    if len(named) == len(by_row) == len({word for _, word in named}):
+        # The parts agree on their pool numbers, so those are kept.
+        merged = [by_row.get(row, "") for row in range(max(map(len, starts)))]
+        rows = [list(range(len(start))) for start in starts]
+        stages = [pools]
+    else:
+        merged, rows, stages = [], [[] for _ in pools], [starts, pools]
+    row_of = {word: row for row, word in enumerate(merged)}
+    for stage in stages:
+        for pool, new in zip(stage, rows, strict=True):
+            for word in pool[len(new) :]:
+                if not word or word not in row_of:
+                    row_of[word] = len(merged)
+                    merged.append(word)
+                new.append(row_of[word])
+    return np.array(merged), [np.array(new, dtype=np.intp) for new in rows]
 
 
 def _merge_similarities(matrices: list[Array], rows: list[Array]) -> Array:

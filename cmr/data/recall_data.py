@@ -130,6 +130,18 @@ class RecallData(Selectable):
         )
 
     @property
+    def pool_size(self) -> int:
+        """The number of `words` before those that are there only because they intruded."""
+        if self.similarity is not None:
+            return len(self.similarity)
+        if self.words is None or self.presented is None:
+            return 0
+        own = np.ones(len(self.words), dtype=bool)
+        own[self.recalled[self.recalled >= 0]] = False
+        own[self.presented[self.presented >= 0]] = True
+        return int(np.flatnonzero(own).max(initial=-1)) + 1
+
+    @property
     def list_length(self) -> Array:
         """(lists,) int32: the number of study positions."""
         return self.lists.list_length
@@ -237,11 +249,23 @@ class RecallData(Selectable):
                 digest.update("\0".join(map(str, array.ravel().tolist())).encode())
         return digest.hexdigest()
 
+    def has_fingerprint(self, fingerprint: str) -> bool:
+        """Whether a stored fingerprint is that of these data.
+
+        Release 0.1 did not read the words that intruded, so its fingerprints leave them out.
+
+        :meta private:
+        """
+        if fingerprint == self.fingerprint():
+            return True
+        words = None if self.words is None else self.words[: self.pool_size]
+        return fingerprint == self.replace(words=words, recalled=None).fingerprint()
+
     def to_frame(self) -> "pd.DataFrame":
         """A long table with a row per study or recall event, in psifr's layout."""
         from cmr.data.frame import to_frame
 
-        return to_frame(self.lists, self.recalls, self.times)
+        return to_frame(self.lists, self.recalls, self.times, self.recalled)
 
 
 ARGUMENTS = tuple(signature(RecallData).parameters)

@@ -12,6 +12,8 @@ from cmr import limits
 from cmr.data import arrays
 from cmr.data.arrays import Array
 from cmr.errors import InputError
+from cmr.io.names import spelled
+from cmr.limits import MAX_LIST_LENGTH, MAX_RESPONSES
 
 LARGEST_NUMBER = 2**31 - 1
 DEFLATE_RATIO = 1100
@@ -19,6 +21,11 @@ DEFLATE_RATIO = 1100
 
 _PICKLES = (".egg", ".fegg", ".pkl", ".pickle")
 _ALWAYS_ALLOWED_BYTES = 2**25
+_SOONEST_LAST_RESPONSE = 300
+"""In ms. Nobody answers so soon, so times that never pass it are seconds."""
+
+_MOST_FALLS = 0.2
+"""The falls in time, for each rise, that can be slips of scoring."""
 
 
 class FileError(InputError):
@@ -40,9 +47,7 @@ def reading(file: Any, or_folder: bool = False) -> Iterator[Path]:
     except InputError as error:
         raise FileError(f"{file}: {error}") from error.__cause__
     except UnicodeError:
-        raise FileError(
-            f"{file}: this is not UTF-8 text; save it as UTF-8 (in Excel, 'CSV UTF-8')"
-        ) from None
+        raise FileError(f"{file}: it is damaged, or is not text; export it again") from None
     except OSError as error:
         raise FileError(f"{file}: cannot be opened: {error.strerror or error}") from error
 
@@ -135,3 +140,74 @@ def refuse_gaps(field: str, values: Array, present: Array) -> None:
 def widened(values: Array) -> Array:
     """Integers as int64: MATLAB stores small ones as uint8, in which 0 - 1 is 255."""
     return values.astype(np.int64) if values.dtype.kind in "iu" and values.itemsize < 8 else values
+
+
+def check_widths(presented: Array, recalled: Array) -> None:
+    """Refuse matrices that do not have one row per list."""
+    if len(presented) != len(recalled):
+        raise InputError(
+            f"there are {len(presented):,} rows of studied items but {len(recalled):,} of "
+            "recalls; each list needs a row in both"
+        )
+    if presented.shape[1] > MAX_LIST_LENGTH or recalled.shape[1] > MAX_RESPONSES:
+        raise InputError(
+            f"rows hold {presented.shape[1]:,} studied items and {recalled.shape[1]:,} recalls, "
+            f"past the limits of {MAX_LIST_LENGTH} and {MAX_RESPONSES:,}; lists go in rows"
+        )
+
+
+def refuse_past_end(field: str, recalls: Array, lengths: Array) -> None:
+    refuse_cell(field, recalls, recalls > lengths[:, None], "that is past the end of its list")
+
+
+def list_lengths(stated: Any, numbers: Array | None, count: int) -> Array:
+    """Each list's length, from listLength and pres_itemnos, which must agree if both are given."""
+    if numbers is not None:
+        refuse_gaps("pres_itemnos", numbers, numbers > 0)
+        counted = (numbers > 0).sum(axis=1, keepdims=True)
+        stated = counted if stated is None else stated
+    if stated is None:
+        raise InputError(
+            f"there is no listLength or pres_itemnos; give {spelled('list_length', 'N')}"
+        )
+    limit = f"a list has from 1 to {MAX_LIST_LENGTH} items"
+    lengths = whole_matrix(
+        "listLength", arrays.copied("listLength", stated).reshape(-1, 1), 1, limit
+    )
+    refuse_cell("listLength", lengths, lengths > MAX_LIST_LENGTH, limit)
+    if len(lengths) not in (1, count):
+        raise InputError("listLength needs one value, or one for each list")
+    lengths = np.broadcast_to(lengths, (count, 1))
+    if numbers is not None:
+        mend = "that row of pres_itemnos has another number of items"
+        refuse_cell("listLength", lengths, lengths != counted, mend)
+    return lengths[:, 0]
+
+
+def refuse_other_clocks(name: str, times: Array, responded: Array, otherwise: str) -> None:
+    """Refuse (lists, responses) times that are in seconds, or since the last response."""
+    times = np.where(responded, times, np.nan)
+    if 0 < (latest := np.nanmax(times, initial=0)) <= _SOONEST_LAST_RESPONSE:
+        raise InputError(
+            f"{name} never passes {latest:g}, so it looks like seconds; multiply it by 1000, "
+            f"or {otherwise}"
+        )
+    steps = np.diff(times)
+    if (steps < 0).sum() > _MOST_FALLS * (steps > 0).sum():
+        raise InputError(
+            f"{name} often falls within a list, so it looks like times between responses; add "
+            f"them up, or {otherwise}"
+        )
+
+
+def per_list_if_constant(values: Array, studied: Array) -> Array:
+    """A per-item field as one value per list, if it never changes within a list."""
+    # The first few lists usually show that it does change.
+    for rows in (slice(8), slice(None)):
+        part = values[rows]
+        same = part == part[:, :1]
+        if values.dtype.kind == "f":
+            same |= np.isnan(part) & np.isnan(part[:, :1])
+        if not (same | ~studied[rows]).all():
+            return values
+    return values[:, 0]

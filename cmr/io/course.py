@@ -8,15 +8,15 @@ import numpy as np
 from cmr.data import arrays
 from cmr.errors import InputError
 from cmr.io.checks import refuse_gaps, whole_matrix, widened
-from cmr.io.contents import Contents, field_name
-from cmr.io.items import positions_of
-from cmr.io.options import Options
+from cmr.io.names import field_name
+from cmr.io.pools import from_numbers
+from cmr.io.reading import Reading
 
 _OWN_KEYS = ("presented_items", "recalled_items", "words", "sem_mat", "subject", "list_length")
 _CODES = "give word-pool indices from 0, with -1 to pad and -2 for an intrusion"
 
 
-def read(given: Mapping[str, Any], options: Options) -> Contents:
+def read(given: Mapping[str, Any]) -> Reading:
     for key in _OWN_KEYS[:2]:
         if key not in given:
             raise InputError(f"the dict has no {key!r}; it needs both {_OWN_KEYS[:2]}")
@@ -34,10 +34,11 @@ def read(given: Mapping[str, Any], options: Options) -> Contents:
         )
     refuse_gaps("recalled_items", coded, responded)
     words, length = given.get("words"), given.get("list_length")
-    return Contents(
-        positions_of(recalled, responded, presented),
-        None if length is None else np.squeeze(length),
+    data = from_numbers(
         presented,
+        recalled,
+        responded,
+        list_length=None if length is None else np.squeeze(length),
         subject=given.get("subject"),
         similarity=given.get("sem_mat"),
         words=None if words is None else [_word(word) for word in words],
@@ -46,8 +47,8 @@ def read(given: Mapping[str, Any], options: Options) -> Contents:
             for key, values in given.items()
             if key not in _OWN_KEYS
         },
-        place=lambda row: f"presented_items[{row}]",
     )
+    return Reading(data)
 
 
 def _word(word: Any) -> str:

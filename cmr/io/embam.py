@@ -1,131 +1,233 @@
-"""EMBAM and Behavioral Toolbox files: find the structs that hold lists, and choose among them."""
+"""EMBAM and Behavioral Toolbox structs: matrices of lists by events, with numbers from 1."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from cmr.data import INTRUSION, RecallData, arrays, concat
 from cmr.data.arrays import Array
 from cmr.errors import InputError, unknown
-from cmr.io import items, jaxcmr
-from cmr.io.checks import check_padding
-from cmr.io.contents import Contents, find_name
-from cmr.io.embam_struct import Struct, StructReader, as_wide
-from cmr.io.matlab import read_mat
-from cmr.io.options import Options, spelled
+from cmr.io import checks, jaxcmr, matlab, pools
+from cmr.io.checks import refuse_cell, refuse_gaps, whole_matrix, widened
+from cmr.io.names import field_name, find_name, plain_name, spelled
+from cmr.io.reading import Reading
+
+_REPEAT = -2
+_CODES = "give serial positions from 1, with 0 to pad, -1 for an intrusion and -2 for a repeat"
+_NOT_FIELDS = {
+    *("recalls", "recitemnos", "recitems", "times", "intrusions", "subject", "listlength"),
+    *("presitemnos", "presitems", "item", "itemno", "serialpos", "mixedsources"),
+}
 
 
-def read(given: Path | Struct, options: Options) -> Contents:
-    variables = read_mat(given, skip=("rec", "rec_items")) if isinstance(given, Path) else given
-    groups = dict(_groups(variables, ""))
+def read(given: Any, group: str | None = None, list_length: int | None = None) -> Reading:
+    variables = matlab.read_mat(given) if isinstance(given, Path) else given
+    groups = {name: struct for name, struct in matlab.structs(variables) if _holds_lists(struct)}
     if not groups:
         raise InputError(
             "it has no struct with the field recalls, or with pres_itemnos and rec_itemnos; "
             f"its variables are {', '.join(variables) or 'none'}"
         )
-    if options.group is not None:
-        names = [_group_name(name.strip(), groups) for name in options.group.split(",")]
-        groups = {name: groups[name] for name in names}
-    parts = {name: _read_group(name, struct, options) for name, struct in groups.items()}
+    names = list(groups) if group is None else [_group_name(n, groups) for n in group.split(",")]
+    parts = {name: _read_group(name, groups[name], list_length) for name in names}
     by_last_name = {name.rpartition(".")[2]: part for name, part in parts.items()}
-    if options.group is None and by_last_name.keys() == {"full", "co", "sh"}:
-        return _without_practice(**by_last_name)
+    if group is None and by_last_name.keys() == {"full", "co", "sh"}:
+        return Reading(_without_practice(**by_last_name))
     lengths = [length for part in parts.values() for length in np.unique(part.list_length)]
-    if options.group is None and len(set(lengths)) < len(lengths):
+    if group is None and len(set(lengths)) < len(lengths):
         raise InputError(
             f"it holds several groups of lists ({', '.join(parts)}); choose with "
             f"{spelled('group', 'NAME')}, with commas between several"
         )
-    return _joined(list(parts.values()))
+    return Reading(_joined(list(parts.values())))
 
 
-def _groups(struct: Struct, name: str) -> Iterator[tuple[str, Struct]]:
-    if find_name("recalls", struct) or (
-        find_name("pres_itemnos", struct) and find_name("rec_itemnos", struct)
-    ):
-        yield name, struct
-    for key, member in struct.items():
-        if isinstance(member, Mapping):
-            yield from _groups(member, f"{name}.{key}" if name else key)
+def _holds_lists(struct: Mapping[str, Any]) -> bool:
+    has = {plain_name(name) for name in struct}
+    return "recalls" in has or has >= {"presitemnos", "recitemnos"}
 
 
-def _group_name(wanted: str, groups: Mapping[str, Struct]) -> str:
-    matches = [name for name in groups if f".{name}".endswith(f".{wanted}")]
+def _group_name(wanted: str, groups: Mapping[str, Any]) -> str:
+    matches = [name for name in groups if f".{name}".endswith(f".{wanted.strip()}")]
     if len(matches) != 1:
-        raise unknown("group", wanted, groups)
+        raise unknown("group", wanted.strip(), groups)
     return matches[0]
 
 
-def _read_group(name: str, struct: Struct, options: Options) -> Contents:
+def _read_group(name: str, struct: Mapping[str, Any], list_length: int | None) -> RecallData:
     try:
         if "pres_itemids" in struct:
-            contents = jaxcmr.contents_of(struct)
-        else:
-            contents = StructReader(struct).read(options.list_length)
+            return jaxcmr.read(struct).data
+        return _Struct(struct).read(list_length)
     except InputError as error:
         raise InputError(f"in {name}, {error}" if name else str(error)) from None
-    if name:
-        contents.place = lambda row: f"row {row + 1} of {name}"
-    return contents
 
 
-def _without_practice(full: Contents, co: Contents, sh: Contents) -> Contents:
+def _without_practice(full: RecallData, co: RecallData, sh: RecallData) -> RecallData:
     """Polyn's control and shift lists, in the order in which `full` has them."""
 
-    def keys(part: Contents) -> list[tuple[Any, ...]]:
-        if part.presented is None or part.subject is None:
+    def keys(part: RecallData) -> list[tuple[Any, ...]]:
+        if part.presented is None:
             raise InputError(f"choose among full, co and sh with {spelled('group', 'NAME')}")
         return list(zip(part.subject.tolist(), map(tuple, part.presented.tolist()), strict=True))
 
     tested = {*keys(co), *keys(sh)}
-    rows = np.flatnonzero([key in tested for key in keys(full)])
-    if len(rows) != len(co.recalls) + len(sh.recalls):
+    data = full[[key in tested for key in keys(full)]]
+    if len(data) != len(co) + len(sh):
         raise InputError(f"co and sh are not part of full; give {spelled('group', 'NAME')}")
-    for name in ("recalls", "list_length", "presented", "subject", "times"):
-        if getattr(full, name) is not None:
-            setattr(full, name, getattr(full, name)[rows])
     kept = ("session", "list_type", "pres_task")
-    full.fields = {name: values[rows] for name, values in full.fields.items() if name in kept}
-    place = full.place
-    full.place = lambda row: place(rows[row])
-    return full
+    return data.replace(fields={name: data.fields[name] for name in data.fields if name in kept})
 
 
-def _joined(parts: list[Contents]) -> Contents:
+def _joined(parts: list[RecallData]) -> RecallData:
     """Several groups as one, with what all of them have."""
     if len(parts) == 1:
         return parts[0]
+    shared = [name for name in parts[0].fields if all(name in part.fields for part in parts)]
+    lacking = {n: None for n in ("presented", "words") for p in parts if getattr(p, n) is None}
+    return concat(p.replace(fields={n: p.fields[n] for n in shared}, **lacking) for p in parts)
 
-    def stack(blocks: list[Any], padding: Any) -> Array | None:
-        if any(block is None for block in blocks):
+
+class _Struct:
+    def __init__(self, struct: Mapping[str, Any]) -> None:
+        self.struct = struct
+        # One list, or one response per list, has been squeezed to a vector.
+        matrices = [self.get(name) for name in ("recalls", "rec_itemnos", "pres_itemnos")]
+        heights = [len(m) for m in matrices if m is not None and arrays.copied("it", m).ndim == 2]
+        self.count = max(heights, default=0) or np.size(self.get("subject"))
+
+    def get(self, name: str) -> Any:
+        return self.struct.get(find_name(name, self.struct) or "")
+
+    def rows(self, name: str) -> Array | None:
+        """A field with a row per list."""
+        if find_name(name, self.struct) is None:
             return None
-        if any(block.ndim == 2 for block in blocks):
-            blocks = [
-                block if block.ndim == 2 else block[:, None].repeat(part.list_length.max(), axis=1)
-                for block, part in zip(blocks, parts, strict=True)
-            ]
-            width = max(block.shape[1] for block in blocks)
-            check_padding(sum(map(len, blocks)), width, sum(block.size for block in blocks))
-            blocks = [as_wide(block, width, padding) for block in blocks]
-        return np.concatenate(blocks)
-
-    paddings = {"recalls": 0, "list_length": 0, "presented": -1, "subject": 0, "times": 0}
-    joined = Contents(recalls=None, first_number=1)
-    for name, padding in paddings.items():
-        setattr(joined, name, stack([getattr(part, name) for part in parts], padding))
-    for name in parts[0].fields:
-        if (values := stack([part.fields.get(name) for part in parts], 0)) is not None:
-            joined.fields[name] = values
-    if all(part.words is not None for part in parts):
-        numbers = np.concatenate([np.flatnonzero(part.words != "") for part in parts])
-        words = np.concatenate([part.words[part.words != ""] for part in parts])
-        joined.words, wrong = items.word_pool(numbers, words)
-        if wrong.any():
+        values = self.array(self.get(name))
+        if values.size == 0:
+            return np.zeros((self.count, 0))
+        if values.ndim < 2 or (values.ndim == 2 and len(values) == 1):
+            values = values.reshape(-1, 1) if values.size == self.count else values.reshape(1, -1)
+        if values.ndim != 2 or len(values) != self.count:
             raise InputError(
-                f"the groups give the number {numbers[wrong][0] + 1} to different words; "
-                f"read them one at a time with {spelled('group', 'NAME')}"
+                f"{name} has shape {values.shape}, but there are {self.count:,} lists; "
+                "give it a row for each"
             )
-    places = [(part, row) for part in parts for row in range(len(part.recalls))]
-    joined.place = lambda row: places[row][0].place(places[row][1])
-    return joined
+        return values
+
+    def array(self, value: Any) -> Array:
+        """Numbers, or a cell array of labels with None for an empty cell."""
+        if not isinstance(value, list) and np.asarray(value).dtype != object:
+            return widened(np.asarray(value))
+        nested = np.ndim(value) == 2 if isinstance(value, np.ndarray) else None
+        nested = nested or (isinstance(value, list) and all(isinstance(v, list) for v in value))
+        rows = value if nested else [value if np.iterable(value) else [value]]
+        cells = [[cell if np.isscalar(cell) else None for cell in row] for row in rows]
+        values = arrays.matrix("a cell array", cells, None)
+        values = values.astype(object) if values.dtype.kind == "U" else values
+        # A version 7.3 cell array arrives flat, column after column.
+        flat = not nested and values.size % self.count == 0
+        return values.reshape((self.count, -1), order="F") if flat else values
+
+    def whole(self, name: str, low: int, meaning: str) -> Array | None:
+        values = self.rows(name)
+        return None if values is None else whole_matrix(name, values, low, meaning, nan=0)
+
+    def read(self, list_length: int | None) -> RecallData:
+        numbers = self.whole("pres_itemnos", 0, "give word-pool numbers from 1, with 0 to pad")
+        stated = self.get("list_length") if list_length is None else list_length
+        lengths = checks.list_lengths(stated, numbers, self.count)
+        presented = None if numbers is None else numbers - 1
+        recalls, recalled = self.recalls(presented, lengths)
+        subject = self.rows("subject")
+        return RecallData(
+            recalls,
+            lengths,
+            presented,
+            subject=None if subject is None else subject[:, :1],
+            times=self.times(recalls),
+            fields=self.fields(lengths, recalls.shape[1]),
+            **({} if presented is None else self.words(presented, recalls, recalled)),
+        )
+
+    def recalls(self, presented: Array | None, lengths: Array) -> tuple[Array, Array]:
+        """Serial positions, and the pool row of each intrusion."""
+        recalls = self.whole("recalls", _REPEAT, _CODES)
+        numbers = self.whole("rec_itemnos", -(2**31), "give word-pool numbers")
+        if recalls is not None:
+            checks.refuse_past_end("recalls", recalls, lengths)
+            refuse_gaps("recalls", recalls, recalls != 0)
+        if presented is None or numbers is None:
+            assert recalls is not None
+            mend = "a repeat's position comes from rec_itemnos and pres_itemnos; add them"
+            refuse_cell("recalls", recalls, recalls == _REPEAT, mend)
+            return recalls, np.full(recalls.shape, -1)
+        numbers = numbers if recalls is None else _as_wide(numbers, recalls.shape[1], 0)
+        found = pools.positions_of(numbers - 1, numbers != 0, presented)
+        if recalls is None:
+            refuse_gaps("rec_itemnos", numbers, numbers != 0)
+            recalls = found
+        named = np.take_along_axis(presented, np.maximum(recalls - 1, 0), axis=1) + 1
+        wrong = (recalls > 0) & (named != numbers)
+        wrong |= ((recalls == _REPEAT) & (found <= 0)) | ((recalls == INTRUSION) & (found > 0))
+        mend = "rec_itemnos and pres_itemnos say otherwise; score the recalls again"
+        refuse_cell("recalls", recalls, wrong, mend)
+        recalled = np.where(recalls == INTRUSION, np.maximum(numbers, 0) - 1, -1)
+        return np.where(recalls == _REPEAT, found, recalls), recalled
+
+    def times(self, recalls: Array) -> Array | None:
+        times = self.rows("times")
+        if times is None:
+            return None
+        times = _as_wide(arrays.numbers("times", times).astype(float), recalls.shape[1], np.nan)
+        wrong = ((times < 0) | np.isinf(times)) & (recalls != 0)
+        refuse_cell("times", times, wrong, "give ms since recall began, or NaN where unknown")
+        checks.refuse_other_clocks("times", times, recalls != 0, "remove the field")
+        return times
+
+    def words(self, presented: Array, recalls: Array, recalled: Array) -> dict[str, Any]:
+        """`RecallData`'s words and recalled."""
+        given = self.array(self.get("pres_items"))
+        if given.shape != presented.shape or arrays.missing(given)[presented >= 0].any():
+            return {"recalled": recalled}
+        studied, wrong = presented >= 0, np.zeros(presented.shape, dtype=bool)
+        text = given[studied].astype(str).astype(object)
+        pool, wrong[studied] = pools.word_pool(presented[studied], text)
+        refuse_cell("pres_items", given, wrong, "an earlier word has its number in pres_itemnos")
+        words, said = pool.tolist(), self.array(self.get("rec_items"))
+        rows = np.full(recalls.shape, -1)
+        if said.shape == recalls.shape:
+            names = [word if isinstance(word, str) else "" for word in said[recalls == INTRUSION]]
+            words, rows[recalls == INTRUSION] = pools.name_intrusions(words, names)
+            # A word that was scored as an intrusion stays one, whatever it is called.
+            rows[pools.positions_of(rows, rows >= 0, presented) > 0] = -1
+        words, recalled = pools.moved_past(words, np.where(rows < 0, recalled, -1), len(pool))
+        return {"words": words, "recalled": np.maximum(recalled, rows)}
+
+    def fields(self, lengths: Array, responses: int) -> dict[str, Array]:
+        studied = np.arange(lengths.max(initial=0)) < lengths[:, None]
+        width = studied.shape[1]
+        nested = self.get("pres") if isinstance(self.get("pres"), Mapping) else {}
+        fields = {}
+        for name, value in {**nested, **self.struct}.items():
+            if plain_name(name) in _NOT_FIELDS or isinstance(value, Mapping):
+                continue
+            values = self.array(value)
+            if values.dtype.kind not in "biufOU" or values.ndim > 2 or arrays.missing(values).all():
+                continue
+            matrix = np.atleast_2d(values)
+            # Where there are as many recalls as items, only its name ties a matrix to study.
+            of_study = name not in self.struct or name.startswith(("pres", "condition"))
+            of_study |= matrix.shape[1] == width != responses
+            if values.size == self.count and self.count in matrix.shape:
+                fields[field_name(name)] = values.ravel()
+            elif of_study and matrix[:, :width].shape == studied.shape:
+                fields[field_name(name)] = checks.per_list_if_constant(matrix[:, :width], studied)
+        return fields
+
+
+def _as_wide(values: Array, width: int, padding: Any) -> Array:
+    extra = max(0, width - values.shape[1])
+    return np.pad(values[:, :width], ((0, 0), (0, extra)), constant_values=padding)

@@ -1,17 +1,19 @@
 """Gather a table's study and recall events into lists, and score the recalls."""
 
+import re
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from cmr.data import INTRUSION
+from cmr.data import INTRUSION, arrays
 from cmr.data.arrays import Array
+from cmr.data.frame import UNKNOWN_WORD
 from cmr.errors import InputError
-from cmr.io.checks import check_padding
-from cmr.io.columns import Labels, Table, as_integers_if_whole, mostly_distinct
-from cmr.io.contents import per_list_if_constant
-from cmr.io.items import folded, positions_of
+from cmr.io import pools
+from cmr.io.checks import check_padding, per_list_if_constant
+from cmr.io.names import folded
+from cmr.io.table import Labels, Table
 from cmr.limits import MAX_LIST_LENGTH, MAX_RESPONSES
 
 
@@ -20,45 +22,42 @@ def number_lists(keys: list[Array]) -> Array:
     number = np.zeros(len(keys[0]), dtype=np.int64)
     for key in keys:
         number = number * (int(key.max()) + 1) + key
-        if number.max() < 4 * len(number):
-            number = (np.bincount(number) > 0).cumsum()[number] - 1
-        else:
+        if number.max() > len(number):
             number = np.unique(number, return_inverse=True)[1]
-    return number
+    return ((np.bincount(number) > 0).cumsum() - 1)[number]
+
+
+def study_order(labels: Labels) -> Array:
+    """Codes that sort as lists and sessions are numbered, with L2 before L10."""
+    if labels.distinct.dtype.kind != "O":
+        return labels.ranks()
+    padded = [re.sub(r"\d+", lambda n: n[0].zfill(20), str(x)) + f" {x}" for x in labels.distinct]
+    return Labels(labels.codes, np.array(padded)).ranks()
 
 
 class Events:
     """The rows of one phase, study or recall, laid out as a matrix of lists by events."""
 
-    def __init__(self, rows: Array, list_of_row: Array, order: Array, count: int) -> None:
-        """`order` holds a whole number for each of `rows`, to sort a list by."""
-        self.rows, self.list, self.order = rows, list_of_row[rows], order
-        span = np.int64(order.max(initial=0)) + 1
-        key = self.list * span + order
-        self.tied = np.zeros(len(rows), dtype=bool)
-        if not (key[1:] > key[:-1]).all():
-            ascending = _ascending(key)
-            self.rows, key = rows[ascending], key[ascending]
-            self.list, self.order = np.divmod(key, span)
-            self.tied[1:] = key[1:] == key[:-1]
-        bounds = np.searchsorted(self.list, np.arange(count + 1, dtype=self.list.dtype))
-        self.starts, self.counts = bounds[:-1], np.diff(bounds)
-
-    def lay_out(self, table: Table, limit: int, kind: str) -> None:
-        if (self.counts > limit).any():
-            row = self.rows[self.starts[np.argmax(self.counts > limit)] + limit]
+    def __init__(self, table: Table, rows: Array, lists: Array, order: Array, limit: int) -> None:
+        """`lists` numbers every row's list, and `order` has a whole number for each of `rows`."""
+        key = lists[rows] * (np.int64(order.max(initial=0)) + 1) + order
+        ascending = np.argsort(key, kind="stable")
+        self.rows, self.order = rows[ascending], order[ascending]
+        self.list = lists[self.rows]
+        self.tied = np.diff(key[ascending], prepend=-1) == 0
+        self.counts = np.bincount(self.list, minlength=lists.max() + 1)
+        self.starts = self.counts.cumsum() - self.counts
+        if self.counts.max() > limit:
             raise InputError(
-                f"{table.where(row)}: its list has more than {limit:,} {kind}, which is the "
-                "limit; check that each list has a number of its own"
+                f"{table.where(self.rows[self.starts[self.counts.argmax()] + limit])}: its list "
+                f"has more than {limit:,} such rows, which is the limit; check that each list has "
+                "a number of its own"
             )
-        width = int(self.counts.max(initial=0))
-        check_padding(len(self.counts), width, len(table))
-        self.present = np.arange(width) < self.counts[:, None]
+        check_padding(len(self.counts), int(self.counts.max()), len(table))
+        self.present = np.arange(self.counts.max()) < self.counts[:, None]
 
     def matrix(self, values: Array, padding: Any) -> Array:
         """One value for each of `rows`, as a matrix."""
-        if values.size == self.present.size:
-            return values.reshape(self.present.shape)
         matrix = np.full(self.present.shape, padding, dtype=values.dtype)
         matrix[self.present] = values
         return matrix
@@ -67,91 +66,100 @@ class Events:
     def first_rows(self) -> Array:
         return self.rows[self.starts]
 
-
-def _ascending(keys: Array) -> Array:
-    """`np.argsort`, by putting each key in its own slot when they are distinct and dense."""
-    if keys.max() < 8 * len(keys):
-        slots = np.full(keys.max() + 1, -1, dtype=np.int32)
-        slots[keys] = np.arange(len(keys), dtype=np.int32)
-        if len(ascending := slots[slots >= 0]) == len(keys):
-            return ascending
-    return np.argsort(keys, kind="stable")
-
-
-def lay_out(table: Table, study: Events, recall: Events, list_column: str) -> None:
-    """Check that the events make lists of a possible size."""
-    mend = "that list has recalls but no study rows; check its subject, session and number"
-    empty = study.counts == 0
-    table.refuse(list_column, empty[empty], mend, recall.rows[recall.starts[empty]])
-    study.lay_out(table, MAX_LIST_LENGTH, "studied items")
-    recall.lay_out(table, MAX_RESPONSES, "responses")
-
-
-def serial_positions(study: Events, recall: Events, items: Array) -> Array:
-    """The matrix of serial positions, given a code for the item of every row."""
-    studied = study.matrix(items[study.rows], -2)
-    return positions_of(recall.matrix(items[recall.rows], -1), recall.present, studied)
-
-
-def word_text(distinct: Array) -> Array:
-    """Items as text, with 7.0 as 7."""
-    if pd.api.types.infer_dtype(distinct) == "string":
-        return distinct
-    whole = (int(x) if isinstance(x, float) and x.is_integer() else x for x in distinct.tolist())
-    return np.array([str(item) for item in whole], dtype=object)
-
-
-def loose_codes(words: Array) -> Array:
-    """Codes that are equal for words that differ only in case and in the spaces around them."""
-    return pd.factorize(np.array([*map(folded, words.tolist())], dtype=object))[0]
-
-
-def positions_by_word(study: Events, recall: Events, codes: Array, words: Array) -> Array:
-    """`serial_positions`, where a recall with no exact match may differ in case and spaces."""
-    positions = serial_positions(study, recall, codes)
-    unmatched = positions == INTRUSION
-    if not unmatched.any():
-        return positions
-    loose = loose_codes(words)
-    if loose.max() + 1 == len(words):
-        return positions
-    return np.where(unmatched, serial_positions(study, recall, loose[codes]), positions)
-
-
-def sorted_pool(study: Events, codes: Array, words: Array) -> tuple[Array, Array]:
-    """The studied words in alphabetical order, and each study event's index among them."""
-    studied = codes[study.rows]
-    used = np.flatnonzero(np.bincount(studied, minlength=len(words)))
-    text = words[used].tolist()
-    used = used[sorted(range(len(text)), key=text.__getitem__)]
-    index = np.empty(len(words), dtype=np.int32)
-    index[used] = np.arange(len(used))
-    return words[used], index[studied]
-
-
-def study_field(table: Table, name: str, study: Events) -> Array | None:
-    """A column's study rows, per list or per item; None if they are all blank."""
-    column = table.frame[name]
-    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
-        values = as_integers_if_whole(column.to_numpy()[study.rows])
-        if values.dtype.kind == "f" and np.isnan(values).all():
+    def field(self, labels: Labels) -> Array | None:
+        """A column at these rows, per list or per item; None if they are all blank."""
+        if labels.codes[self.rows].max() < 0:
             return None
-        return per_list_if_constant(study.matrix(values, 0), study.present)
-    if isinstance(column.dtype, pd.StringDtype) and mostly_distinct(column):
-        blank: Any = None
-        text = column.iloc[study.rows].to_numpy(dtype=object, na_value=blank)
-        return per_list_if_constant(study.matrix(text, None), study.present)
-    codes, distinct = table.labels(name)
-    codes = codes[study.rows]
-    if codes.max(initial=-1) < 0:
-        return None
-    shaped = per_list_if_constant(study.matrix(codes, codes[0]), study.present)
-    return decoded(Labels(shaped, distinct))
+        rows = self.matrix(self.rows, self.rows[0])
+        constant = per_list_if_constant(labels.codes[rows], self.present).ndim == 1
+        values = labels.at(rows[:, 0] if constant else rows)
+        if not constant and values.dtype.kind in "biuf":
+            values[~self.present] = 0
+        return values
 
 
-def decoded(labels: Labels) -> Array:
-    """The labels themselves, with None or NaN for blanks."""
-    if labels.codes.min(initial=0) >= 0:
-        return labels.distinct[labels.codes]
-    blank: Any = np.nan if labels.distinct.dtype.kind in "iuf" else None
-    return np.append(labels.distinct, blank)[labels.codes]
+def gather(
+    table: Table, lists: Array, studied: Array, recalled: Array, order: Array, list_column: str
+) -> tuple[Events, Events]:
+    """The study and the recall events, given each row's list, phase and place in order."""
+    study, recall = (
+        Events(table, np.flatnonzero(phase), lists, order[phase], limit)
+        for phase, limit in ((studied, MAX_LIST_LENGTH), (recalled, MAX_RESPONSES))
+    )
+    mend = "that list has recalls but no study rows; check its subject, session and number"
+    table.refuse(list_column, study.counts[lists] == 0, mend)
+    return study, recall
+
+
+def word_labels(table: Table, name: str) -> Labels:
+    """A column of items as text, with 7.0 as 7. The last distinct word is the blank."""
+    codes, distinct = table.labels(name, words=True)
+    whole = (int(x) if isinstance(x, float) and x.is_integer() else x for x in distinct.tolist())
+    merged, words = pd.factorize(np.array([str(item) for item in whole], dtype=object))
+    return Labels(np.append(merged, -1)[codes], np.append(words, ""))
+
+
+def score(
+    table: Table, study: Events, recall: Events, item: str, number: str, numbers: Array | None
+) -> dict[str, Any]:
+    """`RecallData`'s recalls, presented, words and recalled.
+
+    The column `item` holds words. `numbers` holds each row's pool row if the column `number` states
+    them, negative where it does not. Without them, the pool is in alphabetical order.
+    """
+    codes, words = word_labels(table, item)
+    shown, said = codes[study.rows], codes[recall.rows]
+    table.refuse(item, shown < 0, "every studied item needs one", study.rows)
+    loose = pd.factorize(np.array([*map(folded, words)], dtype=object))[0]
+    positions = _positions(study, recall, shown, said)
+    if loose.max() + 1 < len(words):
+        alike = _positions(study, recall, loose[shown], loose[said])
+        positions = np.where(positions == INTRUSION, alike, positions)
+    if numbers is None:
+        used = np.flatnonzero(np.bincount(shown))
+        pool, rank = arrays.encode(item, words[used])
+        presented = study.matrix(rank[np.searchsorted(used, np.arange(used[-1] + 1))][shown], -1)
+        recalled = np.full(len(said), -1)
+    else:
+        presented, recalled = study.matrix(numbers[study.rows], -1), numbers[recall.rows]
+        pool = pools.word_pool(numbers[study.rows], words[shown])[0]
+        first = np.zeros(len(pool), dtype=loose.dtype)
+        first[numbers[study.rows]] = loose[shown]
+        wrong = first[numbers[study.rows]] != loose[shown]
+        table.refuse(number, wrong, "another word has that number", study.rows)
+        by_number = _positions(study, recall, numbers[study.rows], recalled)
+        positions = np.where(said < 0, by_number, positions)
+        named = presented[recall.list, np.maximum(positions, 1) - 1]
+        wrong = (recalled >= 0) & np.where(positions > 0, named != recalled, by_number > 0)
+        table.refuse(item, wrong, f"its study row has another {number}", recall.rows)
+
+    # An intrusion goes by its word, or else by its number.
+    intruded = positions == INTRUSION
+    kinds, kind = np.unique(said[intruded], return_inverse=True)
+    known = {*pool.tolist()}
+    names = [w if w in known or not UNKNOWN_WORD.fullmatch(w) else "" for w in words[kinds]]
+    recalled = np.where(intruded, np.maximum(recalled, -1), -1)
+    longer, rows = pools.name_intrusions(pool.tolist(), names)
+    recalled[np.flatnonzero(intruded)[rows[kind] >= 0]] = -1
+    longer, recalled = pools.moved_past(longer, recalled, len(pool))
+    recalled[intruded] = np.maximum(recalled[intruded], rows[kind])
+    return {
+        "recalls": recall.matrix(positions, 0),
+        "presented": presented,
+        "words": longer,
+        "recalled": recall.matrix(recalled, -1),
+    }
+
+
+def _positions(study: Events, recall: Events, shown: Array, said: Array) -> Array:
+    """Each recall event's serial position, given a code for the item of every event."""
+    presented, recalled = study.matrix(shown, -2), recall.matrix(said, -1)
+    return pools.positions_of(recalled, recall.present, presented)[recall.present]
+
+
+def stated_numbers(table: Table, name: str, rows: Array, mend: str) -> Array:
+    """Whole numbers at `rows`, with -1 for a blank or a negative code."""
+    filled = table.numbers(name, rows, mend) >= 0
+    numbers = np.full(len(rows), -1)
+    numbers[filled] = table.whole(name, rows[filled], 0, mend)
+    return numbers

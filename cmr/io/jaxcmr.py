@@ -1,6 +1,12 @@
-"""jaxcmr's data sets: dicts of integer matrices with a row per list."""
+"""jaxcmr's data sets, which are dicts of integer matrices with a row per list, and their files.
 
+In an HDF5 file, /data holds the data set with each array transposed. Files written here also have
+/cmr, which jaxcmr does not look at, for everything that a data set has no place for.
+"""
+
+import json
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,37 +14,54 @@ import numpy as np
 from cmr.data import INTRUSION, RecallData, arrays
 from cmr.data.arrays import Array
 from cmr.errors import InputError
-from cmr.io.checks import reading, refuse_cell, refuse_gaps, whole_matrix, widened
-from cmr.io.contents import Contents, assemble, field_name
-from cmr.io.items import check_widths, list_lengths, refuse_past_end
-from cmr.io.options import Options
+from cmr.io import checks
+from cmr.io.checks import refuse_cell, whole_matrix, widened
+from cmr.io.hdf5 import open_hdf5
+from cmr.io.names import field_name
+from cmr.io.pools import check_words
+from cmr.io.reading import Reading
+from cmr.io.sources import with_source
 
 Dataset = dict[str, Array]
 
-_NOT_FIELDS = (
-    "subject",
-    "listLength",
-    "pres_itemnos",
-    "pres_itemids",
-    "times",
-    "irt",
-    "intrusions",
+VERSION = 2
+"""Of /cmr. Version 2 added the words that intruded, and words without similarities."""
+
+_NOT_FIELDS = {
+    *("subject", "listLength", "pres_itemnos", "pres_itemids", "times", "irt", "intrusions"),
+    *("list_length", "mixed_sources"),
+}
+_NO_POOL = (
+    "these data have no pres_itemids, the word-pool numbers; leave out words and similarities"
 )
 
 
 def read_dataset(file: Any) -> Dataset:
-    """The arrays under /data in an HDF5 file, as jaxcmr loads them: with a row per list."""
-    from cmr.io.hdf5 import read_hdf5
+    """Read a jaxcmr file as jaxcmr does.
 
-    with reading(file) as path:
-        return dataset_in(read_hdf5(path, skip=("cmr",)))
+    Parameters
+    ----------
+    file : str or path
+
+    Returns
+    -------
+    dict
+        The arrays under /data, each with a row per list.
+    """
+    with checks.reading(file) as path, open_hdf5(path) as opened:
+        return _arrays(opened, "data")
 
 
-def dataset_in(file: Mapping[str, Any]) -> Dataset:
-    if not isinstance(file.get("data"), dict):
-        raise InputError("it has no group called /data, where jaxcmr keeps its arrays")
-    members = file["data"].items()
-    return {key: np.ascontiguousarray(one) for key, one in members if isinstance(one, np.ndarray)}
+def _arrays(file: Any, group: str) -> Dataset:
+    if not hasattr(file.get(group), "items"):
+        raise InputError(f"it has no group called /{group}, where jaxcmr keeps its arrays")
+    return {
+        key: np.ascontiguousarray(
+            np.asarray((one.asstr() if one.dtype.kind in "OS" else one)[()]).T
+        )
+        for key, one in file[group].items()
+        if getattr(one, "shape", None) is not None
+    }
 
 
 def is_dataset(given: Mapping[str, Any]) -> bool:
@@ -54,39 +77,98 @@ def is_dataset(given: Mapping[str, Any]) -> bool:
 
 
 def from_dataset(dataset: Mapping[str, Any], *, drop_repeated_words: bool = False) -> RecallData:
-    """A jaxcmr data set, of NumPy or JAX arrays, as `RecallData`. `cmr.load` takes one too."""
-    return assemble(contents_of(dataset), Options(drop_repeated_words=drop_repeated_words))
+    """Turn a jaxcmr data set into `RecallData`, as `cmr.load` does.
+
+    Parameters
+    ----------
+    dataset : dict of NumPy or JAX arrays
+    drop_repeated_words : bool, default False
+        Leave out the lists that study a word twice.
+
+    Returns
+    -------
+    RecallData
+    """
+    data = with_source(read(dataset), None)
+    return data[~data.lists.has_repeated_words] if drop_repeated_words else data
 
 
-def contents_of(dataset: Mapping[str, Any]) -> Contents:
+def read(given: Path | Mapping[str, Any]) -> Reading:
+    if not isinstance(given, Path):
+        return _read_arrays(given)
+    with open_hdf5(given) as file:
+        dataset = _arrays(file, "data")
+        reading = _read_arrays(dataset)
+        if "cmr" not in file:
+            return reading
+        return Reading(_restored(reading.data, dataset, _arrays(file, "cmr")), find_source=False)
+
+
+def _read_arrays(dataset: Mapping[str, Any]) -> Reading:
     for key in ("recalls", "pres_itemnos"):
         if key not in dataset:
             raise InputError(f"there is no {key}; jaxcmr data need recalls and pres_itemnos")
     codes = "give serial positions from 1, with 0 to pad"
     recalls = whole_matrix("recalls", dataset["recalls"], INTRUSION, codes)
     numbers = whole_matrix("pres_itemnos", dataset["pres_itemnos"], 0, codes)
-    check_widths(numbers, recalls)
+    checks.check_widths(numbers, recalls)
     studied = numbers > 0
-    lengths = list_lengths(dataset.get("listLength"), numbers, len(numbers))
+    lengths = checks.list_lengths(dataset.get("listLength"), numbers, len(numbers))
     mend = "jaxcmr numbers a list's items from 1, and keeps word-pool numbers in pres_itemids"
     refuse_cell("pres_itemnos", numbers, numbers > np.arange(1, numbers.shape[1] + 1), mend)
-    refuse_past_end("recalls", recalls, lengths)
-    refuse_gaps("recalls", recalls, recalls != 0)
+    checks.refuse_past_end("recalls", recalls, lengths)
+    checks.refuse_gaps("recalls", recalls, recalls != 0)
 
-    contents = Contents(recalls, lengths, subject=dataset.get("subject"), first_number=1)
+    presented, why_unnumbered = None, ""
     if "pres_itemids" in dataset:
         mend = "give a word-pool number from 1 for each item of pres_itemnos"
         pool = whole_matrix("pres_itemids", dataset["pres_itemids"], 0, mend)
         arrays.require_shape("pres_itemids", pool, numbers.shape, mend)
         refuse_cell("pres_itemids", pool, (pool > 0) != studied, mend)
-        contents.presented = pool - 1
-    else:
-        contents.presented, contents.numbering = numbers - 1, "list"
-    for key, values in dataset.items():
-        shapes = (numbers.shape, lengths.shape, (len(lengths), 1))
-        if _is_field(key) and np.shape(values) in shapes:
-            contents.fields[field_name(key)] = widened(np.asarray(values))
-    return contents
+        presented = pool - 1
+    elif (studied & (numbers != np.arange(1, numbers.shape[1] + 1))).any():
+        # These numbers tell which items of a list are one word, but nothing across lists.
+        own = numbers - 1 + numbers.shape[1] * np.arange(len(numbers))[:, None]
+        presented, why_unnumbered = np.where(studied, own, -1), _NO_POOL
+    shapes = (numbers.shape, lengths.shape, (len(lengths), 1))
+    fields = {
+        field_name(key): widened(np.asarray(values))
+        for key, values in dataset.items()
+        if _is_field(key) and np.shape(values) in shapes
+    }
+    data = RecallData(recalls, lengths, presented, subject=dataset.get("subject"), fields=fields)
+    return Reading(data, why_unnumbered=why_unnumbered)
+
+
+def _restored(data: RecallData, dataset: Dataset, extras: Dataset) -> RecallData:
+    """The data as they were written, given what /data and /cmr hold."""
+    description = json.loads(extras["description"].tobytes())
+    if description["version"] > VERSION:
+        raise InputError("a later release of cmr wrote this file; upgrade to read it")
+    responses = whole_matrix("/cmr/responses", extras["responses"], INTRUSION, "it is damaged")
+    if not np.array_equal(scored_recalls(responses, data.lists.width), dataset["recalls"]):
+        raise InputError(
+            "/data/recalls was changed after cmr wrote the file; delete /cmr to read /data alone"
+        )
+    if words := description["words"]:
+        check_words(len(words), max(map(len, words)), 10 * len(words))
+    fields = dict(data.fields)
+    for name, coding in description["fields"].items():
+        key, labels = Coding(**coding)
+        fields.pop(field_name(key), None)
+        fields[name] = values = dataset[key]
+        if labels is not None:
+            refuse_cell(key, values, (values < 0) | (values > len(labels)), "it has no label")
+            fields[name] = np.array([None, *labels], dtype=object)[values]
+    return data.replace(
+        recalls=responses,
+        words=words,
+        recall_period=description["recall_period"],
+        subject=fields.pop("subject"),
+        source=fields.pop("source", None),
+        fields=fields,
+        **{name: extras.get(name) for name in ("times", "similarity", "recalled")},
+    )
 
 
 def _is_field(key: str) -> bool:
@@ -102,10 +184,21 @@ class Coding(NamedTuple):
 
 
 def to_dataset(data: RecallData, *, keep_repeats: bool = False) -> Dataset:
-    """`data` as jaxcmr holds it.
+    """Turn `RecallData` into a data set as jaxcmr holds it.
 
-    Intrusions are deleted, and repeats too unless `keep_repeats` is set. Text labels become codes
-    from 1, in sorted order. Times, words, similarities and the recall period have no place.
+    Intrusions are deleted. Text labels become codes from 1, in sorted order. Times, words,
+    similarities and the recall period have no place.
+
+    Parameters
+    ----------
+    data : RecallData
+    keep_repeats : bool, default False
+        Keep further recalls of a word.
+
+    Returns
+    -------
+    dict
+        Integer matrices with a row per list.
     """
     return coded_dataset(data, keep_repeats)[0]
 
@@ -117,7 +210,7 @@ def coded_dataset(
     recalls = scored_recalls(data.recalls, lists.width, keep_repeats)
     dataset = {
         "listLength": lists.list_length.astype(np.int64)[:, None],
-        "pres_itemnos": lists.studied * np.arange(1, lists.width + 1),
+        "pres_itemnos": _item_numbers(lists.first_positions),
         "recalls": recalls,
     }
     if lists.presented is not None:
@@ -130,7 +223,7 @@ def coded_dataset(
         if values is None:
             continue
         key = "listtype" if name == "list_type" else name
-        simple = name.isidentifier() and _is_field(name) and field_name(name) == name
+        simple = name.isidentifier() and _is_field(name) and name in ("source", field_name(name))
         if name != "subject" and (not simple or name.startswith("field_")):
             key = f"field_{number}"
         labels = None
@@ -139,6 +232,13 @@ def coded_dataset(
         dataset[key] = widened(values[:, None] if values.ndim == 1 else values).copy()
         codings[name] = Coding(key, labels)
     return dataset, codings
+
+
+def _item_numbers(first_positions: Array) -> Array:
+    """Each item's number within its list: words count from 1 as they first appear."""
+    words_so_far = (first_positions == np.arange(1, first_positions.shape[1] + 1)).cumsum(axis=1)
+    numbers = np.take_along_axis(words_so_far, np.maximum(first_positions, 1) - 1, axis=1)
+    return numbers * (first_positions > 0)
 
 
 def _codes(name: str, values: Array, studied: Array) -> tuple[Array, list[Any]]:
@@ -165,3 +265,30 @@ def scored_recalls(recalls: Array, width: int, keep_repeats: bool = False) -> Ar
     scored = np.zeros((len(recalls), max(width, counts.max(initial=0))), dtype=np.int64)
     scored[np.arange(scored.shape[1]) < counts[:, None]] = recalls[keep]
     return scored
+
+
+def write(data: RecallData, path: Path) -> None:
+    import h5py
+
+    dataset, codings = coded_dataset(data)
+    description = {
+        "version": VERSION,
+        "recall_period": data.recall_period,
+        "words": None if data.words is None else data.words.tolist(),
+        "fields": {name: coding._asdict() for name, coding in codings.items()},
+    }
+    extras: dict[str, Any] = {
+        "responses": data.recalls,
+        "recalled": data.recalled if data.names_intrusions else None,
+        "times": data.times,
+        "similarity": data.similarity,
+        # As bytes, because HDF5 cannot put a checksum on strings.
+        "description": np.frombuffer(json.dumps(description).encode(), dtype=np.uint8),
+    }
+    with h5py.File(path, "w", libver=("v110", "v110"), locking=False) as file:
+        for group, members in {"data": dataset, "cmr": extras}.items():
+            for key, values in members.items():
+                if values is not None:
+                    packing = {"compression": 1, "shuffle": True, "fletcher32": True}
+                    options = packing if values.size else {}
+                    file.create_dataset(f"{group}/{key}", data=values.T, **options)

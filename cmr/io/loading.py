@@ -1,19 +1,20 @@
 """`load`: choose a reader, and apply the options."""
 
 import os
-from contextlib import nullcontext, suppress
-from dataclasses import replace
+from contextlib import suppress
 from typing import Any
 
-from cmr.data import RecallData
+from cmr.data import RecallData, concat
 from cmr.data.list_checks import check_recall_period
 from cmr.errors import InputError, whole_number
 from cmr.io import formats, polyn
-from cmr.io.checks import reading
-from cmr.io.contents import assemble
-from cmr.io.options import KEEP, NONE, Options
-from cmr.io.similarity import with_similarity
+from cmr.io.names import NONE, spelled
+from cmr.io.reading import NO_NUMBERS, Reading
+from cmr.io.similarity import opened, with_similarity
+from cmr.io.sources import with_source
 from cmr.limits import MAX_LIST_LENGTH
+
+KEEP = "keep"
 
 
 def load(
@@ -36,10 +37,10 @@ def load(
 
     Parameters
     ----------
-    data : str, path, DataFrame, dict or RecallData
+    data : str, path, DataFrame, dict or RecallData, or a list of these
         ``"polyn2009"``, which is downloaded once; a file in one of the formats; a folder of BIDS
         events; a long table in psifr's layout; or a dict of `RecallData`'s arguments, of jaxcmr's
-        or EMBAM's arrays, or as the course notebook makes it.
+        or EMBAM's arrays, or as the course notebook makes it. Several are joined by `concat`.
     format : {"embam", "psifr", "jaxcmr", "murdock", "cmr2", "bids", "course"}, optional
         By default the file's name, or the keys or columns, decide.
     group : str, optional
@@ -64,7 +65,7 @@ def load(
         The companions of a CMR2 study file, if they are not named ``*_recs.txt`` and
         ``*_subject_ids.txt`` after its ``*_data.txt``. Murdock text can take `subjects` too.
     drop_repeated_words : bool, default False
-        Leave out the lists that study a word twice, instead of refusing the data.
+        Leave out the lists that study a word twice.
 
     Returns
     -------
@@ -78,37 +79,64 @@ def load(
     for name, value in {"format": format, "group": group, "source": source, "times": times}.items():
         if not isinstance(value, str | None):
             raise InputError(f"{name} must be a name, not a {type(value).__name__}")
-    options = Options(
-        group=group,
-        source=source,
-        times=times,
-        similarity=similarity,
-        vectors=vectors,
-        words=words,
-        recall_period=_recall_period(recall_period),
-        list_length=_list_length(list_length),
-        recalls=recalls,
-        subjects=subjects,
-        drop_repeated_words=drop_repeated_words,
-    )
-    if isinstance(data, str) and data.casefold() == polyn.NAME:
-        data, stimuli = polyn.files()
+    period = _recall_period(recall_period)
+    options = {
+        "group": group,
+        "times": times,
+        "list_length": _list_length(list_length),
+        "recalls": recalls,
+        "subjects": subjects,
+    }
+    options = {name: value for name, value in options.items() if value is not None}
+    inputs = list(data) if isinstance(data, list | tuple) else [data]
+    if len(inputs) == 1 and isinstance(inputs[0], str) and inputs[0].casefold() == polyn.NAME:
+        inputs[0], stimuli = polyn.files()
         if similarity is None and vectors is None:
-            options = replace(options, similarity=stimuli)
+            similarity = stimuli
         elif words is None:
-            options = replace(options, words=stimuli)
-        if options.recall_period == KEEP:
-            options = replace(options, recall_period=polyn.RECALL_PERIOD)
-    if isinstance(data, RecallData) and format is None and _asks_nothing(options):
-        return data
+            words = stimuli
+        period = polyn.RECALL_PERIOD if period == KEEP else period
+    _refuse_duplicates(inputs)
+    readings = [_read(each, format, options, source, period) for each in inputs]
+    loaded = concat(reading.data for reading in readings)
+    if drop_repeated_words and loaded.lists.has_repeated_words.any():
+        if loaded.lists.has_repeated_words.all():
+            raise InputError(
+                f"every list studies a word twice; leave out {spelled('drop_repeated_words')}"
+            )
+        loaded = loaded[~loaded.lists.has_repeated_words]
+    return with_similarity(loaded, similarity, vectors, words, _why_unnumbered(readings, loaded))
 
-    is_path = isinstance(data, str | os.PathLike)
-    if is_path and not str(data):
+
+def _read(
+    given: Any, format: str | None, options: dict[str, Any], source: str | None, period: Any
+) -> Reading:
+    if isinstance(given, str) and not given:
         raise InputError("the name of the data is empty; give a file, or polyn2009")
-    with reading(data, or_folder=True) if is_path else nullcontext(data) as given:
-        contents = formats.read(given, format and format.casefold(), options)
-        loaded = assemble(contents, options)
-    return with_similarity(loaded, options, numbered=contents.numbering == "pool")
+    with opened(given, or_folder=True) as each:
+        reading = formats.read(each, format and format.casefold(), options)
+        data = with_source(reading, source)
+    return reading._replace(data=data if period == KEEP else data.replace(recall_period=period))
+
+
+def _refuse_duplicates(inputs: list[Any]) -> None:
+    paths = [os.path.realpath(each) for each in inputs if isinstance(each, str | os.PathLike)]
+    if len(set(paths)) < len(paths):
+        raise InputError(f"{max(paths, key=paths.count)} is given twice; give each file once")
+
+
+def _why_unnumbered(readings: list[Reading], joined: RecallData) -> str:
+    """Joining keeps pool numbers only if the parts agree on them."""
+    start = 0
+    for data, _, why in readings:
+        if why:
+            return why
+        if len(readings) > 1 and joined.presented is not None:
+            rows = joined.presented[start : start + len(data), : data.lists.width]
+            if (rows != data.presented).any():
+                return NO_NUMBERS
+        start += len(data)
+    return ""
 
 
 def _recall_period(period: Any) -> float | str | None:
@@ -125,8 +153,3 @@ def _list_length(length: Any) -> int | None:
     if isinstance(length, str) and length.isdecimal():
         length = int(length)
     return None if length is None else whole_number("list_length", length, 1, MAX_LIST_LENGTH)
-
-
-def _asks_nothing(options: Options) -> bool:
-    given = {name for name, value in vars(options).items() if value is not None}
-    return options.recall_period == KEEP and given <= {"recall_period", "drop_repeated_words"}

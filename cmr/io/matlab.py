@@ -1,90 +1,103 @@
-"""Read a MATLAB file of any version into nested dicts of arrays."""
+"""Read a MATLAB file of any version with pymatreader.
 
-from collections.abc import Collection
-from io import BytesIO
+SciPy trusts the types and sizes that a file declares, so a damaged one can crash the process or
+take all its memory. Files are therefore read in a second process, which is kept for the next one.
+"""
+
+import atexit
+import os
+import pickle
+import subprocess
+import sys
+import threading
+from collections.abc import Iterator, Mapping
+from functools import cache
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from cmr.data.arrays import Array
+from cmr import limits
 from cmr.errors import InputError
-from cmr.io.checks import parsing
-from cmr.io.matlab_layout import checked_and_inflated
+from cmr.io import matlab_process
+from cmr.io.checks import DEFLATE_RATIO, damaged
+from cmr.io.hdf5 import open_hdf5
 
-KIND = "a MATLAB file"
-
-
-def read_mat(path: Path, skip: Collection[str] = ()) -> dict[str, Any]:
-    """The file's variables, but for the fields named in `skip`.
-
-    Nothing is squeezed. Structs become dicts, an array of structs a dict with the keys "1", "2",
-    ..., and text and cells become arrays of objects, with None for an empty cell.
-    """
-    with parsing(KIND):
-        with path.open("rb") as file:
-            header = file.read(128)
-        if header[124:] in (b"\0\1IM", b"\1\0MI"):
-            from scipy.io import loadmat
-
-            variables = loadmat(BytesIO(checked_and_inflated(path.read_bytes())))
-        elif header[124:] == b"\0\2IM" or header.startswith(b"\x89HDF"):
-            from cmr.io.hdf5 import read_hdf5
-
-            variables = read_hdf5(path, skip)
-        else:
-            raise InputError(
-                "this is not a MATLAB file of version 5 to 7.3; save it again with -v7"
-            )
-        return _simplified({k: v for k, v in variables.items() if not k.startswith("__")}, skip)
+_BYTES_TO_RUN = 2**29
+_TURN = threading.Lock()
 
 
-def _simplified(value: Any, skip: Collection[str]) -> Any:
-    if isinstance(value, dict):
-        members = {k: v for k, v in value.items() if k not in skip}
-        # Version 7.3 stores an array of structs as one struct whose fields are all cells.
-        if len({np.shape(v) for v in members.values()}) == 1 and all(
-            map(_holds_arrays, members.values())
-        ):
-            columns = [cells.ravel() for cells in members.values()]
-            structs = [dict(zip(members, row, strict=True)) for row in zip(*columns, strict=True)]
-            if any(np.size(cell) > 1 for struct in structs for cell in struct.values()):
-                return _numbered(structs, skip)
-        return {name: _simplified(member, skip) for name, member in members.items()}
-    if not isinstance(value, np.ndarray):
-        return None
-    if value.dtype.names:
-        names = value.dtype.names
-        return _numbered([{name: one[name] for name in names} for one in value.ravel()], skip)
-    if value.dtype.kind == "U":
-        return np.array([row.rstrip() for row in value.ravel().tolist()], dtype=object)[:, None]
-    if value.dtype.kind == "O":
-        return _cells(value, skip)
-    return value
+def read_mat(path: Path) -> dict[str, Any]:
+    """The file's variables, squeezed, with structs as dicts and cell arrays as lists."""
+    with path.open("rb") as file:
+        header = file.read(128)
+    is_hdf5 = header[124:] == b"\0\2IM" or header.startswith(b"\x89HDF")
+    if is_hdf5:
+        with open_hdf5(path):
+            pass
+    elif header[124:] not in (b"\0\1IM", b"\1\0MI"):
+        raise InputError("this is not a MATLAB file of version 5 to 7.3; save it again with -v7")
+    allowed = _BYTES_TO_RUN + 3 * min(DEFLATE_RATIO * path.stat().st_size, limits.MAX_FILE_BYTES)
+    with _TURN:
+        reader, answer = _reader(os.getpid()), None
+        try:
+            pickle.dump((str(path.resolve()), allowed), reader.stdin)
+            reader.stdin.flush()
+            answer = pickle.load(reader.stdout)
+        except (EOFError, OSError, pickle.UnpicklingError):
+            raise damaged("a MATLAB file", "it crashed the reader") from None
+        finally:
+            if answer is None:
+                _reader.cache_clear()
+                _stop(reader, os.getpid())
+    if isinstance(answer, str):
+        raise damaged("a MATLAB file", answer[:200])
+    variables = {name: value for name, value in answer.items() if not name.startswith(("_", "#"))}
+    return _sorted(variables) if is_hdf5 else variables
 
 
-def _holds_arrays(value: Any) -> bool:
-    return isinstance(value, np.ndarray) and value.dtype.kind == "O" and value.size > 1
+def _sorted(value: Any) -> Any:
+    """The fields of a version 7.3 struct arrive in an order that changes from run to run."""
+    return {k: _sorted(value[k]) for k in sorted(value)} if isinstance(value, dict) else value
 
 
-def _numbered(structs: list[Any], skip: Collection[str]) -> Any:
-    if len(structs) == 1:
-        return _simplified(structs[0], skip)
-    return {str(number): _simplified(one, skip) for number, one in enumerate(structs, 1)}
+@cache
+def _reader(owner: int) -> Any:
+    """The reading process of the process with this id. A fork must not share its parent's."""
+    reader = subprocess.Popen(
+        [sys.executable, "-P", matlab_process.__file__],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        env=os.environ | {"OPENBLAS_NUM_THREADS": "1", "PYTHONPATH": os.pathsep.join(sys.path)},
+        start_new_session=True,  # Ctrl-C at a prompt must not end it.
+    )
+    atexit.register(_stop, reader, owner)
+    return reader
 
 
-def _is_struct(cell: Any) -> bool:
-    return isinstance(cell, dict) or (isinstance(cell, np.ndarray) and bool(cell.dtype.names))
+def _stop(reader: Any, owner: int) -> None:
+    if owner == os.getpid() and reader.returncode is None:
+        reader.kill()
+        reader.communicate()
 
 
-def _cells(cells: Array, skip: Collection[str]) -> Any:
-    flat = cells.ravel().tolist()
-    if flat and all(map(_is_struct, flat)):
-        return _numbered(flat, skip)
-    values = np.full(len(flat), None)
-    for index, cell in enumerate(flat):
-        if not isinstance(cell, np.ndarray) or cell.size > 1 or cell.dtype.kind not in "biufU":
-            return None
-        if cell.size:
-            values[index] = cell.item()
-    return values.reshape(cells.shape)
+def structs(value: Any, name: str = "") -> Iterator[tuple[str, Mapping[str, Any]]]:
+    """Every struct at any depth, by dotted name. Those in an array are numbered from 1."""
+    if isinstance(value, Mapping) and _is_struct_array(value):
+        value = [dict(zip(value, row, strict=True)) for row in zip(*value.values(), strict=True)]
+    if isinstance(value, Mapping):
+        yield name, value
+        members = list(value.items())
+    elif isinstance(value, list) and value and isinstance(value[0], Mapping):
+        members = list(enumerate(value, 1))
+    else:
+        return
+    for key, member in members:
+        yield from structs(member, f"{name}.{key}" if name else str(key))
+
+
+def _is_struct_array(struct: Mapping[str, Any]) -> bool:
+    """pymatreader gives one as a single struct whose fields are lists of one length."""
+    lengths = {len(member) if isinstance(member, list) else 0 for member in struct.values()}
+    if len(lengths) != 1 or lengths == {0}:
+        return False
+    return any(hasattr(cell, "flat") and cell.size > 1 for row in struct.values() for cell in row)

@@ -2,23 +2,24 @@
 
 import re
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from cmr.data import INTRUSION
+from cmr.data import INTRUSION, RecallData
 from cmr.errors import InputError, whole_number
-from cmr.io.contents import Contents
-from cmr.io.options import Options, spelled
-from cmr.io.text import number_rows, read_subjects
+from cmr.io.names import spelled
+from cmr.io.number_rows import read_numbers, read_subjects
+from cmr.io.reading import Reading
 
 _INTRUSION_CODE = 88
 _MOST_PAST_END = 0.002
 """The share of responses past the list's end that are slips of coding, not a wrong length."""
 
 
-def read(path: Path, options: Options) -> Contents:
-    rows = number_rows(path)
-    length = _list_length(path, options.list_length)
+def read(path: Path, list_length: int | None = None, subjects: Any = None) -> Reading:
+    rows = read_numbers(path)
+    length = _list_length(path, list_length)
     if len(rows.lines) > 1 and not rows.values[-1].any():
         # fr10-2.txt ends with a stray 0.
         rows = rows._replace(values=rows.values[:-1], lines=rows.lines[:-1])
@@ -38,8 +39,8 @@ def read(path: Path, options: Options) -> Contents:
             f"{past_end.sum():,} positions are past the end of a list of {length}, "
             f"so check {spelled('list_length', 'N')}",
         )
-    subject = None if options.subjects is None else read_subjects(options.subjects, len(off_list))
-    return Contents(np.where(off_list, INTRUSION, rows.values), length, subject=subject)
+    subject = None if subjects is None else read_subjects(subjects, len(off_list))
+    return Reading(RecallData(np.where(off_list, INTRUSION, rows.values), length, subject=subject))
 
 
 def _list_length(path: Path, given: int | None) -> int:
@@ -47,7 +48,8 @@ def _list_length(path: Path, given: int | None) -> int:
     if given is None and named is None:
         raise InputError(
             "lines of serial positions do not say how long the lists were; "
-            f"give {spelled('list_length', 'N')}"
+            f"give {spelled('list_length', 'N')}, or if these are studied word-pool numbers, "
+            f"{spelled('recalls', 'FILE')}"
         )
     length = int(named[1]) if given is None and named else given
     # In a longer list, the code for an intrusion would be a position too.

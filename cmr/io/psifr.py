@@ -1,84 +1,61 @@
 """psifr's long tables: a row for each study or recall event."""
 
-from pathlib import Path
+from typing import Any
 
 import numpy as np
-import pandas as pd
 
+from cmr.data import RecallData
 from cmr.data.arrays import Array
-from cmr.data.frame import FIELD_PREFIX, OWN_COLUMNS, REQUIRED_COLUMNS, needs_prefix
+from cmr.data.frame import FIELD_PREFIX, OWN_COLUMNS, REQUIRED_COLUMNS, list_numbers, needs_prefix
 from cmr.errors import InputError, unknown
-from cmr.io import events, items
-from cmr.io.clocks import refuse_other_clocks
-from cmr.io.columns import Table
-from cmr.io.contents import Contents, field_name, find_name
+from cmr.io import events
+from cmr.io.checks import refuse_other_clocks
 from cmr.io.events import Events
-from cmr.io.options import Options
-from cmr.io.table_reader import as_table
+from cmr.io.names import field_name, find_name
+from cmr.io.reading import NO_NUMBERS, Reading
+from cmr.io.table import Table, as_table
 
-_LIST_KEYS = ["subject", "list", "session", "list_index"]
 _KNOWN_COLUMNS = (*OWN_COLUMNS, "session", "list_type", "source", "rectime")
 
 
-def read(given: Path | pd.DataFrame, options: Options) -> Contents:
-    table = as_table(given, REQUIRED_COLUMNS, words="item", sheet=options.group)
-    table.rename(_KNOWN_COLUMNS, REQUIRED_COLUMNS)
+def read(given: Any, group: str | None = None, times: str | None = None) -> Reading:
+    table = as_table(given, group).named(_KNOWN_COLUMNS, REQUIRED_COLUMNS)
     if not len(table):
         raise InputError("the table has no rows; it needs one for each study and recall event")
     study, recall = _events(table)
-    firsts = table.pick(study.first_rows, ["subject", "list"])
-    subject = firsts.labels("subject")
-    subjects, numbers = events.decoded(subject), events.decoded(firsts.labels("list"))
-    contents = Contents(
-        None,
-        study.counts,
-        subject=subjects,
+    parts, why_unnumbered = _items(table, study, recall)
+    _refuse_serial_positions(table, recall, parts["recalls"])
+    time_column = _time_column(table, times)
+    fields = _fields(table, study, {*OWN_COLUMNS, time_column})
+    data = RecallData(
+        list_length=study.counts,
+        subject=table.labels("subject").at(study.first_rows),
+        times=None if time_column is None else _times(table, time_column, recall),
         recall_period=_recall_period(table),
-        place=lambda row: (
-            f"list {numbers[row]} of subject {subjects[row]} (from {firsts.where(row)})"
-        ),
+        fields=fields,
+        **parts,
     )
-    _read_items(table, study, recall, contents)
-    _refuse_serial_positions(table, recall, contents.recalls)
-    time_column = _time_column(table, options.times)
-    if time_column is not None:
-        mend = "give ms since recall began, or leave it blank"
-        times = table.numbers(time_column, recall.rows, mend)
-        table.refuse(time_column, (times < 0) | np.isinf(times), mend, recall.rows)
-        contents.times = recall.matrix(times, 0)
-        if time_column != "time_ms":
-            otherwise = "if it does hold ms since recall began, call the column time_ms"
-            refuse_other_clocks(time_column, contents.times, recall.present, otherwise)
-    contents.fields = _fields(table, study, {*OWN_COLUMNS, time_column})
-    contents.automatic_source = "source" in contents.fields or not table.has("source")
-    counted = pd.Series(subject.codes).groupby(subject.codes).cumcount().to_numpy() + 1
-    if (numbers != counted).any():
-        contents.fields.setdefault("list", numbers)
-    return contents
+    numbers = table.labels("list").at(study.first_rows)
+    counted = (list_numbers(data.lists, by_session) for by_session in (False, True))
+    if "list" not in fields and all((numbers != each).any() for each in counted):
+        data = data.replace(fields=fields | {"list": numbers})
+    return Reading(data, "pres_source" in fields or not table.has("source"), why_unnumbered)
 
 
 def _events(table: Table) -> tuple[Events, Events]:
     codes, kinds = table.labels("trial_type")
     phases = np.array([*(str(kind).strip().casefold() for kind in kinds), ""], dtype=object)
-    studied, recalled = (phases == "study").take(codes), (phases == "recall").take(codes)
+    studied, recalled = (phases == "study")[codes], (phases == "recall")[codes]
     table.refuse("trial_type", ~(studied | recalled), "keep only rows of study and recall")
-
-    # The rows of a list are usually together, so only the first of each run is looked at.
-    starts = table.runs(_LIST_KEYS)
-    numbers = _number_lists(table.pick(starts, _LIST_KEYS))
-    lists = numbers.astype(np.int32).repeat(np.diff(starts, append=len(table)))
-    count = int(numbers.max()) + 1
-    study, recall = (
-        Events(rows, lists, table.whole("position", rows, 1, "positions count from 1"), count)
-        for rows in (np.flatnonzero(studied), np.flatnonzero(recalled))
-    )
+    lists = _number_lists(table)
+    order = table.whole("position", np.arange(len(table)), 1, "positions count from 1")
+    study, recall = events.gather(table, lists, studied, recalled, order, "list")
     mend = (
         "its list has that position twice; remove one, or if list numbers restart, "
         "fill in a session column on every row"
     )
     for phase in (study, recall):
         table.refuse("position", phase.tied, mend, phase.rows)
-    events.lay_out(table, study, recall, "list")
     last = study.starts + study.counts - 1
     mend = "its list has no study row for an earlier position; add it"
     table.refuse("position", study.order[last] != study.counts, mend, study.rows[last])
@@ -87,50 +64,35 @@ def _events(table: Table) -> tuple[Events, Events]:
 
 def _number_lists(table: Table) -> Array:
     """Lists are sorted by subject and number, and by session too if the numbers restart."""
-    keys = [table.complete_labels(name).ranks() for name in ("subject", "list")]
-    if table.has("list_index"):
-        keys.insert(0, table.complete_labels("list_index").ranks())
-    lists = events.number_lists(keys)
-    if table.has("session"):
-        session = table.labels("session")
+    names = [*filter(table.has, ["list_index"]), "subject"]
+    keys = [table.complete_labels(name).ranks() for name in names]
+    number = events.study_order(table.complete_labels("list"))
+    lists = events.number_lists([*keys, number])
+    if table.has("session") and (session := table.labels("session")).codes.min() >= 0:
         of_list = np.empty(int(lists.max()) + 1, dtype=session.codes.dtype)
         of_list[lists] = session.codes
-        if session.codes.min() >= 0 and (of_list[lists] != session.codes).any():
-            return events.number_lists([*keys[:-1], session.ranks(), keys[-1]])
+        if (of_list[lists] != session.codes).any():
+            return events.number_lists([*keys, events.study_order(session), number])
     return lists
 
 
-def _read_items(table: Table, study: Events, recall: Events, contents: Contents) -> None:
-    codes, distinct = table.labels("item")
-    table.refuse(
-        "item",
-        codes < 0,
-        "every row needs one: an intrusion takes any word that is not on the list, and a list "
-        "without recalls has no recall rows",
-    )
-    words = events.word_text(distinct)
-    if distinct.dtype.kind == "O" and words is not distinct:
-        merged, words = pd.factorize(words)
-        codes = merged[codes]
-    contents.recalls = events.positions_by_word(study, recall, codes, words)
+def _items(table: Table, study: Events, recall: Events) -> tuple[dict[str, Any], str]:
+    """The recalls and what is known of the words, and why they have no pool numbers."""
+    codes, distinct = table.labels("item", words=True)
+    table.refuse("item", codes < 0, "every row needs one; an intrusion takes any other word")
     numeric = distinct[codes[study.rows]] if distinct.dtype.kind in "iu" else None
-    if table.has("item_index"):
-        mend = "give the word's row of the pool, from 0"
-        index = table.whole("item_index", study.rows, 0, mend)
-        contents.presented = study.matrix(index, -1)
-        stated = table.numbers("item_index", recall.rows, mend)
-        positions = contents.recalls[recall.present]
-        wrong = (positions > 0) & (stated >= 0)
-        wrong &= stated != contents.presented[recall.list, np.maximum(positions - 1, 0)]
-        table.refuse("item_index", wrong, "that item's study row has another", recall.rows)
-        if numeric is None or (numeric != index).any():
-            contents.words, wrong = items.word_pool(index, words[codes[study.rows]])
-            table.refuse("item_index", wrong, "another word has that number", study.rows)
-    elif numeric is None or (numeric != study.order).any():
-        contents.words, index = events.sorted_pool(study, codes, words)
-        items.check_words(len(contents.words), max(map(len, contents.words)), len(table))
-        contents.presented = study.matrix(index, -1)
-        contents.numbering = "reader"
+    if not table.has("item_index"):
+        parts = events.score(table, study, recall, "item", "", None)
+        only_positions = numeric is not None and (numeric == study.order).all()
+        return {"recalls": parts["recalls"]} if only_positions else parts, NO_NUMBERS
+    mend = "give the word's row of the pool, from 0"
+    numbers = np.full(len(table), -1)
+    numbers[study.rows] = table.whole("item_index", study.rows, 0, mend)
+    numbers[recall.rows] = events.stated_numbers(table, "item_index", recall.rows, mend)
+    parts = events.score(table, study, recall, "item", "item_index", numbers)
+    if numeric is not None and (numeric == numbers[study.rows]).all():
+        parts |= {"words": None, "recalled": recall.matrix(numbers[recall.rows], -1)}
+    return parts, ""
 
 
 def _refuse_serial_positions(table: Table, recall: Events, recalls: Array) -> None:
@@ -146,10 +108,19 @@ def _refuse_serial_positions(table: Table, recall: Events, recalls: Array) -> No
 def _time_column(table: Table, wanted: str | None) -> str | None:
     if wanted is None:
         return next(filter(table.has, ("time_ms", "rectime")), None)
-    columns = dict.fromkeys(table.frame.columns)
-    if (name := find_name(wanted, columns)) is None:
-        raise unknown("column of times", wanted, columns)
+    if (name := find_name(wanted, table.frame.columns)) is None:
+        raise unknown("column of times", wanted, table.frame.columns)
     return name
+
+
+def _times(table: Table, name: str, recall: Events) -> Array:
+    mend = "give ms since recall began, or leave it blank"
+    times = table.numbers(name, recall.rows, mend)
+    table.refuse(name, (times < 0) | np.isinf(times), mend, recall.rows)
+    if name != "time_ms":
+        otherwise = "if it does hold ms since recall began, call the column time_ms"
+        refuse_other_clocks(name, recall.matrix(times, 0), recall.present, otherwise)
+    return recall.matrix(times, 0)
 
 
 def _recall_period(table: Table) -> float | None:
@@ -166,10 +137,9 @@ def _recall_period(table: Table) -> float | None:
 def _fields(table: Table, study: Events, taken: set[str | None]) -> dict[str, Array]:
     fields = {}
     for column in table.frame.columns:
-        if column in taken or column in ("list_length", "mixed_sources"):
+        if column in {*taken, "list_length", "mixed_sources"} or column.startswith("Unnamed: "):
             continue
         name = column.removeprefix(FIELD_PREFIX)
-        values = events.study_field(table, column, study)
-        if values is not None and not column.startswith("Unnamed: "):
-            fields[field_name(name if needs_prefix(name) else column)] = values
+        if (values := study.field(table.labels(column))) is not None:
+            fields[name if name != column and needs_prefix(name) else field_name(column)] = values
     return fields

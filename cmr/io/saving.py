@@ -6,8 +6,9 @@ from pathlib import Path
 
 from cmr.data import RecallData
 from cmr.errors import InputError
+from cmr.io import jaxcmr
 from cmr.io.atomic import atomic_write
-from cmr.io.formats import HDF5_SUFFIXES
+from cmr.io.hdf5 import HDF5_SUFFIXES
 from cmr.io.table_writer import TABLE_SUFFIXES, write_table
 
 
@@ -41,10 +42,8 @@ def save(data: RecallData, path: str | os.PathLike[str], *, overwrite: bool = Fa
         raise InputError("there are no lists to save; check the selection")
     suffix = Path(path).suffix.lower()
     if suffix in HDF5_SUFFIXES:
-        from cmr.io.jaxcmr_file import write
-
         with atomic_write(path, overwrite=overwrite) as draft:
-            write(data, draft)
+            jaxcmr.write(data, draft)
     elif suffix in TABLE_SUFFIXES:
         write_table(data.to_frame(), path, overwrite=overwrite)
         if data.similarity is not None:

@@ -1,5 +1,6 @@
 """Give a data set its words and similarities, matched by word or by word-pool number."""
 
+import os
 from collections import defaultdict
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
@@ -11,22 +12,23 @@ from cmr.data import RecallData
 from cmr.data.arrays import Array
 from cmr.errors import InputError
 from cmr.io.checks import reading
-from cmr.io.items import folded
-from cmr.io.options import NONE, Options, spelled
-from cmr.io.word_matrices import WordMatrix, is_file, read_similarity, read_vectors, read_words
+from cmr.io.names import NONE, folded, spelled
+from cmr.io.pools import moved_past
+from cmr.io.word_matrices import WordMatrix, read_similarity, read_vectors, read_words
 
 _NAMED_AT_MOST = 20
 
 
-def with_similarity(data: RecallData, options: Options, numbered: bool) -> RecallData:
-    """`numbered` says that `data.presented` holds the experiment's own word-pool numbers."""
-    similarity, vectors = options.similarity, options.vectors
+def with_similarity(
+    data: RecallData, similarity: Any, vectors: Any, words: Any, why_unnumbered: str
+) -> RecallData:
+    """Apply `load`'s options of these names."""
     if similarity is not None and vectors is not None:
         raise InputError("give either similarity or vectors, not both")
     if isinstance(similarity, str) and similarity.casefold() == NONE:
         data, similarity = data.replace(similarity=None), None
     given = vectors if similarity is None else similarity
-    if given is None and options.words is None:
+    if given is None and words is None:
         return data
     if data.presented is None:
         raise InputError(
@@ -34,25 +36,25 @@ def with_similarity(data: RecallData, options: Options, numbered: bool) -> Recal
             "similarities; leave those out"
         )
     pool = None
-    if options.words is not None:
-        with _opened(options.words) as opened:
-            pool = read_words(opened)
+    if words is not None:
+        with opened(words) as each:
+            pool = read_words(each)
+            if data.words is None and why_unnumbered:
+                raise InputError(why_unnumbered)
             if data.words is None:
-                _check_pool_size(data, len(pool))
-                kept = data.similarity if given is None else None
-                data = data.replace(words=pool, similarity=kept)
+                data = _with_pool(data, pool, data.similarity if given is None else None)
             elif given is None:
                 raise InputError(
                     f"the data have words already; leave out {spelled('words', '...')}"
                 )
     if given is None:
         return data
-    with _opened(given) as opened:
+    with opened(given) as each:
         if vectors is None:
-            matrix = read_similarity(opened)
+            matrix = read_similarity(each)
         else:
             wanted = () if data.words is None else data.words.tolist()
-            matrix = read_vectors(opened, {folded(word) for word in wanted})
+            matrix = read_vectors(each, {folded(word) for word in wanted})
         if matrix.words is None and pool is not None:
             if len(pool) != len(matrix.values):
                 raise InputError(
@@ -61,11 +63,21 @@ def with_similarity(data: RecallData, options: Options, numbered: bool) -> Recal
             matrix = WordMatrix(matrix.values, pool)
         if matrix.words is not None and data.words is not None:
             return _by_word(data, matrix, vectors is not None)
-        return _by_number(data, matrix, vectors is not None, numbered)
+        if why_unnumbered:
+            raise InputError(why_unnumbered)
+        return _by_number(data, matrix, vectors is not None)
 
 
-def _opened(given: Any) -> AbstractContextManager[Any]:
-    return reading(given) if is_file(given) else nullcontext(given)
+def opened(given: Any, or_folder: bool = False) -> AbstractContextManager[Any]:
+    """A checked path whose name goes on every error, or else the object itself."""
+    return reading(given, or_folder) if isinstance(given, str | os.PathLike) else nullcontext(given)
+
+
+def _with_pool(data: RecallData, pool: list[str], similarity: Array | None) -> RecallData:
+    """Data with numbers only, given their words."""
+    _check_pool_size(data, len(pool))
+    words, recalled = moved_past(pool, data.recalled, len(pool))
+    return data.replace(words=words, recalled=recalled, similarity=similarity)
 
 
 def _studied_rows(data: RecallData) -> Array:
@@ -97,7 +109,7 @@ def _by_word(data: RecallData, matrix: WordMatrix, are_vectors: bool) -> RecallD
     for row, word in enumerate(matrix.words):
         exact[word].append(row)
         loose[folded(word)].append(row)
-    words = data.words.tolist()
+    words = data.words[: data.pool_size].tolist()
     rows = [exact.get(word) or loose.get(folded(word), []) for word in words]
     studied = _studied_rows(data)
     if missing := [words[item] for item in studied if not rows[item]]:
@@ -122,15 +134,8 @@ def _by_word(data: RecallData, matrix: WordMatrix, are_vectors: bool) -> RecallD
     return data.replace(similarity=similarity)
 
 
-def _by_number(
-    data: RecallData, matrix: WordMatrix, are_vectors: bool, numbered: bool
-) -> RecallData:
+def _by_number(data: RecallData, matrix: WordMatrix, are_vectors: bool) -> RecallData:
     values, words = matrix
-    if not numbered:
-        raise InputError(
-            "it has no words, and the data have no word-pool numbers to match it by; "
-            f"name its rows with {spelled('words', 'FILE')}"
-        )
     if words is not None and are_vectors:
         raise InputError(
             "the data have word-pool numbers but no words to look up; "
@@ -146,10 +151,15 @@ def _by_number(
     if are_vectors:
         names = [f"row {row + 1}" for row in range(len(values))]
         values = _cosines(values, names, np.isin(np.arange(len(values)), _studied_rows(data)))
-    if words is None and data.words is not None:
-        # A pool that was pieced together from the lists ends at the last word studied.
-        words = [*data.words.tolist(), *[""] * len(values)][: len(values)]
-    return data.replace(similarity=values, words=words)
+    if words is not None:
+        return _with_pool(data, words, values)
+    if data.words is None:
+        return data.replace(similarity=values)
+    # A pool that was pieced together from the lists ends at the last word studied.
+    own = min(data.pool_size, len(values))
+    words = [*data.words[:own].tolist(), *[""] * (len(values) - own)]
+    words, recalled = moved_past(words, data.recalled, own, data.words)
+    return data.replace(similarity=values, words=words, recalled=recalled)
 
 
 def _cosines(vectors: Array, names: list[str], needed: Array) -> Array:

@@ -12,12 +12,12 @@ import numpy as np
 from cmr.errors import InputError
 from cmr.io.atomic import atomic_write
 from cmr.io.quoting import needs_quote, quoted
+from cmr.io.rows import SHEET_ROWS
 
 if TYPE_CHECKING:
     import pandas as pd
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx")
-SHEET_ROWS = 1_048_576
 _SHEET_COLUMNS = 16_384
 _CELL_LETTERS = 32_767
 _NOT_IN_TEXT = re.compile("[\0\ud800-\udfff]")

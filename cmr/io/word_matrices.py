@@ -1,10 +1,6 @@
 """Read similarities, word vectors and word pools, from files or from objects."""
 
-import csv
-import os
-import statistics
 from collections.abc import Collection, Iterator, Mapping
-from io import StringIO
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,13 +10,12 @@ import numpy as np
 from cmr.data import arrays
 from cmr.data.arrays import Array
 from cmr.errors import InputError
+from cmr.io import matlab
 from cmr.io.checks import parsing
-from cmr.io.items import check_words, folded
-from cmr.io.matlab import read_mat
-from cmr.io.options import spelled
+from cmr.io.names import folded, spelled
+from cmr.io.pools import check_words
 from cmr.io.quoting import cell_text
-from cmr.io.text import first_lines, label_lines, open_text
-from cmr.io.workbook import WORKBOOK_SUFFIXES, sheets_as_csv
+from cmr.io.rows import read_labels, read_rows
 
 Row = tuple[int, list[str]]
 
@@ -31,20 +26,16 @@ class WordMatrix(NamedTuple):
     """The word of each row."""
 
 
-def is_file(given: Any) -> bool:
-    return isinstance(given, str | os.PathLike)
-
-
 def read_words(given: Any) -> list[str]:
     if not isinstance(given, Path):
         words = [str(word) for word in np.ravel(np.asarray(given, dtype=object))]
     elif given.suffix.lower() == ".mat":
-        pools = _word_lists(read_mat(given))
+        pools = _word_lists(matlab.read_mat(given))
         if len(pools) != 1:
             raise InputError(f"it has {len(pools)} lists of words; give a file with just one")
         words = pools[0]
     else:
-        words = label_lines(given)
+        words = read_labels(given)
     check_words(len(words), max(map(len, words), default=0), 10 * len(words))
     return words
 
@@ -69,7 +60,7 @@ def read_similarity(given: Any) -> WordMatrix:
 def read_vectors(given: Any, wanted: Collection[str]) -> WordMatrix:
     """Word vectors. Of a text file, only the rows of the `wanted` folded words are kept."""
     if _is_table_file(given):
-        return _vector_table(_rows(given), wanted)
+        return _vector_table(_rows(given, quotes=False), wanted)
     if hasattr(given, "columns") and hasattr(given, "index"):
         rows, values = _frame(given)
         return WordMatrix(values, rows)
@@ -96,7 +87,7 @@ def _names(labels: Any) -> list[str]:
 
 def _array(given: Any, square: bool) -> WordMatrix:
     if isinstance(given, Path) and given.suffix.lower() == ".mat":
-        return _mat_matrix(read_mat(given), square)
+        return _mat_matrix(matlab.read_mat(given), square)
     if isinstance(given, Path):
         # Mapping the file checks the size that it declares against its own.
         with parsing("a .npy file of numbers"):
@@ -107,19 +98,16 @@ def _array(given: Any, square: bool) -> WordMatrix:
     return WordMatrix(values)
 
 
-def _variables(struct: Mapping[str, Any]) -> Iterator[tuple[str, Array]]:
-    for name, member in struct.items():
-        if isinstance(member, Mapping):
-            yield from _variables(member)
-        elif member is not None and member.ndim == 2:
-            yield name, member
+def _variables(variables: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+    return (member for _, struct in matlab.structs(variables) for member in struct.items())
 
 
 def _word_lists(variables: Mapping[str, Any]) -> list[list[str]]:
     return [
-        values.ravel().tolist()
+        [word.rstrip() for word in values]
         for _, values in _variables(variables)
-        if 1 in values.shape and values.size > 1 and all(isinstance(v, str) for v in values.flat)
+        if isinstance(values, list | np.ndarray) and np.iterable(values) and len(values) > 1
+        if all(isinstance(word, str) for word in values)
     ]
 
 
@@ -127,7 +115,7 @@ def _mat_matrix(variables: Mapping[str, Any], square: bool) -> WordMatrix:
     found = [
         (name, values)
         for name, values in _variables(variables)
-        if values.dtype.kind in "iuf" and min(values.shape) > 1
+        if isinstance(values, np.ndarray) and values.dtype.kind in "iuf" and values.ndim == 2
         if not square or values.shape[0] == values.shape[1]
     ]
     if len(found) != 1:
@@ -168,30 +156,9 @@ def _aligned(values: Array, rows: list[str], columns: list[str]) -> WordMatrix:
     return WordMatrix(values[:, [column_of[word] for word in keys]], rows)
 
 
-def _rows(path: Path) -> Iterator[Row]:
+def _rows(path: Path, quotes: bool = True) -> Iterator[Row]:
     """The numbered rows that have more than one cell, which leaves out titles and blank rows."""
-    if path.suffix.lower() in WORKBOOK_SUFFIXES:
-        sheets = [text for text in sheets_as_csv(path).values() if text.strip()]
-        if len(sheets) != 1:
-            raise InputError(f"it has {len(sheets)} filled sheets; keep just the one to use")
-        file: Any = StringIO(sheets[0])
-        delimiter: str | None = ","
-    else:
-        lines = [line for line in first_lines(path) if line.strip()] or [""]
-        used = (d for d in "\t;,|" if statistics.median_high(line.count(d) for line in lines))
-        file, delimiter = open_text(path), next(used, None)
-    with file, parsing("a table"):
-        rows = csv.reader(file, delimiter=delimiter) if delimiter else map(_split, file)
-        for number, cells in enumerate(rows, 1):
-            while cells and not cells[-1].strip():
-                cells.pop()
-            if len(cells) > 1:
-                yield number, cells
-
-
-def _split(line: str) -> list[str]:
-    """Split at plain spaces only, as words in vector files may hold other white space."""
-    return [cell for cell in line.rstrip("\n").split(" ") if cell]
+    return (row for row in enumerate(read_rows(path, quotes=quotes), 1) if len(row[1]) > 1)
 
 
 def _floats(cells: list[str]) -> Array | None:

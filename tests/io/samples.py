@@ -141,6 +141,7 @@ def assert_same(found, expected):
     assert found.fields.keys() == expected.fields.keys()
     for name in ("times", "presented", "source", "words"):
         assert (getattr(found, name) is None) == (getattr(expected, name) is None), name
+    assert found.recalled[found.recalls != 0].tolist() == expected.recalled[responded].tolist()
     if expected.times is not None:
         np.testing.assert_array_equal(found.times[found.recalls != 0], expected.times[responded])
     pairs = [(getattr(found, n), getattr(expected, n)) for n in ("subject", "presented", "source")]

@@ -1,6 +1,8 @@
 import struct as binary
 import tracemalloc
+import warnings
 import zipfile
+from collections import Counter
 
 import h5py
 import numpy as np
@@ -41,30 +43,43 @@ def test_a_truncated_file_is_refused(binary_file):
             cmr.load(binary_file)
 
 
-def count_refusals(path, trials):
-    """Change a few bytes at a time. Any error but InputError, or a crash, fails the test."""
-    whole, refused = path.read_bytes(), 0
-    random = np.random.default_rng(0)
+def damaged_copies(path, trials):
+    """What is loaded after a few bytes change. Any error but InputError fails the test."""
+    whole, random = path.read_bytes(), np.random.default_rng(0)
     for _ in range(trials):
         changed = np.frombuffer(whole, dtype=np.uint8).copy()
-        changed[random.integers(len(whole), size=4)] = random.integers(256, size=4)
+        changed[random.integers(len(whole), size=2)] = random.integers(256, size=2)
         path.write_bytes(changed.tobytes())
         try:
-            cmr.load(path)
-        except cmr.InputError:
-            refused += 1
-    return refused
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore", UserWarning)
+                yield cmr.load(path)
+        except cmr.InputError as error:
+            assert path.name in str(error)
 
 
-def test_changed_bytes_in_a_binary_file_never_crash(binary_file):
-    assert count_refusals(binary_file, 30) > 0
+def test_changed_bytes_in_a_binary_file_are_refused_or_change_nothing(binary_file):
+    whole = cmr.load(binary_file)
+    for data in damaged_copies(binary_file, 30):
+        if binary_file.stem in ("v5", "v73"):
+            # These have no checksum, but positions are checked against item numbers.
+            kept = data.recalls > 0
+            assert data.presented is None or (data.recalls[kept] == whole.recalls[kept]).all()
+        else:
+            assert data.fingerprint() == whole.fingerprint()
 
 
 @pytest.mark.parametrize(
     ("name", "text"), [("t.csv", TABLE), ("s_events.tsv", EVENTS), ("fr5-1.txt", "1 2 3\n" * 9)]
 )
-def test_changed_bytes_in_text_never_crash(tmp_path, name, text):
-    assert count_refusals(written(tmp_path / name, text), 30) > 0
+def test_changed_bytes_in_text_touch_only_their_own_lists(tmp_path, name, text):
+    def responses(data):
+        return Counter(tuple(row[row != 0]) for row in data.recalls)
+
+    path = written(tmp_path / name, text)
+    whole = responses(cmr.load(path))
+    for data in damaged_copies(path, 60):
+        assert (whole - responses(data)).total() <= 2
 
 
 @pytest.mark.parametrize(
@@ -137,7 +152,9 @@ def test_hdf5_links_are_not_followed(tmp_path, kind, name):
             file.create_virtual_dataset("data/recalls", layout)
         else:
             file["data/again"] = file["data"]
-    with pytest.raises(cmr.InputError, match="themselves" if kind == "loop" else "never followed"):
+    with pytest.raises(
+        cmr.InputError, match="there is no|damaged" if kind == "loop" else "never followed"
+    ):
         cmr.load(tmp_path / name)
 
 

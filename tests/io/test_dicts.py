@@ -65,10 +65,11 @@ def test_a_jaxcmr_dataset():
 
 def test_jaxcmr_positions_are_not_pool_numbers():
     dataset = {"pres_itemnos": [[1, 2, 3], [1, 2, 1]], "recalls": [[3], [1]]}
-    with pytest.raises(cmr.InputError, match="row 2 studies item 1 twice"):
-        cmr.load(dataset)
-    data = cmr.load(dataset, drop_repeated_words=True)
-    assert (data.recalls.tolist(), data.presented) == ([[3]], None)
+    assert cmr.load(dataset).lists.first_positions.tolist() == [[1, 2, 3], [1, 2, 1]]
+    assert jaxcmr.to_dataset(cmr.load(dataset))["pres_itemnos"].tolist() == dataset["pres_itemnos"]
+    assert cmr.load(dataset, drop_repeated_words=True).recalls.tolist() == [[3]]
+    with pytest.raises(cmr.InputError, match="no pres_itemids"):
+        cmr.load(dataset, similarity=np.eye(9))
 
 
 def test_a_dataset_has_no_intrusions_repeats_or_text():
@@ -80,8 +81,6 @@ def test_a_dataset_has_no_intrusions_repeats_or_text():
 
 def test_the_arguments_of_recall_data():
     given = {"recalls": [[1], [2]], "presented": [[0, 0, 1], [0, 1]], "words": ["a", "b"]}
-    with pytest.raises(cmr.InputError, match=r"presented\[0\] studies 'a' twice"):
-        cmr.load(given)
     assert cmr.load(given, drop_repeated_words=True).recalls.tolist() == [[2]]
     with pytest.raises(cmr.InputError, match="did you mean 'subject'"):
         cmr.load({"recalls": [[1]], "list_length": 1, "subjects": [1]})

@@ -33,6 +33,7 @@ def test_every_form_gives_the_same_data(form, mat, tmp_path):
     assert data.times.tolist() == TIMES
     assert data.presented.tolist() == PRESENTED
     assert data.words.tolist() == WORDS
+    assert data.recalled[0].tolist() == [2, 0, 5, 2]
     assert data.subject.tolist() == [1, 1, 2]
     assert np.diff(data.source[2]).tolist() == [1, -1]
     assert {name: v.tolist() for name, v in data.fields.items()} == {"list_type": [2, 1, 2]}
@@ -101,7 +102,7 @@ def test_the_source_can_be_chosen_or_removed(mat):
         ("recalls", (0, 1), 0, "row 1, column 3 of recalls is -1; it follows padding"),
         ("times", (0, 1), -5, "row 1, column 2 of times is -5"),
         ("pres_itemnos", (1, 2), 0, "row 2, column 1 of listLength is 3"),
-        ("pres_task", (1, 2), np.nan, "row 2 of data has no pres_task at position 3"),
+        ("pres_task", (1, 2), np.nan, "list 2 of subject 1 has no pres_task at position 3"),
     ],
 )
 def test_faults_are_named_by_file_row_and_field(mat, field, cell, value, message):
@@ -125,3 +126,10 @@ def test_times_on_another_clock_are_refused(times, message):
         cmr.load(struct | {"times": np.array([times])}, format="embam")
     data = cmr.load(struct | {"times": np.array([[1200, 3400, 0]])}, format="embam")
     assert data.times[0, :2].tolist() == [1200, 3400]
+
+
+def test_an_intrusion_without_a_number_is_known_by_its_word(mat):
+    said = np.array([["cat", "ant", "yak", "cat"], [""] * 4, ["ant", "", "", ""]], dtype=object)
+    numbers = np.array([[3, 1, -1, 3], [0] * 4, [1, 0, 0, 0]])
+    data = cmr.load(mat({"data": struct(rec_items=said, rec_itemnos=numbers)}))
+    assert data.words[data.recalled[0]].tolist() == said[0].tolist()

@@ -4,6 +4,13 @@ from scipy.io import loadmat
 
 import cmr
 
+STORED_FINGERPRINTS = {
+    "polyn2009": "2c0ac2e20d54920f6871fc37321bf91054468929c304999cb4671e81a50bc8e6",
+    "embam/data_asymFR3.mat": "fefa659f9b639d7f176762b56767604a3dcfa74c91b7f2c0ab29560d69c0acbe",
+    "cmr2/K02_data.txt": "d96baceca2592fa1ca6024eb3e0c164f76cab739bfc36072f0e052d13b23100b",
+    "bids": "29203414bdb27e6fdd9e9fdf3d1053912cdd1f1e6b6951dc24dfa618694c579d",
+}
+
 
 @pytest.mark.parametrize(
     ("name", "options", "lists", "length", "recalled"),
@@ -54,8 +61,32 @@ def test_the_course_dict_has_638_intrusions(data_dir):
     np.testing.assert_array_equal(recalls, cmr.load(path, group="full").recalls)
 
 
-def test_lists_that_repeat_words_are_refused_or_left_out(data_dir):
-    with pytest.raises(cmr.InputError, match="row 1 of data studies item 170 twice"):
-        cmr.load(data_dir / "embam/repFR.mat")
+def test_lists_that_repeat_words(data_dir):
+    data = cmr.load(data_dir / "embam/repFR.mat")
+    assert (len(data), len(set(data.subject))) == (1680, 35)
+    right = {1: (40, 14.17857), 2: (20, 11.94762), 3: (20, 12.69524), 4: (34, 13.63810)}
+    for list_type, (words, recalled) in right.items():
+        part = data.select(list_type=list_type)
+        assert {len(set(row)) for row in part.presented.tolist()} == {words}
+        valid = np.mean([len(set(row[row > 0].tolist())) for row in part.recalls])
+        assert valid == pytest.approx(recalled, abs=5e-6)
     data = cmr.load(data_dir / "embam/repFR.mat", drop_repeated_words=True)
     assert data.fields["list_type"].tolist() == [1] * 420
+
+
+def test_the_intrusions_of_k02_are_traced(data_dir):
+    data = cmr.load(data_dir / "cmr2/K02_data.txt")
+    assert np.bincount(data.lists.sessions).tolist() == [30] * 30
+    prior = extra = 0
+    for row, (recalls, words) in enumerate(zip(data.recalls, data.recalled, strict=True)):
+        earlier = set(data.presented[row - row % 30 : row].ravel())
+        named = set(words[(recalls == -1) & (words >= 0)])
+        prior += len(named & earlier)
+        extra += len(named - earlier) + ((recalls == -1) & (words < 0)).sum()
+    assert (prior, extra) == (214, 233)
+
+
+@pytest.mark.parametrize(("name", "stored"), STORED_FINGERPRINTS.items())
+def test_fits_of_the_first_release_still_know_their_data(data_dir, name, stored):
+    data = cmr.load(name if name == "polyn2009" else data_dir / name)
+    assert data.has_fingerprint(stored) and not data[1:].has_fingerprint(stored)

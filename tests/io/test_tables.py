@@ -139,7 +139,7 @@ def test_a_long_table_whose_columns_change_type_late(tmp_path):
         (",item,", ",word,", "there is no column called item"),
         (",task,", ",Item,", "two columns are called item"),
         ("ant,,700\n", "an", "row 15 is cut off"),
-        ("bee", "b\0e", "it holds zero bytes"),
+        ("bee", "b\0e", "it is damaged, or is not text"),
     ],
 )
 def test_faults_are_named_by_file_row_and_field(tmp_path, old, new, message):
@@ -147,20 +147,52 @@ def test_faults_are_named_by_file_row_and_field(tmp_path, old, new, message):
         cmr.load(written(tmp_path / "bad.csv", TABLE.replace(old, new)))
 
 
-def test_another_encoding_is_named(tmp_path):
-    (tmp_path / "old.csv").write_bytes(TABLE.replace("bee", "bée").encode("cp1252"))
-    with pytest.raises(cmr.InputError, match="save it as UTF-8"):
-        cmr.load(tmp_path / "old.csv")
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-8"])
+def test_the_encodings_that_excel_saves(tmp_path, encoding):
+    (tmp_path / "old.csv").write_bytes(TABLE.replace("bee", "bée").encode(encoding))
+    assert cmr.load(tmp_path / "old.csv").words[1] == "bée"
 
 
 def test_a_word_studied_twice(tmp_path):
-    path = written(tmp_path / "twice.csv", TABLE.replace("eel", "dog"))
-    message = (
-        r"list 2 of subject 1 .* 'dog' twice.*drop_repeated_words=True \(--drop-repeated-words"
+    path = written(tmp_path / "twice.csv", TABLE.replace("study,2,bee", "study,2,cat"))
+    assert cmr.load(path).recalls[0].tolist() == [2, 1, -1, 2]
+    assert cmr.load(path, drop_repeated_words=True).recalls.tolist() == RECALLS[1:]
+
+
+def test_lists_stand_in_the_order_of_their_numbers():
+    given = frame().assign(list=lambda f: f["list"].map({1: "L9", 2: "L10"}))
+    assert cmr.load(given).fields["list"].tolist() == ["L9", "L10", "L9"]
+
+
+def test_words_that_only_intruded_get_no_similarities():
+    given = frame().assign(item_index=lambda f: f["item"].map(WORDS.index))
+    given.loc[5, ["item", "item_index"]] = "yak", -1
+    for options in ({"similarity": np.eye(8)}, {"vectors": dict.fromkeys([*WORDS, "yak"], (1,))}):
+        data = cmr.load(given, **options)
+        assert data.words[data.recalled[0]].tolist() == ["cat", "ant", "yak", "cat"]
+        assert data.recalled[0, 2] == len(data.similarity)
+
+
+def test_several_files_are_joined(tmp_path):
+    other = TABLE.replace("\n1,", "\n3,").replace("\n2,", "\n4,").replace("ant", "yak")
+    paths = [written(tmp_path / "a.csv", TABLE), written(tmp_path / "b.csv", other)]
+    data = cmr.load(paths)
+    assert (data.subject.tolist(), data.recalls.tolist()) == ([1, 1, 2, 3, 3, 4], RECALLS * 2)
+    assert data.words[data.presented[[0, 3], 0]].tolist() == ["ant", "yak"]
+    with pytest.raises(cmr.InputError, match=r"a\.csv is given twice"):
+        cmr.load([*paths, paths[0]])
+
+
+def test_psifr_traces_prior_list_intrusions_in_our_table(tmp_path):
+    fr = pytest.importorskip("psifr.fr")
+    raw = fr.sample_data("peers_notask").query("subject <= 66")
+    cmr.io.save(cmr.load(raw), tmp_path / "peers.csv")
+    traced = ["subject", "list", "item", "output", "prior_list", "prior_input"]
+    theirs, ours = (
+        fr.merge_free_recall(table).dropna(subset="prior_list")[traced].to_numpy().tolist()
+        for table in (raw, pd.read_csv(tmp_path / "peers.csv", keep_default_na=False))
     )
-    with pytest.raises(cmr.InputError, match=message):
-        cmr.load(path)
-    assert cmr.load(path, drop_repeated_words=True).recalls.tolist() == [RECALLS[0], RECALLS[2]]
+    assert ours == theirs and len(ours) == 4
 
 
 def test_psifr_scores_its_sample_as_we_do_and_scores_our_table(tmp_path):

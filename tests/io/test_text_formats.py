@@ -47,6 +47,7 @@ def test_cmr2_finds_its_companions(tmp_path, study, intrusion):
     data = cmr.load(study)
     assert (data.recalls.tolist(), data.presented.tolist()) == (RECALLS, PRESENTED)
     assert data.subject.tolist() == [1, 1, 2]
+    assert data.recalled[0].tolist() == [2, 0, 5 if intrusion == "6" else -1, 2]
 
 
 @pytest.mark.parametrize(
@@ -81,7 +82,7 @@ def test_cmr2_needs_its_recalls(study):
 def test_bids(tmp_path, text):
     data = cmr.load(written(tmp_path / "sub-A1_ses-2_events.tsv", text))
     assert (data.recalls.tolist(), data.times.tolist()) == (RECALLS, TIMES)
-    assert (data.presented.tolist(), data.words.tolist()) == (PRESENTED, WORDS)
+    assert (data.presented.tolist(), data.words.tolist()) == (PRESENTED, [*WORDS, "yak"])
     assert data.subject.tolist() == ["A1"] * 3
     assert data.fields["session"].tolist() == [2] * 3
 

@@ -22,6 +22,20 @@ CASES = {
     "no recalls": cmr.RecallData([[0]], 1),
     "a task that is no source": cmr.RecallData(RECALLS, 3, fields={"task": [1, 2, 3]}),
     "one source a list": cmr.RecallData(RECALLS, source=[[0] * 3, [1] * 3, [0] * 3]),
+    "intruded words": cmr.RecallData(
+        [[-1, 1, -1], [-1, -1, 0]],
+        presented=[[0, 1, 0], [2, 3, 4]],
+        words=["ant", "bee", "cat", "dog", "eel", "yak", ""],
+        recalled=[[5, 0, 6], [1, -1, -1]],
+    ),
+    "intruded numbers": cmr.RecallData([[-1, 1, -1]], presented=[[4, 2]], recalled=[[9, 4, -1]]),
+    "simulated sessions": cmr.RecallData.from_checked(
+        cmr.StudyLists(presented=[[0, 1], [2, 3]]),
+        np.array([[1], [2], [-1], [-1]], dtype=np.int16),
+        None,
+        repeats=2,
+        recalled=np.array([[0], [1], [0], [1]], dtype=np.int32),
+    ),
     "simulated repeats": cmr.RecallData.from_checked(
         cmr.RecallData(RECALLS, presented=PRESENTED, subject=[1, 1, 2]).lists,
         np.array(RECALLS * 2, dtype=np.int16),

@@ -1,0 +1,117 @@
+"""Read a text file or a sheet as rows of text cells. Every table and matrix comes through here."""
+
+import csv
+import warnings
+from collections.abc import Iterator
+from contextlib import closing
+from itertools import islice
+from pathlib import Path
+from typing import Any, TextIO
+from zipfile import ZipFile
+
+from cmr.errors import InputError, unknown
+from cmr.io.checks import check_expansion, parsing
+from cmr.io.names import spelled
+from cmr.io.quoting import cell_text, quoted
+
+WORKBOOK_SUFFIXES = (".xlsx", ".xlsm")
+SHEET_ROWS = 1_048_576
+_XML_RATIO = 200
+"""Real sheets shrink to about a tenth."""
+
+
+def open_text(path: Path) -> TextIO:
+    """A file in any of the encodings that spreadsheets save."""
+    from charset_normalizer import from_path
+
+    found = from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10)
+    # Valid UTF-8 is UTF-8, however odd its words look.
+    match = min(found, key=lambda each: each.encoding == "cp1252", default=None)
+    if match is None or (match.encoding != "utf_16" and b"\0" in match.raw):
+        raise InputError("it is damaged, or is not text; export it again as UTF-8")
+    return path.open(encoding="utf-8-sig" if match.encoding == "utf_8" else match.encoding)
+
+
+def dialect_of(file: TextIO) -> dict[str, Any]:
+    """The arguments with which `csv` and pandas split the file's lines into cells."""
+    from clevercsv import Sniffer
+
+    lines = [line for line in file.readlines(2**13) + file.readlines(1) if line.strip()][:30]
+    file.seek(0)
+    sample = "".join(lines)[: 2**15]
+    with parsing("a table"):
+        found = Sniffer().sniff(sample, delimiters=[",", ";", "\t", "|", " "]) if lines else None
+    delimiter = (found and found.delimiter) or ","
+    return {"delimiter": delimiter, "skipinitialspace": delimiter == " " or ' "' in sample}
+
+
+def is_workbook(path: Path, sheet: str | None = None) -> bool:
+    if sheet is not None and path.suffix.lower() not in WORKBOOK_SUFFIXES:
+        raise InputError(f"only a workbook has sheets; leave out {spelled('group', sheet)}")
+    return path.suffix.lower() in WORKBOOK_SUFFIXES
+
+
+def read_rows(path: Path, sheet: str | None = None, quotes: bool = True) -> Iterator[list[str]]:
+    """Each row's cells, without the blank ones at its end.
+
+    Without `quotes`, a quotation mark between spaces is a word, as it is in files of word vectors.
+    """
+    if is_workbook(path, sheet):
+        sheets = [rows for rows in read_sheets(path, sheet).values() if any(rows)]
+        if len(sheets) != 1:
+            raise InputError(f"it has {len(sheets)} filled sheets; keep just the one to use")
+        yield from sheets[0]
+        return
+    with open_text(path) as file, parsing("a table"):
+        dialect = dialect_of(file)
+        if dialect["delimiter"] == " " and not quotes:
+            dialect["quoting"] = csv.QUOTE_NONE
+        yield from map(trimmed, csv.reader(file, **dialect))
+
+
+def trimmed(cells: list[str]) -> list[str]:
+    while cells and not cells[-1].strip():
+        cells.pop()
+    return cells
+
+
+def read_labels(path: Path) -> list[str]:
+    """One label a line. Blank lines are passed over only at the end, where they shift nothing."""
+    with open_text(path) as file:
+        labels = [cell_text(line) for line in file.read().rstrip().split("\n")]
+    if "" in labels:
+        raise InputError(f"line {labels.index('') + 1} is blank; fill it in or remove it")
+    return labels
+
+
+def read_sheets(path: Path, wanted: str | None = None) -> dict[str, list[list[str]]]:
+    """The rows of each sheet of a workbook, or of the one that is wanted."""
+    from openpyxl import load_workbook
+
+    size = path.stat().st_size
+    with parsing("an xlsx workbook"), warnings.catch_warnings(), path.open("rb") as file:
+        warnings.simplefilter("ignore")  # openpyxl warns of styles that it cannot keep.
+        with ZipFile(file) as archive:
+            unpacked = sum(member.file_size for member in archive.infolist())
+        check_expansion("its sheets", unpacked, size, _XML_RATIO)
+        with closing(load_workbook(file, read_only=True, data_only=True)) as book:
+            sheets = {sheet.title: sheet for sheet in book.worksheets}
+            if wanted is not None and wanted not in sheets:
+                raise unknown("sheet", wanted, sheets)
+            names = sheets if wanted is None else [wanted]
+            return {name: list(_sheet_rows(sheets[name], size)) for name in names}
+
+
+def _sheet_rows(sheet: Any, file_size: int) -> Iterator[list[str]]:
+    sheet.reset_dimensions()  # The size that a sheet states is often wrong.
+    size = 0
+    for cells in islice(sheet.iter_rows(), SHEET_ROWS):
+        size += 8 * len(cells)
+        check_expansion("its cells", size, file_size, _XML_RATIO)
+        yield trimmed([_text(cell) for cell in cells])
+
+
+def _text(cell: Any) -> str:
+    if isinstance(cell.value, str) and cell.style_array.quotePrefix:
+        return quoted(cell.value)
+    return "" if cell.value is None else str(cell.value)

@@ -1,0 +1,268 @@
+"""A table with named columns, whose errors name the row and the column."""
+
+import csv
+import re
+import statistics
+import warnings
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass, field
+from itertools import islice, zip_longest
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from cmr.data import arrays
+from cmr.data.arrays import Array
+from cmr.errors import InputError
+from cmr.io import rows as text_rows
+from cmr.io.checks import LARGEST_NUMBER, check_expansion, parsing
+from cmr.io.names import plain_name, spelled
+from cmr.io.quoting import BLANKS, cell_text
+
+_HEADER_NAMES = {"subject", "list", "trialtype", "position", "item", "onset", "itemname"}
+_SAMPLE_ROWS = 200
+_INTEGER = re.compile(r"0|-?[1-9]\d{0,14}")
+# A leading zero or more than 18 digits mark a label, which no number would keep intact.
+_LABEL = re.compile(r"\n[-+]?(?:0\d|\d{19})")
+
+
+class Labels(NamedTuple):
+    codes: Array
+    """Each row's index in `distinct`, or -1 where it is blank."""
+    distinct: Array
+
+    def ranks(self) -> Array:
+        """Codes that sort as the labels do."""
+        return np.append(arrays.encode("a label", self.distinct)[1], -1)[self.codes]
+
+    def at(self, rows: Array) -> Array:
+        """The labels themselves, with None or NaN for blanks."""
+        codes = self.codes[rows]
+        if codes.min(initial=0) >= 0:
+            return self.distinct[codes]
+        blank: Any = np.nan if self.distinct.dtype.kind in "iuf" else None
+        return np.append(self.distinct, blank)[codes]
+
+
+@dataclass
+class Table:
+    frame: pd.DataFrame
+    place: Callable[[Any], str] = lambda label: f"row {label}"
+    """Says where the row with this index label is."""
+    is_text: bool = False
+    """Whether the cells are a file's text, and have no types yet."""
+    _labels: dict[tuple[str, bool], Labels] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.frame)
+
+    def named(self, known: Iterable[str], required: Collection[str]) -> "Table":
+        """The table with the usual spelling of known columns. The required ones must be there."""
+        usual = {plain_name(name): name for name in known}
+        names = [usual.get(plain_name(name), str(name)) for name in self.frame.columns]
+        if absent := [name for name in required if name not in names]:
+            raise InputError(
+                f"there is no column called {' or '.join(absent)}; the columns are "
+                f"{', '.join(names[:30])}, and must include {', '.join(required)}"
+            )
+        frame = self.frame.set_axis(names, axis=1)
+        if len(twice := frame.columns[frame.columns.duplicated()]):
+            raise InputError(f"two columns are called {twice[0]}; rename or remove one")
+        return self.holding(frame)
+
+    def holding(self, frame: pd.DataFrame) -> "Table":
+        return Table(frame, self.place, self.is_text)
+
+    def has(self, name: str) -> bool:
+        return name in self.frame.columns
+
+    def only(self, keep: Array) -> "Table":
+        return self if keep.all() else self.holding(self.frame[keep])
+
+    def where(self, row: int) -> str:
+        return self.place(self.frame.index[row])
+
+    def refuse(self, name: str, wrong: Array, mend: str, rows: Array | None = None) -> None:
+        """Raise an error for the first row marked `wrong`, among `rows` if they are given."""
+        if wrong.any():
+            row = int(wrong.argmax() if rows is None else rows[wrong].min())
+            codes, distinct = self.labels(name, words=True)
+            value = distinct.tolist()[codes[row]] if codes[row] >= 0 else None
+            shown = "blank" if value is None else repr(value)[:60]
+            raise InputError(f"{self.where(row)}: {name} is {shown}; {mend}")
+
+    def labels(self, name: str, words: bool = False) -> Labels:
+        """A column's distinct values. Among `words`, the likes of NA and TRUE are words too."""
+        if (name, words) not in self._labels:
+            try:
+                codes, distinct = self.frame[name].factorize()
+            except TypeError:
+                raise InputError(f"{name} must hold numbers or text, one in each row") from None
+            values = np.asarray(distinct, dtype=object if distinct.dtype.kind in "mM" else None)
+            if self.is_text and values.dtype.kind == "O":
+                merged, values = pd.factorize(typed([*map(str, values)], words, name == "subject"))
+                codes = np.append(merged, -1)[codes]
+            self._labels[name, words] = Labels(codes, _plain(values))
+        return self._labels[name, words]
+
+    def complete_labels(self, name: str) -> Labels:
+        labels = self.labels(name)
+        self.refuse(name, labels.codes < 0, "every row needs one")
+        return labels
+
+    def numbers(self, name: str, rows: Array, mend: str) -> Array:
+        """The column at `rows` as floats, with NaN for blanks."""
+        codes, distinct = self.labels(name)
+        if distinct.dtype.kind not in "iuf":
+            distinct = np.asarray(pd.to_numeric(distinct.astype(str), errors="coerce"))
+        values = np.append(distinct.astype(np.float64), np.nan)[codes[rows]]
+        self.refuse(name, np.isnan(values) & (codes[rows] >= 0), mend, rows)
+        return values
+
+    def whole(self, name: str, rows: Array, low: int, mend: str) -> Array:
+        values = self.numbers(name, rows, mend)
+        wrong = (values != np.floor(values)) | (values < low) | (values > LARGEST_NUMBER)
+        self.refuse(name, wrong, mend, rows)
+        return values.astype(np.int64)
+
+
+def typed(raw: list[str], words: bool = False, identifiers: bool = False) -> Array:
+    """Cells as numbers or truth values if pandas reads them all so, and otherwise as text."""
+    cells = pd.Series([cell.strip() for cell in raw], dtype=object)
+    filled = cells[~cells.isin(BLANKS)]
+    if not words and filled.size and filled.iloc[0].lower() in ("true", "false"):
+        truths = filled.str.lower().map({"true": True, "false": False})
+        if truths.notna().all():
+            return truths.reindex(cells.index).to_numpy()
+    text = "\n" + "\n".join(filled.tolist())
+    # With only the likes of 1,250 there is no telling a decimal comma from a thousand.
+    if not words and "." not in text and re.search(r",(?!\d{3}\b)|\n-?(?:0|\d{4,}),", text):
+        filled = filled.str.replace(",", ".")
+    try:
+        numbers = pd.to_numeric(filled)
+    except ValueError:
+        numbers = None
+    if numbers is not None and numbers.dtype.kind == "f":
+        numbers = filled.astype(np.float64)  # Exact, where to_numeric may be off in the last digit.
+        # As numbers, subjects 1.1 and 1.10 would be one.
+        if identifiers and numbers[numbers % 1 > 0].duplicated().any():
+            numbers = None
+    if numbers is None or _LABEL.search(text) or (words and filled.empty):
+        return np.array([cell_text(cell) if cell.strip() else None for cell in raw], dtype=object)
+    return numbers.reindex(cells.index).to_numpy()
+
+
+def _plain(values: Array) -> Array:
+    """Labels as NumPy numbers or as objects, with whole numbers as integers."""
+    if values.dtype.kind == "O":
+        kind = pd.api.types.infer_dtype(values)
+        if kind in ("integer", "floating", "mixed-integer-float", "boolean"):
+            values = np.array(values.tolist())
+        elif kind != "string":
+            values = np.array([v if np.isscalar(v) else str(v) for v in values], dtype=object)
+    if values.dtype.kind == "f" and ((np.abs(values) < 2**53) & (values == values.round())).all():
+        return values.astype(np.int64)
+    return values
+
+
+def as_table(given: Path | pd.DataFrame | Table, sheet: str | None = None) -> Table:
+    """The table in a file, below any title, or a DataFrame as a table."""
+    if isinstance(given, Path):
+        return _read_sheet(given, sheet) if text_rows.is_workbook(given, sheet) else _read(given)
+    if isinstance(given, Table):
+        return given
+    if sheet is not None:
+        raise InputError(f"only a workbook has sheets; leave out {spelled('group', sheet)}")
+    named = [name for name in given.index.names if name and name not in given.columns]
+    return Table(given.reset_index(named) if named else given)
+
+
+def _header(rows: list[list[str]]) -> tuple[int, int]:
+    """How many familiar names the header has, and its row: the first that is as full as most."""
+    counts = [sum(map(bool, row)) for row in rows[:_SAMPLE_ROWS]]
+    usual = statistics.median_low([count for count in counts if count] or [0])
+    scores = [
+        (len(_HEADER_NAMES.intersection(map(plain_name, row))) * (count > 2), count >= usual)
+        for row, count in zip(rows[:50], counts, strict=False)
+    ]
+    best = max(scores, default=(0, False))
+    return best[0], scores.index(best) if scores else 0
+
+
+def _read(path: Path) -> Table:
+    with text_rows.open_text(path) as file, parsing("a table"):
+        dialect = text_rows.dialect_of(file)
+        sample = list(islice(csv.reader(file, **dialect), _SAMPLE_ROWS))
+        top = _header(sample)[1]
+        names, body = sample[top], sample[top + 1 :]
+        file.seek(0)
+        _check_size_and_end(file.read(), body, dialect["delimiter"], len(names))
+    # Cells stay text for `typed`, except in columns of plain integers, which pandas reads faster.
+    cells = dict(enumerate(zip_longest(*body, fillvalue="")))
+    text = [n for n in range(len(names)) if not all(map(_INTEGER.fullmatch, cells.get(n, [""])))]
+    with parsing("a table"), warnings.catch_warnings():
+        warnings.simplefilter("error", pd.errors.ParserWarning)
+        warnings.simplefilter("ignore", pd.errors.DtypeWarning)
+        try:
+            frame = pd.read_csv(
+                path,
+                encoding=file.encoding.removesuffix("-sig"),
+                skiprows=top + 1,
+                names=range(len(names)),
+                index_col=False,
+                dtype=dict.fromkeys(text, object),
+                na_filter=False,
+                skip_blank_lines=False,
+                compression=None,
+                **dialect,
+            )
+        except (pd.errors.ParserWarning, pd.errors.ParserError) as error:
+            long = re.search(r"fields in line (\d+)", str(error))
+            if not long and isinstance(error, pd.errors.ParserError):
+                raise
+            raise InputError(
+                f"row {long[1] if long else top + 2} has more cells than the header; "
+                f"put quotes around text that holds {dialect['delimiter']!r}"
+            ) from None
+    return _filled_rows(frame, names, top)
+
+
+def _check_size_and_end(text: str, sample: list[list[str]], delimiter: str, width: int) -> None:
+    """Refuse the damage that pandas passes over."""
+    lines, last = text.count("\n") + 1, text[text.rfind("\n") + 1 :].strip("\x1a ")
+    check_expansion("its cells", 8 * lines * width, len(text), 100)
+    shortest = min((len(row) for row in sample[:-1] if any(row)), default=0)
+    if last and last.count(delimiter) + 1 < shortest and not last.count('"') % 2:
+        raise InputError(f"row {lines} is cut off; complete or remove it, or copy the file again")
+
+
+def _read_sheet(path: Path, wanted: str | None) -> Table:
+    sheets = {name: rows for name, rows in text_rows.read_sheets(path, wanted).items() if any(rows)}
+    headers = {name: _header(rows) for name, rows in sheets.items()}
+    if not sheets:
+        raise InputError("the workbook has no filled sheet; export it again")
+    names = [name for name in sheets if headers[name][0] == max(headers.values())[0]]
+    if len(names) > 1:
+        raise InputError(
+            f"several sheets hold data ({', '.join(names)}); choose with {spelled('group', 'NAME')}"
+        )
+    rows, top = sheets[names[0]], headers[names[0]][1]
+    width = max(map(len, rows))
+    check_expansion("its cells", 8 * len(rows) * width, path.stat().st_size, 2000)
+    header, *body = (row + [""] * (width - len(row)) for row in rows[top:])
+    table = _filled_rows(pd.DataFrame(body, columns=range(width), dtype=object), header, top)
+    table.place = lambda row: f"row {row} of sheet {names[0]}"
+    return table
+
+
+def _filled_rows(frame: pd.DataFrame, header: list[str], top: int) -> Table:
+    """The table without empty rows. Its header is row `top` of the file, counting from 0."""
+    frame.columns = pd.Index([cell_text(name) or f"Unnamed: {n}" for n, name in enumerate(header)])
+    frame.index = pd.RangeIndex(top + 2, top + 2 + len(frame))
+    blank = np.arange(len(frame) if all(frame.dtypes == np.dtype(object)) else 0)
+    for _, column in frame.items():
+        cells = column.iloc[blank]
+        blank = blank[cells.isin([cell for cell in cells.unique() if not cell.strip(" \t\x1a")])]
+    return Table(frame.drop(frame.index[blank]) if len(blank) else frame, is_text=True)
