@@ -66,7 +66,7 @@ def of_length(n_items: int) -> cmr.RecallData:
     data: Any = polyn()
     rng, pool = np.random.default_rng(0), len(data.similarity)
     return cmr.RecallData(
-        [[]] * len(data),
+        np.zeros((len(data), 0)),
         presented=[rng.choice(pool, n_items, replace=False) for _ in range(len(data))],
         source=data.source[:, np.arange(n_items) % 24],
         similarity=data.similarity,

@@ -20,7 +20,7 @@ SUBJECTS, LISTS_EACH, LIST_LENGTH = 20, 12, 12
 
 def experiment(seed, samples, level):
     subject = list(range(SUBJECTS)) * LISTS_EACH
-    lists = cmr.RecallData([[]] * len(subject), LIST_LENGTH, subject=subject)
+    lists = cmr.StudyLists(LIST_LENGTH, subject=subject)
     data = TRUTH.simulate(lists, seed=seed)
     found = cmr.studies.bootstrap(
         TRUTH, data, samples, seed, level=level, free=FREE, jobs=1, progress=False

@@ -6,7 +6,7 @@ from skopt import gp_minimize
 
 import cmr
 
-lists = cmr.RecallData([[]] * 1000, list_length=12)
+lists = cmr.StudyLists(list_length=12, n_lists=1000)
 data = cmr.LuceCMR(encoding_drift_rate=0.6, recall_drift_rate=0.7).simulate(lists, seed=1)
 loss = cmr.CurveLoss(cmr.LuceCMR(), data, free=["encoding_drift_rate", "recall_drift_rate"])
 

@@ -24,7 +24,7 @@ def call(
 ) -> Work:
     model = cmr.LuceCMR(choice=choice)
     if n_items:
-        data = model.simulate(cmr.RecallData([[]] * inputs.POLYN_LISTS, n_items))
+        data = model.simulate(cmr.StudyLists(n_items, n_lists=inputs.POLYN_LISTS))
     else:
         data = inputs.resized(inputs.peers(), n_lists) if n_lists else inputs.peers()
     return Work(partial(getattr(model, method), data, threads=need_cores(threads)), len(data))

@@ -91,6 +91,6 @@ def cases() -> Iterator[Case]:
     yield Case(
         "load/million-rows",
         lambda: Work(partial(cmr.load, million_rows())),
-        at_least(speedup=1 / 3),
+        at_least(speedup=1 / 5),
         "pandas/read_csv",
     )

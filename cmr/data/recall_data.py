@@ -102,6 +102,8 @@ class RecallData(Selectable):
         """Wrap arrays that are known to be valid, with `repeats` rows of responses per list.
 
         With `recalled`, words can intrude from other lists, so each repeat is a session of its own.
+
+        :meta private:
         """
         if repeats > 1:
             lists = RepeatedLists(lists, repeats, as_sessions=recalled is not None)
@@ -197,7 +199,10 @@ class RecallData(Selectable):
         return repr(self.lists).replace("StudyLists", "RecallData")
 
     def take(self, rows: Array) -> "RecallData":
-        """The lists at the integer indices `rows`, in that order, with their responses."""
+        """The lists at the integer indices `rows`, in that order, with their responses.
+
+        :meta private:
+        """
         return self.from_checked(
             self.lists.take(rows),
             self.recalls[rows],
@@ -206,7 +211,10 @@ class RecallData(Selectable):
         )
 
     def where(self, conditions: Mapping[str, Any]) -> Array:
-        """(lists,) bool: the lists that `select` would keep."""
+        """(lists,) bool: the lists that `select` would keep.
+
+        :meta private:
+        """
         return self.lists.where(conditions)
 
     def _strata(self) -> tuple[Array, list[Array]]:
@@ -273,7 +281,10 @@ ARGUMENTS = tuple(signature(RecallData).parameters)
 
 
 def study_lists_of(given: StudyLists | RecallData) -> StudyLists:
-    """The lists themselves, or those of a data set."""
+    """The lists themselves, or those of a data set.
+
+    :meta private:
+    """
     if isinstance(given, RecallData):
         return given.lists
     if isinstance(given, StudyLists):
@@ -284,7 +295,10 @@ def study_lists_of(given: StudyLists | RecallData) -> StudyLists:
 
 
 def as_data(given: StudyLists | RecallData) -> RecallData:
-    """The data set itself, or one that holds these lists and no responses."""
+    """The data set itself, or one that holds these lists and no responses.
+
+    :meta private:
+    """
     if isinstance(given, RecallData):
         return given
     lists = study_lists_of(given)

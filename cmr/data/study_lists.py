@@ -178,7 +178,10 @@ class StudyLists(Selectable):
         return frozen(first * self.studied)
 
     def field(self, name: str) -> Array:
-        """A per-list or per-item array by name, whether built in or among `fields`."""
+        """A per-list or per-item array by name, whether built in or among `fields`.
+
+        :meta private:
+        """
         if name in self.fields:
             return self.fields[name]
         if name in BUILT_IN_FIELDS and getattr(self, name) is not None:
@@ -187,7 +190,10 @@ class StudyLists(Selectable):
         raise unknown("field", name, [*known, *self.fields])
 
     def where(self, conditions: Mapping[str, Any]) -> Array:
-        """(lists,) bool: the lists that `select` would keep."""
+        """(lists,) bool: the lists that `select` would keep.
+
+        :meta private:
+        """
         keep = np.ones(len(self), dtype=bool)
         for name, wanted in conditions.items():
             values = self.field(name)
@@ -200,7 +206,10 @@ class StudyLists(Selectable):
         return keep
 
     def take(self, rows: Array) -> "StudyLists":
-        """The lists at the integer indices `rows`, in that order."""
+        """The lists at the integer indices `rows`, in that order.
+
+        :meta private:
+        """
         width = int(self.list_length[rows].max(initial=0))
 
         def pick(values: Array) -> Array:

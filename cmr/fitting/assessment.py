@@ -102,7 +102,7 @@ def assess(
     if not isinstance(result, FitResult):
         raise InputError(f"result must be what cmr.fit returns, not a {type(result).__name__}")
     train = as_data(train)
-    if train.fingerprint() != result.data["fingerprint"]:
+    if not train.has_fingerprint(result.data["fingerprint"]):
         raise InputError("train is not the data that were fitted; give those, then the held-out")
     model, is_likelihood = result.model, result.is_likelihood
     on_train = _curves(result, train, threads)

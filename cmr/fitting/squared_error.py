@@ -197,7 +197,7 @@ class SquaredError(Objective):
             return Curve.from_summary(recorded(entry["measure"]), *values)  # type: ignore[arg-type]
 
         asked: dict[Measure, Measure | Curve] = {m: m for m in map(recorded, record["measures"])}
-        is_own = record["given_for"] is not None and record["given_for"] == data.fingerprint()
+        is_own = record["given_for"] is not None and data.has_fingerprint(record["given_for"])
         if is_own and record.get("pools_lengths") and np.ptp(data.list_length):
             asked = {each.measure: each for each in map(curve, record["observed"])}
         elif is_own or not data.recalls.any():

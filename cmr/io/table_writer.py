@@ -32,6 +32,13 @@ def write_table(
     Text that would be taken for a formula, a number, a date or a blank (``=1+1``, ``007``,
     ``TRUE``, ``NA``) is marked as text: by a leading apostrophe in CSV and TSV, which `cmr.load`
     takes off again, and by the cell's type in xlsx. The file is written whole or not at all.
+
+    Parameters
+    ----------
+    frame : DataFrame
+    path : str or path
+    overwrite : bool, default False
+        Replace a file that is already there.
     """
     suffix = Path(path).suffix.lower()
     if suffix not in TABLE_SUFFIXES:

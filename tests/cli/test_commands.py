@@ -16,7 +16,7 @@ def test_version(run):
 
 
 def test_every_option_of_load_is_a_flag():
-    flags = {field.name for field in fields(DataOptions)} - {"name", "where"}
+    flags = {field.name for field in fields(DataOptions)} - {"files", "where"}
     assert flags == inspect.signature(cmr.load).parameters.keys() - {"data"}
 
 

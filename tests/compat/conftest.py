@@ -14,7 +14,7 @@ LENGTH, POOL = 8, 30
 def generate(lists_each):
     """Each subject of TRUTHS in turn, on lists of words in two categories."""
     rng = np.random.default_rng(0)
-    blank = cmr.RecallData([[]] * lists_each, list_length=LENGTH)
+    blank = cmr.StudyLists(list_length=LENGTH, n_lists=lists_each)
     recalls = [cmr.LuceCMR(**TRUTHS[each]).simulate(blank, seed=each).recalls for each in TRUTHS]
     count = len(TRUTHS) * lists_each
     return cmr.RecallData(

@@ -120,7 +120,7 @@ def test_a_spawned_worker_defaults_to_one_thread():
 
 
 ENDLESS = {"noise": 0, "leak": 50, "time_constant": 1e6, "max_steps": 1_000_000}
-LONG_LISTS = cmr.RecallData([[]] * 100, list_length=500)
+LONG_LISTS = cmr.StudyLists(list_length=500, n_lists=100)
 
 
 @pytest.mark.parametrize("threads", [1, 2])

@@ -56,7 +56,7 @@ def test_the_page_is_whole_and_self_contained(result, halves, tmp_path):
 
 
 def test_likelihood_of_one_subject_with_mixed_lengths_and_nothing_else():
-    lists = cmr.RecallData([[]] * 41, list_length=[6] * 20 + [9] * 20 + [4])
+    lists = cmr.StudyLists(list_length=[6] * 20 + [9] * 20 + [4])
     data = cmr.LuceCMR().simulate(lists)
     data = data.replace(recalls=np.column_stack([np.full(41, -1), data.recalls]))
     train, test = data.split()
@@ -72,7 +72,7 @@ def test_likelihood_of_one_subject_with_mixed_lengths_and_nothing_else():
 
 
 def test_halves_whose_longest_lists_differ():
-    data = cmr.LuceCMR().simulate(cmr.RecallData([[]] * 21, list_length=[5] * 20 + [7]))
+    data = cmr.LuceCMR().simulate(cmr.StudyLists(list_length=[5] * 20 + [7]))
     for train, test in (data.split(), data.split()[::-1]):
         result = cmr.fit(cmr.LuceCMR(), train, measures=["spc"], budget=16, repeats=2)
         assert assess(result, train, test).test_scores.fit == pytest.approx(result.score(test))

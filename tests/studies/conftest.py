@@ -11,7 +11,7 @@ DRIFTS = {"a": 0.4, "b": 0.6, "c": 0.8}
 def lists_of(subjects, each, length=8):
     subject = np.repeat(subjects, each)
     session = np.arange(len(subject)) % 2 + 1
-    return cmr.RecallData([[]] * len(subject), length, subject=subject, fields={"session": session})
+    return cmr.StudyLists(length, subject=subject, fields={"session": session})
 
 
 @pytest.fixture(scope="session")

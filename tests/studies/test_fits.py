@@ -36,7 +36,7 @@ def test_groups_of_several_fields_and_a_field_named_like_a_column(unlike):
 
 def test_a_group_leaves_out_what_its_own_lists_cannot_inform():
     source = [[0, 0, 0, 0], [0, 0, 1, 1]] * 10
-    data = LuceCMR().simulate(cmr.RecallData([[]] * 20, source=source))
+    data = LuceCMR().simulate(cmr.StudyLists(source=source))
     found = fit_each(LuceCMR(), data, "mixed_sources", budget=16, jobs=1)
     assert found.to_frame()["shift_drift_rate"].isna().tolist() == [True, False]
     assert any(note.startswith("For mixed_sources False: Held") for note in found.notes)
@@ -227,7 +227,7 @@ def test_a_subject_who_missed_a_condition_is_fitted_on_the_rest(group):
 
 def test_bounds_pass_over_a_group_that_cannot_inform_them():
     source = [[0, 0, 0, 0], [0, 0, 1, 1]] * 10
-    data = LuceCMR().simulate(cmr.RecallData([[]] * 20, source=source))
+    data = LuceCMR().simulate(cmr.StudyLists(source=source))
     bounds = {"shift_drift_rate": (0.1, 0.5)}
     found = fit_each(LuceCMR(), data, "mixed_sources", bounds=bounds, budget=8, jobs=1)
     assert "shift_drift_rate" not in found.fits[False].free
