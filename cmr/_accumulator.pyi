@@ -1,4 +1,4 @@
-from cmr._threads import Checkpoint
+from cmr._threads import CancelCheck
 from cmr.data import StudyLists
 from cmr.data.arrays import Array
 
@@ -12,7 +12,7 @@ def simulate(
     key: int,
     recalls: Array,
     times: Array | None,
-    checkpoint: Checkpoint,
+    checkpoint: CancelCheck,
 ) -> None: ...
 def accumulate(
     parameters: Array,
@@ -22,6 +22,6 @@ def accumulate(
     key: int,
     winners: Array,
     steps: Array,
-    checkpoint: Checkpoint,
+    checkpoint: CancelCheck,
 ) -> None: ...
 def replay(parameters: Array, supports: Array, recalled: Array, draws: Array) -> Array: ...

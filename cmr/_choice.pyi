@@ -1,4 +1,4 @@
-from cmr._threads import Checkpoint
+from cmr._threads import CancelCheck
 from cmr.data import StudyLists
 from cmr.data.arrays import Array
 
@@ -14,7 +14,7 @@ def simulate(
     key: int,
     recalls: Array,
     times: Array | None,
-    checkpoint: Checkpoint,
+    checkpoint: CancelCheck,
 ) -> None: ...
 def log_likelihood(
     parameters: Array,
@@ -25,7 +25,7 @@ def log_likelihood(
     recalls: Array,
     n_recalls: Array,
     scores: Array,
-    checkpoint: Checkpoint,
+    checkpoint: CancelCheck,
 ) -> None: ...
 def scorable(
     responses: Array, list_length: Array, allow_repeats: bool, recalls: Array, n_recalls: Array

@@ -7,10 +7,10 @@ from collections.abc import Callable, Sequence
 
 from cmr.errors import whole_number
 
-Checkpoint = Callable[[], None]
+CancelCheck = Callable[[], None]
 """Kernels call this every few tens of milliseconds. It raises when they should stop."""
 
-Task = Callable[[Checkpoint], object]
+Task = Callable[[CancelCheck], object]
 
 MAX_THREADS = 1024
 

@@ -10,6 +10,10 @@ class InputError(ValueError):
     """Input that cannot be used. The message names the cause and the mend."""
 
 
+class CheckpointError(InputError):
+    """A checkpoint that this job cannot resume from."""
+
+
 def unknown(kind: str, name: object, known: Iterable[object]) -> InputError:
     """The error for a name that is not among `known`, with the nearest one that is."""
     choices = [str(choice) for choice in known]

@@ -8,8 +8,7 @@ import typer
 from cmr import __version__, instruction_set
 from cmr.cli.analyze import analyze
 from cmr.cli.command import as_command
-from cmr.cli.demo import demo
-from cmr.cli.fit import fit
+from cmr.cli.fit import demo, fit
 from cmr.cli.simulate import simulate
 from cmr.cli.studies import batch, bootstrap, compare, fit_each, recover, sweep
 

@@ -1,4 +1,4 @@
-"""`cmr fit`."""
+"""`cmr fit` and `cmr demo`."""
 
 from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Any
@@ -8,14 +8,14 @@ import typer
 import cmr
 from cmr.cli.command import option
 from cmr.cli.data_options import DataOptions
-from cmr.cli.fit_options import FitOptions
+from cmr.cli.fit_options import FitOptions, SearchOptions
 from cmr.cli.output import Folder, OutputOptions
 from cmr.errors import InputError
 
 if TYPE_CHECKING:
     from cmr.report import Assessment
 
-FIT_FILES = ("report.html", "fit.json")
+_FILES = ("report.html", "fit.json")
 
 _NO_PERIOD = (
     "The data state no recall period, so each list runs to the step limit, which is many times "
@@ -41,17 +41,36 @@ def fit(
     arguments = fitting.arguments(data)
     split_seed = None if all_lists else arguments["seed"]
     train, test = (data, None) if split_seed is None else data.split(split_seed)
-    with output.folder("cmr-fit", FIT_FILES, job=(train.fingerprint(), fitting)) as folder:
+    with output.folder("cmr-fit", _FILES, job=(train.fingerprint(), fitting)) as folder:
         typer.echo(f"Fitting {len(train):,} of the {len(data):,} lists in {given.name}")
         if arguments["model"].has_times and not (data.recall_period or given.recall_period):
             typer.echo(_NO_PERIOD, err=True)
         result = cmr.fit(data=train, checkpoint=folder.checkpoint, **arguments)
         assessment = cmr.report.assess(result, train, test, threads=fitting.threads)
-        save_fit(assessment, given.context() | {"split_seed": split_seed}, folder)
+        _save(assessment, given.context() | {"split_seed": split_seed}, folder)
 
 
-def save_fit(assessment: "Assessment", context: dict[str, Any], folder: Folder) -> None:
-    """Write `FIT_FILES`, and print the summary."""
+def demo(output: OutputOptions, searching: SearchOptions) -> None:
+    """Fit CMR to curves from Polyn et al. (2009). Needs no files or network.
+
+    Writes report.html and fit.json.
+    """
+    from cmr.demo import CREDIT, polyn_curves, polyn_lists
+
+    with output.folder("cmr-demo", _FILES, job=searching) as folder:
+        lists = polyn_lists()
+        train, test = polyn_curves()
+        targets = [curve for curve in train if curve.measure in cmr.analysis.DEFAULT_MEASURES]
+        typer.echo(f"Fitting summary curves of Polyn et al. (2009) on {len(lists)} generated lists")
+        result = cmr.fit(
+            cmr.CMR(), lists, measures=targets, checkpoint=folder.checkpoint, **searching.search()
+        )
+        assessment = cmr.report.assess(result, lists, test, threads=searching.threads)
+        _save(assessment, {"data": "Polyn et al. (2009)", "about": CREDIT}, folder)
+
+
+def _save(assessment: "Assessment", context: dict[str, Any], folder: Folder) -> None:
+    """Write the report and the fit, and print the summary."""
     result = replace(assessment.result, context=context | {"scores": assessment.scores()})
     assessment = replace(assessment, result=result)
     page = cmr.report.fit_page(assessment)

@@ -67,9 +67,10 @@ class SpaceOptions(RunOptions):
         """The keywords of `cmr.fit` but `data`. They always hold `model`, `seed` and `threads`."""
         from cmr.fitting.config import fit_arguments
 
-        return {"seed": 0, "threads": None} | fit_arguments(self._settings(), data) | self.search()
+        return {"seed": 0, "threads": None} | fit_arguments(self.settings(), data) | self.search()
 
-    def _settings(self) -> dict[str, Any]:
+    def settings(self) -> dict[str, Any]:
+        """The options under the keys of a TOML file."""
         bounds = assignments("--bounds", self.bounds, "noise=0.1:0.5")
         lists = {"measures": self.measure, "free": self.free}
         return {
@@ -89,14 +90,11 @@ class FitOptions(SearchOptions, SpaceOptions):
     weight: Annotated[Texts, option("Weight a measure's errors.", "MEASURE=FACTOR")] = None
     config: Annotated[str | None, option("A TOML file of these. Flags override it.", "FILE")] = None
 
-    def _settings(self) -> dict[str, Any]:
+    def settings(self) -> dict[str, Any]:
         from cmr.fitting.config import read_settings
 
-        settings = {} if self.config is None else read_settings(self.config)
-        flags = super()._settings() | {"weights": values("--weight", names(self.weight), "spc=2")}
-        for name, value in flags.items():
-            settings[name] = settings.get(name, {}) | value if isinstance(value, dict) else value
-        return settings
+        flags = super().settings() | {"weights": values("--weight", names(self.weight), "spc=2")}
+        return merged({} if self.config is None else read_settings(self.config), flags)
 
 
 @dataclass(frozen=True)
@@ -135,6 +133,12 @@ class SimulationOptions(RunOptions, SavedFitOptions):
     def keywords(self) -> dict[str, Any]:
         """The keywords of `Model.simulate` that were given."""
         return self.given("repeats", "seed", "threads")
+
+
+def merged(settings: dict[str, Any], overrides: dict[str, Any]) -> dict[str, Any]:
+    """The settings with some replaced, entry by entry in their tables."""
+    tables = [key for key, value in settings.items() if isinstance(value, dict)]
+    return settings | overrides | {key: settings[key] | overrides.get(key, {}) for key in tables}
 
 
 def with_fixed(model: "Model", fixed: dict[str, Any], data: "RecallData") -> "Model":

@@ -1,6 +1,5 @@
 """The commands that run studies."""
 
-import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -18,6 +17,7 @@ from cmr.cli.fit_options import (
     SavedFitOptions,
     SimulationOptions,
     SpaceOptions,
+    merged,
     with_fixed,
 )
 from cmr.cli.output import OutputOptions
@@ -142,14 +142,10 @@ def compare(
         raise InputError("a comparison takes several models; name them with --models")
     data = given.load()
     chosen = names(models or [_PAPERS_MODELS])
-    candidates, seeds = {}, set()
-    for entry in chosen:
-        name, arguments = _candidate(entry, fitting, data)
-        if name in candidates:
-            raise InputError(f"two models are called {name}; give each a name of its own")
-        seeds.add(arguments.pop("seed"))
-        del arguments["threads"]
-        candidates[name] = arguments
+    candidates = dict(_candidate(entry, fitting, data) for entry in chosen)
+    if len(candidates) < len(chosen):
+        raise InputError("two models have the same name; give each a name of its own")
+    seeds = {arguments.pop("seed", 0) for arguments in candidates.values()}
     if len(seeds) > 1:
         raise InputError("the models' files give different seeds; choose one with --seed")
     study = partial(cmr.studies.compare, candidates, data, folds, *seeds, threads=fitting.threads)
@@ -158,36 +154,19 @@ def compare(
 
 def _candidate(entry: str, shared: FitOptions, data: "RecallData") -> tuple[str, dict[str, Any]]:
     """One model's name and keywords of `fit`. What all share cannot change what defines it."""
+    from cmr.fitting.config import fit_arguments, read_settings
     from cmr.models import MODELS
-    from cmr.models.conditions import parse
+    from cmr.studies.comparison import shared_with
 
     is_file = entry.casefold().endswith(".toml")
     if is_file and shared.config is not None:
         raise InputError(f"give --config or {entry}, not both; copy the shared settings over")
-    own: dict[str, Any] = {"config": entry} if is_file else {"model": entry}
-    model = FitOptions(**own).arguments(data)["model"]
-    others = {name for each in MODELS.values() for name in each.declarations}
-    closed = model.held | (others - model.declarations.keys())
-
-    def is_open(text: str) -> bool:
-        return re.split(r"[=\[]", text)[0].strip() not in closed
-
-    flags = {flag: names(getattr(shared, flag)) for flag in ("free", "vary", "fix")}
-    flags["bounds"] = shared.bounds or []
-    own |= {flag: list(filter(is_open, texts)) for flag, texts in flags.items()}
-    if shared.free and not own["free"]:
-        raise InputError(f"{entry} holds or lacks every parameter in --free; name one that it has")
-    arguments = replace(shared, **own).arguments(data)
-    if shared.config is not None:
-        named = [
-            *arguments.get("free", ()),
-            *dict(arguments["model"].parameters.items() - model.parameters.items()),
-        ]
-        for name in (name for name in named if parse(name).base in model.held):
-            raise InputError(
-                f"{shared.config} changes {name}, which defines {entry}; use --free or --fix"
-            )
-    return PurePath(entry).stem if is_file else entry, arguments
+    own = read_settings(entry) if is_file else {"model": entry}
+    model = fit_arguments(own, data)["model"]
+    common = shared_with(model, shared.settings(), [kind() for kind in MODELS.values()])
+    common.pop("model", None)
+    common |= shared.given("optimizer", "seed", "budget", "best_of")
+    return PurePath(entry).stem if is_file else entry, fit_arguments(merged(own, common), data)
 
 
 def sweep(

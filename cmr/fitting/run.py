@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cmr._progress import progress_bar
-from cmr._version import __version__
 from cmr.data import RecallData, StudyLists, arrays
 from cmr.data.arrays import Array
 from cmr.errors import InputError, unknown, whole_number
@@ -127,7 +126,6 @@ def fit(
     }
     source, criterion = {"fingerprint": data.fingerprint(), "lists": len(data)}, objective.to_dict()
     job = {
-        "cmr": __version__,
         "data": source,
         "model": model_record(space.model),
         "loss": criterion,

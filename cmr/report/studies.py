@@ -10,6 +10,7 @@ import numpy as np
 from cmr.errors import InputError
 from cmr.fitting import FitResult
 from cmr.fitting.targets import default_measures
+from cmr.models import MODELS
 from cmr.plot import curve
 from cmr.plot import studies as plot
 from cmr.report.data import origin_rows, page_title
@@ -85,7 +86,7 @@ def _record(study: StudyResult) -> list[tuple[str, str]]:
     if "models" not in settings:
         free = {name for name, _ in settings.get("bounds") or settings["grid"]}
         fixed = [(n, v) for n, v in settings["model"]["parameters"].items() if n not in free]
-        rows.append(("Model", "LuceCMR" if settings["model"]["model"] == "luce" else "CMR"))
+        rows.append(("Model", MODELS[settings["model"]["model"]].__name__))
         rows.append(("Fixed", ", ".join(f"{name} = {value}" for name, value in fixed)))
     if "search" in shared:
         loss = shared["loss"]
@@ -101,7 +102,16 @@ def _record(study: StudyResult) -> list[tuple[str, str]]:
 
 @singledispatch
 def study_section(study: StudyResult) -> Section:
-    """A study's section, which `fit_page` takes among its `extra` ones."""
+    """Make a study's section, which `fit_page` takes among its `extra` ones.
+
+    Parameters
+    ----------
+    study : StudyResult
+
+    Returns
+    -------
+    Section
+    """
     raise InputError(f"give the result of one of cmr.studies, not a {type(study).__name__}")
 
 
@@ -259,13 +269,13 @@ def _value(fit: FitResult, name: str) -> str:
 
 def _fitted_curves(study: ModelComparison) -> list[Block]:
     """The data beside each model's fit to all of them."""
-    loss = next(iter(study.specs.values())).loss
-    data = loss.data
-    usual = (each(data) for each in default_measures(data) if not each.why_not(data))
+    objective = next(iter(study.specs.values())).loss.objective
+    data = objective.data
+    measures = objective.measures or [m for m in default_measures(data) if not m.why_not(data)]
     repeats = -(-_LISTS_SHOWN // len(data))
     simulated = {name: each.model.simulate(data, repeats) for name, each in study.fits.items()}
     pictures = []
-    for observed in getattr(loss, "observed", usual):
+    for observed in (each(data) for each in measures):
         fitted = {name: observed.measure(each) for name, each in simulated.items()}
         bare = {name: replace(each, sem=each.sem * np.nan) for name, each in fitted.items()}
         draw = partial(curve, observed.measure, {"Observed data": observed, **bare})

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cmr import _threads
-from cmr.data import RecallData, StudyLists, arrays, as_data
+from cmr.data import RecallData, StudyLists, arrays
 from cmr.data.arrays import Array
 from cmr.errors import InputError, whole_number
 from cmr.fitting import CurveLoss, make_loss
@@ -21,7 +21,7 @@ from cmr.models import Model
 from cmr.seeds import Seed, seed_number
 from cmr.studies.result import StudyResult, frame
 from cmr.studies.runner import Record, Runner, derived_seed
-from cmr.studies.spec import FitSpec, design_model, reusable
+from cmr.studies.spec import FitSpec, example_data, reusable
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -79,13 +79,11 @@ class BatchSimulator:
         bounds: Mapping[str, Any] | None = None,
         measures: Any = None,
     ) -> None:
-        data = as_data(data)
-        fittable(model, data)
+        data = fittable(model, data)
         options = reusable({"free": free, "bounds": bounds, "measures": measures})
         has_recalls = data.recalls.any()
         if not has_recalls:
-            # Only recalls can show which cells these lists define.
-            data = design_model(model, data, options).simulate(data, threads=threads)
+            data = example_data(model, data, options, 0)
         loss = make_loss(model, data, "curves", repeats=repeats, threads=threads, **options)
         assert isinstance(loss, CurveLoss)
         self.loss = loss
@@ -119,7 +117,17 @@ class BatchSimulator:
     def sample(self, samples: int, **running: Any) -> "Simulations":
         """Draw parameters uniformly within `bounds`, and simulate each.
 
-        The result depends only on the simulator's seed. It takes the keywords of `Runner`.
+        Parameters
+        ----------
+        samples : int
+            Experiments to simulate.
+        **running
+            The keywords of `Runner`.
+
+        Returns
+        -------
+        Simulations
+            It depends only on the simulator's seed, and not on earlier calls.
         """
         most = MAX_SAMPLED_VALUES // (len(self.cells) + len(self.names))
         samples = whole_number("samples", samples, 1, most)
@@ -141,7 +149,14 @@ class BatchSimulator:
 
 @dataclass(frozen=True, repr=False)
 class Simulations(StudyResult):
-    """The result of `BatchSimulator.sample`."""
+    """The result of `BatchSimulator.sample`.
+
+    Attributes
+    ----------
+    outcome, remarks
+        As in `StudyResult`.
+    simulator : BatchSimulator
+    """
 
     TABLES: ClassVar = {"simulations": "to_frame", "cells": "cells"}
 
@@ -178,7 +193,7 @@ def _summarise(loss: CurveLoss, xs: Array, seed: int, threads: int | None) -> Ar
     # Forked workers share a stream, so their candidates must tell their noise apart.
     seed = derived_seed(seed, hashlib.sha256(xs.tobytes()).hexdigest())
 
-    def simulate(row: int, _: _threads.Checkpoint) -> None:
+    def simulate(row: int, _: object) -> None:
         summaries[row] = loss.resampled(seed << 32 | row).summaries(xs[row : row + 1])[0]
 
     _threads.run([partial(simulate, row) for row in range(len(xs))], outer)

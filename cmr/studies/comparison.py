@@ -6,14 +6,23 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from cmr.data import RecallData
-from cmr.errors import InputError, unknown
+from cmr.errors import InputError
 from cmr.fitting import FitResult
-from cmr.models import LuceCMR, Model
+from cmr.fitting.result import RESCORE_EFFORT
+from cmr.models import Model
 from cmr.models.conditions import parse
 from cmr.seeds import Seed, seed_number
 from cmr.studies.result import StudyResult, frame
 from cmr.studies.runner import Record, Runner, derived_seed
-from cmr.studies.spec import FitSpec, brief_record, criteria, refuse_start, reusable, whole_record
+from cmr.studies.spec import (
+    FitSpec,
+    brief_record,
+    criteria,
+    refuse_start,
+    restricted,
+    reusable,
+    whole_record,
+)
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -24,7 +33,15 @@ SEARCHES = 3
 
 @dataclass(frozen=True, repr=False)
 class ModelComparison(StudyResult):
-    """The result of `compare`."""
+    """The result of `compare`.
+
+    Attributes
+    ----------
+    outcome, remarks
+        As in `StudyResult`.
+    specs : dict
+        Each model's loss and search settings, by name.
+    """
 
     TABLES: ClassVar = {"comparison": "to_frame", "folds": "folds", "parameters": "parameters"}
 
@@ -129,7 +146,8 @@ def compare(
             return whole_record(result)
         # Models share a fold's scoring noise, which steadies their differences.
         noise = derived_seed(seed, "score", fold)
-        held_out = result.score(data[fold_of == fold], seed=noise, threads=threads)
+        objective = result.objective_on(data[fold_of == fold], threads=threads)
+        held_out = objective.resampled(noise, RESCORE_EFFORT).score()
         return brief_record(result) | {"name": name, "fold": fold, "held_out": held_out}
 
     pairs = [(name, fold) for fold in range(folds + 1) for name in specs]
@@ -160,21 +178,12 @@ def _specs(models: Any, data: RecallData, shared: dict[str, Any]) -> dict[str, F
         for key in own.keys() & {"seed", *Runner.__dataclass_fields__}:
             raise InputError(f"{name} has its own {key}; give one for the whole comparison")
     every = [own["model"] for own in given.values()]
-    if not all(isinstance(model, LuceCMR) for model in every):
+    if not all(model.has_likelihood for model in every):
         shared.setdefault("loss", "curves")
-    if isinstance(shared.get("free"), str):
-        shared["free"] = [shared["free"]]
-    known = {name for model in every for name in model.declarations}
-    for name in [*shared.get("free", ()), *shared.get("bounds", ())]:
-        if parse(name).base not in known:
-            raise unknown("parameter", name, sorted(known))
-
     specs = {}
     for name, own in given.items():
         model = own.pop("model")
-        options = shared | {
-            k: _not_held(shared[k], model) for k in ("free", "bounds") if k in shared
-        }
+        options = shared_with(model, shared, every)
         refuse_start(options | own)
         try:
             specs[name] = FitSpec.of(model, data, options | own)
@@ -189,12 +198,7 @@ def _specs(models: Any, data: RecallData, shared: dict[str, Any]) -> dict[str, F
     return specs
 
 
-def _not_held(names: Any, model: Model) -> Any:
-    """Those that `model` has and does not hold. A held value is part of what defines it."""
-    kept = [
-        name
-        for name in names
-        for base in [parse(name).base]
-        if base in model.declarations and not {name, base} & model.held
-    ]
-    return {name: names[name] for name in kept} if isinstance(names, Mapping) else kept
+def shared_with(model: Model, options: Mapping[str, Any], models: list[Model]) -> dict[str, Any]:
+    """The options, less the parameters that `model` holds, or that only the other `models` have."""
+    lacking = {name for each in models for name in each.declarations} - model.declarations.keys()
+    return restricted(options, lambda name: not (parse(name).base in lacking or model.holds(name)))

@@ -1,23 +1,24 @@
 """One fit for each subject, or each group of lists."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from cmr.data import RecallData, arrays
+from cmr.data import RecallData, StudyLists, arrays
 from cmr.data.arrays import Array
 from cmr.errors import InputError
-from cmr.fitting import FitResult, fit
-from cmr.fitting.space import bound_reached, default_free
+from cmr.fitting import FitResult, ParameterSpace, fit
+from cmr.fitting.losses import adapt
+from cmr.fitting.space import bound_reached
 from cmr.models import Model
-from cmr.models.conditions import applies, levels, parse
+from cmr.models.conditions import applies, levels
 from cmr.seeds import Seed, seed_number
 from cmr.studies.result import StudyResult, frame
 from cmr.studies.runner import Record, Runner, derived_seed
-from cmr.studies.spec import FitSpec, criteria, design_model, reusable, whole_record
+from cmr.studies.spec import FitSpec, criteria, restricted, reusable, whole_record
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -29,12 +30,16 @@ class GroupFits(StudyResult):
 
     Attributes
     ----------
+    outcome, remarks
+        As in `StudyResult`.
     by : list of str
         The fields that define the groups.
     groups : dict
         From each group's name to its values of those fields.
     sizes : dict
         From each group's name to its number of lists.
+    spec : FitSpec
+        The loss and the search settings.
     """
 
     TABLES: ClassVar = {"fits": "to_frame", "summary": "summary"}
@@ -137,7 +142,7 @@ def fit_each(
         if not (own.recalls > 0).any():
             raise InputError("no studied item was recalled, so there is nothing to fit")
         # Each group gets its own loss, so that it leaves out what its own lists cannot inform.
-        keywords = options | _narrowed(model, own, options)
+        keywords = _narrowed(model, own.lists, options)
         own_seed = derived_seed(seed, "group", name)
         return whole_record(
             fit(model, own, seed=own_seed, threads=threads, progress=False, **keywords)
@@ -171,15 +176,12 @@ def _groups(data: RecallData, by: list[str]) -> tuple[Array, dict[str, tuple[Any
     return group_of.ravel(), dict(zip(names, values, strict=True))
 
 
-def _narrowed(model: Model, own: RecallData, options: dict[str, Any]) -> dict[str, Any]:
-    """`free` and `bounds`, less the parameters that only other groups' lists inform."""
-    lists, free, changes = own.lists, options.get("free"), {}
-    if free is None:
-        names = default_free(design_model(model, own, options), lists)
-    else:
-        names = [n for n in ([free] if isinstance(free, str) else free) if applies(lists, n).any()]
-        changes["free"] = {n: free[n] for n in names} if isinstance(free, Mapping) else names
+def _narrowed(model: Model, lists: StudyLists, options: dict[str, Any]) -> dict[str, Any]:
+    """The options, less the parameters that only other groups' lists inform."""
+    options = restricted(options, lambda name: bool(applies(lists, name).any()))
     if "bounds" in options:
-        kept = {*names, *(parse(name).base for name in names)}
-        changes["bounds"] = {n: ends for n, ends in options["bounds"].items() if n in kept}
-    return changes
+        free = options.get("free")
+        names = ParameterSpace(adapt(model, lists, free)[0], lists, free).names
+        kept = {*names, *(model.declaration(name).name for name in names)}
+        options["bounds"] = {n: ends for n, ends in options["bounds"].items() if n in kept}
+    return options

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from cmr.data import RecallData, StudyLists, as_data
+from cmr.data import RecallData, StudyLists
 from cmr.data.arrays import Array
 from cmr.errors import InputError, unknown, whole_number
 from cmr.fitting import Loss
@@ -15,7 +15,7 @@ from cmr.models import Model
 from cmr.seeds import Seed, seed_number
 from cmr.studies.result import StudyResult, frame
 from cmr.studies.runner import MAX_TASKS, Record, Runner, derived_seed
-from cmr.studies.spec import FitSpec, brief_record, design_model, refuse_start, reusable
+from cmr.studies.spec import FitSpec, brief_record, example_data, refuse_start, reusable
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -23,7 +23,13 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, repr=False)
 class Recovery(StudyResult):
-    """The result of `recover`."""
+    """The result of `recover`.
+
+    Attributes
+    ----------
+    outcome, remarks
+        As in `StudyResult`.
+    """
 
     TABLES: ClassVar = {"recovery": "to_frame", "summary": "summary"}
 
@@ -90,8 +96,7 @@ def recover(
     """
     runner, options, seed = Runner.take(options), reusable(options), seed_number(seed)
     refuse_start(options)
-    data = as_data(data)
-    example = design_model(model, data, options).simulate(data, seed=seed, threads=runner.threads)
+    example = example_data(model, data, options, seed)
     spec = FitSpec.of(model, example, options)
     values = (
         _drawn(spec.loss, samples, spread, seed) if truths is None else _given(spec.loss, truths)

@@ -34,7 +34,16 @@ _ESTIMATE = "all subjects"
 
 @dataclass(frozen=True, repr=False)
 class Bootstrap(StudyResult):
-    """The result of `bootstrap`."""
+    """The result of `bootstrap`.
+
+    Attributes
+    ----------
+    outcome, remarks
+        As in `StudyResult`.
+    n_subjects : int
+    asked_level : float
+        The confidence that was asked for. `level` is the one reached.
+    """
 
     TABLES: ClassVar = {"intervals": "to_frame", "samples": "samples", "correlations": "pairs"}
 
@@ -67,24 +76,21 @@ class Bootstrap(StudyResult):
         # Plain percentiles are too narrow when subjects are few: widen them as t widens z.
         n, level = self.n_subjects, self.level
         tail = ndtr(np.sqrt(n / (n - 1)) * stdtrit(n - 1, (1 - level) / 2))
-        samples, rows = self.samples(), []
-        for name, bounds in self.fit.bounds.items():
-            values, estimate = samples[name].to_numpy(), float(self.fit.parameters[name])
-            low, high = np.quantile(values, [tail, 1 - tail], method="weibull")
-            rows.append(
-                {
-                    "parameter": name,
-                    "estimate": estimate,
-                    "se": values.std(ddof=1),
-                    "low": low,
-                    "high": high,
-                    "level": level,
-                    "open": _is_open(low, high, bounds),
-                    "bound": bound_reached(estimate, bounds),
-                    "share_on_bound": np.mean([bool(bound_reached(v, bounds)) for v in values]),
-                }
-            )
-        return frame(rows)
+        values, bounds = self.samples()[self.fit.free], self.fit.bounds
+        table = frame({"parameter": list(bounds)})
+        table["estimate"] = [self.fit.parameters[name] for name in bounds]
+        table["se"] = values.std().to_numpy()
+        table["low"], table["high"] = np.quantile(
+            values, [tail, 1 - tail], axis=0, method="weibull"
+        )
+        table["level"] = level
+        table["open"] = [*map(_is_open, table["low"], table["high"], bounds.values())]
+        table["bound"] = [*map(bound_reached, table["estimate"], bounds.values())]
+        table["share_on_bound"] = [
+            np.mean([bool(bound_reached(value, ends)) for value in values[name]])
+            for name, ends in bounds.items()
+        ]
+        return table
 
     def correlations(self) -> "DataFrame":
         """(free, free) Pearson correlations between parameters over the refits."""
@@ -194,7 +200,7 @@ def _escape_local_optimum(
     losses = spec.loss.with_threads(threads).batch(points)
     if losses.min() > found.fit.loss - _CLEARLY_BETTER:
         return found
-    again = spec.fit(spec.data, seed, threads, start=points[losses.argmin()])
+    again = spec.fit(spec.loss.data, seed, threads, start=points[losses.argmin()])
     note = (
         f"The search for the estimate stopped at a loss of {found.fit.loss:.1f}, but a refit's "
         f"values reach {losses.min():.1f} on the same data. A second search from them gave "

@@ -20,7 +20,15 @@ def frame(rows: Any, columns: Any = None) -> "DataFrame":
 
 @dataclass(frozen=True, repr=False)
 class StudyResult(ABC):
-    """The result of any study: its tables, notes and failures."""
+    """The result of any study: its tables, notes and failures.
+
+    Attributes
+    ----------
+    outcome : Outcome
+        The settings, and each task's result as plain values.
+    remarks : list of str
+        The study's own part of `notes`.
+    """
 
     TABLES: ClassVar[dict[str, str]]
     """From each table's name to the method that makes it."""

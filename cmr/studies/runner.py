@@ -85,7 +85,10 @@ class Runner:
 
     @classmethod
     def take(cls, options: dict[str, Any]) -> "Runner":
-        """Remove the runner's keywords from `options`, and return the runner they describe."""
+        """Remove the runner's keywords from `options`, and return the runner they describe.
+
+        :meta private:
+        """
         return cls(**{f.name: options.pop(f.name) for f in fields(cls) if f.name in options})
 
     def run(self, tasks: Tasks, settings: Mapping[str, Any], partial: bool = True) -> Outcome:

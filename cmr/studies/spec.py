@@ -1,15 +1,16 @@
 """A fit's settings, checked once and then applied to many data sets."""
 
 import inspect
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from cmr.data import RecallData
+from cmr.data import RecallData, StudyLists, study_lists_of
 from cmr.errors import InputError, unknown
 from cmr.fitting import FitResult, Loss, fit, make_loss
 from cmr.fitting.losses import adapt
 from cmr.fitting.result import model_record
+from cmr.fitting.space import USUAL, named
 from cmr.models import Model
 
 LOSS_OPTIONS = ("loss", "free", "bounds", "measures", "weights", "repeats")
@@ -38,15 +39,11 @@ class FitSpec:
             search["start"] = {n: start.parameters[n] for n in loss.names if n in start.parameters}
         return cls(loss, search)
 
-    @property
-    def data(self) -> RecallData:
-        return self.loss.data
-
     def settings(self) -> dict[str, Any]:
         """Everything that the fits depend on, as plain values."""
-        bounds = list(zip(self.loss.names, self.loss.bounds, strict=True))
+        bounds = list(self.loss.space.ranges.items())
         own = {"loss": self.loss.objective.to_dict(), "bounds": bounds, "search": self.search}
-        return data_settings(self.loss.model, self.data) | own
+        return data_settings(self.loss.model, self.loss.data) | own
 
     def fit(self, data: RecallData, seed: int, threads: int | None, **changes: Any) -> FitResult:
         """Fit the same parameters to the same measures of `data`."""
@@ -73,11 +70,22 @@ def data_settings(model: Model, data: RecallData) -> dict[str, Any]:
     return {"data": source, "model": model_record(model)}
 
 
-def design_model(model: Model, data: RecallData, options: Mapping[str, Any]) -> Model:
-    """The model as a fit would adapt it to these lists, whatever their recalls."""
-    if isinstance(options.get("loss"), Loss):
-        return model
-    return adapt(model, data.lists, options.get("free"))[0]
+def restricted(options: Mapping[str, Any], keep: Callable[[str], bool]) -> dict[str, Any]:
+    """The options, less any parameter that they name for which `keep` is false."""
+    narrowed = dict(options)
+    for key in options.keys() & {"free", "bounds", "fixed", "vary"}:
+        kept = {n: value for n, value in named(options[key]).items() if n == USUAL or keep(n)}
+        narrowed[key] = kept if isinstance(options[key], Mapping) else list(kept)
+    return narrowed
+
+
+def example_data(
+    model: Model, lists: StudyLists | RecallData, options: Mapping[str, Any], seed: int
+) -> RecallData:
+    """Simulated recall of the lists, which shows a loss what cells they define."""
+    if not isinstance(options.get("loss"), Loss):
+        model = adapt(model, study_lists_of(lists), options.get("free"))[0]
+    return model.simulate(lists, seed=seed, threads=1)
 
 
 def whole_record(result: FitResult) -> dict[str, Any]:
@@ -92,6 +100,6 @@ def brief_record(result: FitResult) -> dict[str, Any]:
 
 def criteria(result: FitResult) -> dict[str, float]:
     """The loss, and AIC and BIC where it is a likelihood."""
-    if result.criterion["kind"] != "likelihood":
+    if not result.is_likelihood:
         return {"loss": result.loss}
     return {"loss": result.loss, "aic": result.aic, "bic": result.bic}

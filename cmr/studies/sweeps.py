@@ -11,13 +11,13 @@ import numpy as np
 
 from cmr import _threads
 from cmr.analysis import Curve, Measure, measure
-from cmr.data import RecallData, StudyLists, as_data
+from cmr.data import RecallData, StudyLists
 from cmr.data.arrays import Array
 from cmr.errors import InputError, whole_number
 from cmr.fitting.objective import fittable
-from cmr.fitting.targets import default_measures
+from cmr.fitting.targets import default_measures, listed, measure_of
 from cmr.models import Model
-from cmr.models.conditions import applies, covered, parse
+from cmr.models.conditions import covered, require_condition, variants
 from cmr.models.model import check_size
 from cmr.models.parameters import Value
 from cmr.seeds import Seed, seed_number
@@ -39,6 +39,8 @@ class Sweep(StudyResult):
 
     Attributes
     ----------
+    outcome, remarks
+        As in `StudyResult`.
     grid : dict
         Each swept parameter's values.
     layouts : list of Curve
@@ -52,7 +54,7 @@ class Sweep(StudyResult):
 
     @cached_property
     def means(self) -> dict[str, Array]:
-        """By a measure's label, its values shaped (first parameter, [second,] *its own shape)."""
+        """By a measure's label, its values, with an axis for each parameter and then its own."""
         points = [point for each in self.outcome.results.values() for point in each["means"]]
         shape = [len(values) for values in self.grid.values()]
         return {
@@ -120,8 +122,7 @@ def sweep(
     >>> sweep(cmr.LuceCMR(), lists, {"primacy_scale": [0, 2, 8]}, jobs=1).means["spc"].shape
     (3, 8)
     """
-    runner, seed, data = Runner(**running), seed_number(seed), as_data(data)
-    fittable(model, data)
+    runner, seed, data = Runner(**running), seed_number(seed), fittable(model, data)
     grid = _grid(model, data, parameters, whole_number("steps", steps, 2, MAX_POINTS))
     models = [
         model.replace(**dict(zip(grid, point, strict=True)))
@@ -154,13 +155,11 @@ def sweep(
 def check_settable(model: Model, data: RecallData, name: str) -> None:
     """Refuse a parameter whose value would reach none of the lists."""
     model.declaration(name)
-    if not applies(data.lists, name).any():
-        raise InputError(f"no list is in the condition of {name}; check the field's values")
+    require_condition(data.lists, name)
     if covered(data.lists, model.parameters, name):
-        own = [each for each in model.parameters if each != name == parse(each).base]
         raise InputError(
             f"every list takes {name} from its condition, so the shared value has no effect; "
-            f"name one of {', '.join(own)}"
+            f"name one of {', '.join(variants(model.parameters, name))}"
         )
 
 
@@ -193,8 +192,7 @@ def _measures(given: Any, example: RecallData) -> tuple[list[Measure], list[str]
         lacking = {each: each.prepare(example.lists).lacking for each in usual}
         notes = [f"Left out {each.label}: {why}." for each, why in lacking.items() if why]
         return [each for each, why in lacking.items() if not why], notes
-    several = isinstance(given, Iterable) and not isinstance(given, str)
-    chosen = list(dict.fromkeys(map(measure, given if several else [given])))
+    chosen = list(dict.fromkeys(map(measure_of, listed(given))))
     if not chosen or len({each.label for each in chosen}) < len(chosen):
         raise InputError("give one or more measures, each with a name of its own")
     for each in chosen:

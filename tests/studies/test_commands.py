@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 
 import cmr
+from cmr.fitting.checkpoint import read_checkpoint
 from tests.cli.conftest import experiment, here, refusal, run  # noqa: F401
 from tests.studies.conftest import lists_of
 
@@ -48,21 +49,15 @@ def test_compare_named_models_and_a_file(run):
     assert "$a$ &amp; &lt;b&gt;" in Path("c/report.html").read_text(encoding="utf-8")
 
 
-def test_shared_settings_cannot_free_what_defines_a_model(refusal):
-    Path("shared.toml").write_text('free = ["shift_drift_rate"]\n')
-    assert "defines pure_association" in refusal("compare data.h5 --config shared.toml")
-
-
-def test_a_shared_value_leaves_alone_what_defines_a_model(run, refusal):
+@pytest.mark.parametrize("fixed", ["--fix shift_drift_rate=0.5,noise=0.3", "--config shared.toml"])
+def test_a_shared_value_leaves_alone_what_defines_a_model(run, fixed):
+    Path("shared.toml").write_text("[fixed]\nshift_drift_rate = 0.5\nnoise = 0.3\n")
     options = "--free learning_rate --measure spc --repeats 1 --budget 8 --folds 2 --jobs 1"
-    fixed = "--fix shift_drift_rate=0.5,noise=0.3"
     run(f"compare data.h5 --models cmr,pure_association,luce {fixed} {options} --out c")
     models = json.loads(Path("c/study.json").read_text())["settings"]["models"]
     values = [each["model"]["parameters"] for _, each in models]
     assert [each["shift_drift_rate"] for each in values] == [0.5, 0, 0.5]
     assert [each.get("noise") for each in values] == [0.3, 0.3, None]
-    Path("shared.toml").write_text("[fixed]\nshift_drift_rate = 0.5\n")
-    assert "defines pure_association" in refusal("compare data.h5 --config shared.toml")
 
 
 @pytest.mark.parametrize(
@@ -108,7 +103,7 @@ def test_sweep_and_batch(run):
         ("fit-each data.h5 --by subjet", "did you mean 'subject'"),
         ("fit-each data.h5 --optimizer cmaa --jobs 1", "did you mean 'cma'"),
         ("compare data.h5 --model luce", "--models"),
-        ("compare data.h5 --models cmr,cmr", "two models are called cmr"),
+        ("compare data.h5 --models cmr,cmr", "the same name"),
         ("sweep data.h5 --over noise=a:b", "noise=0.1:0.5"),
         ("sweep data.h5 --over noise --over noise", "twice"),
     ],
@@ -126,7 +121,7 @@ def test_a_command_that_is_interrupted_and_then_killed_resumes(run, here):
 
     def saved():
         files = here.glob("f/checkpoint-*.json")
-        return next((json.loads(file.read_text())["done"] for file in files), {})
+        return next((read_checkpoint(file)[1] for file in files), {})
 
     def stopped(send, how):
         enough = len(saved()) + 2

@@ -232,3 +232,13 @@ def test_bounds_pass_over_a_group_that_cannot_inform_them():
     found = fit_each(LuceCMR(), data, "mixed_sources", bounds=bounds, budget=8, jobs=1)
     assert "shift_drift_rate" not in found.fits[False].free
     assert found.fits[True].bounds["shift_drift_rate"] == (0.1, 0.5)
+
+
+def test_the_usual_parameters_can_be_named_and_a_generator_seeds_a_study(group):
+    options = {"free": ["default", "start_drift_rate"], "budget": 8, "best_of": 1, "jobs": 1}
+    models = {"full": LuceCMR(), "flat": LuceCMR().hold(start_drift_rate=0)}
+    first, again = (compare(models, group, 2, np.random.default_rng(3), **options) for _ in "ab")
+    assert first.fits == again.fits
+    assert len(first.fits["full"].free) == len(first.fits["flat"].free) + 1 > 2
+    each = fit_each(LuceCMR(), group, "session", bounds={"learning_rate": (0.1, 0.2)}, **options)
+    assert each.fits[1].bounds["learning_rate"] == (0.1, 0.2)

@@ -90,8 +90,8 @@ def test_killing_a_worker_loses_no_finished_fit(group, spread, tmp_path):
     def first_recall(recalls, presentations):
         if os.getpid() != parent and not killed.exists():
             saved = checkpoint.read_text()
-            if json.loads(saved)["done"]:
-                killed.write_text(saved)
+            if lines := saved.splitlines()[1:-1]:  # one for each finished fit
+                killed.write_text(f'{{"done": {{{lines[0]}}}}}')
                 os.kill(os.getpid(), signal.SIGKILL)
         return recalls[:, 0].mean()
 
