@@ -1,114 +1,97 @@
 # The one decision about which recalls and transitions count. Every measure is built on it.
 #
-# A valid recall is the first recall of a studied item. A transition joins two adjacent responses
-# that are both valid, so an intrusion or a repeat breaks the chain.
+# A valid recall is the first recall of a studied word. A transition joins two adjacent responses
+# that are both valid, so an intrusion or a repeat breaks the chain. A word that was studied twice
+# is recalled at all of its positions at once.
+#
+# Positions and outputs count from 0, and outputs count valid recalls only.
 
-from libc.stdint cimport int16_t, uint64_t
+from libc.stdint cimport int16_t
 
 cdef enum:
-    NONE = -1
     MAX_ITEMS = 512
-    # An empty word on each side lets a window hang over either end of a list.
-    MARGIN = 64
-    WORDS = MAX_ITEMS // 64 + 3
-
-
-cdef struct Unrecalled:
-    uint64_t words[WORDS]  # bit MARGIN + i is set while item i has not been recalled
+    # Loops over positions run in whole blocks, so that they vectorise without a remainder.
+    BLOCK = 32
+    # A list's length of margin on each side lets a window of lags hang over either end.
+    WITH_MARGINS = 3 * MAX_ITEMS + BLOCK
+    NEVER = 32767
+    OFF_LIST = -1
 
 
 cdef struct Walk:
-    const int16_t* responses
-    Py_ssize_t n_responses
+    # The list.
     Py_ssize_t n_items
-    Py_ssize_t column    # of the current response
-    Py_ssize_t item      # the serial position just recalled, from 0
-    Py_ssize_t previous  # where the transition to it began, or NONE
-    Py_ssize_t output    # valid recalls before it
-    uint64_t* unrecalled  # still holds the item just recalled, which was one of the candidates
+    Py_ssize_t n_words
+    # By position: the next one of the same word, in a cycle. NULL if no word is studied twice.
+    const int16_t* twin
+    # The responses.
+    Py_ssize_t n_recalls
+    Py_ssize_t n_transitions
+    int16_t item[MAX_ITEMS]     # by output: the word's first position
+    int16_t column[MAX_ITEMS]   # by output: its place among all the responses
+    int16_t arrival[MAX_ITEMS]  # by transition: the output that it reaches
+    # By position: the output that recalled it, NEVER or OFF_LIST. So position p could still be
+    # recalled at output k exactly when output[p] >= k.
+    int16_t* output
 
 
-cdef inline Walk start_walk(
-    const int16_t* responses, Py_ssize_t n_responses, Py_ssize_t n_items, Unrecalled* storage
+cdef inline Py_ssize_t whole_blocks(Py_ssize_t size) noexcept nogil:
+    return (size + BLOCK - 1) & -BLOCK
+
+
+cdef inline int16_t* off_list(int16_t* storage) noexcept nogil:
+    """Fill WITH_MARGINS places, and give position 0 among them."""
+    cdef Py_ssize_t place
+    for place in range(WITH_MARGINS):
+        storage[place] = OFF_LIST
+    return storage + MAX_ITEMS
+
+
+cdef inline void start_list(Walk* walk, Py_ssize_t n_items, const int16_t* twin) noexcept nogil:
+    cdef Py_ssize_t position
+    for position in range(n_items, walk.n_items):
+        walk.output[position] = OFF_LIST
+    walk.n_items = walk.n_words = n_items
+    for position in range(n_items if twin else 0):
+        walk.n_words -= twin[position] > position
+    walk.twin = twin if walk.n_words < n_items else NULL
+
+
+cdef inline Py_ssize_t next_position(const int16_t* twin, Py_ssize_t position) noexcept nogil:
+    """Where the same word was studied next, or -1."""
+    return twin[position] if twin != NULL and twin[position] > position else -1
+
+
+cdef inline void walk_through(
+    Walk* walk, const int16_t* responses, Py_ssize_t n_responses, Py_ssize_t max_recalls
 ) noexcept nogil:
-    cdef Py_ssize_t word = 1
-    storage.words[0] = 0
-    while 64 * word <= n_items:
-        storage.words[word] = ~(<uint64_t>0)
-        word += 1
-    storage.words[word] = bit(n_items) - 1
-    storage.words[word + 1] = 0
-    cdef Walk walk
-    walk.responses = responses
-    walk.n_responses = n_responses
-    walk.n_items = n_items
-    walk.column = -1
-    walk.item = NONE
-    walk.previous = NONE
-    walk.output = 0
-    walk.unrecalled = storage.words
-    return walk
-
-
-cdef inline bint next_recall(Walk* walk) noexcept nogil:
-    """Move to the next valid recall. After the last, `output` is how many there were."""
-    cdef Py_ssize_t item
-    walk.previous = walk.item
-    if walk.item != NONE:
-        walk.unrecalled[(MARGIN + walk.item) >> 6] ^= bit(walk.item)
-        walk.output += 1
-    while True:
-        walk.column += 1
-        if walk.column >= walk.n_responses or walk.responses[walk.column] == 0:
-            return False
-        item = walk.responses[walk.column] - 1
-        if <size_t>item < <size_t>walk.n_items and is_unrecalled(walk, item):
-            walk.item = item
-            return True
-        walk.previous = NONE
-
-
-cdef inline bint next_transition(Walk* walk) noexcept nogil:
-    while next_recall(walk):
-        if walk.previous != NONE:
-            return True
-    return False
-
-
-cdef inline Py_ssize_t n_candidates(const Walk* walk) noexcept nogil:
-    return walk.n_items - walk.output
-
-
-cdef inline bint is_unrecalled(const Walk* walk, Py_ssize_t item) noexcept nogil:
-    """For items from -1 to n_items."""
-    return (walk.unrecalled[(MARGIN + item) >> 6] >> (item & 63)) & 1
-
-
-cdef inline uint64_t unrecalled_from(const Walk* walk, Py_ssize_t first) noexcept nogil:
-    """Bit k says whether item `first` + k is on the list and unrecalled."""
-    first = MARGIN + min(max(first, -MARGIN), walk.n_items)
-    cdef const uint64_t* word = walk.unrecalled + (first >> 6)
-    return (word[0] >> (first & 63)) | ((word[1] << 1) << (63 - (first & 63)))
-
-
-cdef inline Py_ssize_t count_unrecalled(
-    const Walk* walk, Py_ssize_t first, Py_ssize_t stop
-) noexcept nogil:
-    """How many of the items from `first` up to `stop` are on the list and unrecalled."""
-    cdef Py_ssize_t count = 0
-    while stop - first >= 64:
-        count += count_bits(unrecalled_from(walk, first))
-        first += 64
-    return count + count_bits(unrecalled_from(walk, first) & (bit(stop - first) - 1))
-
-
-cdef inline uint64_t bit(Py_ssize_t index) noexcept nogil:
-    return (<uint64_t>1) << (index & 63)
-
-
-cdef inline Py_ssize_t count_bits(uint64_t bits) noexcept nogil:
-    # Compilers know this form, and make it one instruction where the processor has one.
-    bits -= (bits >> 1) & 0x5555555555555555ULL
-    bits = (bits & 0x3333333333333333ULL) + ((bits >> 2) & 0x3333333333333333ULL)
-    bits = (bits + (bits >> 4)) & 0x0F0F0F0F0F0F0F0FULL
-    return (bits * 0x0101010101010101ULL) >> 56
+    cdef int16_t* output = walk.output
+    cdef const int16_t* twin = walk.twin
+    cdef Py_ssize_t n_items = walk.n_items
+    cdef Py_ssize_t column, item, position, n_recalls = 0, n_transitions = 0
+    cdef bint chained = False
+    for position in range(whole_blocks(n_items)):
+        output[position] = NEVER if <int16_t>position < <int16_t>n_items else OFF_LIST
+    for column in range(n_responses):
+        item = responses[column] - 1
+        if <size_t>item < <size_t>n_items and output[item] == NEVER:
+            output[item] = n_recalls
+            position = item
+            while twin != NULL and output[twin[position]] == NEVER:
+                position = twin[position]
+                output[position] = n_recalls
+                item = min(item, position)
+            walk.item[n_recalls] = item
+            walk.column[n_recalls] = column
+            walk.arrival[n_transitions] = n_recalls
+            n_transitions += chained
+            n_recalls += 1
+            chained = True
+            if n_recalls == max_recalls:
+                break
+        elif item == -1:
+            break
+        else:
+            chained = False
+    walk.n_recalls = n_recalls
+    walk.n_transitions = n_transitions

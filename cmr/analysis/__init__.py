@@ -1,54 +1,21 @@
 """The measures of free recall, counted by the same code for observed and simulated data."""
 
-from cmr.analysis.curve import Curve
-from cmr.analysis.description import DEFAULT_MEASURES, MEASURES, Measure, measure
-from cmr.analysis.functions import (
-    category_spc,
-    first_recall_time,
-    irt,
-    lag_crp,
-    lag_crp_by_output,
-    pfr,
-    pnr,
-    recall_count,
-    semantic_crp,
-    semantic_factor,
-    source_baseline,
-    source_factor,
-    spc,
-    stop_probability,
-    temporal_factor,
-    train_crp,
-    train_spc,
-)
-from cmr.analysis.summary import Summary, summarize, valid_recalls
-from cmr.analysis.tally import Tally
+from cmr.analysis import clustering, positions, sources, timing
+from cmr.analysis.clustering import *  # noqa: F403
+from cmr.analysis.core import Curve, Measure, measure
+from cmr.analysis.positions import *  # noqa: F403
+from cmr.analysis.sources import *  # noqa: F403
+from cmr.analysis.summary import summarize, valid_recalls
+from cmr.analysis.tally import Tally as Tally
+from cmr.analysis.timing import *  # noqa: F403
 
-__all__ = [
-    "DEFAULT_MEASURES",
-    "MEASURES",
-    "Curve",
-    "Measure",
-    "Summary",
-    "Tally",
-    "category_spc",
-    "first_recall_time",
-    "irt",
-    "lag_crp",
-    "lag_crp_by_output",
-    "measure",
-    "pfr",
-    "pnr",
-    "recall_count",
-    "semantic_crp",
-    "semantic_factor",
-    "source_baseline",
-    "source_factor",
-    "spc",
-    "stop_probability",
-    "summarize",
-    "temporal_factor",
-    "train_crp",
-    "train_spc",
-    "valid_recalls",
-]
+MEASURES = (*positions.__all__, *clustering.__all__, *sources.__all__, *timing.__all__)
+"""The names of the built-in measures."""
+
+DEFAULT_MEASURES = tuple(
+    map(measure, ("spc", "pfr", "lag_crp", "temporal_factor", "source_factor"))
+)
+"""The five measures of ``loss="curves"``."""
+
+__all__ = ["DEFAULT_MEASURES", "MEASURES", "Curve", "Measure", "measure", "summarize"]
+__all__ += ["valid_recalls", *MEASURES]

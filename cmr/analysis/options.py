@@ -1,7 +1,10 @@
-"""Check a measure's options and selection, and make them plain, hashable values."""
+"""Check a measure's options and selection, and make them plain, hashable values.
+
+A declaration attaches a check to an option's type, as in ``Annotated[int, position]``.
+"""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from itertools import pairwise
 from typing import Any
 
@@ -9,10 +12,6 @@ import numpy as np
 
 from cmr.errors import InputError, whole_number
 from cmr.limits import MAX_LIST_LENGTH
-
-Check = Callable[[str, Any], Any]
-
-_MAX_SERIES = MAX_LIST_LENGTH
 
 
 def flag(name: str, value: Any) -> bool:
@@ -31,14 +30,14 @@ def position(name: str, value: Any) -> int:
     return whole_number(name, value, 1, MAX_LIST_LENGTH)
 
 
-def later_position(name: str, value: Any) -> int:
-    return whole_number(name, value, 2, MAX_LIST_LENGTH)
+def later_position(name: str, value: Any) -> int | None:
+    return None if value is None else whole_number(name, value, 2, MAX_LIST_LENGTH)
 
 
 def categories(name: str, value: Any) -> tuple[Any, ...]:
     values = _labels(name, value)
-    if not 1 <= len(set(values)) == len(values) <= _MAX_SERIES:
-        raise InputError(f"{name} must be 1 to {_MAX_SERIES} different labels, not {value!r}")
+    if not 1 <= len(set(values)) == len(values) <= MAX_LIST_LENGTH:
+        raise InputError(f"{name} must be 1 to {MAX_LIST_LENGTH} different labels, not {value!r}")
     return values
 
 
@@ -46,7 +45,9 @@ def rising_positions(name: str, value: Any) -> tuple[int, ...]:
     return _rising(name, tuple(position(name, each) for each in _labels(name, value)), 1)
 
 
-def bin_edges(name: str, value: Any) -> tuple[float, ...]:
+def bin_edges(name: str, value: Any) -> tuple[float, ...] | None:
+    if value is None:
+        return None
     values = _labels(name, value)
     if any(isinstance(each, str) for each in values):
         raise InputError(f"{name} must be numbers, not {value!r}")
@@ -81,8 +82,8 @@ def _labels(name: str, value: Any) -> tuple[Any, ...]:
 
 
 def _rising(name: str, values: tuple[Any, ...], fewest: int) -> tuple[Any, ...]:
-    if not fewest <= len(values) <= _MAX_SERIES or any(a >= b for a, b in pairwise(values)):
+    if not fewest <= len(values) <= MAX_LIST_LENGTH or any(a >= b for a, b in pairwise(values)):
         raise InputError(
-            f"{name} must be {fewest} to {_MAX_SERIES} rising numbers, not {list(values)}"
+            f"{name} must be {fewest} to {MAX_LIST_LENGTH} rising numbers, not {list(values)}"
         )
     return values

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cmr import _measures
+from cmr.analysis.tally import twins
 from cmr.data import INTRUSION, RecallData, arrays
 from cmr.data.arrays import Array
 
@@ -62,6 +63,14 @@ class Summary:
 def summarize(data: RecallData) -> Summary:
     """Count the subjects, lists and kinds of response, and note what else the data hold.
 
+    Parameters
+    ----------
+    data : RecallData
+
+    Returns
+    -------
+    Summary
+
     Examples
     --------
     >>> summary = summarize(RecallData([[3, 1, 3, -1]], list_length=3))
@@ -92,9 +101,26 @@ def summarize(data: RecallData) -> Summary:
 
 
 def valid_recalls(data: RecallData) -> Array:
-    """(lists, longest list) int16: the recalls without intrusions and repeats, padded with 0."""
+    """The recalls without intrusions and repeats.
+
+    Parameters
+    ----------
+    data : RecallData
+
+    Returns
+    -------
+    (lists, longest list) int16
+        Serial positions from 1, closed up and padded with 0. A word studied twice has its first.
+
+    Examples
+    --------
+    >>> valid_recalls(RecallData([[3, -1, 3, 1]], list_length=3)).tolist()
+    [[3, 1, 0]]
+    """
     valid = np.zeros((len(data), data.lists.width), dtype=np.int16)
-    _measures.close_up(np.ascontiguousarray(data.recalls), data.list_length, valid)
+    _measures.close_up(
+        np.ascontiguousarray(data.recalls), data.list_length, twins(data.lists), valid
+    )
     return valid
 
 

@@ -96,8 +96,9 @@ class SquaredError(Objective):
         )
         self.observed: list[Curve] = [target.observed for target in self.targets]
         self.measures = [curve.measure for curve in self.observed]
-        self._timed = any(each.needs_times for each in self.measures)
-        if self._timed and not model.has_times:
+        # A user's function may read the times.
+        self._timed = model.has_times and any(m.needs_times or m.function for m in self.measures)
+        if not model.has_times and any(each.needs_times for each in self.measures):
             raise InputError(f"{type(model).__name__} gives no recall times; fit them with CMR")
 
         cells = np.concatenate([np.ravel(curve.mean) for curve in self.observed])

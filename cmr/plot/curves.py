@@ -72,7 +72,7 @@ def curve(
     else:
         _finish_lines(ax, first, legend)
     titles = {each.measure.title for each in curves.values()}
-    title = titles.pop() if len(titles) == 1 else first.measure.definition.title
+    title = titles.pop() if len(titles) == 1 else first.measure.heading or first.measure.name
     ax.set_title(literal(title if len(title) <= _TITLE_WIDTH else title.replace(" (", "\n(", 1)))
     ax.set_ylabel(first.measure.ylabel)
     ax.spines[["top", "right"]].set_visible(False)
@@ -87,9 +87,23 @@ def overview(
     columns: int = 3,
     level: float | None = 0.95,
 ) -> "Figure":
-    """A figure with a panel per measure, by default those of the main five that the data inform.
+    """A figure with a panel per measure.
 
-    Give an empty `figure` to do without pyplot. Other arguments are as in `curve`.
+    Parameters
+    ----------
+    datasets : RecallData, or a mapping from labels to it
+    measures : iterable of Measure or str, optional
+        By default, those of the main five that the data inform.
+    figure : matplotlib.figure.Figure, optional
+        An empty figure to fill. Without it, pyplot makes one.
+    columns : int
+        Panels in a row.
+    level : float or None
+        Of the confidence intervals. None leaves them out.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
     """
     if measures is None:
         sets = [each for each in _named(datasets).values() if isinstance(each, RecallData)]
@@ -126,7 +140,17 @@ def plotter(name: str) -> Plotter:
 
     plot.__name__ = plot.__qualname__ = name
     plot.__module__ = "cmr.plot"
-    plot.__doc__ = f"Plot `cmr.analysis.{name}` and return the axes. Arguments are as in `curve`."
+    plot.__doc__ = f"""Plot `cmr.analysis.{name}` for one data set or several.
+
+    Parameters
+    ----------
+    datasets, ax, **options
+        As in `curve`.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+    """
     return plot
 
 
@@ -241,7 +265,7 @@ def _finish_points(ax: "Axes", measure: Measure) -> None:
     ax.set_xticks(range(len(names)), names, **slant)
     ax.set_xlim(-0.6, len(names) - 0.4)
     ax.margins(y=0.15)
-    chance = measure.definition.chance
+    chance = measure.chance
     if chance is not None:
         ax.hlines(chance, -0.6, len(names) - 0.4, color="0.45", linestyle=":", linewidth=1)
         ax.text(-0.55, chance, "chance", color="0.35", fontsize="small", va="bottom")

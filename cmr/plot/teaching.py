@@ -55,7 +55,14 @@ def context(trace: Trace, ax: "Axes | None" = None) -> "Axes":
 def m_fc(trace: Trace, ax: "Axes | None" = None) -> "Axes":
     """Plot M_FC after study. A column is the context that a feature reinstates.
 
-    Arguments are as in `context`.
+    Parameters
+    ----------
+    trace, ax
+        As in `context`.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
     """
     n_items = _n_items(trace)
     ax = axes_or_new(ax, (6.4, 5.2))
@@ -70,7 +77,14 @@ def m_fc(trace: Trace, ax: "Axes | None" = None) -> "Axes":
 def m_cf(trace: Trace, ax: "Axes | None" = None) -> "Axes":
     """Plot M_CF after study. A row is the support that an item gets from each context unit.
 
-    Arguments are as in `context`.
+    Parameters
+    ----------
+    trace, ax
+        As in `context`.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
     """
     _n_items(trace)
     ax = axes_or_new(ax, (6.4, 5.2))

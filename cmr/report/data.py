@@ -96,7 +96,7 @@ def data_page(found: Survey, context: Mapping[str, Any]) -> Page:
             curve.measure.ylabel,
             number(curve.mean),
             " to ".join(map(number, curve.ci())) if curve.n > 1 else number(None),
-            number(curve.measure.definition.chance, 1),
+            number(curve.measure.chance, 1),
         ]
         for curve in found.curves
         if curve.x is None

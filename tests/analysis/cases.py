@@ -3,7 +3,7 @@ import numpy as np
 from cmr import RecallData
 
 
-def messy_data(lengths, n_lists, seed=0):
+def messy_data(lengths, n_lists, seed=0, repeated_words=False):
     """Random lists with everything a measure can use, and intrusions, repeats and unknown times."""
     rng = np.random.default_rng(seed)
     pool = max(lengths) + 10
@@ -14,7 +14,7 @@ def messy_data(lengths, n_lists, seed=0):
         for extra in rng.integers(length + 1, size=rng.integers(4)):
             responses.insert(rng.integers(len(responses) + 1), extra or -1)
         recalls.append(responses)
-        presented.append(rng.permutation(pool)[:length].tolist())
+        presented.append(rng.choice(pool, length, replace=repeated_words).tolist())
         shifts = rng.random(length) < rng.choice([0, 0.3])
         source.append((shifts.cumsum() % 3).tolist())
     times = rng.uniform(200, 3000, (n_lists, max(map(len, recalls)))).cumsum(axis=1)

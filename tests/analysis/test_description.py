@@ -100,7 +100,7 @@ def test_units():
     every = [measure(name) for name in analysis.MEASURES]
     timed = {"first_recall_time", "irt"}
     assert {each.name for each in every if each.needs_times} == timed
-    assert {each.name for each in every if each.needs_standardising} == {*timed, "recall_count"}
+    assert {each.name for each in every if each.unit} == {*timed, "recall_count"}
 
 
 def test_a_function_is_recorded_by_name_only():

@@ -28,7 +28,7 @@ def sample(request, fr):
     if request.param == "Morton2013":
         data = cmr.load(table, source="category")
         items, distances = fr.sample_distances("Morton2013")
-        rows = pd.Index(items).get_indexer(data.words)
+        rows = pd.Index(items).get_indexer(data.words[: data.presented.max() + 1])
         assert (rows >= 0).all()
         similarity = 1 - distances[np.ix_(rows, rows)]
     else:

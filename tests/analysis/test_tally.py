@@ -1,13 +1,14 @@
 """What a loss relies on."""
 
 import pickle
+from functools import partial
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from cmr import CMR, CurveLoss, InputError, RecallData, analysis
-from cmr.analysis import measure
+from cmr.analysis import custom, measure
 
 REPEATS = 3
 
@@ -16,7 +17,13 @@ def first_three(recalls, presentations):
     return (recalls[:, :3] / presentations.max(axis=1, keepdims=True)).mean(axis=0)
 
 
-EVERY = [*analysis.MEASURES, "train_spc[relabel=true]", "train_crp[relabel=true]", first_three]
+def start_by_source(data):
+    began = data.recalls[:, 0] > 0
+    return np.nanmean(data.times[began & (data.source[:, 0] == 0), 0]) / 1000
+
+
+EVERY = [*analysis.MEASURES, "train_spc[relabel=true]", "train_crp[relabel=true]"]
+EVERY += [first_three, start_by_source]
 
 
 @pytest.fixture(scope="module")
@@ -92,6 +99,27 @@ def test_a_function_sees_valid_recalls_and_positions():
     assert seen == [[[2, 1, 0], [3, 0, 0]], [[1, 2, 0], [1, 2, 3]]]
 
 
+@pytest.mark.parametrize(
+    ("function", "takes_data"),
+    [
+        (lambda lists: 0, True),
+        (lambda data, cutoff=3: 0, True),
+        (partial(lambda lists, cutoff: 0, cutoff=3), True),
+        (lambda recalls, presentations=None: 0, False),
+        (lambda data, presentations: 0, False),
+        (lambda recalls, *rest: 0, False),
+    ],
+)
+def test_which_form_a_function_has(function, takes_data):
+    assert custom.takes_data(function) == takes_data
+
+
+def test_a_function_of_the_data_sees_all_of_the_selected_lists(messy):
+    seen = []
+    measure(lambda data: seen.append(data) or 0, where={"session": 2})(messy)
+    assert [each.fingerprint() for each in seen] == [messy.select(session=2).fingerprint()]
+
+
 def test_a_function_by_subject_matches_the_built_in_measure(messy):
     counted = measure(lambda recalls, _: (recalls > 0).sum(axis=1).mean(), pooled=False)(messy)
     built_in = analysis.recall_count(messy)
@@ -128,4 +156,4 @@ def test_every_measure_can_be_fitted_under_a_selection(what, messy):
     described = measure(what, where={"session": 1})
     loss = CurveLoss(CMR(max_steps=200), messy, repeats=2, free=["noise"], measures=[described])
     simulated = CMR(max_steps=200, noise=0.5).simulate(messy, repeats=2, seed=0)
-    assert loss([0.5]) == loss.distance([described(simulated)]) > 0
+    assert loss([0.5]) == loss.distance([each(simulated) for each in loss.objective.measures]) > 0

@@ -1,0 +1,208 @@
+"""The order of recall: transitions by nearness in the list and by meaning."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Annotated
+
+import numpy as np
+
+from cmr.analysis import options
+from cmr.analysis.declaration import declare
+from cmr.analysis.tally import CountTally
+from cmr.data import StudyLists
+from cmr.data.arrays import Array
+from cmr.errors import InputError
+from cmr.limits import MAX_LIST_LENGTH
+
+__all__ = ["lag_crp", "lag_crp_by_output", "semantic_crp", "semantic_factor", "temporal_factor"]
+
+N_SIMILARITY_BINS = 10
+_POOL_SAMPLE = 500
+"""Words whose similarities to the whole pool set the default bins."""
+
+
+def output_ranges(*starts: int) -> Array:
+    """The `edges` of a lag counter, for ranges of output positions with these starts."""
+    return np.array([*starts, MAX_LIST_LENGTH])
+
+
+@declare("Lag-CRP", "Conditional probability", "Lag")
+def lag_crp(tally: CountTally, *, max_lag: Annotated[int, options.position] = 5) -> None:
+    """The conditional response probability by lag.
+
+    Transitions made at a lag, over those at which that lag led to an unrecalled item. Between
+    words studied twice, every lag between their positions counts, at most once per transition.
+
+    Parameters
+    ----------
+    data, pooled, where
+    max_lag : int
+        The longest lag to count, in positions.
+
+    Returns
+    -------
+    Curve
+        One value per lag from -`max_lag` to `max_lag`, NaN at 0.
+
+    References
+    ----------
+    Kahana (1996). Associative retrieval processes in free recall. Memory & Cognition, 24, 103-109.
+
+    Examples
+    --------
+    >>> from cmr import RecallData
+    >>> lag_crp(RecallData([[2, 3, 1]], list_length=4), max_lag=1).mean.tolist()
+    [0.0, nan, 0.5]
+    """
+    tally.count("lag", np.arange(-max_lag, max_lag + 1), edges=output_ranges(1))
+
+
+@declare("Lag-CRP by output position", "Conditional probability", "Lag", series_label="Output")
+def lag_crp_by_output(
+    tally: CountTally,
+    *,
+    max_lag: Annotated[int, options.position] = 5,
+    outputs: Annotated[Sequence[int], options.rising_positions] = (1, 4),
+) -> None:
+    """A `lag_crp` for each range of output positions.
+
+    Parameters
+    ----------
+    data, pooled, where
+    max_lag : int
+        The longest lag to count, in positions.
+    outputs : sequence of int
+        The start of each range, so the default gives 1-3 and 4 onward. A transition belongs to
+        the valid recall that it leaves.
+
+    Returns
+    -------
+    Curve
+        (ranges, lags).
+
+    Examples
+    --------
+    >>> from cmr import RecallData
+    >>> curve = lag_crp_by_output(RecallData([[2, 3, 1]], list_length=4), max_lag=1, outputs=[1, 2])
+    >>> curve.series, curve.mean[:, -1].tolist()
+    (('1', '2+'), [1.0, 0.0])
+    """
+    names = [str(a) if b == a + 1 else f"{a}-{b - 1}" for a, b in pairwise(outputs)]
+    lags = np.arange(-max_lag, max_lag + 1)
+    tally.count("lag", lags, (*names, f"{outputs[-1]}+"), edges=output_ranges(*outputs))
+
+
+@declare("Temporal clustering", "Temporal factor", chance=0.5)
+def temporal_factor(tally: CountTally) -> None:
+    """Temporal clustering: how near in the list each recall was to the one before.
+
+    The share of the other unrecalled words that were farther away than the one recalled, with a
+    tie as half, averaged over transitions. Words studied twice are as near as their nearest
+    positions.
+
+    Parameters
+    ----------
+    data, pooled, where
+
+    Returns
+    -------
+    Curve
+        One number, 0.5 by chance.
+
+    References
+    ----------
+    Polyn, Norman and Kahana (2009). A context maintenance and retrieval model of organizational
+    processes in free recall. Psychological Review, 116, 129-156.
+
+    Examples
+    --------
+    >>> from cmr import RecallData
+    >>> float(temporal_factor(RecallData([[2, 3]], list_length=4)).mean)
+    0.75
+    """
+    tally.count("temporal_rank")
+
+
+@declare("Semantic clustering", "Semantic factor", chance=0.5)
+def semantic_factor(tally: CountTally) -> None:
+    """Semantic clustering: `temporal_factor` with similarity in place of nearness in the list.
+
+    A move from word j to word i has ``similarity[i, j]``, the support that j gives i.
+
+    Parameters
+    ----------
+    data, pooled, where
+
+    Returns
+    -------
+    Curve
+        One number, 0.5 by chance.
+
+    References
+    ----------
+    Polyn, Norman and Kahana (2009). Psychological Review, 116, 129-156.
+
+    Examples
+    --------
+    >>> from cmr import RecallData
+    >>> similarity = [[1, 0.1, 0.8], [0.1, 1, 0.2], [0.8, 0.2, 1]]
+    >>> data = RecallData([[1, 3]], presented=[[0, 1, 2]], similarity=similarity)
+    >>> float(semantic_factor(data).mean)
+    1.0
+    """
+    tally.count("similarity_rank", pairs=_similarity(tally.lists), labels=tally.lists.presented)
+
+
+@declare("Semantic CRP", "Conditional probability", "Similarity")
+def semantic_crp(
+    tally: CountTally, *, edges: Annotated[Sequence[float] | None, options.bin_edges] = None
+) -> None:
+    """The conditional response probability by similarity to the word just recalled.
+
+    Transitions into a bin of similarity, over the unrecalled words that were in it.
+
+    Parameters
+    ----------
+    data, pooled, where
+    edges : sequence of float, optional
+        The edges of the bins, each of which includes its upper one. By default the bins are
+        tenths of the word pool's similarities.
+
+    Returns
+    -------
+    Curve
+        One value per bin. `x` holds the bins' middles, or the mean similarity of each tenth.
+
+    Examples
+    --------
+    >>> from cmr import RecallData
+    >>> similarity = [[1, 0.1, 0.8], [0.1, 1, 0.2], [0.8, 0.2, 1]]
+    >>> data = RecallData([[1, 3]], presented=[[0, 1, 2]], similarity=similarity)
+    >>> semantic_crp(data, edges=[0, 0.5, 1]).mean.tolist()
+    [0.0, 1.0]
+    """
+    similarity = _similarity(tally.lists)
+    if edges is None:
+        bounds, x = _quantile_bins(similarity)
+    else:
+        bounds = np.array(edges)
+        x = bounds[:-1] / 2 + bounds[1:] / 2
+    tally.count("similarity_bin", x, labels=tally.lists.presented, pairs=similarity, edges=bounds)
+
+
+def _similarity(lists: StudyLists) -> Array:
+    if lists.similarity is None:
+        raise InputError("the data have no similarities; load them with similarity=")
+    return lists.similarity
+
+
+def _quantile_bins(similarity: Array) -> tuple[Array, Array]:
+    """Edges that cut the pool's word pairs into equal shares, and each bin's mean."""
+    pool = np.arange(len(similarity))
+    words = pool[:: -(-len(pool) // _POOL_SAMPLE)]
+    values = np.sort(similarity[words][words[:, None] != pool]) if len(pool) > 1 else np.zeros(1)
+    cuts = np.unique(values[np.arange(1, N_SIMILARITY_BINS) * len(values) // N_SIMILARITY_BINS])
+    cuts = cuts[cuts < values[-1]]
+    bins = np.split(values, np.searchsorted(values, cuts, side="right"))
+    largest = np.finfo(np.float64).max
+    return np.array([-largest, *cuts, largest]), np.array([part.mean() for part in bins])

@@ -1,0 +1,406 @@
+"""A measure and its values. `Measure` and `Curve` share a file because each makes the other."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from numbers import Real
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cmr.analysis import figures, labels
+from cmr.analysis import options as checks
+from cmr.analysis.custom import FunctionTally
+from cmr.analysis.tally import CountTally, Tally
+from cmr.data import RecallData, StudyLists
+from cmr.data.arrays import Array, frozen
+from cmr.errors import InputError, unknown
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+DECLARED: dict[str, Any] = {}
+"""The function of each built-in measure, by name. `declare` fills it."""
+
+
+@dataclass(frozen=True, repr=False)
+class Measure:
+    """What to count, on which lists, and how to average it. Made by `measure`; immutable.
+
+    Call it on `RecallData` for a `Curve`.
+
+    Attributes
+    ----------
+    name : str
+    options, where : tuple of (name, value)
+        Every option, defaults included, and the conditions that select lists.
+    pooled : bool
+        Whether all lists are pooled, instead of averaging over subjects.
+    function : callable or None
+        The user's own analysis, if this measure wraps one.
+    heading, ylabel : str
+        Its name in words, and what its values are.
+    xlabel, series_label : str or None
+        What its points and its rows stand for, if it has several.
+    unit : str or None
+        Such as ``"ms"``. None for proportions and for a user's function.
+    chance : float or None
+        Its value when recall is random, where that is fixed.
+    """
+
+    name: str
+    options: tuple[tuple[str, Any], ...] = ()
+    where: tuple[tuple[str, Any], ...] = ()
+    pooled: bool = False
+    function: Callable[..., Any] | None = None
+    heading: str = field(default="", compare=False)
+    ylabel: str = field(default="Value", compare=False)
+    xlabel: str | None = field(default="Index", compare=False)
+    series_label: str | None = field(default=None, compare=False)
+    unit: str | None = field(default=None, compare=False)
+    chance: float | None = field(default=None, compare=False)
+
+    def __call__(self, data: RecallData) -> "Curve":
+        if not isinstance(data, RecallData):
+            raise InputError(
+                f"{self.name} needs RecallData, not a {type(data).__name__}; see cmr.load"
+            )
+        return self.prepare(data.lists).curve(data)
+
+    def __repr__(self) -> str:
+        return f"<Measure {self.label}>"
+
+    @cached_property
+    def label(self) -> str:
+        """The name with whatever differs from the defaults. `measure` reads it back."""
+        defaults = {} if self.function else dict(DECLARED[self.name].measure.options)
+        settings = [(name, value) for name, value in self.options if value != defaults[name]]
+        if self.pooled != (self.function is not None):
+            settings.append(("pooled", self.pooled))
+        return labels.write(self.name, settings, self.where, {*defaults, "pooled"})
+
+    @property
+    def title(self) -> str:
+        """The heading with the selection, for a plot."""
+        details = ["relabelled"] if dict(self.options).get("relabel") else []
+        for name, value in self.where:
+            values = value if isinstance(value, tuple) else [value]
+            details.append(f"{name} = {' or '.join(map(str, values))}")
+        return (self.heading or self.name) + (f" ({', '.join(details)})" if details else "")
+
+    @property
+    def needs_times(self) -> bool:
+        """Whether it cannot be counted without recall times."""
+        return self.unit == "ms"
+
+    def prepare(self, lists: StudyLists) -> Tally:
+        """Do all the work that depends only on what was studied.
+
+        :meta private:
+        """
+        selected = lists.where(dict(self.where))
+        if not selected.any():
+            cause = "no list meets its conditions" if len(lists) else "the data have no lists"
+            raise InputError(f"{self.label} has nothing to count: {cause}; check the selection")
+        given = (self.label, lists, selected, self.pooled, self.needs_times, partial(Curve, self))
+        if self.function is not None:
+            return FunctionTally(*given, self.function)
+        tally = CountTally(*given)
+        DECLARED[self.name].complete(tally, **dict(self.options))
+        return tally
+
+    def why_not(self, data: RecallData) -> str | None:
+        """Why these data cannot inform the measure, or None if they can.
+
+        Parameters
+        ----------
+        data : RecallData
+
+        Returns
+        -------
+        str or None
+        """
+        try:
+            tally = self.prepare(data.lists)
+            if tally.lacking:
+                return tally.lacking
+            undefined = np.isnan(tally.curve(data).mean).all()
+        except InputError as error:
+            return str(error)
+        return "the recalls define none of its values" if undefined else None
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain values, ready for JSON. A user's function is recorded by name only."""
+
+        def plain(pairs: tuple[tuple[str, Any], ...]) -> dict[str, Any]:
+            return {key: list(value) if isinstance(value, tuple) else value for key, value in pairs}
+
+        record = {"name": self.name, "options": plain(self.options), "where": plain(self.where)}
+        return {**record, "pooled": self.pooled, "custom": self.function is not None}
+
+    @staticmethod
+    def from_dict(record: Mapping[str, Any]) -> "Measure":
+        """The measure that `to_dict` described.
+
+        Parameters
+        ----------
+        record : mapping
+
+        Returns
+        -------
+        Measure
+        """
+        try:
+            name, settings = record["name"], dict(record.get("options", {}))
+        except (KeyError, TypeError, ValueError):
+            raise InputError(f"{record!r} does not describe a measure; see to_dict") from None
+        if record.get("custom"):
+            raise InputError(
+                f"{name} was a Python function, which a file cannot hold; pass the function again"
+            )
+        return measure(name, pooled=record.get("pooled"), where=record.get("where"), **settings)
+
+
+def measure(
+    what: str | Measure | Callable[..., Any],
+    /,
+    *,
+    pooled: bool | None = None,
+    where: Mapping[str, Any] | None = None,
+    **options: Any,
+) -> Measure:
+    """Describe a measure, to call on data or to give to a loss.
+
+    Parameters
+    ----------
+    what : str, Measure or callable
+        A name in `MEASURES`, a label such as ``"spc[list_type=2]"``, a measure to vary, or your
+        own function that returns numbers of a fixed shape. That is either ``f(data)``, which gets
+        `RecallData`, or ``f(recalls, presentations)``, which gets two arrays of (lists, longest
+        list), padded with 0: the valid recalls, closed up, and the positions 1..L.
+    pooled : bool, optional
+        Pool all lists instead of averaging over subjects. By default only a function is pooled.
+    where : mapping, optional
+        Count only the lists that meet these conditions, as in `RecallData.select`.
+    **options
+        Those of the function of the same name. Your own function takes `name`.
+
+    Returns
+    -------
+    Measure
+
+    Examples
+    --------
+    >>> measure("lag_crp", max_lag=3, where={"list_type": 2})
+    <Measure lag_crp[max_lag=3,list_type=2]>
+    >>> measure("lag_crp[max_lag=3,list_type=2]") == _
+    True
+    """
+    base = _starting_point(what)
+    if pooled in (None, base.pooled) and where is None and not options:
+        return base
+    conditions = checks.selection(dict(base.where) | dict(checks.selection(where)))
+    pooled = base.pooled if pooled is None else checks.flag("pooled", pooled)
+    name = checks.text("name", options.pop("name", base.name)) if base.function else base.name
+    values = dict(base.options)
+    for key, value in options.items():
+        if key not in values:
+            raise unknown(f"{name} option", key, [*values, "pooled", "where"])
+        values[key] = DECLARED[name].checks[key](key, value)
+    return replace(base, name=name, options=tuple(values.items()), where=conditions, pooled=pooled)
+
+
+def _starting_point(what: Any) -> Measure:
+    if isinstance(what, Measure):
+        return what
+    if callable(what):
+        name = getattr(what, "__name__", type(what).__name__).strip("<>")
+        if DECLARED.get(name) is what:
+            return DECLARED[name].measure
+        return Measure(name, pooled=True, function=what)
+    if not isinstance(what, str):
+        raise InputError(f"a measure is a name, a label or a function, not {what!r}")
+    if what in DECLARED:
+        return DECLARED[what].measure
+    name, entries = labels.read(what)
+    if name not in DECLARED:
+        raise unknown("measure", name, DECLARED)
+    settings = {
+        key: entries.pop(key) for key in [*DECLARED[name].checks, "pooled"] if key in entries
+    }
+    where = dict(checks.selection(entries.pop("where", None)))
+    return measure(name, where=entries | where, **settings)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Curve:
+    """A measure's values. Call a measure to get one, or use `from_summary`.
+
+    Attributes
+    ----------
+    measure : Measure
+    mean : float, (points,) or (series, points)
+        NaN where undefined.
+    sem : like `mean`
+        The standard error between subjects; between lists if pooled or for one subject.
+    n : like `mean`
+        The subjects or lists behind each standard error.
+    x : (points,) or None
+        Serial positions, lags and so on. None for a measure that is one number.
+    series : tuple or None
+        What each row of a 2-D `mean` stands for, such as a category or an output position.
+    by_subject : (subjects, ...) or None
+        Each subject's own values. None for published figures.
+    subjects : (subjects,) or None
+    """
+
+    measure: Measure
+    mean: Any
+    sem: Any
+    n: Any
+    x: Array | None = None
+    series: tuple[Any, ...] | None = None
+    by_subject: Array | None = None
+    subjects: Array | None = None
+
+    def __post_init__(self) -> None:
+        for name, dtype in (("mean", np.float64), ("sem", np.float64), ("n", np.int64)):
+            object.__setattr__(self, name, frozen(np.array(getattr(self, name), dtype=dtype))[()])
+        if self.x is None and self.mean.ndim:
+            object.__setattr__(self, "x", np.arange(self.mean.shape[-1]))
+        if self.series is None and self.mean.ndim > 1:
+            object.__setattr__(self, "series", tuple(range(self.mean[..., 0].size)))
+
+    def __repr__(self) -> str:
+        values = np.array2string(np.asarray(self.mean), precision=4, threshold=50)
+        return f"<Curve {self.measure.label}: {values}>"
+
+    def ci(self, level: float = 0.95) -> tuple[Any, Any]:
+        """The low and high ends of Student's t confidence interval, each shaped like `mean`.
+
+        Parameters
+        ----------
+        level : float
+            The coverage, between 0 and 1.
+
+        Returns
+        -------
+        low, high : like `mean`
+        """
+        from scipy.special import stdtrit
+
+        if not (isinstance(level, Real) and 0 < float(level) < 1):
+            raise InputError(f"level must be between 0 and 1, such as 0.95, not {level!r}")
+        half = self.sem * stdtrit(np.where(self.n > 1, self.n - 1, np.nan), (1 + level) / 2)
+        return self.mean - half, self.mean + half
+
+    def to_frame(self, by_subject: bool = False, level: float = 0.95) -> "pd.DataFrame":
+        """A tidy table with a row per cell, or per subject and cell.
+
+        Parameters
+        ----------
+        by_subject : bool
+            Give each subject's values in place of their summary.
+        level : float
+            Of the confidence intervals.
+
+        Returns
+        -------
+        pandas.DataFrame
+            Its columns are `measure`, then `series` and `x` where the measure has them, then
+            `mean`, `sem`, `n`, `ci_low` and `ci_high`, or else `subject` and `value`.
+        """
+        import pandas as pd
+
+        size = self.mean.size
+        cells: dict[str, Any] = {"measure": [self.measure.label] * size}
+        if self.series is not None:
+            cells["series"] = [name for name in self.series for _ in range(self.mean.shape[-1])]
+        if self.x is not None:
+            cells["x"] = np.resize(self.x, size)
+        table = pd.DataFrame(cells)
+        if not by_subject:
+            low, high = self.ci(level)
+            values = {
+                "mean": self.mean,
+                "sem": self.sem,
+                "n": self.n,
+                "ci_low": low,
+                "ci_high": high,
+            }
+            return table.assign(**{name: np.ravel(column) for name, column in values.items()})
+        if self.by_subject is None or self.subjects is None:
+            raise InputError(f"this {self.measure.label} curve has no values by subject")
+        table = table.take(np.tile(np.arange(size), len(self.subjects))).reset_index(drop=True)
+        return table.assign(subject=self.subjects.repeat(size), value=self.by_subject.ravel())
+
+    @classmethod
+    def from_summary(
+        cls,
+        measure: Measure | str,
+        mean: ArrayLike,
+        sem: ArrayLike | None = None,
+        n: ArrayLike | None = None,
+        x: ArrayLike | None = None,
+    ) -> "Curve":
+        """A curve from published figures, to plot or to fit without the raw data.
+
+        Parameters
+        ----------
+        measure : Measure or str
+        mean : array_like
+            Shaped as the measure itself would give it, with NaN or None where undefined.
+            A lag-CRP may leave out lag 0.
+        sem, n : array_like, optional
+            Standard errors and the number of subjects, for all cells or for each.
+        x : array_like, optional
+            Needed only for a semantic CRP without `edges`.
+
+        Returns
+        -------
+        Curve
+
+        Examples
+        --------
+        >>> Curve.from_summary("spc", [0.6, 0.4, 0.9], sem=0.02, n=30).x.tolist()
+        [1, 2, 3]
+        """
+        described = _starting_point(measure)
+        values = figures.checked(mean, sem, n, not (described.function or described.unit))
+        if described.function is not None:
+            return cls(described, *values)
+        prepare = replace(described, where=()).prepare
+        return cls(described, *figures.laid_out(prepare, dict(described.options), *values, x))
+
+    def to_dict(self) -> dict[str, Any]:
+        """The summary as plain values for JSON, with None for NaN. It leaves out `by_subject`."""
+        return {
+            "measure": self.measure.to_dict(),
+            "x": None if self.x is None else self.x.tolist(),
+            "mean": _plain(self.mean),
+            "sem": _plain(self.sem),
+            "n": self.n.tolist(),
+        }
+
+    @classmethod
+    def from_dict(cls, record: Mapping[str, Any]) -> "Curve":
+        """The curve that `to_dict` described. Its measure may also be given as a label.
+
+        Parameters
+        ----------
+        record : mapping
+
+        Returns
+        -------
+        Curve
+        """
+        if not (isinstance(record, Mapping) and {"measure", "mean"} <= record.keys()):
+            raise InputError("a curve's record needs 'measure' and 'mean'; see Curve.to_dict")
+        measure = record["measure"]
+        measure = measure if isinstance(measure, str) else Measure.from_dict(measure)
+        return cls.from_summary(measure, record["mean"], *map(record.get, ("sem", "n", "x")))
+
+
+def _plain(values: Array) -> Any:
+    return np.where(np.isnan(values), np.array(None), values).tolist()

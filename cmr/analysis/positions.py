@@ -1,0 +1,176 @@
+"""Which items are recalled, and how many."""
+
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+import numpy as np
+
+from cmr.analysis import options
+from cmr.analysis.declaration import declare
+from cmr.analysis.tally import CountTally
+
+__all__ = ["spc", "pfr", "pnr", "category_spc", "recall_count", "stop_probability"]  # noqa: RUF022
+
+
+@declare("Serial position curve", "Recall probability", "Serial position")
+def spc(tally: CountTally) -> None:
+    """The serial position curve: the share of lists on which each position is recalled.
+
+    Parameters
+    ----------
+    data, pooled, where
+
+    Returns
+    -------
+    Curve
+        One value per serial position, among the lists that are long enough to have it. A word
+        studied twice counts at both of its positions.
+
+    References
+    ----------
+    Murdock (1962). The serial position effect of free recall. J. Exp. Psychol., 64, 482-488.
+
+    Examples
+    --------
+    >>> from cmr import RecallData
+    >>> spc(RecallData([[3, 1], [3, 0]], list_length=3)).mean.tolist()
+    [0.5, 0.0, 1.0]
+    """
+    tally.count("serial_position", tally.positions)
+
+
+@declare("First recall", "Probability of first recall", "Serial position")
+def pfr(tally: CountTally) -> None:
+    """The probability of first recall: where the first valid recall came from.
+
+    Parameters
+    ----------
+    data, pooled, where
+
+    Returns
+    -------
+    Curve
+        One value per serial position, among lists with a valid recall. A word studied twice
+        counts at both of its positions, so the values can sum to more than 1.
+
+    Examples
+    --------
+    >>> from cmr import RecallData
+    >>> pfr(RecallData([[-1, 3], [1, 3], [0, 0]], list_length=3)).mean.tolist()
+    [0.5, 0.0, 0.5]
+    """
+    tally.count("nth_recall", tally.positions)
+
+
+@declare("Nth recall", "Probability of nth recall", "Serial position", series_label="Output")
+def pnr(tally: CountTally, *, max_output: Annotated[int, options.position] = 3) -> None:
+    """The probability of nth recall: where the first, second, ... valid recall came from.
+
+    Parameters
+    ----------
+    data, pooled, where
+    max_output : int
+        The last output position to count.
+
+    Returns
+    -------
+    Curve
+        (`max_output`, positions), among lists that have an nth recall and on which the position
+        was still unrecalled. The first row is `pfr`.
+
+    Examples
+    --------
+    >>> from cmr import RecallData
+    >>> pnr(RecallData([[3, 1], [2, 3]], list_length=3), max_output=2).mean.tolist()
+    [[0.0, 0.5, 0.5], [0.5, 0.0, 1.0]]
+    """
+    tally.count("nth_recall", tally.positions, tuple(range(1, max_output + 1)))
+
+
+@declare(
+    "Serial position curve by category",
+    "Recall probability",
+    "Serial position",
+    series_label="Category",
+)
+def category_spc(
+    tally: CountTally,
+    *,
+    field: Annotated[str, options.text] = "condition",
+    categories: Annotated[Sequence[Any], options.categories] = (1, 2),
+) -> None:
+    """A serial position curve for each category of item.
+
+    Parameters
+    ----------
+    data, pooled, where
+    field : str
+        The per-item or per-list field, or ``"source"``, that holds the categories.
+    categories : sequence
+        The values of `field` to count.
+
+    Returns
+    -------
+    Curve
+        (categories, positions): recalls of a position on lists whose item there is in the
+        category, over the number of such lists.
+
+    Examples
+    --------
+    >>> from cmr import RecallData
+    >>> data = RecallData([[1], [1]], source=[list("ab"), list("ba")])
+    >>> category_spc(data, field="source", categories=["a"]).mean.tolist()
+    [[1.0, 0.0]]
+    """
+    lists, x = tally.lists, tally.positions
+    values = lists.field(field).reshape(len(lists), -1)
+    cells = np.full(lists.studied.shape, -1, dtype=np.int32)
+    for index, category in enumerate(categories):
+        np.copyto(cells, index * len(x) + np.arange(lists.width), where=values == category)
+    found = np.asarray(((cells >= 0) & lists.studied).any(axis=1))
+    lacking = f"no item's {field} is among {list(categories)}; give the categories that it holds"
+    tally.count("recall_by_label", x, tuple(categories), only=found, lacking=lacking, labels=cells)
+
+
+@declare("Recall count", "Valid recalls per list", unit="recalls")
+def recall_count(tally: CountTally) -> None:
+    """The mean number of valid recalls per list.
+
+    Parameters
+    ----------
+    data, pooled, where
+
+    Returns
+    -------
+    Curve
+        One number. Intrusions and repeats do not count.
+
+    Examples
+    --------
+    >>> from cmr import RecallData
+    >>> float(recall_count(RecallData([[3, 1, 3], [2, -1, 0]], list_length=3)).mean)
+    1.5
+    """
+    tally.count("recall_count")
+
+
+@declare("Stopping", "Stop probability", "Recalls so far")
+def stop_probability(tally: CountTally) -> None:
+    """Among lists with at least k valid recalls, the share with no more.
+
+    Parameters
+    ----------
+    data, pooled, where
+
+    Returns
+    -------
+    Curve
+        One value for each k from 0 to the list length.
+
+    Examples
+    --------
+    >>> from cmr import RecallData
+    >>> stop_probability(RecallData([[2, 1], [2, 0]], list_length=2)).mean.tolist()
+    [0.0, 0.5, 1.0]
+    """
+    tally.count("stopping", np.arange(len(tally.positions) + 1))
