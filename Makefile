@@ -12,13 +12,14 @@ demo: $(VENV)/.package
 	$(IN_VENV) cmr demo $(ARGS)
 
 test: $(VENV)/.tools
-	$(IN_VENV) python -m pytest $(ARGS)
+	$(IN_VENV) python -m pytest --numprocesses=auto --maxprocesses=4 --dist=worksteal $(ARGS)
 
 lint: $(VENV)/.tools
 	$(IN_VENV) ruff check .
 	$(IN_VENV) ruff format --check .
 	$(IN_VENV) cython-lint cmr/*.pyx cmr/*.pxd
 	$(IN_VENV) mypy
+	$(IN_VENV) lint-imports --no-cache --no-logo
 
 sanitize: $(VENV)/.tools
 	$(IN_VENV) .ci/sanitize $(ARGS)
