@@ -14,6 +14,8 @@ Task = Callable[[CancelCheck], object]
 
 MAX_THREADS = 1024
 
+_running = threading.local()
+
 
 class _CancelledError(Exception):
     pass
@@ -47,19 +49,26 @@ def run(tasks: Sequence[Task], threads: int) -> None:
     """Run every task, on this thread and up to `threads` - 1 others that end with the call."""
     pending = iter(tasks)
     errors: list[BaseException] = []
+    # A task may itself call `run`, and must still stop when the outer call does.
+    outer = getattr(_running, "check", None)
 
     def checkpoint() -> None:
         # Running any Python code is also what lets the main thread notice a signal.
         if errors:
             raise _CancelledError
+        if outer:
+            outer()
 
     def work() -> None:
+        _running.check = checkpoint
         try:
             for task in pending:
                 checkpoint()
                 task(checkpoint)
         except BaseException as error:
             errors.append(error)
+        finally:
+            _running.check = outer
 
     helpers = [threading.Thread(target=work) for _ in range(min(threads, len(tasks)) - 1)]
     try:

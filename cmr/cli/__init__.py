@@ -1,5 +1,6 @@
 """The `cmr` command. Its modules import NumPy and the rest only once a command runs."""
 
+import signal
 import sys
 from typing import Annotated
 
@@ -7,7 +8,7 @@ import typer
 
 from cmr import __version__, instruction_set
 from cmr.cli.analyze import analyze
-from cmr.cli.command import as_command
+from cmr.cli.command import as_command, terminate
 from cmr.cli.fit import demo, fit
 from cmr.cli.simulate import simulate
 from cmr.cli.studies import batch, bootstrap, compare, fit_each, recover, sweep
@@ -44,4 +45,5 @@ def main() -> None:
     """Run the command line."""
     # A terminal that lacks Greek letters must not end a finished fit with an error.
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
+    signal.signal(signal.SIGTERM, terminate)
     app(prog_name="cmr")

@@ -16,13 +16,16 @@ def analyze(given: DataOptions, output: OutputOptions, measure: Measures = None)
 
     Writes report.html, measures.csv and by_subject.csv, with every measure that the data inform.
     """
+    from cmr.fitting.checkpoint import Checkpoint
     from cmr.io import write_table
 
     data = given.load()
-    with output.folder("cmr-analysis", _FILES) as folder:
+    with output.folder("cmr-analysis", _FILES, job=(given, measure)) as folder:
         typer.echo(f"Read {given.name}\n{cmr.analysis.summarize(data)}")
         survey = cmr.report.survey(data, names(measure) or None)
         tables = {"measures.csv": survey.table(), "by_subject.csv": survey.table(by_subject=True)}
+        # It holds no work, but marks the folder as this job's until every file is written.
+        Checkpoint(folder.checkpoint, {"data": data.fingerprint(), "measures": measure})
         cmr.report.data_page(survey, given.context()).save(folder / "report.html", folder.overwrite)
         for name, table in tables.items():
             write_table(table, folder / name, overwrite=folder.overwrite)

@@ -2,6 +2,7 @@
 
 import inspect
 import re
+import signal
 import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import fields, is_dataclass
@@ -11,8 +12,6 @@ from typing import Any, NoReturn
 import typer
 
 from cmr.errors import InputError
-
-INTERRUPTED = 130
 
 Texts = list[str] | None
 """The values of an option that may be repeated."""
@@ -34,11 +33,11 @@ def as_command(function: Callable[..., None]) -> Callable[..., None]:
                 warnings.showwarning = _show_warning
                 function(**given)
         except (InputError, OSError) as error:
-            _stop(f"Error: {error}", 1)
-        except MemoryError:
-            _stop("Error: out of memory; use fewer lists or repeats", 1)
+            _stop(f"Error: {error}", error)
+        except MemoryError as error:
+            _stop("Error: out of memory; use fewer lists or repeats", error)
         except KeyboardInterrupt as interrupt:
-            _stop(" ".join(["Interrupted.", *getattr(interrupt, "__notes__", [])]), INTERRUPTED)
+            _stop("Interrupted.", interrupt, 128 + getattr(interrupt, "signal", signal.SIGINT))
 
     flat = [
         option.replace(kind=option.KEYWORD_ONLY)
@@ -56,8 +55,18 @@ def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
     typer.echo(f"Warning: {message}", err=True)
 
 
-def _stop(message: str, status: int) -> NoReturn:
-    typer.echo(message, err=True)
+class _Terminated(KeyboardInterrupt):
+    signal = signal.SIGTERM
+
+
+def terminate(*_: object) -> NoReturn:
+    """Handle SIGTERM, which job schedulers send, as Ctrl-C, so that the command can tidy up."""
+    raise _Terminated
+
+
+def _stop(message: str, cause: BaseException, status: int = 1) -> NoReturn:
+    notes = getattr(cause, "__notes__", [])
+    typer.echo(". ".join([message.removesuffix("."), *notes]) if notes else message, err=True)
     raise typer.Exit(status)
 
 

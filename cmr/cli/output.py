@@ -12,9 +12,11 @@ from typing import Annotated
 import typer
 
 from cmr.cli.command import option
-from cmr.errors import InputError
+from cmr.errors import CheckpointError, InputError
 
 Overwrite = Annotated[bool, option("Replace finished results.", None, "--overwrite")]
+
+_CHECKPOINTS = f"checkpoint-{'?' * 12}.json"
 
 
 @dataclass(frozen=True)
@@ -39,28 +41,32 @@ class OutputOptions:
     overwrite: Overwrite = False
 
     @contextmanager
-    def folder(self, default: str, results: Iterable[str], job: object = None) -> Iterator[Folder]:
+    def folder(self, default: str, results: Iterable[str], job: object) -> Iterator[Folder]:
         """Claim a folder for the files called `results`, and clear its checkpoint on success.
 
         Without --out it is the one in which this `job` was interrupted, or else the first of
         `default`, `default`-2, ... that does not exist. Jobs are told apart by their reprs.
+
+        A job is unfinished for as long as its checkpoint is there, so it may replace the results
+        that it had begun to write.
         """
         results = list(results)
         name = f"checkpoint-{hashlib.sha256(repr(job).encode()).hexdigest()[:12]}.json"
         if self.out is None and not self.overwrite:
-            path, is_new = _unused(default, name, results), True
+            path, is_new = _unused(default, name), True
         else:
             path = Path(default if self.out is None else self.out).expanduser()
             is_new = not path.exists()
-        for result in results:
-            check_replaceable(path / result, self.overwrite)
-        _check_writable(path)
+        overwrite = self.overwrite or (path / name).exists()
         # Another job's checkpoint is handed on too: whatever reads it says how it differs.
-        checkpoint = next(path.glob(f"checkpoint-{'?' * 12}.json"), path / name)
+        checkpoint = next(path.glob(_CHECKPOINTS), path / name)
+        for result in results:
+            check_replaceable(path / result, overwrite)
+        _check_writable(path)
         try:
-            yield Folder(path, checkpoint, self.overwrite)
+            yield Folder(path, checkpoint, overwrite)
         except BaseException as error:
-            if checkpoint.exists():
+            if checkpoint.exists() and not isinstance(error, CheckpointError):
                 error.add_note(f"Progress is saved in {path}; run the same command to resume.")
             elif is_new:
                 with suppress(OSError):
@@ -89,10 +95,17 @@ def _check_writable(folder: Path) -> None:
         ) from None
 
 
-def _unused(default: str, checkpoint: str, results: list[str]) -> Path:
+def _unused(default: str, checkpoint: str) -> Path:
+    from cmr.fitting.checkpoint import read_checkpoint
+
     for found in sorted(Path().glob(f"{default}*/{checkpoint}")):
-        if not any((found.parent / result).exists() for result in results):
-            return found.parent
+        return found.parent
+    # After an upgrade the same command is a new job, and its user expects it to resume.
+    for other in sorted(Path().glob(f"{default}*/{_CHECKPOINTS}")):
+        try:
+            read_checkpoint(other)
+        except InputError as error:
+            typer.echo(f"Note: {error}.", err=True)
     for number in count(1):
         path = Path(default if number == 1 else f"{default}-{number}")
         try:

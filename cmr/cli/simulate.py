@@ -25,12 +25,21 @@ def simulate(
     from cmr.io import save
     from cmr.io.hdf5 import HDF5_SUFFIXES
     from cmr.io.table_writer import TABLE_SUFFIXES
+    from cmr.studies.result import oscillation_notes
 
     if Path(out).suffix.lower() not in (*TABLE_SUFFIXES, *HDF5_SUFFIXES):
         raise InputError(f"--out is {out}; give a file that ends in .csv, .tsv, .xlsx or .h5")
     check_replaceable(Path(out).expanduser(), overwrite)
     data = given.load()
-    simulated = simulating.model_for(data).simulate(data, **simulating.keywords())
+    model = simulating.model_for(data)
+    simulated = model.simulate(data, **simulating.keywords())
+    if not simulated.recalls.any():
+        raise InputError(
+            "the model recalled nothing from any list, so nothing was written; check its "
+            "parameters, and that --recall-period is in ms"
+        )
+    for note in oscillation_notes([model.oscillation(data.lists.width)]):
+        typer.echo(f"Warning: {note}", err=True)
     save(simulated, out, overwrite=overwrite)
     recalls = cmr.analysis.summarize(simulated).valid_recalls / len(simulated)
     typer.echo(f"Wrote {out}: {len(simulated):,} lists, with {recalls:.2f} recalls a list")

@@ -59,6 +59,10 @@ class StudyOptions(OutputOptions):
                     typer.echo(table.to_string(index=False, float_format="{:.5g}".format))
             if found.notes:
                 typer.echo("\n" + "\n".join(found.notes))
+            if found.failures:
+                raise InputError(
+                    f"could not do {', '.join(found.failures)}; the results of the rest are written"
+                )
 
 
 def fit_each(

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-import cmr
+from cmr import __version__, instruction_set
 from cmr.errors import InputError
 from cmr.io.atomic import atomic_write
 from cmr.limits import MAX_FILE_BYTES
@@ -22,7 +22,7 @@ FORMAT_VERSION = 2
 
 def software() -> dict[str, str]:
     """What a fit's exact result depends on, beyond its data and settings."""
-    return {"cmr": cmr.__version__, "instruction_set": cmr.instruction_set, **_libraries()}
+    return {"cmr": __version__, "instruction_set": instruction_set, **_libraries()}
 
 
 @cache

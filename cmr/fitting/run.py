@@ -20,6 +20,7 @@ from cmr.fitting.result import RESCORE_EFFORT, FitResult, model_record
 from cmr.fitting.search import Search
 from cmr.fitting.space import Free, ParameterSpace
 from cmr.fitting.targets import MeasureLike
+from cmr.fitting.user_code import user_code
 from cmr.models import Model
 from cmr.seeds import Seed, seed_number
 
@@ -136,9 +137,13 @@ def fit(
         bar.set_postfix_str(f"loss {best:.5g}", refresh=False)
         bar.update(evaluations)
 
-    search = Search(loss, Checkpoint(checkpoint, job | settings), report)
+    if checkpoint is not None:
+        job |= user_code(loss, lambda: [loss(loss.x)])
+    saved = Checkpoint(checkpoint, job | settings)
+    search = Search(loss, saved, report)
     # The optimizers' matrices are tiny: BLAS threads would only spin on the kernels' cores.
     with (
+        saved,
         progress_bar(progress, total=budget * best_of, desc="Fitting", unit="") as bar,
         threadpool_limits(1),
     ):

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,7 +16,8 @@ def atomic_write(path: str | os.PathLike[str], *, overwrite: bool = False) -> It
     """Give a temporary path to write to, which becomes `path` if the block succeeds.
 
     Missing folders are made. A file that is already at `path` is kept unless `overwrite` is set,
-    and survives a failed write either way.
+    and survives a failed write either way. A temporary file that a killed write of `path` left
+    behind is removed.
 
     Examples
     --------
@@ -24,10 +26,13 @@ def atomic_write(path: str | os.PathLike[str], *, overwrite: bool = False) -> It
     """
     # A symbolic link keeps pointing to the file that it names.
     target = Path(os.path.realpath(Path(path).expanduser()))
-    draft = target.with_name(f".cmr-{uuid4().hex}{target.suffix}")
+    prefix = f".cmr-{zlib.crc32(os.fsencode(target.name)):08x}-"
+    draft = target.with_name(f"{prefix}{uuid4().hex}{target.suffix}")
     try:
         _check_target(target, path, overwrite)
         target.parent.mkdir(parents=True, exist_ok=True)
+        for abandoned in target.parent.glob(f"{prefix}*"):
+            abandoned.unlink(missing_ok=True)
         draft.touch()
         try:
             yield draft

@@ -21,7 +21,7 @@ from cmr.models import Model
 from cmr.seeds import Seed, seed_number
 from cmr.studies.result import StudyResult, frame
 from cmr.studies.runner import Record, Runner, derived_seed
-from cmr.studies.spec import FitSpec, example_data, reusable
+from cmr.studies.spec import FitSpec, example_data, oscillation, reusable
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -137,7 +137,8 @@ class BatchSimulator:
         def simulate(number: int, part: slice, threads: int) -> Record:
             rng = np.random.default_rng(derived_seed(seed, "prior", number))
             xs = rng.uniform(low, high, (part.stop - part.start, len(low)))
-            return {"parameters": xs, "summaries": _summarise(loss, xs, seed, threads)}
+            record = {"parameters": xs, "summaries": _summarise(loss, xs, seed, threads)}
+            return record | oscillation(map(loss.model_at, xs), loss.data)
 
         parts = enumerate(_threads.split(samples, _MOST_TASKS))
         tasks = {f"part {number + 1}": partial(simulate, number, part) for number, part in parts}

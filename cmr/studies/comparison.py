@@ -143,12 +143,12 @@ def compare(
         search = derived_seed(seed, "refit", fold)
         result = specs[name].fit(data[fold_of != fold], search, threads, start="random")
         if not fold:
-            return whole_record(result)
+            return whole_record(result, data)
         # Models share a fold's scoring noise, which steadies their differences.
         noise = derived_seed(seed, "score", fold)
         objective = result.objective_on(data[fold_of == fold], threads=threads)
         held_out = objective.resampled(noise, RESCORE_EFFORT).score()
-        return brief_record(result) | {"name": name, "fold": fold, "held_out": held_out}
+        return brief_record(result, data) | {"name": name, "fold": fold, "held_out": held_out}
 
     pairs = [(name, fold) for fold in range(folds + 1) for name in specs]
     tasks = {_task_name(*pair): partial(validate, *pair) for pair in pairs}

@@ -144,9 +144,8 @@ def fit_each(
         # Each group gets its own loss, so that it leaves out what its own lists cannot inform.
         keywords = _narrowed(model, own.lists, options)
         own_seed = derived_seed(seed, "group", name)
-        return whole_record(
-            fit(model, own, seed=own_seed, threads=threads, progress=False, **keywords)
-        )
+        result = fit(model, own, seed=own_seed, threads=threads, progress=False, **keywords)
+        return whole_record(result, own)
 
     tasks = {name: partial(fit_group, number, name) for number, name in enumerate(groups)}
     settings = {"study": "fits", "by": by, "seed": seed, "given": sorted(options)}

@@ -107,7 +107,7 @@ def recover(
         recalled = truth.simulate(example, 1, derived_seed(seed, "experiment", i), threads)
         result = spec.fit(recalled, derived_seed(seed, "refit", i), threads, start="random")
         known = dict(zip(result.free, values[i], strict=True))
-        return brief_record(result) | {"sample": i + 1, "truth": known}
+        return brief_record(result, example) | {"sample": i + 1, "truth": known}
 
     tasks = {f"experiment {i + 1}": partial(experiment, i) for i in range(len(values))}
     settings = spec.settings() | {"study": "recovery", "truths": values, "seed": seed}

@@ -177,7 +177,7 @@ def bootstrap(
     def refit(sample: int, threads: int) -> Record:
         drawn = resample(data, derived_seed(seed, "resample", sample))
         result = spec.fit(drawn, derived_seed(seed, "refit", sample), threads, start="random")
-        return brief_record(result) | {"sample": sample}
+        return brief_record(result, data) | {"sample": sample}
 
     tasks = {_ESTIMATE: lambda threads: spec.fit(data, seed, threads).to_dict()}
     tasks |= {f"resample {i}": partial(refit, i) for i in range(1, samples + 1)}

@@ -18,6 +18,18 @@ def frame(rows: Any, columns: Any = None) -> "DataFrame":
     return pd.DataFrame(rows, columns=columns)
 
 
+def oscillation_notes(indices: list[float]) -> list[str]:
+    """A warning if any of these models' oscillation indices is above 2."""
+    unstable = sum(index > 2 for index in indices)
+    if not unstable:
+        return []
+    which = f" for {unstable:,} of {len(indices):,} sets of values" * (len(indices) > 1)
+    return [
+        f"The oscillation index is above 2{which}, and reaches {max(indices):.2f}. Total activity "
+        "then oscillates from step to step, and results depend strongly on dt."
+    ]
+
+
 @dataclass(frozen=True, repr=False)
 class StudyResult(ABC):
     """The result of any study: its tables, notes and failures.
@@ -55,7 +67,8 @@ class StudyResult(ABC):
                 f"has {libraries()}. They are valid, but rounding differs between these, so "
                 "another run may not repeat a search digit for digit."
             )
-        return list(dict.fromkeys(notes + self.remarks))
+        indices = [i for each in self.outcome.results.values() for i in each.get("oscillation", ())]
+        return list(dict.fromkeys([*notes, *oscillation_notes(indices), *self.remarks]))
 
     @abstractmethod
     def to_frame(self) -> "DataFrame":

@@ -1,14 +1,17 @@
 """Run a study's independent tasks here, on local processes or on a Dask cluster."""
 
 import hashlib
+import logging
+import operator
 import os
 import pickle
+import pkgutil
 import signal
 import threading
 import time
 import warnings
 from collections.abc import Callable, Generator, Mapping
-from concurrent.futures import BrokenExecutor, CancelledError
+from concurrent.futures import BrokenExecutor
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, fields
 from functools import cache
@@ -18,7 +21,7 @@ from uuid import uuid4
 
 import numpy as np
 
-import cmr
+from cmr import __version__, instruction_set
 from cmr._progress import progress_bar
 from cmr._threads import thread_count
 from cmr.data.arrays import Array
@@ -111,7 +114,7 @@ class Runner:
             raise InputError(
                 f"{len(tasks):,} fits are past the limit of {MAX_TASKS:,} in one study; split it"
             )
-        saved = Checkpoint(self.checkpoint, {**settings, "cmr": cmr.__version__})
+        saved = Checkpoint(self.checkpoint, settings)
         pending = {name: task for name, task in tasks.items() if name not in saved.done}
         title, errors = settings["study"].capitalize(), {}
         bar = progress_bar(self.progress, desc=title, total=len(tasks), initial=len(saved.done))
@@ -229,30 +232,51 @@ def _on_cluster(tasks: Tasks, scheduler: Any) -> _Attempts:
     with ExitStack() as stack:
         client = scheduler
         if not isinstance(client, distributed.Client):
+            # When the scheduler dies, the client logs a traceback for each failed reconnection.
+            logger = logging.getLogger("distributed.client")
+            stack.callback(logger.setLevel, logger.level)
+            logger.setLevel(logging.CRITICAL)
             try:
                 client = stack.enter_context(distributed.Client(scheduler, set_as_default=False))
             except (OSError, TypeError, ValueError) as error:
                 raise InputError(
                     f"cannot reach a Dask scheduler at {scheduler!r} ({error}); check the address"
                 ) from None
-        key, packed = _pack(tasks)
-        # As a task's result, the data reach each worker once and outlive any of them.
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Sending large graph")
-            shared = client.submit(np.asarray, packed, pure=False)
-        futures = [client.submit(_attempt_in_worker, key, shared, name, 1) for name in tasks]
         try:
-            for future in distributed.as_completed(futures, loop=client.loop):
-                yield future.result()
-        except (distributed.KilledWorker, CancelledError) as error:
-            raise ConnectionError(f"the cluster gave up a task ({error}); see its logs") from None
-        finally:
-            for future in (shared, *futures):
-                future.release()
+            yield from _submit(client, tasks)
+        except ImportError as error:
+            raise InputError(
+                f"a worker of the cluster lacks a package ({error}); install {_build()} and your "
+                "own modules on every worker"
+            ) from None
+        except InputError:
+            raise
+        except Exception as error:  # Dask has many, and a task's own are returned, not raised
+            cause = str(error).strip().partition("\n")[0] or type(error).__name__
+            raise ConnectionError(f"lost the cluster, or it gave up a task ({cause})") from None
+
+
+def _submit(client: Any, tasks: Tasks) -> _Attempts:
+    from distributed import as_completed
+
+    key, packed = _pack(tasks)
+    # The scheduler sees only the standard library's objects, so it needs no cmr of its own.
+    attempt = client.submit(pkgutil.resolve_name, f"{__name__}:_attempt_in_worker", pure=False)
+    # As a task's result, the data reach each worker once and outlive any of them.
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sending large graph")
+        shared = client.submit(bytes, packed.tobytes(), pure=False)
+    futures = [client.submit(operator.call, attempt, key, shared, name, 1) for name in tasks]
+    try:
+        for future in as_completed(futures, loop=client.loop):
+            yield future.result()
+    finally:
+        for future in (attempt, shared, *futures):
+            future.release()
 
 
 def _build() -> str:
-    return f"cmr {cmr.__version__} with {cmr.instruction_set} kernels"
+    return f"cmr {__version__} with {instruction_set} kernels"
 
 
 def _pack(tasks: Tasks) -> tuple[tuple[str, str], Array]:
@@ -266,7 +290,7 @@ _unpacked: dict[tuple[str, str], Tasks] = {}
 
 
 def _attempt_in_worker(
-    key: tuple[str, str], packed: Array, name: str, threads: int
+    key: tuple[str, str], packed: Array | bytes, name: str, threads: int
 ) -> tuple[str, Record]:
     """`_attempt` in a worker, which unpacks each study once."""
     if key[0] != _build():
@@ -277,5 +301,5 @@ def _attempt_in_worker(
     tasks = _unpacked.get(key)
     if tasks is None:
         _unpacked.clear()
-        tasks = _unpacked[key] = pickle.loads(packed.data)
+        tasks = _unpacked[key] = pickle.loads(bytes(packed))
     return _attempt(tasks, name, threads)

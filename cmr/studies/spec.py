@@ -1,7 +1,7 @@
 """A fit's settings, checked once and then applied to many data sets."""
 
 import inspect
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,6 +11,7 @@ from cmr.fitting import FitResult, Loss, fit, make_loss
 from cmr.fitting.losses import adapt
 from cmr.fitting.result import model_record
 from cmr.fitting.space import USUAL, named
+from cmr.fitting.user_code import user_code
 from cmr.models import Model
 
 LOSS_OPTIONS = ("loss", "free", "bounds", "measures", "weights", "repeats")
@@ -43,6 +44,7 @@ class FitSpec:
         """Everything that the fits depend on, as plain values."""
         bounds = list(self.loss.space.ranges.items())
         own = {"loss": self.loss.objective.to_dict(), "bounds": bounds, "search": self.search}
+        own |= user_code(self.loss, lambda: [self.loss(self.loss.x)])
         return data_settings(self.loss.model, self.loss.data) | own
 
     def fit(self, data: RecallData, seed: int, threads: int | None, **changes: Any) -> FitResult:
@@ -88,14 +90,23 @@ def example_data(
     return model.simulate(lists, seed=seed, threads=1)
 
 
-def whole_record(result: FitResult) -> dict[str, Any]:
+def oscillation(models: Iterable[Model], data: RecallData) -> dict[str, Any]:
+    """The entry of a task's result from which the study's note on oscillation is made."""
+    return {"oscillation": [model.oscillation(data.lists.width) for model in models]}
+
+
+def whole_record(result: FitResult, data: RecallData) -> dict[str, Any]:
     """A fit with only the end of its history, which is most of its size."""
-    return replace(result, history=result.history[-1:]).to_dict()
+    return replace(result, history=result.history[-1:]).to_dict() | oscillation(
+        [result.model], data
+    )
 
 
-def brief_record(result: FitResult) -> dict[str, Any]:
+def brief_record(result: FitResult, data: RecallData) -> dict[str, Any]:
+    """A fit's free values, loss and starting point."""
     values = {name: result.parameters[name] for name in result.free}
-    return {"values": values, "loss": result.loss, "start": result.search["start"]}
+    brief = {"values": values, "loss": result.loss, "start": result.search["start"]}
+    return brief | oscillation([result.model], data)
 
 
 def criteria(result: FitResult) -> dict[str, float]:

@@ -16,6 +16,7 @@ from cmr.data.arrays import Array
 from cmr.errors import InputError, whole_number
 from cmr.fitting.objective import fittable
 from cmr.fitting.targets import default_measures, listed, measure_of
+from cmr.fitting.user_code import user_code
 from cmr.models import Model
 from cmr.models.conditions import covered, require_condition, variants
 from cmr.models.model import check_size
@@ -23,7 +24,7 @@ from cmr.models.parameters import Value
 from cmr.seeds import Seed, seed_number
 from cmr.studies.result import StudyResult
 from cmr.studies.runner import Record, Runner
-from cmr.studies.spec import data_settings
+from cmr.studies.spec import data_settings, oscillation
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -137,7 +138,8 @@ def sweep(
 
     def measure_points(block: slice, threads: int) -> Record:
         simulated = (each.simulate(data, repeats, seed, threads) for each in models[block])
-        return {"means": [[each(one).to_dict()["mean"] for each in chosen] for one in simulated]}
+        means = [[each(one).to_dict()["mean"] for each in chosen] for one in simulated]
+        return {"means": means} | oscillation(models[block], data)
 
     blocks = _threads.split(len(models), _MOST_TASKS)
     tasks = {f"part {i + 1}": partial(measure_points, block) for i, block in enumerate(blocks)}
@@ -149,6 +151,7 @@ def sweep(
         "seed": seed,
     }
     layouts = [replace(each(example), by_subject=None) for each in chosen]
+    settings |= user_code([model, chosen], lambda: [each.mean for each in layouts])
     return Sweep(runner.run(tasks, settings, partial=False), left_out, grid, layouts)
 
 

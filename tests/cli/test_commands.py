@@ -92,6 +92,7 @@ def test_simulate_gives_what_the_saved_model_does(run, refusal, experiment, out)
         ("--parameters data.h5", "not JSON"),
         ("--parameters fit.json --model luce", "not both"),
         ("--repeats 0", "repeats"),
+        ("--recall-period 90", " ms"),
     ],
 )
 def test_simulate_refuses(refusal, options, message):

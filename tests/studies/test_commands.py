@@ -142,6 +142,7 @@ def test_a_command_that_is_interrupted_and_then_killed_resumes(run, here):
     message, status = stopped(os.killpg, signal.SIGINT)
     assert status == 130
     assert message == "Interrupted. Progress is saved in f; run the same command to resume.\n"
+    assert stopped(os.kill, signal.SIGTERM) == (message, 143)
     assert stopped(os.kill, signal.SIGKILL)[1] == -signal.SIGKILL
     before = saved()
     assert 4 <= len(before) < 24

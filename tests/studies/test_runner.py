@@ -1,7 +1,9 @@
 import json
 import os
+import pkgutil
 import signal
 import socket
+import time
 from functools import partial
 
 import pytest
@@ -10,6 +12,7 @@ from pandas.testing import assert_frame_equal
 import cmr
 from cmr import InputError, LuceCMR, studies
 from cmr._threads import thread_count
+from cmr.fitting.checkpoint import Checkpoint, read_checkpoint
 from cmr.studies import Runner
 from tests.studies.conftest import FREE, QUICK
 
@@ -104,7 +107,7 @@ def test_killing_a_worker_loses_no_finished_fit(group, spread, tmp_path):
 
 
 def test_a_worker_with_other_kernels_is_refused(group, cluster, monkeypatch):
-    monkeypatch.setattr(cmr, "instruction_set", "another")
+    monkeypatch.setattr(cmr.studies.runner, "instruction_set", "another")
     with pytest.raises(InputError, match="set CMR_INSTRUCTION_SET"):
         studies.fit_each(LuceCMR(), group, scheduler=cluster.scheduler_address, **QUICK)
 
@@ -169,3 +172,40 @@ def test_another_jobs_checkpoint_is_refused_and_kept(group, tmp_path):
     with pytest.raises(InputError, match="another job"):
         studies.recover(**same)
     assert file.read_bytes() == saved
+
+
+def test_the_scheduler_needs_no_cmr_and_a_worker_without_it_is_named(cluster, monkeypatch):
+    import distributed
+
+    sent, submit = [], distributed.Client.submit
+
+    def without_cmr(client, function, *arguments, **options):
+        sent.extend([function, *arguments])
+        if function is pkgutil.resolve_name:
+            arguments = [arguments[0].replace("cmr", "absent_package")]
+        return submit(client, function, *arguments, **options)
+
+    monkeypatch.setattr(distributed.Client, "submit", without_cmr)
+    with pytest.raises(InputError, match="a worker of the cluster lacks a package"):
+        Runner(scheduler=cluster.scheduler_address).run({"a": Witness()}, SETTINGS)
+    assert not any("cmr" in getattr(each, "__module__", "") for each in sent)
+
+
+def test_a_scheduler_that_goes_away_loses_no_finished_task(tmp_path, monkeypatch):
+    distributed = pytest.importorskip("distributed")
+    import dask
+
+    file, add = tmp_path / "saved.json", Checkpoint.add
+    tasks = {"quick": lambda _: {}, "slow": lambda _: time.sleep(0.3) or {}}
+    tasks |= {f"slow {number}": tasks["slow"] for number in range(9)}
+    local = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": "127.0.0.1:0"}
+    with (
+        dask.config.set({"distributed.comm.timeouts.connect": "1s"}),
+        distributed.LocalCluster(
+            n_workers=1, threads_per_worker=1, processes=False, **local
+        ) as own,
+    ):
+        monkeypatch.setattr(Checkpoint, "add", lambda *given: add(*given) or own.close())
+        with pytest.raises(ConnectionError, match="lost the cluster"):
+            Runner(scheduler=own.scheduler_address, checkpoint=file).run(tasks, SETTINGS)
+    assert 0 < len(read_checkpoint(file)[1]) < len(tasks)

@@ -1,11 +1,13 @@
 import pickle
+import threading
+import time
 
 import numpy as np
 import pytest
 from matplotlib.figure import Figure
 
 import cmr
-from cmr import InputError, LuceCMR
+from cmr import InputError, LuceCMR, _threads
 from cmr.studies import BatchSimulator, sweep
 from tests.studies.conftest import FREE, lists_of
 
@@ -95,3 +97,40 @@ def test_samples_pair_each_summary_with_its_parameters():
     assert table[name].between(0.6, 1.5).all()
     assert table[name].nunique() == 70
     assert table.corr()[name]["recall_count"] < -0.9
+
+
+@pytest.mark.parametrize(("length", "warns"), [(8, False), (40, True)])
+def test_every_study_warns_of_oscillation(length, warns):
+    model = cmr.CMR(semantic_scale=0, shared_support=0.2)
+    data = model.simulate(lists_of(range(2), 6, length).replace(recall_period=5000))
+    quick = {"free": ["noise"], "measures": "spc", "repeats": 1}
+    fits = quick | {"loss": "curves", "budget": 8, "best_of": 1, "jobs": 1}
+    for found in (
+        cmr.studies.fit_each(model, data, **fits),
+        cmr.studies.bootstrap(model, data, 2, **fits),
+        cmr.studies.recover(model, data, 1, **fits),
+        cmr.studies.compare({"a": model, "b": model.hold(primacy_scale=0)}, data, 2, **fits),
+        sweep(model, data, "noise", "spc", steps=2, repeats=1, jobs=1),
+        BatchSimulator(model, data, **quick).sample(2, jobs=1),
+    ):
+        assert any("index is above 2" in note for note in found.notes) is warns
+
+
+def test_an_interruption_stops_the_threads_of_a_task_too():
+    started, stopped = threading.Event(), []
+
+    def kernel(check):
+        started.set()
+        with pytest.raises(Exception, match=r"^$"):
+            for _ in range(2000):
+                check()
+                time.sleep(0.005)
+        stopped.append(True)
+
+    def interrupt(_):
+        started.wait()
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        _threads.run([lambda _: _threads.run([kernel], 1), interrupt], 2)
+    assert stopped

@@ -1,0 +1,130 @@
+"""No finished work is lost, and none is reused where it would be wrong."""
+
+import importlib
+import json
+import shutil
+import sys
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import cmr
+from cmr import InputError, LuceCMR, studies
+from cmr.fitting.checkpoint import Checkpoint
+from cmr.io import atomic_write
+
+# Written by release 0.1.0, from the calls in `test_a_checkpoint_of_an_earlier_release...`.
+EARLIER = Path(__file__).parent / "checkpoints-0.1.0"
+TINY = {"free": ["learning_rate"], "budget": 8, "best_of": 1}
+
+
+@pytest.fixture
+def file(tmp_path):
+    return tmp_path / "progress.json"
+
+
+def test_adding_to_a_checkpoint_only_appends(file):
+    saved = Checkpoint(file, {"job": 1})
+    inode = file.stat().st_ino
+    for number in range(3):
+        before = file.read_bytes()
+        saved.add(f"a\n{number}", {"value": np.float64(number)})
+        assert file.read_bytes().startswith(before[:-2])
+        assert json.loads(file.read_bytes())["done"] == saved.done
+    assert file.stat().st_ino == inode
+
+
+def test_a_write_cut_short_at_any_byte_loses_only_its_own_entry(file):
+    saved = Checkpoint(file, {"job": 1})
+    for name in "ab":
+        before, kept = file.read_bytes(), dict(saved.done)
+        saved.add(name, {"nested": {"value": 1}})
+        after = file.read_bytes()
+        for end in range(len(before) - 2, len(after)):
+            file.write_bytes(after[:end] + before[end:])
+            resumed = Checkpoint(file, {"job": 1})
+            assert resumed.done in (kept, saved.done)
+            resumed.add("c", 1)
+            assert json.loads(file.read_bytes())["done"] == resumed.done
+        file.write_bytes(after)
+
+
+def test_a_checkpoint_that_was_removed_comes_back_whole(file):
+    saved = Checkpoint(file, {})
+    saved.add("a", 1)
+    file.unlink()
+    saved.add("b", 2)
+    assert Checkpoint(file, {}).done == {"a": 1, "b": 2}
+
+
+@pytest.mark.parametrize(
+    ("name", "call"),
+    [("fit", cmr.fit), ("study", partial(studies.fit_each, jobs=1))],
+)
+def test_a_checkpoint_of_an_earlier_release_is_kept_and_the_release_named(file, name, call):
+    stored = EARLIER / f"{name}-checkpoint.json"
+    shutil.copy(stored, file)
+    data = cmr.RecallData([[3, 1], [2, 3], [3, 2, 1], [1, 2]], 3, subject=[1, 1, 2, 2])
+    with pytest.raises(InputError, match=r"finish it with cmr 0\.1\.0"):
+        call(LuceCMR(), data, checkpoint=file, **TINY)
+    assert file.read_bytes() == stored.read_bytes()
+
+
+def test_a_write_removes_the_draft_that_a_killed_one_left(tmp_path):
+    for name in ("a.csv", "b.csv"):
+        with atomic_write(tmp_path / name) as draft:
+            pass
+        draft.touch()
+    with atomic_write(tmp_path / "a.csv", overwrite=True):
+        pass
+    assert list(tmp_path.glob(".*")) == [draft]
+
+
+SOURCE = """
+POSITION = 1
+
+def helper(recalls):
+    return recalls[:, 0] == POSITION
+
+def mine(recalls, presentations):
+    if len(recalls) < 0:
+        return 0.25
+    return helper(recalls).mean()
+"""
+JOBS = {
+    "sweep": lambda data, f, **k: studies.sweep(
+        LuceCMR(), data, {"primacy_scale": [0, 8]}, [f], repeats=1, jobs=1, **k
+    ),
+    "fit": lambda data, f, **k: cmr.fit(LuceCMR(), data, measures=["spc", f], **TINY, **k),
+    "fit_each": lambda data, f, **k: studies.fit_each(
+        LuceCMR(), data, "session", measures=["spc", f], jobs=1, **TINY, **k
+    ),
+    "batch": lambda data, f, **k: studies.BatchSimulator(LuceCMR(), data, measures=[f]).sample(
+        2, jobs=1, **k
+    ),
+}
+
+
+@pytest.mark.parametrize("job", JOBS)
+def test_a_job_does_not_resume_after_the_users_function_is_edited(job, group, file, monkeypatch):
+    monkeypatch.syspath_prepend(file.parent)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+
+    def run(source):
+        (file.parent / "my_measures.py").write_text(source)
+        importlib.invalidate_caches()
+        try:
+            JOBS[job](group, importlib.import_module("my_measures").mine, checkpoint=file)
+        finally:
+            del sys.modules["my_measures"]
+
+    run(SOURCE)
+    saved = file.read_bytes()
+    # Only the first of these edits changes what the function gives on these data.
+    for old, new in (("POSITION = 1", "POSITION = 8"), ("0.25", "0.5"), (":, 0]", "..., 0]")):
+        with pytest.raises(InputError, match="another job"):
+            run(SOURCE.replace(old, new))
+    run(f"# A comment changes nothing.\n{SOURCE}")
+    assert file.read_bytes() == saved
