@@ -13,6 +13,7 @@ from cmr.errors import InputError
 
 REQUIRED_COLUMNS = ("subject", "list", "trial_type", "position", "item")
 OWN_COLUMNS = (*REQUIRED_COLUMNS, "item_index", "time_ms", "recall_period_ms", "list_index")
+_ALSO_READ = ("source", "rectime", "rejected")
 FIELD_PREFIX = "field_"
 """Goes before a field whose name a reader would take for one of the table's own columns."""
 
@@ -22,7 +23,7 @@ UNKNOWN_WORD = re.compile(r"INTRUSION_*|-\d+")
 
 def needs_prefix(name: str) -> bool:
     plain = "".join(filter(str.isalnum, name)).casefold()
-    taken = {column.replace("_", "") for column in (*OWN_COLUMNS, "source", "rectime")}
+    taken = {column.replace("_", "") for column in (*OWN_COLUMNS, *_ALSO_READ)}
     return plain in taken or name != name.strip() or not name or name.startswith(FIELD_PREFIX)
 
 
@@ -37,7 +38,9 @@ def list_numbers(lists: StudyLists, by_session: bool = True) -> Array:
     return numbers
 
 
-def to_frame(lists: StudyLists, recalls: Array, times: Array | None, words: Array) -> pd.DataFrame:
+def to_frame(
+    lists: StudyLists, recalls: Array, times: Array | None, words: Array, rejected: Array | None
+) -> pd.DataFrame:
     """One row per event: each list's study rows, and then its recall rows.
 
     `list` counts each subject's lists from 1, and `position` is the serial position on study rows
@@ -79,6 +82,10 @@ def to_frame(lists: StudyLists, recalls: Array, times: Array | None, words: Arra
     if times is not None:
         table["time_ms"] = np.full(len(row), np.nan)
         table["time_ms"][recalled] = times[row[recalled], output]
+    if rejected is not None:
+        marks = np.zeros(len(row), dtype=np.int8)
+        marks[recalled] = rejected[row[recalled], output]
+        table["rejected"] = pd.arrays.IntegerArray(marks, mask=~recalled)
     for name, values in lists.fields.items():
         table[FIELD_PREFIX + name if needs_prefix(name) else name] = per_event(values)
     if lists.source is None and any("task" in name.casefold() for name in lists.fields):

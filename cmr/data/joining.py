@@ -23,7 +23,8 @@ def concat(parts: Iterable[Lists]) -> Lists:
     Parameters
     ----------
     parts : iterable of RecallData, or of StudyLists
-        All of them or none must have `presented`, and likewise `words`, `similarity` and `source`.
+        All of them or none must have `presented`, and likewise `words`, `similarity`, `source`
+        and `rejected`.
 
     Returns
     -------
@@ -62,6 +63,8 @@ def _join(sets: list[RecallData]) -> RecallData:
     if any(data.times is not None for data in sets):
         times = [np.full(d.recalls.shape, np.nan) if d.times is None else d.times for d in sets]
         parts["times"] = _stack(times, 0)
+    if rejected := _all_or_none(sets, "rejected"):
+        parts["rejected"] = _stack(rejected, False)
     if presented:
         recalled = [data.recalled for data in sets]
         rows = [np.arange(len(matrix)) for matrix in similarity or ()]
@@ -72,7 +75,9 @@ def _join(sets: list[RecallData]) -> RecallData:
         parts |= {"presented": _stack(presented, -1), "recalled": _stack(recalled, -1)}
         if similarity:
             parts["similarity"] = _merge_similarities(similarity, rows)
-    return RecallData(**parts)
+    joined = RecallData(**parts)
+    joined.lists.inherit_places([data.lists for data in sets])
+    return joined
 
 
 def _all_or_none(sets: list[RecallData], name: str) -> list[Array] | None:

@@ -39,6 +39,8 @@ class RecallData(Selectable):
     recalled : (lists, responses), optional
         Each response's row of `words`, from 0, or -1 for padding and for an unknown word. Needed
         only to say which words intruded: the others follow from `recalls` and `presented`.
+    rejected : (lists, responses) of bool, optional
+        In externalised recall, the responses that were said but marked as not from this list.
 
     Attributes
     ----------
@@ -55,6 +57,7 @@ class RecallData(Selectable):
     lists: StudyLists
     recalls: Array
     times: Array | None
+    rejected: Array | None
 
     def __init__(
         self,
@@ -69,6 +72,7 @@ class RecallData(Selectable):
         recall_period: float | None = None,
         fields: Mapping[str, ArrayLike] | None = None,
         recalled: ArrayLike | None = None,
+        rejected: ArrayLike | None = None,
     ) -> None:
         given = arrays.matrix("recalls", recalls, 0)
         lists = StudyLists(
@@ -88,6 +92,7 @@ class RecallData(Selectable):
             checked,
             None if times is None else responses.check_times(times, checked),
             None if recalled is None else responses.check_recalled(recalled, checked, lists),
+            None if rejected is None else responses.check_rejected(rejected, checked),
         )
 
     @classmethod
@@ -98,6 +103,7 @@ class RecallData(Selectable):
         times: Array | None,
         repeats: int = 1,
         recalled: Array | None = None,
+        rejected: Array | None = None,
     ) -> "RecallData":
         """Wrap arrays that are known to be valid, with `repeats` rows of responses per list.
 
@@ -108,14 +114,19 @@ class RecallData(Selectable):
         if repeats > 1:
             lists = RepeatedLists(lists, repeats, as_sessions=recalled is not None)
         data = cls.__new__(cls)
-        data._store(lists, recalls, times, recalled)
+        data._store(lists, recalls, times, recalled, rejected)
         return data
 
     def _store(
-        self, lists: StudyLists, recalls: Array, times: Array | None, recalled: Array | None
+        self,
+        lists: StudyLists,
+        recalls: Array,
+        times: Array | None,
+        recalled: Array | None,
+        rejected: Array | None,
     ) -> None:
-        times = None if times is None else frozen(times)
-        vars(self).update(lists=lists, recalls=frozen(recalls), times=times)
+        times, rejected = (None if each is None else frozen(each) for each in (times, rejected))
+        vars(self).update(lists=lists, recalls=frozen(recalls), times=times, rejected=rejected)
         if recalled is not None:
             vars(self)["recalled"] = frozen(recalled)
 
@@ -193,7 +204,7 @@ class RecallData(Selectable):
 
     def __reduce__(self) -> tuple[Any, ...]:
         recalled = self.recalled if self.names_intrusions else None
-        return self.from_checked, (self.lists, self.recalls, self.times, 1, recalled)
+        return self.from_checked, (self.lists, self.recalls, self.times, 1, recalled, self.rejected)
 
     def __repr__(self) -> str:
         return repr(self.lists).replace("StudyLists", "RecallData")
@@ -208,6 +219,7 @@ class RecallData(Selectable):
             self.recalls[rows],
             None if self.times is None else self.times[rows],
             recalled=self.recalled[rows] if "recalled" in vars(self) else None,
+            rejected=None if self.rejected is None else self.rejected[rows],
         )
 
     def where(self, conditions: Mapping[str, Any]) -> Array:
@@ -220,6 +232,9 @@ class RecallData(Selectable):
     def _strata(self) -> tuple[Array, list[Array]]:
         return self.lists._strata()
 
+    def _sessions(self) -> Array:
+        return self.lists.sessions
+
     def replace(self, **changes: Any) -> "RecallData":
         """Make a copy with some parts changed.
 
@@ -227,7 +242,7 @@ class RecallData(Selectable):
         ----------
         **changes
             Any of the constructor's arguments. New `recalls` or `presented` discard the words of
-            the old intrusions, unless `recalled` is given too.
+            the old intrusions, unless `recalled` is given too. New `recalls` discard `rejected`.
 
         Returns
         -------
@@ -235,18 +250,22 @@ class RecallData(Selectable):
         """
         for name in changes.keys() - ARGUMENTS:
             raise unknown("argument", name, ARGUMENTS)
-        kept = {name: getattr(self, name) for name in ARGUMENTS[:-1] if name not in changes}
+        kept = {name: getattr(self, name) for name in _FIRST_ARGUMENTS if name not in changes}
+        if not changes.keys() & {"recalls", "rejected"}:
+            kept["rejected"] = self.rejected
         if self.names_intrusions and not changes.keys() & {"recalls", "presented", "recalled"}:
             words = changes.get("words")
             in_pool = True if words is None else self.recalled < np.size(words)
             kept["recalled"] = np.where(in_pool, self.recalled, -1)
-        return RecallData(**kept, **changes)
+        data = RecallData(**kept, **changes)
+        data.lists.inherit_places([self.lists])
+        return data
 
     def fingerprint(self) -> str:
         """A SHA-256 of everything that a fit can depend on, as 64 hexadecimal digits."""
         digest = hashlib.sha256()
-        names = [name for name in ARGUMENTS if name not in ("fields", "recalled")]
-        names += ["recalled"] * self.names_intrusions
+        names = [name for name in _FIRST_ARGUMENTS if name != "fields"]
+        names += ["recalled"] * self.names_intrusions + ["rejected"] * (self.rejected is not None)
         parts = {name: getattr(self, name) for name in names}
         for name, part in [*parts.items(), *sorted(self.fields.items())]:
             array = np.asarray(part)
@@ -273,11 +292,13 @@ class RecallData(Selectable):
         """A long table with a row per study or recall event, in psifr's layout."""
         from cmr.data.frame import to_frame
 
-        return to_frame(self.lists, self.recalls, self.times, self.recalled)
+        return to_frame(self.lists, self.recalls, self.times, self.recalled, self.rejected)
 
 
 ARGUMENTS = tuple(signature(RecallData).parameters)
 """The constructor's arguments, each of which is also an attribute."""
+
+_FIRST_ARGUMENTS = ARGUMENTS[: ARGUMENTS.index("recalled")]
 
 
 def study_lists_of(given: StudyLists | RecallData) -> StudyLists:

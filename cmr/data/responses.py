@@ -71,5 +71,14 @@ def check_recalled(recalled: ArrayLike, recalls: Array, lists: StudyLists) -> Ar
     return frozen(np.where(intruded, given, expected))
 
 
+def check_rejected(rejected: ArrayLike, recalls: Array) -> Array:
+    """Marks as booleans, False for padding."""
+    given = arrays.matrix("rejected", rejected, False)
+    arrays.require_shape("rejected", given, recalls.shape, "one mark per cell of recalls")
+    wrong = (given != 0) & (given != 1) & (recalls != 0)
+    arrays.refuse("rejected", given, wrong, "give True or False for each response")
+    return frozen((given == 1) & (recalls != 0))
+
+
 def _at_positions(per_item: Array, recalls: Array) -> Array:
     return np.take_along_axis(per_item, np.maximum(recalls, 1) - 1, axis=1)

@@ -30,6 +30,10 @@ class Selectable(ABC):
     def _strata(self) -> tuple[Array, list[Array]]:
         """Each list's subject, and the other codes that folds are balanced over."""
 
+    @abstractmethod
+    def _sessions(self) -> Array:
+        """Each list's session, as codes from 0."""
+
     def __setattr__(self, name: str, value: Any) -> None:
         raise AttributeError(f"{name} cannot be changed in place; use .replace({name}=...)")
 
@@ -62,7 +66,7 @@ class Selectable(ABC):
         """
         return self[self.where(conditions)]
 
-    def folds(self, count: int, seed: Seed = 0) -> Array:
+    def folds(self, count: int, seed: Seed = 0, *, whole_sessions: bool = False) -> Array:
         """Assign each subject's lists at random to folds for cross-validation.
 
         Folds are balanced over the `list_type` field, list length and `mixed_sources`.
@@ -72,6 +76,8 @@ class Selectable(ABC):
         count : int
             The number of folds, at least 2.
         seed : int, SeedSequence or Generator, default 0
+        whole_sessions : bool, default False
+            Keep the lists of each session together, as `CMR2` needs.
 
         Returns
         -------
@@ -79,20 +85,28 @@ class Selectable(ABC):
             Each list's fold, from 0.
         """
         count = whole_number("the number of folds", count, 2)
-        if len(self) < count:
-            raise InputError(f"{len(self)} lists cannot be split {count} ways; give more lists")
-        return stratified_folds(*self._strata(), count, seed_number(seed))
+        units = self._sessions() if whole_sessions else np.arange(len(self))
+        first = np.unique(units, return_index=True)[1]
+        if len(first) < count:
+            kind = "sessions" if whole_sessions else "lists"
+            raise InputError(f"{len(first)} {kind} cannot be split {count} ways; give more {kind}")
+        subjects, strata = self._strata()
+        strata = [codes[first] for codes in strata]
+        return stratified_folds(subjects[first], strata, count, seed_number(seed))[units]
 
-    def split(self, seed: Seed = 0) -> tuple[Self, Self]:
+    def split(self, seed: Seed = 0, *, whole_sessions: bool = False) -> tuple[Self, Self]:
         """Halve each subject's lists at random, balanced as in `folds`.
 
         Parameters
         ----------
         seed : int, SeedSequence or Generator, default 0
+        whole_sessions : bool, default False
+            Keep the lists of each session together, as `CMR2` needs. Subjects with one session
+            each are then divided between the halves.
 
         Returns
         -------
         train, test : StudyLists or RecallData
         """
-        fold = self.folds(2, seed)
+        fold = self.folds(2, seed, whole_sessions=whole_sessions)
         return self[fold == 0], self[fold == 1]

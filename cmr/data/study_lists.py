@@ -1,6 +1,6 @@
 """What was studied: everything about a data set but its responses."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from types import MappingProxyType
 from typing import Any
@@ -78,6 +78,8 @@ class StudyLists(Selectable):
     fields: Mapping[str, Array]
     repeats: int = 1
     """How many consecutive rows a simulation made of each list."""
+    _places: Array | None = None
+    """`places`, once a selection may have made them differ from the order of the rows."""
 
     def __init__(
         self,
@@ -100,7 +102,8 @@ class StudyLists(Selectable):
         self.__setstate__(check_lists(count, *given))
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in PARTS} | {"fields": dict(self.fields)}
+        parts = {name: getattr(self, name) for name in (*PARTS, "_places")}
+        return parts | {"fields": dict(self.fields)}
 
     def __setstate__(self, parts: dict[str, Any]) -> None:
         for value in (*parts.values(), *parts["fields"].values()):
@@ -142,6 +145,35 @@ class StudyLists(Selectable):
                 within = arrays.encode(name, values.astype(str) if values.dtype == "O" else values)
                 codes = np.unique(codes * len(within[0]) + within[1], return_inverse=True)[1]
         return frozen(codes.astype(np.int32))
+
+    @cached_property
+    def places(self) -> Array:
+        """(lists,) int32: how many lists its session had before each, selected or not.
+
+        :meta private:
+        """
+        if self._places is not None:
+            return self._places
+        counts = np.bincount(self.sessions)
+        places = np.empty(len(self), dtype=np.int32)
+        earlier = (counts.cumsum() - counts).repeat(counts)
+        places[np.argsort(self.sessions, kind="stable")] = np.arange(len(self)) - earlier
+        return frozen(places)
+
+    def inherit_places(self, parts: Sequence["StudyLists"]) -> None:
+        """Keep the `places` of the lists that these were just made from, end to end.
+
+        Sessions that were divided anew start afresh.
+
+        :meta private:
+        """
+        if all(part._places is None for part in parts):
+            return
+        if len(parts) == 1 and not np.array_equal(parts[0].sessions, self.sessions):
+            old, new = parts[0].sessions.astype(np.int64), self.sessions
+            if not old.max() == new.max() == len(np.unique(old * len(self) + new)) - 1:
+                return
+        vars(self)["_places"] = frozen(np.concatenate([part.places for part in parts]))
 
     @cached_property
     def source_codes(self) -> Array:
@@ -220,6 +252,7 @@ class StudyLists(Selectable):
             if isinstance(parts[name], np.ndarray):
                 parts[name] = pick(parts[name])
         parts["fields"] = {name: pick(values) for name, values in self.fields.items()}
+        parts["_places"] = None if self.presented is None else self.places[rows]
         taken = StudyLists.__new__(StudyLists)
         taken.__setstate__(parts)
         return taken
@@ -239,7 +272,12 @@ class StudyLists(Selectable):
         for name in changes.keys() - PARTS:
             raise unknown("argument", name, PARTS)
         kept = {name: getattr(self, name) for name in PARTS if name not in changes}
-        return StudyLists(n_lists=len(self), **kept, **changes)
+        lists = StudyLists(n_lists=len(self), **kept, **changes)
+        lists.inherit_places([self])
+        return lists
+
+    def _sessions(self) -> Array:
+        return self.sessions
 
     def _strata(self) -> tuple[Array, list[Array]]:
         list_type = self.fields.get("list_type")
@@ -288,6 +326,7 @@ class RepeatedLists(StudyLists):
     mixed_sources = _repeated("mixed_sources")
     has_repeated_words = _repeated("has_repeated_words")
     first_positions = _repeated("first_positions")
+    _places = _repeated("places")
 
     @cached_property
     def subjects(self) -> tuple[Array, Array]:

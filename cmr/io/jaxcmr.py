@@ -25,7 +25,7 @@ from cmr.io.sources import with_source
 Dataset = dict[str, Array]
 
 VERSION = 2
-"""Of /cmr. Version 2 added the words that intruded, and words without similarities."""
+"""Of /cmr. Version 2 added the words that intruded, rejections, and words without similarities."""
 
 _NOT_FIELDS = {
     *("subject", "listLength", "pres_itemnos", "pres_itemids", "times", "irt", "intrusions"),
@@ -167,7 +167,7 @@ def _restored(data: RecallData, dataset: Dataset, extras: Dataset) -> RecallData
         subject=fields.pop("subject"),
         source=fields.pop("source", None),
         fields=fields,
-        **{name: extras.get(name) for name in ("times", "similarity", "recalled")},
+        **{name: extras.get(name) for name in ("times", "similarity", "recalled", "rejected")},
     )
 
 
@@ -187,7 +187,7 @@ def to_dataset(data: RecallData, *, keep_repeats: bool = False) -> Dataset:
     """Turn `RecallData` into a data set as jaxcmr holds it.
 
     Intrusions are deleted. Text labels become codes from 1, in sorted order. Times, words,
-    similarities and the recall period have no place.
+    rejections, similarities and the recall period have no place.
 
     Parameters
     ----------
@@ -280,6 +280,7 @@ def write(data: RecallData, path: Path) -> None:
     extras: dict[str, Any] = {
         "responses": data.recalls,
         "recalled": data.recalled if data.names_intrusions else None,
+        "rejected": data.rejected,
         "times": data.times,
         "similarity": data.similarity,
         # As bytes, because HDF5 cannot put a checksum on strings.

@@ -15,7 +15,7 @@ from cmr.io.names import field_name, find_name
 from cmr.io.reading import NO_NUMBERS, Reading
 from cmr.io.table import Table, as_table
 
-_KNOWN_COLUMNS = (*OWN_COLUMNS, "session", "list_type", "source", "rectime")
+_KNOWN_COLUMNS = (*OWN_COLUMNS, "session", "list_type", "source", "rectime", "rejected")
 
 
 def read(given: Any, group: str | None = None, times: str | None = None) -> Reading:
@@ -32,6 +32,7 @@ def read(given: Any, group: str | None = None, times: str | None = None) -> Read
         subject=table.labels("subject").at(study.first_rows),
         times=None if time_column is None else _times(table, time_column, recall),
         recall_period=_recall_period(table),
+        rejected=None if "rejected" in fields else _rejected(table, recall),
         fields=fields,
         **parts,
     )
@@ -121,6 +122,16 @@ def _times(table: Table, name: str, recall: Events) -> Array:
         otherwise = "if it does hold ms since recall began, call the column time_ms"
         refuse_other_clocks(name, recall.matrix(times, 0), recall.present, otherwise)
     return recall.matrix(times, 0)
+
+
+def _rejected(table: Table, recall: Events) -> Array | None:
+    if not table.has("rejected") or (table.labels("rejected").codes < 0).all():
+        return None
+    codes, marks = table.labels("rejected")
+    meanings = {"1": 1, "1.0": 1, "true": 1, "0": 0, "0.0": 0, "false": 0}
+    found = np.array([*(meanings.get(str(mark).strip().casefold(), -1) for mark in marks), 0])
+    table.refuse("rejected", found[codes] < 0, "give 1 for a rejected response, else 0")
+    return recall.matrix(found[codes[recall.rows]], 0)
 
 
 def _recall_period(table: Table) -> float | None:
