@@ -173,6 +173,55 @@ def test_the_datas_mask_selects_the_simulations_of_its_lists(count, data, trial_
     assert_allclose(curves([data, sim], [fewer, np.arange(30 * count) < 10 * count])[1], expected)
 
 
+def test_plot_spc_takes_jaxcmrs_arguments_in_order(data, trial_mask):
+    def plotted(level):
+        sets, axis = ([data] * 3, [trial_mask] * 3), Figure().subplots()
+        return jaxcmr.plot_spc(*sets, ["red", "blue"], ["a", "b", "c"], "Group", axis, 3, level)
+
+    axis = plotted(0.95)
+    assert [line.get_color() for line in axis.lines] == ["red", "blue", "red"]
+    assert axis.collections[1].get_facecolor()[0, :3].tolist() == [0, 0, 1]
+    legend = axis.get_legend()
+    assert legend.get_title().get_text() == "Group"
+    assert [text.get_text() for text in legend.get_texts()] == ["a", "b", "c"]
+    assert [line.get_color() for line in legend.get_lines()] == ["red", "blue", "red"]
+    wide, narrow = (each.collections[0].get_paths()[0].vertices for each in (axis, plotted(0.5)))
+    assert np.ptp(narrow[:, 1]) < np.ptp(wide[:, 1])
+
+
+def test_size_does_not_change_a_simulation(data, trial_mask):
+    sized = jaxcmr.simulate_h5_from_h5(FACTORY, data, None, {}, trial_mask, 1, 0, size=1)
+    assert_array_equal(sized["recalls"], simulate(data)["recalls"])
+
+
+@pytest.mark.parametrize(("most", "kept"), [(0, [9, 2, 5, 2]), (2, [2, 5, 2]), (7, [9, 2, 5, 2])])
+def test_max_subjects_keeps_the_lowest_numbers(most, kept, tmp_path):
+    lists = cmr.RecallData([[1]] * 4, list_length=2, subject=[9, 2, 5, 2])
+    cmr.io.save(lists, tmp_path / "data.h5")
+    loaded = jaxcmr.load_data(tmp_path / "data.h5", most)
+    assert loaded["subject"].ravel().tolist() == kept
+    assert {len(values) for values in loaded.values()} == {len(kept)}
+
+
+@pytest.mark.parametrize(
+    ("query", "rows"),
+    {
+        None: [0, 1, 2],
+        "data['subject'] > -1": [0, 1, 2],
+        " (data['subject'] > 1) & ~(data['listtype'] == 4)": [2],
+        "jnp.logical_or(data['subject'] == 1, data['listtype'] == 4)": [0, 1],
+        "np.isin(data['subject'].flatten(), [1, 3])": [0, 2],
+        "(data['recalls'] > 0).sum(axis=1) > 1": [1],
+        "data['recalls'][:, 0] == 0": [2],
+    }.items(),
+)
+def test_a_query_selects_lists(query, rows):
+    columns = {"recalls": [[1, 0], [2, 1], [0, 0]], "subject": [[1], [2], [3]]}
+    data = {key: np.array(each) for key, each in (columns | {"listtype": [[1], [4], [1]]}).items()}
+    mask = jaxcmr.generate_trial_mask(data, query)
+    assert (mask.dtype, mask.shape, np.flatnonzero(mask).tolist()) == (bool, (3,), rows)
+
+
 def test_other_components_are_refused():
     def SupportRatioTermination():
         pass
@@ -214,6 +263,13 @@ REFUSALS = {
     r"pass results\['fits'\]": lambda d: simulate(d, {"fits": {}}),
     "past the limit": lambda d: simulate(d, count=10**7),
     "unless it is a NumPy generator": lambda d: simulate(d, rng=None),
+    "for names, use labels=": lambda d: curves([d, d], [ALL, ALL], ["Data", "Model"]),
+    "did you mean 'subject'": lambda d: jaxcmr.generate_trial_mask(d, "data['subjet'] > 1"),
+    "print is not allowed": lambda d: jaxcmr.generate_trial_mask(d, "print(data)"),
+    "np.zeros is not allowed": lambda d: jaxcmr.generate_trial_mask(d, "np.zeros(60)"),
+    "combine comparisons with &": lambda d: jaxcmr.generate_trial_mask(d, "data and data"),
+    "cannot be used": lambda d: jaxcmr.generate_trial_mask(d, "data['subject'] >"),
+    r"has shape \(60, 8\)": lambda d: jaxcmr.generate_trial_mask(d, "data['recalls'] > 0"),
     "2 datasets, 1 trial_masks": lambda d: curves([d, d], [ALL]),
     r"has shape \(7,\)": lambda d: curves([simulate(d, count=2)], [ALL[:7]]),
 }

@@ -56,7 +56,7 @@ def recalls_per_list(recalls, pres):
         "components.termination": "PositionalTermination",
         "experimental.mse_loss": "MemorySearchMseFnGenerator",
         "fitting": "ScipyDE",
-        "helpers": "load_data",
+        "helpers": "load_data generate_trial_mask",
         "likelihood": "MemorySearchLikelihoodFnGenerator",
         "loss.cat_spc_mse": "MemorySearchCatSpcMseFnGenerator",
         "loss.sequence_likelihood": "MemorySearchLikelihoodFnGenerator",

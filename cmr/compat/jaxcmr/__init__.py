@@ -10,7 +10,7 @@ from cmr.compat.jaxcmr.components.linear_memory import init_mcf, init_mfc
 from cmr.compat.jaxcmr.components.termination import PositionalTermination
 from cmr.compat.jaxcmr.experimental.mse_loss import MemorySearchMseFnGenerator
 from cmr.compat.jaxcmr.fitting import ScipyDE
-from cmr.compat.jaxcmr.helpers import load_data
+from cmr.compat.jaxcmr.helpers import generate_trial_mask, load_data
 from cmr.compat.jaxcmr.loss.cat_spc_mse import MemorySearchCatSpcMseFnGenerator
 from cmr.compat.jaxcmr.loss.sequence_likelihood import MemorySearchLikelihoodFnGenerator
 from cmr.compat.jaxcmr.loss.spc_mse import MemorySearchSpcMseFnGenerator
@@ -26,6 +26,7 @@ __all__ = [
     "MemorySearchSpcMseFnGenerator",
     "PositionalTermination",
     "ScipyDE",
+    "generate_trial_mask",
     "init",
     "init_context",
     "init_mcf",

@@ -55,13 +55,17 @@ def indexed(trial_indices: ArrayLike, size: int) -> Array:
     return arrays.integers("trial_indices", rows, 0, size - 1, np.intp, mend)
 
 
-def take(dataset: Mapping[str, Any], rows: Array, features: ArrayLike | None = None) -> RecallData:
-    """Only these rows are read, so a mask can leave out lists that the model cannot represent."""
+def subset(dataset: Mapping[str, Any], rows: Array) -> dict[str, Any]:
     size = count(dataset)
-    chosen = {
+    return {
         key: np.asarray(values)[rows] if np.shape(values)[:1] == (size,) else values
         for key, values in dataset.items()
     }
+
+
+def take(dataset: Mapping[str, Any], rows: Array, features: ArrayLike | None = None) -> RecallData:
+    """Only these rows are read, so a mask can leave out faulty lists."""
+    chosen = subset(dataset, rows)
     try:
         return load(chosen, format="jaxcmr", vectors=features)
     except InputError as error:

@@ -36,13 +36,14 @@ class ScipyDE:
     Parameters
     ----------
     dataset : dict of arrays
+        The lists and their recalls.
     features : (pool, dimensions) or None
         A vector per word, whose cosines are the similarities.
     base_params : dict
         Fixed values. Parameters that are neither here nor free take `LuceCMR`'s defaults.
-    model_factory
+    model_factory : object
         From `make_factory`.
-    loss_fn_generator
+    loss_fn_generator : type
         One of the generator classes, or a `functools.partial` of one that sets its options.
     hyperparams : dict
         `bounds` maps each free parameter to (low, high). The rest are optional: `num_steps`
@@ -73,6 +74,13 @@ class ScipyDE:
 
     def fit(self, trial_mask: ArrayLike, fit_to_subjects: bool = True) -> dict[str, Any]:
         """Fit each subject's selected trials, or all of them pooled as subject -1.
+
+        Parameters
+        ----------
+        trial_mask : (lists,) bool
+            The lists to fit.
+        fit_to_subjects : bool, default True
+            Whether each subject gets a fit of their own.
 
         Returns
         -------

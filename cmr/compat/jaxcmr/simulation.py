@@ -24,20 +24,30 @@ def simulate_h5_from_h5(
     trial_mask: ArrayLike,
     experiment_count: int,
     rng: int | np.random.Generator,
+    size: int = 3,
 ) -> Dataset:
     """Simulate the selected lists, each with its subject's parameters. No file is touched.
 
     Parameters
     ----------
-    model_factory, dataset, features
-        As in `ScipyDE`.
+    model_factory : object
+        From `make_factory`.
+    dataset : dict of arrays
+        The lists to study.
+    features : (pool, dimensions) array or None
+        A vector per word, whose cosines are the similarities.
     parameters : dict
         The `fits` of `ScipyDE.fit`: `subject` and each parameter, with a value per fit. One fit
         for subject -1, or with no `subject`, serves every list.
     trial_mask : (lists,) bool
+        The lists to simulate.
     experiment_count : int
         Simulations of each list. They come in consecutive rows: a, a, b, b.
     rng : int or numpy.random.Generator
+        Takes the place of a JAX key.
+    size : int, default 3
+        The room that jaxcmr reserves for a word's study positions. As there, it does not change
+        the result: a recall is coded by the word's first position.
 
     Returns
     -------
@@ -45,8 +55,9 @@ def simulate_h5_from_h5(
         A data set, whose `original_row` holds the row of `dataset` behind each list.
     """
     check_factory(model_factory)
-    size = _trials.count(dataset)
-    rows = _trials.selected(trial_mask, size)
+    whole_number("size", size, 1)
+    count = _trials.count(dataset)
+    rows = _trials.selected(trial_mask, count)
     data = _trials.take(dataset, rows, features)
     repeats = check_size(data.lists, whole_number("experiment_count", experiment_count, 1))
     if not isinstance(rng, np.random.Generator):
@@ -69,7 +80,7 @@ def simulate_h5_from_h5(
     together = RecallData.from_checked(data.lists, np.concatenate(recalls), None, repeats)
     return to_dataset(together, keep_repeats=True) | {
         _trials.ORIGINAL_ROW: rows.repeat(repeats)[:, None],
-        _trials.ORIGINAL_SIZE: np.full((len(together), 1), size),
+        _trials.ORIGINAL_SIZE: np.full((len(together), 1), count),
     }
 
 

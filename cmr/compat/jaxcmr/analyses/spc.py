@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike
 from cmr import plot
 from cmr.compat.jaxcmr import _trials
 from cmr.data.arrays import Array
-from cmr.errors import InputError
+from cmr.errors import InputError, whole_number
+from cmr.plot.style import axes_or_new, literal
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -18,24 +19,48 @@ if TYPE_CHECKING:
 def plot_spc(
     datasets: Sequence[Mapping[str, Any]] | Mapping[str, Any],
     trial_masks: Any,
+    color_cycle: Sequence[Any] | None = None,
     labels: Sequence[str] | str | None = None,
+    contrast_name: str | None = None,
     axis: "Axes | None" = None,
+    size: int = 3,
+    confidence_level: float = 0.95,
 ) -> "Axes":
     """Plot each data set's serial position curve, with its selected lists pooled as in the loss.
 
     Parameters
     ----------
-    datasets : a data set, or several
-    trial_masks : a mask for each
+    datasets : dict of arrays, or a sequence of them
+        The data sets.
+    trial_masks : (lists,) bool, or one for each data set
         A result of `simulate_h5_from_h5` takes a mask of its own rows, or of the rows of the
         data that it was simulated from.
-    labels : a label for each, optional
+    color_cycle : sequence of colours, optional
+        The curves take these in turn.
+    labels : sequence of str, optional
+        Each data set's name in the legend.
+    contrast_name : str, optional
+        The legend's title.
     axis : matplotlib.axes.Axes, optional
+        Where to draw. By default, a new figure.
+    size : int, default 3
+        The room that jaxcmr reserves for a word's study positions. Here all of them count.
+    confidence_level : float, default 0.95
+        Of the shaded interval between lists.
 
     Returns
     -------
     matplotlib.axes.Axes
+        The plot.
     """
+    from matplotlib.colors import is_color_like
+
+    whole_number("size", size, 1)
+    colors = [] if color_cycle is None else list(color_cycle)
+    if not all(map(is_color_like, colors)):
+        raise InputError(
+            f"color_cycle, {color_cycle!r}, is not a list of colours; for names, use labels="
+        )
     if isinstance(datasets, Mapping):
         datasets = [datasets]
         trial_masks = trial_masks if np.shape(trial_masks)[:1] == (1,) else [trial_masks]
@@ -48,15 +73,23 @@ def plot_spc(
             f"{len(names)} labels; give a mask and a label for each dataset"
         )
     pairs = list(zip(datasets, trial_masks, strict=True))
-    sizes = [_trials.count(dataset) for dataset in datasets]
+    counts = [_trials.count(dataset) for dataset in datasets]
     observed = [mask for dataset, mask in pairs if _trials.ORIGINAL_ROW not in dataset]
     chosen = [
-        _trials.take(dataset, _trials.selected(_own_mask(dataset, mask, observed), size))
-        for (dataset, mask), size in zip(pairs, sizes, strict=True)
+        _trials.take(dataset, _trials.selected(_own_mask(dataset, mask, observed), count))
+        for (dataset, mask), count in zip(pairs, counts, strict=True)
     ]
-    for name, data in zip(names, chosen, strict=True):
-        axis = plot.spc({name: data}, axis, pooled=True)
-    assert axis is not None
+    axis = axes_or_new(axis)
+    for index, (name, data) in enumerate(zip(names, chosen, strict=True)):
+        bands = len(axis.collections)
+        plot.spc({name: data}, axis, pooled=True, level=confidence_level)
+        if colors:
+            color = colors[index % len(colors)]
+            axis.lines[-1].set(color=color, markerfacecolor="white" if index else color)
+            for band in axis.collections[bands:]:
+                band.set_color(color)
+    if any(names):
+        axis.legend(title=contrast_name and literal(contrast_name), frameon=False)
     return axis
 
 
