@@ -6,7 +6,7 @@ IN_VENV := PATH="$(BIN):$$PATH"
 SOURCES := pyproject.toml setup.py $(wildcard cmr/*.pyx cmr/*.pxd) cmr/_builds
 unexport CMR_BUILD_SETS CMR_BUILD_CHECKED
 
-.PHONY: demo test lint sanitize dist bench
+.PHONY: demo test lint docs sanitize dist bench
 
 demo: $(VENV)/.package
 	$(IN_VENV) cmr demo $(ARGS)
@@ -20,6 +20,11 @@ lint: $(VENV)/.tools
 	$(IN_VENV) cython-lint cmr/*.pyx cmr/*.pxd
 	$(IN_VENV) mypy
 	$(IN_VENV) lint-imports --no-cache --no-logo
+
+docs: $(VENV)/.tools
+	$(IN_VENV) sphinx-build --fail-on-warning --fresh-env --quiet --conf-dir docs/site \
+		--doctree-dir build/docs-cache . build/docs
+	@echo "Open build/docs/index.html"
 
 sanitize: $(VENV)/.tools
 	$(IN_VENV) .ci/sanitize $(ARGS)
@@ -42,5 +47,5 @@ $(VENV)/.package: $(SOURCES) $(VENV)/.created
 	touch $@
 
 $(VENV)/.tools: $(SOURCES) $(VENV)/.created
-	$(VENV)/bin/python -m pip install --quiet --disable-pip-version-check --editable ".[test,lint,dist]"
+	$(VENV)/bin/python -m pip install --quiet --disable-pip-version-check --editable ".[test,lint,docs,dist]"
 	touch $@ $(VENV)/.package
