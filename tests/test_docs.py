@@ -68,7 +68,8 @@ def test_the_parameter_table_follows_the_declarations():
     assert table in (ROOT / "docs/model.md").read_text(encoding="utf-8"), f"It should be:\n{table}"
 
 
-def test_the_readmes_example_runs_on_the_real_data(data_dir, monkeypatch):
+def test_the_readmes_example_runs(polyn_folder, monkeypatch):
+    monkeypatch.setenv("CMR_DATA_DIR", str(polyn_folder.parent))
     monkeypatch.setattr(cmr, "fit", partial(cmr.fit, budget=32))
     names = {}
     exec(example(), names)

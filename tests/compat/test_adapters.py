@@ -228,7 +228,7 @@ def test_other_components_are_refused():
 
     with pytest.raises(cmr.InputError, match=r"SupportRatioTermination is not.*PositionalTerm"):
         jaxcmr.make_factory(*PARTS[:3], SupportRatioTermination)
-    with pytest.raises(cmr.InputError, match=r"init_mcf is not.*pass linear_memory.init_mfc"):
+    with pytest.raises(cmr.InputError, match=r"init_mcf is not.*pass init_mfc"):
         jaxcmr.make_factory(PARTS[1], PARTS[0], *PARTS[2:])
     with pytest.raises(cmr.InputError, match="only names a part"):
         jaxcmr.init_context(16)

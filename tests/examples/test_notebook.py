@@ -7,7 +7,6 @@ import pytest
 from nbclient import NotebookClient
 
 import cmr
-from cmr.io import polyn
 
 NOTEBOOK = Path(__file__).parents[2] / "examples" / "polyn2009.ipynb"
 
@@ -40,10 +39,8 @@ def test_it_is_saved_from_one_clean_run(notebook):
         assert not re.search(r"/\w+/|\w:\\", text), "an output names a path"
 
 
-def test_it_runs_on_a_small_budget(notebook, data_dir, tmp_path, monkeypatch):
-    if not all((data_dir / polyn.NAME / name).is_file() for name in polyn.CHECKSUMS):
-        pytest.skip(f"CMR_DATA_DIR lacks {polyn.NAME}, which the notebook would download")
-    monkeypatch.setenv("CMR_DATA_DIR", str(data_dir.resolve()))
+def test_it_runs_on_a_small_budget(notebook, polyn_folder, tmp_path, monkeypatch):
+    monkeypatch.setenv("CMR_DATA_DIR", str(polyn_folder.parent))
     monkeypatch.setenv("CMR_NOTEBOOK_BUDGET", "48")
     monkeypatch.setenv("PYTHONPATH", str(Path(cmr.__file__).parents[1]))
     monkeypatch.setenv("IPYTHONDIR", str(tmp_path))

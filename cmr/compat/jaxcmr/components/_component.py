@@ -1,17 +1,24 @@
-"""A stand-in for a part of the model, which is compiled as a whole."""
+"""Stand-ins for the parts of the model, which is compiled as a whole."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
 from typing import Any, NoReturn
 
 from cmr.errors import InputError
 
 
-@dataclass(frozen=True)
-class Component:
-    name: str
-
-    def __call__(self, *arguments: Any, **keywords: Any) -> NoReturn:
+def component(name: str, meaning: str) -> Callable[..., NoReturn]:
+    def part(*arguments: Any) -> NoReturn:
         raise InputError(
-            f"{self.name} only names a part of the compiled model, for make_factory; "
+            f"{name} only names a part of the compiled model, for make_factory; "
             "to look at context and the matrices, use cmr.LuceCMR().trace(data)"
         )
+
+    part.__name__ = part.__qualname__ = name
+    part.__doc__ = f"""{meaning}
+
+    Parameters
+    ----------
+    *arguments
+        Any call is refused. Pass this function itself to `make_factory`.
+    """
+    return part

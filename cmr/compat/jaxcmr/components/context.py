@@ -1,5 +1,5 @@
 """Temporal context of unit length."""
 
-from cmr.compat.jaxcmr.components._component import Component
+from cmr.compat.jaxcmr.components._component import component
 
-init = Component("context.init")
+init = component("init", "Name the temporal context, which has unit length.")

@@ -1,5 +1,8 @@
-"""A stop probability that grows exponentially with the number of recalls."""
+"""The rules for when recall stops."""
 
-from cmr.compat.jaxcmr.components._component import Component
+from cmr.compat.jaxcmr.components._component import component
 
-PositionalTermination = Component("termination.PositionalTermination")
+PositionalTermination = component(
+    "PositionalTermination",
+    "Name the stop rule that grows exponentially with the number of recalls.",
+)

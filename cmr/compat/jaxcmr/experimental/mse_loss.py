@@ -20,6 +20,21 @@ class MemorySearchMseFnGenerator(SimulatingFnGenerator):
 
     Observed and simulated lists reach it in one form: valid recalls only, padded with 0 to the
     list length, and the positions from 1 as presentations.
+
+    Parameters
+    ----------
+    model_factory : object
+        From `make_factory`.
+    dataset : dict of arrays
+        The lists and their recalls.
+    features : (pool, dimensions) array, optional
+        A vector per word, in the order of `pres_itemids`. Their cosines are the similarities.
+    analysis_fn : callable
+        Maps recalls and presentations, each (lists, positions), to a number or an array.
+    simulation_count : int, default 20
+        Simulations of each list.
+    seed : int, default 0
+        Fixes the noise, which is the same at every call.
     """
 
     def __init__(

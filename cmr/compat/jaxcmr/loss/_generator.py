@@ -28,16 +28,7 @@ class LossFunction:
 
 
 class LossFnGenerator(ABC):
-    """Makes loss functions for trials of one data set.
-
-    Parameters
-    ----------
-    model_factory
-        From `make_factory`.
-    dataset : dict of arrays
-    features : (pool, dimensions), optional
-        A vector per word, in the order of `pres_itemids`. Their cosines are the similarities.
-    """
+    """Makes loss functions for trials of one data set."""
 
     def __init__(
         self, model_factory: Any, dataset: Mapping[str, Any], features: ArrayLike | None = None

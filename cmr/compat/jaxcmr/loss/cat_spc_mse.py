@@ -12,7 +12,23 @@ from cmr.models import LuceCMR
 
 
 class MemorySearchCatSpcMseFnGenerator(SimulatingFnGenerator):
-    """The mean squared error of a curve for each of `category_values` in the field `condition`."""
+    """The mean squared error of a serial position curve for each category of item.
+
+    Parameters
+    ----------
+    model_factory : object
+        From `make_factory`.
+    dataset : dict of arrays
+        The lists and their recalls.
+    features : (pool, dimensions) array, optional
+        A vector per word, in the order of `pres_itemids`. Their cosines are the similarities.
+    simulation_count : int, default 10
+        Simulations of each list.
+    category_values : sequence, default (1, 2)
+        The values of the data set's `condition` that get a curve.
+    seed : int, default 0
+        Fixes the noise, which is the same at every call.
+    """
 
     def __init__(
         self,

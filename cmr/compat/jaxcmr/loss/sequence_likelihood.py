@@ -9,7 +9,17 @@ from cmr.models import LuceCMR
 
 
 class MemorySearchLikelihoodFnGenerator(LossFnGenerator):
-    """The summed negative log-likelihood of each list's recalls and its final stop."""
+    """The summed negative log-likelihood of each list's recalls and its final stop.
+
+    Parameters
+    ----------
+    model_factory : object
+        From `make_factory`.
+    dataset : dict of arrays
+        The lists and their recalls.
+    features : (pool, dimensions) array, optional
+        A vector per word, in the order of `pres_itemids`. Their cosines are the similarities.
+    """
 
     def _loss(self, model: LuceCMR, data: RecallData, free: Iterable[str]) -> LikelihoodLoss:
         return LikelihoodLoss(model, data, free=free)

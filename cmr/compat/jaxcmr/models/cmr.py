@@ -26,14 +26,28 @@ def make_factory(
     """The model factory for `init_mfc`, `init_mcf`, `context.init` and `PositionalTermination`.
 
     Any other component is refused, because the model is compiled as a whole.
+
+    Parameters
+    ----------
+    mfc_create_fn, mcf_create_fn : function
+        `init_mfc` and `init_mcf`.
+    context_create_fn : function
+        ``components.context.init``.
+    termination_policy_create_fn : function
+        `PositionalTermination`.
+
+    Returns
+    -------
+    object
+        What the other adapters take as `model_factory`.
     """
     components = (mfc_create_fn, mcf_create_fn, context_create_fn, termination_policy_create_fn)
     for given, needed in zip(components, _COMPONENTS, strict=True):
         if given != needed:
-            name = getattr(given, "name", None) or getattr(given, "__name__", repr(given))
+            name = getattr(given, "__name__", repr(given))
             raise InputError(
                 f"{name} is not implemented as this part of the model; in its place, "
-                f"pass {needed.name} from cmr.compat.jaxcmr.components"
+                f"pass {needed.__name__} from cmr.compat.jaxcmr.components"
             )
     return LuceCMR
 
