@@ -16,7 +16,7 @@ extensions = [
     "numpydoc",
     "sphinx.ext.autodoc",
     "sphinx.ext.autosummary",
-    "mathml",
+    "sphinx-mathjax-offline",
     "plain_pages",
     "reference_pages",
 ]
@@ -53,6 +53,5 @@ toc_object_entries_show_parents = "hide"
 
 html_theme = "furo"
 html_title = f"cmr {version}"
-html_math_renderer = "mathml"
 html_copy_source = False
 html_show_copyright = False

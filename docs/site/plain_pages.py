@@ -29,7 +29,7 @@ def sidebar(readme, found):
     table = "\n".join(line for line in readme.splitlines() if line.startswith("|"))
     linked = re.findall(r"\]\((docs/[\w-]+)\.md\)", table)
     reference = sorted(page for page in found if page.startswith("docs/reference/cmr"))
-    examples = [*sorted(page for page in found if page.startswith("examples/"))]
+    examples = sorted(page for page in found if page.startswith("examples/"))
     examples.append("docs/reference/examples")
     rest = sorted(found - {"README", *reference, *examples})
     manual = dict.fromkeys([*linked, *rest])

@@ -28,7 +28,9 @@ def module_page(module, names):
     documented = [name for name, value in names.items() if callable(value)]
     summary = ".. autosummary::\n   :nosignatures:\n\n" + "".join(f"   {n}\n" for n in documented)
     entries = (entry(name, value) for name, value in names.items())
-    return "\n".join([heading(module, "="), f".. automodule:: {module}\n", summary, *entries])
+    # Not indexed, or `data` in a docstring would link to the module cmr.data.
+    about = f".. automodule:: {module}\n   :no-index:\n\n.. currentmodule:: {module}\n"
+    return "\n".join([heading(module, "="), about, summary, *entries])
 
 
 def examples_page():
