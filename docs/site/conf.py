@@ -3,9 +3,9 @@
 import sys
 from pathlib import Path
 
-sys.path[:0] = [str(Path(__file__).parent), str(Path(__file__).parents[2])]
-
 import cmr
+
+sys.path[:0] = [str(Path(__file__).parent), str(Path(__file__).parents[2])]
 
 project = "cmr"
 author = copyright = "The cmr developers"
@@ -53,5 +53,7 @@ toc_object_entries_show_parents = "hide"
 
 html_theme = "furo"
 html_title = f"cmr {version}"
+html_static_path = ["static"]
+html_css_files = ["site.css"]
 html_copy_source = False
 html_show_copyright = False
