@@ -45,7 +45,6 @@ nb_output_stderr = "remove"
 
 default_role = "py:obj"
 autodoc_member_order = "groupwise"
-autodoc_preserve_defaults = True
 autodoc_typehints = "none"
 autosummary_generate = False
 numpydoc_show_class_members = False
