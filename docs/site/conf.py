@@ -1,11 +1,15 @@
 """Sphinx's settings. `make docs` builds the site from the checkout's root."""
 
+import logging
 import sys
 from pathlib import Path
 
 import cmr
 
 sys.path[:0] = [str(Path(__file__).parent), str(Path(__file__).parents[2])]
+
+# The theme turns on every library's log, and the kernels would announce each page.
+logging.getLogger("traitlets").setLevel(logging.WARNING)
 
 project = "cmr"
 author = copyright = "The cmr developers"
