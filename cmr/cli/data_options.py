@@ -45,7 +45,14 @@ class DataOptions:
         option("embam, psifr, jaxcmr, murdock, cmr2 or bids, if the name does not tell.", "NAME"),
     ] = None
     group: Annotated[
-        str | None, option("The struct of a .mat file, or the sheet of a workbook.", "NAME")
+        str | None, option("A .mat file's struct, a workbook's sheet or a BIDS task.", "NAME")
+    ] = None
+    columns: Annotated[
+        list[str] | None,
+        option("Which column is which, as subject=worker. Repeatable.", "KIND=NAME", "--column"),
+    ] = None
+    max_typos: Annotated[
+        int | None, option("Count a response this many typos from a list word as it.", "N")
     ] = None
     times: Annotated[str | None, option("The column of recall times, in ms.", "NAME")] = None
     list_length: Annotated[int | None, option("Items in a list, if not stated.", "N")] = None
@@ -82,9 +89,12 @@ class DataOptions:
         return context | ({"files": self.files} if len(self.files) > 1 else {})
 
     def _load_options(self) -> dict[str, Any]:
+        given = asdict(self) | {
+            "columns": assignments("--column", self.columns, "item=word") or None
+        }
         return {
             name: value
-            for name, value in asdict(self).items()
+            for name, value in given.items()
             if name not in ("files", "where") and value is not None and value is not False
         }
 

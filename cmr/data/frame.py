@@ -38,8 +38,20 @@ def list_numbers(lists: StudyLists, by_session: bool = True) -> Array:
     return numbers
 
 
+def list_columns(lists: StudyLists) -> dict[str, Array]:
+    """`list` for each list, and `list_index` too if subject and list do not give their order."""
+    numbers = list_numbers(lists)
+    in_order = (np.diff(lists.subjects[1] * np.int64(len(lists) + 1) + numbers) > 0).all()
+    return {"list": numbers} | ({} if in_order else {"list_index": np.arange(len(lists))})
+
+
 def to_frame(
-    lists: StudyLists, recalls: Array, times: Array | None, words: Array, rejected: Array | None
+    lists: StudyLists,
+    recalls: Array,
+    times: Array | None,
+    words: Array,
+    rejected: Array | None,
+    numbers: dict[str, Array],
 ) -> pd.DataFrame:
     """One row per event: each list's study rows, and then its recall rows.
 
@@ -64,10 +76,9 @@ def to_frame(
         known = pd.array(flat) if nullable else pd.Series(flat).array
         return known.take(np.where(intruded, -1, cell), allow_fill=True)
 
-    subjects, numbers = lists.subjects[1], list_numbers(lists)
     table: dict[str, Any] = {
         "subject": per_event(lists.subject),
-        "list": numbers[row],
+        "list": numbers["list"][row],
         "trial_type": pd.Series(["study", "recall"]).array.take(recalled.astype(np.intp)),
         "position": np.where(recalled, column - lists.width, column) + 1,
         "item": serial,
@@ -93,8 +104,8 @@ def to_frame(
         table["source"] = np.full(len(row), np.nan)
     if lists.recall_period is not None:
         table["recall_period_ms"] = np.full(len(row), lists.recall_period)
-    if (np.diff(subjects * np.int64(len(lists) + 1) + numbers) < 0).any():
-        table["list_index"] = row
+    if "list_index" in numbers:
+        table["list_index"] = numbers["list_index"][row]
     return pd.DataFrame(table, copy=False)
 
 

@@ -82,6 +82,17 @@ def check_recall_period(period: Any) -> float | None:
     raise InputError(f"recall_period must be a positive number of ms or None, not {period!r}")
 
 
+def typed_recall_period(period: Any) -> float | None:
+    """`check_recall_period` for an option, in which seconds are an easy slip."""
+    checked = check_recall_period(period)
+    if checked is not None and checked < 1000:
+        raise InputError(
+            f"recall_period is {checked:g} ms, which is under a second; "
+            f"for {checked:g} seconds, give {1000 * checked:.0f}"
+        )
+    return checked
+
+
 def studied_positions(lengths: Array) -> Array:
     return np.arange(lengths.max(initial=0)) < lengths[:, None]
 

@@ -290,9 +290,16 @@ class RecallData(Selectable):
 
     def to_frame(self) -> "pd.DataFrame":
         """A long table with a row per study or recall event, in psifr's layout."""
-        from cmr.data.frame import to_frame
+        from cmr.data.frame import list_columns, to_frame
 
-        return to_frame(self.lists, self.recalls, self.times, self.recalled, self.rejected)
+        return to_frame(
+            self.lists,
+            self.recalls,
+            self.times,
+            self.recalled,
+            self.rejected,
+            list_columns(self.lists),
+        )
 
 
 ARGUMENTS = tuple(signature(RecallData).parameters)

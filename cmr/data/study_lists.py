@@ -30,6 +30,9 @@ PARTS = (
 REPEAT_FIELD = "simulated_repeat"
 """The field that tells apart repeated simulations of one session."""
 
+LOST_SIMILARITY = "simulated_with_similarity"
+"""The field that marks a table of simulated lists whose similarities it has no place for."""
+
 
 class StudyLists(Selectable):
     """Lists of items to study, which is all that a model needs to simulate recall. Immutable.
@@ -336,12 +339,16 @@ class RepeatedLists(StudyLists):
     @cached_property
     def fields(self) -> Mapping[str, Array]:  # type: ignore[override]
         fields = {name: self._repeat(values) for name, values in self._original.fields.items()}
-        if self._as_sessions:
-            earlier = (fields.get(REPEAT_FIELD, 1) - 1) * self.repeats
-            fields[REPEAT_FIELD] = frozen(earlier + np.arange(len(self)) % self.repeats + 1)
-        return MappingProxyType(fields)
+        return MappingProxyType(self._marked(fields, np.arange(len(self) * self._as_sessions)))
+
+    def _marked(self, fields: Mapping[str, Array], rows: Array) -> dict[str, Array]:
+        """The fields of these rows, with each one's repeat if repeats are sessions."""
+        if not self._as_sessions:
+            return dict(fields)
+        earlier = (fields.get(REPEAT_FIELD, 1) - 1) * self.repeats
+        return {**fields, REPEAT_FIELD: frozen(earlier + rows % self.repeats + 1)}
 
     def take(self, rows: Array) -> StudyLists:  # type: ignore[override]
-        if self._as_sessions:
-            return super().take(rows)
-        return self._original.take(rows // self.repeats)
+        taken = self._original.take(rows // self.repeats)
+        taken.__setstate__(taken.__getstate__() | {"fields": self._marked(taken.fields, rows)})
+        return taken

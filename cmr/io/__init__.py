@@ -5,5 +5,14 @@ from cmr.io.formats import FORMATS
 from cmr.io.loading import load
 from cmr.io.saving import NotSavedWarning, save
 from cmr.io.table_writer import write_table
+from cmr.io.typos import near_misses
 
-__all__ = ["FORMATS", "NotSavedWarning", "atomic_write", "load", "save", "write_table"]
+__all__ = [
+    "FORMATS",
+    "NotSavedWarning",
+    "atomic_write",
+    "load",
+    "near_misses",
+    "save",
+    "write_table",
+]

@@ -8,8 +8,9 @@ import numpy as np
 from cmr.errors import InputError
 from cmr.io.checks import reading
 from cmr.io.names import spelled
-from cmr.io.number_rows import read_numbers, read_subjects
+from cmr.io.number_rows import NumberRows, read_numbers, read_subjects
 from cmr.io.pools import from_numbers
+from cmr.io.position_codes import with_zero_intrusions
 from cmr.io.reading import Reading
 
 _INTRUSION_CODES = (-1, -99)
@@ -23,11 +24,11 @@ def read(path: Path, recalls: Any = None, subjects: Any = None) -> Reading:
             f"{spelled('recalls', 'FILE')}; or if these are serial positions, give "
             f"{spelled('list_length', 'N')}"
         )
-    studied = read_numbers(path)
+    studied = _pool_numbers(path)
     studied.refuse(studied.values < 0, "give the studied words' pool numbers, from 1")
     studied.refuse_gaps()
     with reading(recall_file) as recall_path:
-        recalled = read_numbers(recall_path)
+        recalled = _pool_numbers(recall_path)
         numbers = recalled.values
         wrong = (numbers < 0) & ~np.isin(numbers, _INTRUSION_CODES)
         recalled.refuse(wrong, "give pool numbers from 1, or -1 or -99 for an intrusion")
@@ -42,6 +43,13 @@ def read(path: Path, recalls: Any = None, subjects: Any = None) -> Reading:
     if subject_file is not None:
         data = data.replace(subject=read_subjects(subject_file, len(data)))
     return Reading(data)
+
+
+def _pool_numbers(path: Path) -> NumberRows:
+    rows = read_numbers(path)
+    if labels := [*filter(None, rows.labels)]:
+        raise InputError(f"its column {labels[0]} is not one of the items; remove it")
+    return rows._replace(values=np.nan_to_num(with_zero_intrusions("it", rows.values)).astype(int))
 
 
 def _companion(path: Path, ending: str) -> Path | None:

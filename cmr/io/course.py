@@ -8,7 +8,7 @@ import numpy as np
 from cmr.data import arrays
 from cmr.errors import InputError
 from cmr.io.checks import refuse_gaps, whole_matrix, widened
-from cmr.io.names import field_name
+from cmr.io.names import field_name, find_subject
 from cmr.io.pools import from_numbers
 from cmr.io.reading import Reading
 
@@ -33,19 +33,20 @@ def read(given: Mapping[str, Any]) -> Reading:
             "make it integers, in which -1 pads and -2 is an intrusion"
         )
     refuse_gaps("recalled_items", coded, responded)
+    subject = find_subject(given) or "subject"
     words, length = given.get("words"), given.get("list_length")
     data = from_numbers(
         presented,
         recalled,
         responded,
         list_length=None if length is None else np.squeeze(length),
-        subject=given.get("subject"),
+        subject=given.get(subject),
         similarity=given.get("sem_mat"),
         words=None if words is None else [_word(word) for word in words],
         fields={
             field_name(key): widened(arrays.copied(key, values))
             for key, values in given.items()
-            if key not in _OWN_KEYS
+            if key not in (*_OWN_KEYS, subject)
         },
     )
     return Reading(data)

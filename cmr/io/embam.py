@@ -11,7 +11,16 @@ from cmr.data.arrays import Array
 from cmr.errors import InputError, unknown
 from cmr.io import checks, jaxcmr, matlab, pools
 from cmr.io.checks import refuse_cell, refuse_gaps, whole_matrix, widened
-from cmr.io.names import field_name, find_name, plain_name, spelled
+from cmr.io.names import (
+    field_name,
+    find_name,
+    find_subject,
+    plain_name,
+    refuse_two_spellings,
+    spelled,
+    spelt_alike,
+)
+from cmr.io.position_codes import with_zero_intrusions
 from cmr.io.reading import Reading
 
 _REPEAT = -2
@@ -93,10 +102,11 @@ def _joined(parts: list[RecallData]) -> RecallData:
 class _Struct:
     def __init__(self, struct: Mapping[str, Any]) -> None:
         self.struct = struct
+        self.subject = find_subject(struct) or "subject"
         # One list, or one response per list, has been squeezed to a vector.
         matrices = [self.get(name) for name in ("recalls", "rec_itemnos", "pres_itemnos")]
         heights = [len(m) for m in matrices if m is not None and arrays.copied("it", m).ndim == 2]
-        self.count = max(heights, default=0) or np.size(self.get("subject"))
+        self.count = max(heights, default=0) or np.size(self.get(self.subject))
 
     def get(self, name: str) -> Any:
         return self.struct.get(find_name(name, self.struct) or "")
@@ -132,8 +142,11 @@ class _Struct:
         return values.reshape((self.count, -1), order="F") if flat else values
 
     def whole(self, name: str, low: int, meaning: str) -> Array | None:
-        values = self.rows(name)
-        return None if values is None else whole_matrix(name, values, low, meaning, nan=0)
+        if (values := self.rows(name)) is None:
+            return None
+        if low < 0 and (name == "recalls" or self.get("recalls") is None):
+            values = with_zero_intrusions(name, arrays.numbers(name, values))
+        return whole_matrix(name, values, low, meaning, nan=0)
 
     def read(self, list_length: int | None) -> RecallData:
         numbers = self.whole("pres_itemnos", 0, "give word-pool numbers from 1, with 0 to pad")
@@ -141,7 +154,9 @@ class _Struct:
         lengths = checks.list_lengths(stated, numbers, self.count)
         presented = None if numbers is None else numbers - 1
         recalls, recalled = self.recalls(presented, lengths)
-        subject = self.rows("subject")
+        subject = self.rows(self.subject)
+        if subject is not None and subject.dtype.kind == "O":
+            refuse_two_spellings(spelt_alike(dict.fromkeys(subject[:, :1].ravel().tolist())))
         return RecallData(
             recalls,
             lengths,
@@ -212,7 +227,11 @@ class _Struct:
         nested = self.get("pres") if isinstance(self.get("pres"), Mapping) else {}
         fields = {}
         for name, value in {**nested, **self.struct}.items():
-            if plain_name(name) in _NOT_FIELDS or isinstance(value, Mapping):
+            if (
+                plain_name(name) in _NOT_FIELDS
+                or name == self.subject
+                or isinstance(value, Mapping)
+            ):
                 continue
             values = self.array(value)
             if values.dtype.kind not in "biufOU" or values.ndim > 2 or arrays.missing(values).all():

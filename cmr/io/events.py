@@ -12,7 +12,7 @@ from cmr.data.frame import UNKNOWN_WORD
 from cmr.errors import InputError
 from cmr.io import pools
 from cmr.io.checks import check_padding, per_list_if_constant
-from cmr.io.names import folded
+from cmr.io.names import bare
 from cmr.io.table import Labels, Table
 from cmr.limits import MAX_LIST_LENGTH, MAX_RESPONSES
 
@@ -110,7 +110,8 @@ def score(
     codes, words = word_labels(table, item)
     shown, said = codes[study.rows], codes[recall.rows]
     table.refuse(item, shown < 0, "every studied item needs one", study.rows)
-    loose = pd.factorize(np.array([*map(folded, words)], dtype=object))[0]
+    spelt = [word if word.startswith("INTRUSION_") else bare(word) for word in words]
+    loose = pd.factorize(np.array(spelt, dtype=object))[0]
     positions = _positions(study, recall, shown, said)
     if loose.max() + 1 < len(words):
         alike = _positions(study, recall, loose[shown], loose[said])
@@ -133,6 +134,8 @@ def score(
         wrong = (recalled >= 0) & np.where(positions > 0, named != recalled, by_number > 0)
         table.refuse(item, wrong, f"its study row has another {number}", recall.rows)
 
+    _refuse_unscorable(table, recall, item, Labels(said, words), positions, recalled >= 0)
+
     # An intrusion goes by its word, or else by its number.
     intruded = positions == INTRUSION
     kinds, kind = np.unique(said[intruded], return_inverse=True)
@@ -149,6 +152,31 @@ def score(
         "words": longer,
         "recalled": recall.matrix(recalled, -1),
     }
+
+
+def _refuse_unscorable(
+    table: Table, recall: Events, item: str, said: Labels, positions: Array, numbered: Array
+) -> None:
+    """Refuse responses that are intrusions only because of the way they are written."""
+    named = np.array([bool(word) and not UNKNOWN_WORD.fullmatch(word) for word in said.distinct])
+    intruded = (positions == INTRUSION) & named[said.codes] & ~numbered
+    hits = int((positions > 0).sum())
+    if intruded.sum() > max(10 * hits, 1):
+        mend = (
+            f"{'hardly any' if hits else 'no'} response matches a studied word of its list; give "
+            "each response a row of its own, with the word as it was studied, and check that "
+            "study and recall rows number their lists alike"
+        )
+        table.refuse(item, intruded, mend, recall.rows)
+    valid = {*map(bare, np.delete(said.distinct, said.codes[intruded]))}
+    several = np.zeros(len(named), dtype=bool)
+    for code in np.unique(said.codes[intruded]):
+        several[code] = (
+            sum(bare(w) in valid for w in re.findall(r"\w+", str(said.distinct[code]))) > 1
+        )
+    if (several := several[said.codes]).sum() > 0.02 * len(several):
+        mend = "that is several studied words; give each response a row of its own"
+        table.refuse(item, several, mend, recall.rows)
 
 
 def _positions(study: Events, recall: Events, shown: Array, said: Array) -> Array:

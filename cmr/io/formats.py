@@ -8,14 +8,15 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from cmr.data import RecallData
+from cmr.data import INTRUSION, RecallData, arrays
 from cmr.data.recall_data import ARGUMENTS
 from cmr.errors import InputError, unknown
 from cmr.io import jaxcmr
 from cmr.io.hdf5 import HDF5_SUFFIXES
 from cmr.io.names import plain_name, spelled
+from cmr.io.position_codes import usual_codes
 from cmr.io.reading import Reading
-from cmr.io.rows import WORKBOOK_SUFFIXES, read_rows
+from cmr.io.rows import WORKBOOK_SUFFIXES, read_rows, read_sheets
 
 _INPUTS = {
     "embam": ("file", "dict"),
@@ -72,21 +73,23 @@ def _recognise(given: Any, kind: str, options: dict[str, Any]) -> str | None:
     if kind == "file":
         return _of_file(given, options)
     if kind == "DataFrame":
-        return _of_columns(given.columns) or "psifr"
+        return _of_columns(given.columns, options) or "psifr"
     if kind == "RecallData":
         return None
     if "presented_items" in given or "recalled_items" in given:
         return "course"
     if jaxcmr.is_dataset(given):
         return "jaxcmr"
-    return "embam" if given.keys() & {"pres_itemnos", "listLength", "data"} else None
+    return "embam" if given.keys() & {"pres_itemnos", "listLength", "listlength", "data"} else None
 
 
-def _of_columns(names: Iterable[Any]) -> str | None:
-    plain = set(map(plain_name, names))
-    if "trialtype" not in plain:
-        return None
-    return "bids" if "onset" in plain and "position" not in plain else "psifr"
+def _of_columns(names: Iterable[Any], options: dict[str, Any]) -> str | None:
+    """The format of a table of events with these columns, or None if it is not one."""
+    pointed = options.get("columns", {})
+    plain = set(map(plain_name, [*names, *pointed, *pointed.values()]))
+    if plain & {"trialtype", "type"} and plain & {"onset", "mstime"} and "position" not in plain:
+        return "bids"
+    return "psifr" if "trialtype" in plain else None
 
 
 def _of_file(path: Path, options: dict[str, Any]) -> str:
@@ -95,18 +98,24 @@ def _of_file(path: Path, options: dict[str, Any]) -> str:
         return "embam"
     if suffix in HDF5_SUFFIXES:
         return "jaxcmr"
+    if suffix == ".json":
+        return "bids" if b"REC_WORD" in path.read_bytes() else "psifr"
     if suffix in WORKBOOK_SUFFIXES:
-        return "psifr"
+        if "list_length" in options or "recalls" in options:
+            return "cmr2" if "recalls" in options else "murdock"
+        rows = [row for sheet in read_sheets(path, None, 60).values() for row in sheet]
+        return "bids" if any(_of_columns(row, options) == "bids" for row in rows) else "psifr"
     if suffix not in _TEXT_SUFFIXES:
         raise InputError(
             f"{suffix} files are not read; save it as .csv, .tsv, .xlsx, .mat or .h5, or if it is "
             f"one of those already, give {spelled('format', 'NAME')}"
         )
     rows = [row for row in islice(read_rows(path), 60) if row]
-    if format := next(filter(None, map(_of_columns, rows)), None):
-        return format
-    numeric = [row for row in rows if re.fullmatch(r"[-−+\d\s,;.eE]*", " ".join(row))]
-    if 2 * len(numeric) <= len(rows):
+    found = {_of_columns(row, options) for row in rows}
+    if found & {"bids", "psifr"} or "columns" in options:
+        return "bids" if "bids" in found else "psifr"
+    numeric = [row for row in rows if re.fullmatch(r"[-−+\d\s,;.eENAan]*", " ".join(row))]
+    if 2 * len(numeric) <= len(rows) and "list_length" not in options:
         return "psifr"
     if "recalls" in options:
         return "cmr2"
@@ -123,4 +132,7 @@ def _read_own(given: RecallData | Mapping[str, Any]) -> Reading:
             raise unknown("key", name, ARGUMENTS)
     if "recalls" not in given:
         raise InputError("the dict has no 'recalls'; give serial positions, with a row per list")
+    recalls = arrays.numbers("recalls", arrays.matrix("recalls", given["recalls"], 0))
+    if not (recalls >= INTRUSION).all():
+        given = {**given, "recalls": usual_codes("recalls", recalls.astype(float))}
     return Reading(RecallData(**given), find_source=False)

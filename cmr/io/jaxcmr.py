@@ -6,6 +6,7 @@ In an HDF5 file, /data holds the data set with each array transposed. Files writ
 
 import json
 from collections.abc import Mapping
+from io import BytesIO
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,9 +16,10 @@ from cmr.data import INTRUSION, RecallData, arrays
 from cmr.data.arrays import Array
 from cmr.errors import InputError
 from cmr.io import checks
+from cmr.io.blocks import blocks
 from cmr.io.checks import refuse_cell, whole_matrix, widened
 from cmr.io.hdf5 import open_hdf5
-from cmr.io.names import field_name
+from cmr.io.names import field_name, find_subject
 from cmr.io.pools import check_words
 from cmr.io.reading import Reading
 from cmr.io.sources import with_source
@@ -31,6 +33,7 @@ _NOT_FIELDS = {
     *("subject", "listLength", "pres_itemnos", "pres_itemids", "times", "irt", "intrusions"),
     *("list_length", "mixed_sources"),
 }
+_PACKING = {"compression": 1, "shuffle": True, "fletcher32": True}
 _NO_POOL = (
     "these data have no pres_itemids, the word-pool numbers; leave out words and similarities"
 )
@@ -130,13 +133,14 @@ def _read_arrays(dataset: Mapping[str, Any]) -> Reading:
         # These numbers tell which items of a list are one word, but nothing across lists.
         own = numbers - 1 + numbers.shape[1] * np.arange(len(numbers))[:, None]
         presented, why_unnumbered = np.where(studied, own, -1), _NO_POOL
+    subject = find_subject(dataset) or "subject"
     shapes = (numbers.shape, lengths.shape, (len(lengths), 1))
     fields = {
         field_name(key): widened(np.asarray(values))
         for key, values in dataset.items()
-        if _is_field(key) and np.shape(values) in shapes
+        if _is_field(key) and key != subject and np.shape(values) in shapes
     }
-    data = RecallData(recalls, lengths, presented, subject=dataset.get("subject"), fields=fields)
+    data = RecallData(recalls, lengths, presented, subject=dataset.get(subject), fields=fields)
     return Reading(data, why_unnumbered=why_unnumbered)
 
 
@@ -200,11 +204,11 @@ def to_dataset(data: RecallData, *, keep_repeats: bool = False) -> Dataset:
     dict
         Integer matrices with a row per list.
     """
-    return coded_dataset(data, keep_repeats)[0]
+    return coded_dataset(data, keep_repeats, _labels(data))[0]
 
 
 def coded_dataset(
-    data: RecallData, keep_repeats: bool = False
+    data: RecallData, keep_repeats: bool, labels: Mapping[str, list[Any]]
 ) -> tuple[Dataset, dict[str, Coding]]:
     lists = data.lists
     recalls = scored_recalls(data.recalls, lists.width, keep_repeats)
@@ -217,20 +221,19 @@ def coded_dataset(
         numbers = dataset["pres_itemids"] = lists.presented.astype(np.int64) + 1
         recalled = np.take_along_axis(numbers, np.maximum(recalls - 1, 0), axis=1)
         dataset["rec_itemids"] = recalled * (recalls > 0)
-    named = {"subject": lists.subject, "source": lists.source, **lists.fields}
     codings = {}
-    for number, (name, values) in enumerate(named.items()):
-        if values is None:
-            continue
+    for number, (name, values) in enumerate(_labelled(data).items()):
         key = "listtype" if name == "list_type" else name
         simple = name.isidentifier() and _is_field(name) and name in ("source", field_name(name))
         if name != "subject" and (not simple or name.startswith("field_")):
             key = f"field_{number}"
-        labels = None
-        if values.dtype.kind not in "biuf":
-            values, labels = _codes(name, values, lists.studied)
+        if name in labels:
+            known, found, index = _encoded(name, values, lists.studied)
+            code_of = {label: code for code, label in enumerate(labels[name], 1)}
+            values = np.zeros(values.shape, dtype=np.int64)
+            values[known] = np.array([code_of[label] for label in found], dtype=np.int64)[index]
         dataset[key] = widened(values[:, None] if values.ndim == 1 else values).copy()
-        codings[name] = Coding(key, labels)
+        codings[name] = Coding(key, labels.get(name))
     return dataset, codings
 
 
@@ -241,14 +244,28 @@ def _item_numbers(first_positions: Array) -> Array:
     return numbers * (first_positions > 0)
 
 
-def _codes(name: str, values: Array, studied: Array) -> tuple[Array, list[Any]]:
-    """Codes from 1, with 0 for a blank, and the labels that they stand for."""
+def _labelled(data: RecallData) -> dict[str, Array]:
+    named = {"subject": data.subject, "source": data.source, **data.fields}
+    return {name: values for name, values in named.items() if values is not None}
+
+
+def _encoded(name: str, values: Array, studied: Array) -> tuple[Array, list[Any], Array]:
+    """The cells that have a label, the distinct labels, and each such cell's index among them."""
     values = values.astype(str) if values.dtype.kind in "mMS" else values
     known = ~arrays.missing(values) & (studied if values.ndim == 2 else True)
-    labels, found = arrays.encode(name, values[known])
-    codes = np.zeros(values.shape, dtype=np.int64)
-    codes[known] = found + 1
-    return codes, [np.asarray(label).item() for label in labels.tolist()]
+    labels, index = arrays.encode(name, values[known])
+    return known, [np.asarray(label).item() for label in labels.tolist()], index
+
+
+def _labels(data: RecallData) -> dict[str, list[Any]]:
+    """The labels of each field that is not numeric, in order. Their codes count from 1."""
+    found: dict[str, list[Any]] = {}
+    for _, block in blocks(data):
+        for name, values in _labelled(block).items():
+            if values.dtype.kind not in "biuf":
+                both = [*found.get(name, []), *_encoded(name, values, block.lists.studied)[1]]
+                found[name] = arrays.encode(name, np.array(both, dtype=object))[0].tolist()
+    return found
 
 
 def scored_recalls(recalls: Array, width: int, keep_repeats: bool = False) -> Array:
@@ -270,26 +287,41 @@ def scored_recalls(recalls: Array, width: int, keep_repeats: bool = False) -> Ar
 def write(data: RecallData, path: Path) -> None:
     import h5py
 
-    dataset, codings = coded_dataset(data)
-    description = {
-        "version": VERSION,
-        "recall_period": data.recall_period,
-        "words": None if data.words is None else data.words.tolist(),
-        "fields": {name: coding._asdict() for name, coding in codings.items()},
-    }
-    extras: dict[str, Any] = {
-        "responses": data.recalls,
-        "recalled": data.recalled if data.names_intrusions else None,
-        "rejected": data.rejected,
-        "times": data.times,
-        "similarity": data.similarity,
+    labels, has_words = _labels(data), data.names_intrusions
+    # HDF5 crashes when a write fails, as on a full disk, so it compresses into memory.
+    packed = BytesIO()
+    with h5py.File(packed, "w", libver=("v110", "v110")) as file:
+        for rows, block in blocks(data):
+            dataset, codings = coded_dataset(block, False, labels)
+            named = _labelled(block)
+            per_list = {"listLength", *(codings[n].key for n in named if named[n].ndim == 1)}
+            for key, values in dataset.items():
+                shape = (len(data), 1 if key in per_list else data.lists.width)
+                _store(file, f"data/{key}", values, shape, rows)
+            recalled = block.recalled if has_words else None
+            extras = {"responses": block.recalls, "times": block.times, "recalled": recalled}
+            for key, extra in (extras | {"rejected": block.rejected}).items():
+                _store(file, f"cmr/{key}", extra, data.recalls.shape, rows)
+        description = {
+            "version": VERSION,
+            "recall_period": data.recall_period,
+            "words": None if data.words is None else data.words.tolist(),
+            "fields": {name: coding._asdict() for name, coding in codings.items()},
+        }
         # As bytes, because HDF5 cannot put a checksum on strings.
-        "description": np.frombuffer(json.dumps(description).encode(), dtype=np.uint8),
-    }
-    with h5py.File(path, "w", libver=("v110", "v110"), locking=False) as file:
-        for group, members in {"data": dataset, "cmr": extras}.items():
-            for key, values in members.items():
-                if values is not None:
-                    packing = {"compression": 1, "shuffle": True, "fletcher32": True}
-                    options = packing if values.size else {}
-                    file.create_dataset(f"{group}/{key}", data=values.T, **options)
+        text = np.frombuffer(json.dumps(description).encode(), dtype=np.uint8)
+        file.create_dataset("cmr/description", data=text, **_PACKING)
+        if data.similarity is not None:
+            file.create_dataset("cmr/similarity", data=data.similarity.T, **_PACKING)
+    path.write_bytes(packed.getbuffer())
+
+
+def _store(file: Any, name: str, values: Array | None, shape: tuple[int, ...], rows: slice) -> None:
+    """Write a block's rows of a matrix of this shape, transposed."""
+    if values is None:
+        return
+    if name not in file:
+        packing = _PACKING | {"chunks": (shape[1], len(values))} if shape[1] else {}
+        file.create_dataset(name, shape[::-1], values.dtype, **packing)
+    if values.size:
+        file[name][: values.shape[1], rows] = values.T

@@ -1,17 +1,19 @@
 """`load`: choose a reader, and apply the options."""
 
 import os
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
 from cmr.data import RecallData, concat
-from cmr.data.list_checks import check_recall_period
+from cmr.data.list_checks import typed_recall_period
 from cmr.errors import InputError, whole_number
 from cmr.io import formats, polyn
-from cmr.io.names import NONE, spelled
+from cmr.io.names import NONE, refuse_two_spellings, spelled, spelt_alike
 from cmr.io.reading import NO_NUMBERS, Reading
 from cmr.io.similarity import opened, with_similarity
 from cmr.io.sources import with_source
+from cmr.io.typos import match_typos
 from cmr.limits import MAX_LIST_LENGTH
 
 KEEP = "keep"
@@ -22,6 +24,8 @@ def load(
     *,
     format: str | None = None,
     group: str | None = None,
+    columns: Mapping[str, str] | None = None,
+    max_typos: int | None = None,
     source: str | None = None,
     times: str | None = None,
     similarity: Any = None,
@@ -44,7 +48,13 @@ def load(
     format : {"embam", "psifr", "jaxcmr", "murdock", "cmr2", "bids", "course"}, optional
         By default the file's name, or the keys or columns, decide.
     group : str, optional
-        The struct of a .mat file (with commas between several), or the sheet of a workbook.
+        The struct of a .mat file or the task of a BIDS folder, with commas between several; or the
+        sheet of a workbook.
+    columns : dict, optional
+        Which of a table's columns is which, as in ``{"subject": "worker", "item": "word"}``.
+    max_typos : int, optional
+        Score an intrusion as the word of its list that is at most this many typos away, from 0 to
+        3. `cmr.io.near_misses` gives the rule, and lists what it matches.
     source : str, optional
         The column or field that holds each item's source. By default it is the one called
         ``source``, ``pres_task`` or ``task``, if there is one. ``"none"`` gives no sources.
@@ -53,12 +63,14 @@ def load(
     similarity : path, DataFrame or (pool, pool), optional
         A matrix in a .mat or .npy file, or a table with words along both edges. It is matched by
         word if it and the data both have words, and otherwise by word-pool number.
+        ``"polyn2009"`` gives that experiment's.
     vectors : path, DataFrame, dict or (pool, dimensions), optional
         Word vectors, whose cosines become the similarities.
     words : path or (pool,), optional
         The word pool in order, one word a line, for data or a matrix with numbers but no words.
     recall_period : float or None, optional
-        Milliseconds allowed for recall. By default, what the data state; None removes the limit.
+        Milliseconds allowed for recall, at least 1,000. By default, what the data state; None
+        removes the limit.
     list_length : int, optional
         For Murdock text whose name does not give it, and structs that do not state it.
     recalls, subjects : path, optional
@@ -82,6 +94,7 @@ def load(
     period = _recall_period(recall_period)
     options = {
         "group": group,
+        "columns": _columns(columns),
         "times": times,
         "list_length": _list_length(list_length),
         "recalls": recalls,
@@ -96,16 +109,21 @@ def load(
         elif words is None:
             words = stimuli
         period = polyn.RECALL_PERIOD if period == KEEP else period
+    if isinstance(similarity, str) and similarity.casefold() == polyn.NAME:
+        similarity = polyn.files()[1]
     _refuse_duplicates(inputs)
     readings = [_read(each, format, options, source, period) for each in inputs]
     loaded = concat(reading.data for reading in readings)
+    _refuse_two_spellings(readings)
+    why_unnumbered = _why_unnumbered(readings, loaded)
     if drop_repeated_words and loaded.lists.has_repeated_words.any():
         if loaded.lists.has_repeated_words.all():
             raise InputError(
                 f"every list studies a word twice; leave out {spelled('drop_repeated_words')}"
             )
         loaded = loaded[~loaded.lists.has_repeated_words]
-    return with_similarity(loaded, similarity, vectors, words, _why_unnumbered(readings, loaded))
+    loaded = with_similarity(loaded, similarity, vectors, words, why_unnumbered)
+    return match_typos(loaded, max_typos) if max_typos else loaded
 
 
 def _read(
@@ -125,6 +143,13 @@ def _refuse_duplicates(inputs: list[Any]) -> None:
         raise InputError(f"{max(paths, key=paths.count)} is given twice; give each file once")
 
 
+def _refuse_two_spellings(readings: list[Reading]) -> None:
+    """Each reader has checked its own file; this is for one subject's several files."""
+    own = [{*map(str, each.data.lists.subjects[0])} for each in readings if len(readings) > 1]
+    groups = spelt_alike(sorted(set().union(*own)))
+    refuse_two_spellings([group for group in groups if not any(each >= {*group} for each in own)])
+
+
 def _why_unnumbered(readings: list[Reading], joined: RecallData) -> str:
     """Joining keeps pool numbers only if the parts agree on them."""
     start = 0
@@ -140,13 +165,18 @@ def _why_unnumbered(readings: list[Reading], joined: RecallData) -> str:
 
 
 def _recall_period(period: Any) -> float | str | None:
-    if not isinstance(period, str):
-        return check_recall_period(period)
-    if period.casefold() in (KEEP, NONE):
-        return KEEP if period.casefold() == KEEP else None
-    with suppress(ValueError):
-        period = float(period)
-    return check_recall_period(period)
+    if isinstance(period, str):
+        if period.casefold() in (KEEP, NONE):
+            return KEEP if period.casefold() == KEEP else None
+        with suppress(ValueError):
+            period = float(period)
+    return typed_recall_period(period)
+
+
+def _columns(columns: Any) -> dict[str, str] | None:
+    if not isinstance(columns, Mapping | None):
+        raise InputError("columns must be a dict such as {'subject': 'participant'}")
+    return {str(kind): str(name) for kind, name in (columns or {}).items()} or None
 
 
 def _list_length(length: Any) -> int | None:

@@ -15,6 +15,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from cmr import limits
 from cmr.errors import InputError
 from cmr.io import matlab_process
@@ -50,8 +52,8 @@ def read_mat(path: Path) -> dict[str, Any]:
                 _stop(reader, os.getpid())
     if isinstance(answer, str):
         raise damaged("a MATLAB file", answer[:200])
-    variables = {name: value for name, value in answer.items() if not name.startswith(("_", "#"))}
-    return _sorted(variables) if is_hdf5 else variables
+    found = {name: value for name, value in answer.items() if not name.startswith(("_", "#"))}
+    return _sorted(found) if is_hdf5 else found
 
 
 def _sorted(value: Any) -> Any:
@@ -101,3 +103,18 @@ def _is_struct_array(struct: Mapping[str, Any]) -> bool:
     if len(lengths) != 1 or lengths == {0}:
         return False
     return any(hasattr(cell, "flat") and cell.size > 1 for row in struct.values() for cell in row)
+
+
+def variables(file: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+    """Every variable and field at any depth, by its own name."""
+    return (member for _, struct in structs(file) for member in struct.items())
+
+
+def word_lists(file: Mapping[str, Any]) -> list[list[str]]:
+    """The variables that are lists of words."""
+    return [
+        [word.rstrip() for word in values]
+        for _, values in variables(file)
+        if isinstance(values, list | np.ndarray) and np.iterable(values) and len(values) > 1
+        if all(isinstance(word, str) for word in values)
+    ]

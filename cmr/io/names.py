@@ -4,7 +4,11 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
+from cmr.errors import InputError
+
 NONE = "none"
+
+_SUBJECT = re.compile(r"(subject|subj|sub|participant)s?(ids?|nos?|nums?|number|code)?")
 
 
 def plain_name(name: object) -> str:
@@ -14,7 +18,12 @@ def plain_name(name: object) -> str:
 
 def field_name(name: str) -> str:
     """The name under which a file's column or variable is kept among the fields."""
-    usual = {"listtype": "list_type", "session": "session", "source": "pres_source"}
+    usual = {
+        "listtype": "list_type",
+        "session": "session",
+        "sessions": "session",
+        "source": "pres_source",
+    }
     return usual.get(plain_name(name), name)
 
 
@@ -24,9 +33,42 @@ def find_name(wanted: str, names: Iterable[str]) -> str | None:
     return wanted if wanted in alike else next(iter(alike), None)
 
 
+def find_subject(names: Iterable[str]) -> str | None:
+    """The name that holds each list's subject: subject, or else subjid, participant or the like."""
+    alike = [name for name in names if _SUBJECT.fullmatch(plain_name(name))]
+    return find_name("subject", alike) or next(iter(alike), None)
+
+
 def folded(word: str) -> str:
     """A word without its case, the spaces around it, and the way its accents were typed."""
     return unicodedata.normalize("NFKC", word).strip().casefold()
+
+
+def bare(word: str) -> str:
+    """A folded word without spaces and punctuation. A number keeps its sign and its point."""
+    word = folded(word)
+    if word.isalnum() or not any(map(str.isalpha, word)):
+        return word.strip(",;!? ").rstrip(".") or word
+    return "".join(letter for letter in word if unicodedata.category(letter)[0] in "LMN")
+
+
+def spelt_alike(labels: Iterable[object]) -> list[list[object]]:
+    """The groups of labels that differ only in case, punctuation or leading zeros."""
+    groups: dict[str, list[object]] = {}
+    for label in labels:
+        unpadded = re.sub(r"(?<!\d)0+(?=\d)", "", str(label))
+        # Between digits, punctuation tells 1_11 from 11_1.
+        key = " ".join(map(bare, re.split(r"(?<=\d)[\W_]+(?=\d)", unpadded)))
+        groups.setdefault(key, []).append(label)
+    return [group for group in groups.values() if len(group) > 1]
+
+
+def refuse_two_spellings(groups: list[list[object]]) -> None:
+    for first, second, *_ in groups:
+        raise InputError(
+            f"the subjects {first!r} and {second!r} look like one subject spelt two ways; spell "
+            "them alike, or if they are two people, give them labels that differ more"
+        )
 
 
 def spelled(name: str, value: str | None = None) -> str:

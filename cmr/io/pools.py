@@ -8,7 +8,7 @@ import numpy as np
 from cmr.data import INTRUSION, RecallData
 from cmr.data.arrays import Array
 from cmr.io.checks import check_expansion, check_widths
-from cmr.io.names import folded
+from cmr.io.names import bare
 
 
 def positions_of(recalled: Array, responded: Array, presented: Array) -> Array:
@@ -62,9 +62,9 @@ def name_intrusions(words: Sequence[str], said: Sequence[str]) -> tuple[list[str
     """The pool followed by the new words among those `said`, and each one's row; -1 if blank."""
     pool = list(words)
     exact = {word: row for row, word in enumerate(pool)} | {"": -1}
-    loose = {folded(word): row for word, row in exact.items()}
+    loose = {bare(word): row for word, row in exact.items()}
     for word in sorted({*said} - exact.keys()):
-        exact[word] = loose.setdefault(folded(word), len(pool))
+        exact[word] = loose.setdefault(bare(word), len(pool))
         if exact[word] == len(pool):
             pool.append(word)
     check_words(len(pool), max(map(len, pool)), 10 * len(pool))

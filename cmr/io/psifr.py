@@ -1,5 +1,8 @@
 """psifr's long tables: a row for each study or recall event."""
 
+from collections.abc import Mapping
+from difflib import get_close_matches
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -8,25 +11,51 @@ from cmr.data import RecallData
 from cmr.data.arrays import Array
 from cmr.data.frame import FIELD_PREFIX, OWN_COLUMNS, REQUIRED_COLUMNS, list_numbers, needs_prefix
 from cmr.errors import InputError, unknown
-from cmr.io import events
+from cmr.io import events, reshaping
 from cmr.io.checks import refuse_other_clocks
 from cmr.io.events import Events
-from cmr.io.names import field_name, find_name
+from cmr.io.names import (
+    bare,
+    field_name,
+    find_name,
+    find_subject,
+    folded,
+    plain_name,
+    refuse_two_spellings,
+    spelled,
+    spelt_alike,
+)
+from cmr.io.quoting import quoted
 from cmr.io.reading import NO_NUMBERS, Reading
 from cmr.io.table import Table, as_table
 
 _KNOWN_COLUMNS = (*OWN_COLUMNS, "session", "list_type", "source", "rectime", "rejected")
+_OTHER_LAYOUTS = ("input", "output", "studied", "responses")
+_POOL_NUMBERS = {"index_from_0": 0, "index_from_1": 1}
+_PHASES = {
+    "study": ("study", "encoding", "encode", "presentation", "present", "learning", "learn"),
+    "recall": ("recall", "freerecall", "retrieval", "response", "test"),
+}
+_HINT = (
+    ". A table with a row per list needs the columns studied and responses in place of these, and "
+    f"a matrix of serial positions needs {spelled('list_length', 'N')}"
+)
 
 
-def read(given: Any, group: str | None = None, times: str | None = None) -> Reading:
-    table = as_table(given, group).named(_KNOWN_COLUMNS, REQUIRED_COLUMNS)
+def read(
+    given: Any,
+    group: str | None = None,
+    times: str | None = None,
+    columns: Mapping[str, str] | None = None,
+) -> Reading:
+    table = _as_events(given, group, columns)
     if not len(table):
         raise InputError("the table has no rows; it needs one for each study and recall event")
-    study, recall = _events(table)
+    table, study, recall = _events(table)
     parts, why_unnumbered = _items(table, study, recall)
     _refuse_serial_positions(table, recall, parts["recalls"])
     time_column = _time_column(table, times)
-    fields = _fields(table, study, {*OWN_COLUMNS, time_column})
+    fields = _fields(table, study, {*OWN_COLUMNS, *_POOL_NUMBERS, time_column})
     data = RecallData(
         list_length=study.counts,
         subject=table.labels("subject").at(study.first_rows),
@@ -43,11 +72,63 @@ def read(given: Any, group: str | None = None, times: str | None = None) -> Read
     return Reading(data, "pres_source" in fields or not table.has("source"), why_unnumbered)
 
 
-def _events(table: Table) -> tuple[Events, Events]:
-    codes, kinds = table.labels("trial_type")
-    phases = np.array([*(str(kind).strip().casefold() for kind in kinds), ""], dtype=object)
-    studied, recalled = (phases == "study")[codes], (phases == "recall")[codes]
-    table.refuse("trial_type", ~(studied | recalled), "keep only rows of study and recall")
+def _as_events(given: Any, sheet: str | None, columns: Mapping[str, str] | None) -> Table:
+    """The table in psifr's layout, whichever it came in."""
+    table = as_table(given, sheet)
+    pointed = {find_name(n, _OTHER_LAYOUTS) for pair in (columns or {}).items() for n in pair}
+    has_events = find_name("trial_type", [*map(str, table.frame.columns), *(columns or ())])
+    others = _OTHER_LAYOUTS if not has_events or pointed >= {"studied", "responses"} else ()
+    table = table.named((*_KNOWN_COLUMNS, *_POOL_NUMBERS, *others), columns)
+    table = table.with_one_of("subject", find_subject(table.frame.columns))
+    if others and table.has("input") and table.has("output"):
+        table.require(("subject", "list", "item"))
+        return reshaping.from_scored(table)
+    if others and not table.has("item"):
+        table = table.with_one_of("studied", *reshaping.STUDIED_NAMES)
+    if others and table.has("studied"):
+        table = table.with_one_of("responses", *reshaping.RESPONSE_NAMES)
+        table.require(("studied", "responses"))
+        if not table.has("subject"):
+            # Online experiments often write a file for each participant.
+            name = quoted(given.stem) if isinstance(given, Path) and table.is_text else 0
+            table = table.holding(table.frame.assign(subject=name))
+        return reshaping.from_lists(table)
+    table.require(REQUIRED_COLUMNS, _HINT)
+    return table
+
+
+def _phases(table: Table) -> tuple[Array, Array]:
+    """Masks of the study rows and of the recall rows."""
+    codes, kinds = table.complete_labels("trial_type")
+    plain = np.array([plain_name(folded(str(kind))) for kind in kinds])
+    found = [next((name for name in usual if name in plain), None) for usual in _PHASES.values()]
+    others = ~np.isin(plain, [name for name in found if name])
+    misspelt = [bool(get_close_matches(kind, _PHASES, cutoff=0.75)) for kind in plain.tolist()]
+    wrong = others & (misspelt if all(found) else True)
+    table.refuse("trial_type", wrong[codes], "call the rows study and recall")
+    return (plain == found[0])[codes], (plain == found[1])[codes]
+
+
+def _refuse_two_spellings(table: Table) -> None:
+    """Like labels stay apart only if they come as `save` writes them, each from the same list."""
+    codes, subjects = table.complete_labels("subject")
+    for group in spelt_alike(subjects.tolist()):
+        numbers = table.complete_labels("list").ranks()
+        firsts = {numbers[codes == subjects.tolist().index(label)].min() for label in group}
+        has_numbers = table.has("item_index") or table.labels("item", True).distinct.dtype != "O"
+        if len(firsts) > 1 or not (has_numbers or len({bare(str(x)) for x in group}) > 1):
+            refuse_two_spellings([group])
+
+
+def _events(table: Table) -> tuple[Table, Events, Events]:
+    """The table without distractors and blank responses, and its study and recall events."""
+    studied, recalled = _phases(table)
+    recalled &= table.labels("item", words=True).codes >= 0
+    keep = studied | recalled
+    table, studied, recalled = table.only(keep), studied[keep], recalled[keep]
+    if not studied.any():
+        raise InputError("the table has no study rows; it needs one for each studied item")
+    _refuse_two_spellings(table)
     lists = _number_lists(table)
     order = table.whole("position", np.arange(len(table)), 1, "positions count from 1")
     study, recall = events.gather(table, lists, studied, recalled, order, "list")
@@ -60,7 +141,7 @@ def _events(table: Table) -> tuple[Events, Events]:
     last = study.starts + study.counts - 1
     mend = "its list has no study row for an earlier position; add it"
     table.refuse("position", study.order[last] != study.counts, mend, study.rows[last])
-    return study, recall
+    return table, study, recall
 
 
 def _number_lists(table: Table) -> Array:
@@ -80,20 +161,30 @@ def _number_lists(table: Table) -> Array:
 def _items(table: Table, study: Events, recall: Events) -> tuple[dict[str, Any], str]:
     """The recalls and what is known of the words, and why they have no pool numbers."""
     codes, distinct = table.labels("item", words=True)
-    table.refuse("item", codes < 0, "every row needs one; an intrusion takes any other word")
     numeric = distinct[codes[study.rows]] if distinct.dtype.kind in "iu" else None
-    if not table.has("item_index"):
+    column = next(filter(table.has, (*_POOL_NUMBERS, "item_index")), None)
+    if column is None:
         parts = events.score(table, study, recall, "item", "", None)
         only_positions = numeric is not None and (numeric == study.order).all()
         return {"recalls": parts["recalls"]} if only_positions else parts, NO_NUMBERS
-    mend = "give the word's row of the pool, from 0"
+    first = _POOL_NUMBERS.get(column, 0)
+    mend = f"give the word's number in the pool, from {first}"
     numbers = np.full(len(table), -1)
-    numbers[study.rows] = table.whole("item_index", study.rows, 0, mend)
-    numbers[recall.rows] = events.stated_numbers(table, "item_index", recall.rows, mend)
-    parts = events.score(table, study, recall, "item", "item_index", numbers)
-    if numeric is not None and (numeric == numbers[study.rows]).all():
+    numbers[study.rows] = table.whole(column, study.rows, first, mend)
+    numbers[recall.rows] = events.stated_numbers(table, column, recall.rows, mend)
+    only_numbers = numeric is not None and (numeric == numbers[study.rows]).all()
+    numbers = np.maximum(numbers - first, -1)
+    parts = events.score(table, study, recall, "item", column, numbers)
+    if only_numbers:
         parts |= {"words": None, "recalled": recall.matrix(numbers[recall.rows], -1)}
-    return parts, ""
+    is_ours = table.has("recall_period_ms") or table.has("list_index")
+    if column != "item_index" or is_ours or (numbers == 0).any():
+        return parts, ""
+    return parts, (
+        "it is matched by number, but item_index is never 0, so it may count from 1; say which "
+        "with columns={'index_from_1': 'item_index'} (--column index_from_1=item_index), or with "
+        "index_from_0"
+    )
 
 
 def _refuse_serial_positions(table: Table, recall: Events, recalls: Array) -> None:

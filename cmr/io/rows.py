@@ -84,7 +84,9 @@ def read_labels(path: Path) -> list[str]:
     return labels
 
 
-def read_sheets(path: Path, wanted: str | None = None) -> dict[str, list[list[str]]]:
+def read_sheets(
+    path: Path, wanted: str | None = None, most: int = SHEET_ROWS
+) -> dict[str, list[list[str]]]:
     """The rows of each sheet of a workbook, or of the one that is wanted."""
     from openpyxl import load_workbook
 
@@ -99,13 +101,13 @@ def read_sheets(path: Path, wanted: str | None = None) -> dict[str, list[list[st
             if wanted is not None and wanted not in sheets:
                 raise unknown("sheet", wanted, sheets)
             names = sheets if wanted is None else [wanted]
-            return {name: list(_sheet_rows(sheets[name], size)) for name in names}
+            return {name: list(islice(_sheet_rows(sheets[name], size), most)) for name in names}
 
 
 def _sheet_rows(sheet: Any, file_size: int) -> Iterator[list[str]]:
     sheet.reset_dimensions()  # The size that a sheet states is often wrong.
     size = 0
-    for cells in islice(sheet.iter_rows(), SHEET_ROWS):
+    for cells in sheet.iter_rows():
         size += 8 * len(cells)
         check_expansion("its cells", size, file_size, _XML_RATIO)
         yield trimmed([_text(cell) for cell in cells])

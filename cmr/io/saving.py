@@ -2,14 +2,19 @@
 
 import os
 import warnings
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from cmr.data import RecallData
 from cmr.errors import InputError
 from cmr.io import jaxcmr
 from cmr.io.atomic import atomic_write
+from cmr.io.blocks import blocks
 from cmr.io.hdf5 import HDF5_SUFFIXES
-from cmr.io.table_writer import TABLE_SUFFIXES, write_table
+from cmr.io.table_writer import TABLE_SUFFIXES, write_blocks
 
 
 class NotSavedWarning(UserWarning):
@@ -45,7 +50,7 @@ def save(data: RecallData, path: str | os.PathLike[str], *, overwrite: bool = Fa
         with atomic_write(path, overwrite=overwrite) as draft:
             jaxcmr.write(data, draft)
     elif suffix in TABLE_SUFFIXES:
-        write_table(data.to_frame(), path, overwrite=overwrite)
+        _write_table(data, path, overwrite)
         if data.similarity is not None:
             warnings.warn(
                 f"{path} has no place for the similarities; give them again when you load it, "
@@ -58,3 +63,17 @@ def save(data: RecallData, path: str | os.PathLike[str], *, overwrite: bool = Fa
             f"cannot tell what to write to {path}; end its name in .csv, .tsv or .xlsx for a "
             "psifr table, or in .h5 for jaxcmr"
         )
+
+
+def _write_table(data: RecallData, path: str | os.PathLike[str], overwrite: bool) -> None:
+    from cmr.data.frame import list_columns, to_frame
+
+    def frames() -> Iterator[Any]:
+        columns = list_columns(data.lists)
+        for rows, block in blocks(data):
+            numbers = {name: values[rows] for name, values in columns.items()}
+            responses = block.recalls, block.times, block.recalled, block.rejected
+            yield to_frame(block.lists, *responses, numbers)
+
+    events = int(data.list_length.sum() + np.count_nonzero(data.recalls))
+    write_blocks(frames, events, path, overwrite)

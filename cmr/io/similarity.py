@@ -1,6 +1,7 @@
 """Give a data set its words and similarities, matched by word or by word-pool number."""
 
 import os
+import warnings
 from collections import defaultdict
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
@@ -10,11 +11,13 @@ import numpy as np
 from cmr import limits
 from cmr.data import RecallData
 from cmr.data.arrays import Array
+from cmr.data.study_lists import LOST_SIMILARITY
 from cmr.errors import InputError
 from cmr.io.checks import reading
-from cmr.io.names import NONE, folded, spelled
+from cmr.io.names import NONE, bare, folded, spelled
 from cmr.io.pools import moved_past
-from cmr.io.word_matrices import WordMatrix, read_similarity, read_vectors, read_words
+from cmr.io.word_lists import read_words
+from cmr.io.word_matrices import WordMatrix, read_similarity, read_vectors
 
 _NAMED_AT_MOST = 20
 
@@ -25,6 +28,8 @@ def with_similarity(
     """Apply `load`'s options of these names."""
     if similarity is not None and vectors is not None:
         raise InputError("give either similarity or vectors, not both")
+    if LOST_SIMILARITY in data.fields and not (similarity is None and vectors is None):
+        data = data.replace(fields={n: v for n, v in data.fields.items() if n != LOST_SIMILARITY})
     if isinstance(similarity, str) and similarity.casefold() == NONE:
         data, similarity = data.replace(similarity=None), None
     given = vectors if similarity is None else similarity
@@ -54,7 +59,7 @@ def with_similarity(
             matrix = read_similarity(each)
         else:
             wanted = () if data.words is None else data.words.tolist()
-            matrix = read_vectors(each, {folded(word) for word in wanted})
+            matrix = read_vectors(each, {bare(word) for word in wanted if word})
         if matrix.words is None and pool is not None:
             if len(pool) != len(matrix.values):
                 raise InputError(
@@ -105,12 +110,13 @@ def _check_matrix_size(words: int) -> None:
 
 def _by_word(data: RecallData, matrix: WordMatrix, are_vectors: bool) -> RecallData:
     assert data.words is not None and matrix.words is not None
-    exact, loose = defaultdict(list), defaultdict(list)
-    for row, word in enumerate(matrix.words):
-        exact[word].append(row)
-        loose[folded(word)].append(row)
     words = data.words[: data.pool_size].tolist()
-    rows = [exact.get(word) or loose.get(folded(word), []) for word in words]
+    rows: list[list[int]] = [[] for _ in words]
+    for spelling in (str, folded, bare):
+        found = defaultdict(list)
+        for row, word in enumerate(matrix.words):
+            found[spelling(word)].append(row)
+        rows = [had or found[spelling(word)] for had, word in zip(rows, words, strict=True)]
     studied = _studied_rows(data)
     if missing := [words[item] for item in studied if not rows[item]]:
         more = len(missing) - _NAMED_AT_MOST
@@ -165,10 +171,17 @@ def _by_number(data: RecallData, matrix: WordMatrix, are_vectors: bool) -> Recal
 def _cosines(vectors: Array, names: list[str], needed: Array) -> Array:
     vectors = vectors.astype(np.float64)
     lengths = np.linalg.norm(vectors, axis=1)
+    if (broken := needed & ~np.isfinite(lengths)).any():
+        raise InputError(f"the vector of {names[broken.argmax()]} is not finite; replace it")
     usable = np.isfinite(lengths) & (lengths > 0)
-    if (needed & ~usable).any():
-        name = names[int(np.argmax(needed & ~usable))]
-        raise InputError(f"the vector of {name} is zero or not finite; replace it")
+    if not usable[needed].any():
+        raise InputError("the vector of every studied word is zero; check the file")
+    if zero := [names[row] for row in np.flatnonzero(needed & ~usable)]:
+        warnings.warn(
+            f"{len(zero):,} studied word(s) have a vector of zeros, and so a similarity of 0 to "
+            f"every word: {', '.join(zero[:_NAMED_AT_MOST])}",
+            stacklevel=5,
+        )
     units = np.zeros(vectors.shape)
     units[usable] = vectors[usable] / lengths[usable, None]
     return units @ units.T

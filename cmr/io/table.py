@@ -1,10 +1,11 @@
 """A table with named columns, whose errors name the row and the column."""
 
 import csv
+import json
 import re
 import statistics
 import warnings
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from itertools import islice, zip_longest
 from pathlib import Path
@@ -15,13 +16,14 @@ import pandas as pd
 
 from cmr.data import arrays
 from cmr.data.arrays import Array
-from cmr.errors import InputError
+from cmr.errors import InputError, unknown
 from cmr.io import rows as text_rows
 from cmr.io.checks import LARGEST_NUMBER, check_expansion, parsing
-from cmr.io.names import plain_name, spelled
+from cmr.io.names import NONE, find_name, plain_name, spelled
 from cmr.io.quoting import BLANKS, cell_text
 
 _HEADER_NAMES = {"subject", "list", "trialtype", "position", "item", "onset", "itemname"}
+_HEADER_NAMES |= {"type", "mstime", "input", "output", "participant", "session"}
 _SAMPLE_ROWS = 200
 _INTEGER = re.compile(r"0|-?[1-9]\d{0,14}")
 # A leading zero or more than 18 digits mark a label, which no number would keep intact.
@@ -58,19 +60,40 @@ class Table:
     def __len__(self) -> int:
         return len(self.frame)
 
-    def named(self, known: Iterable[str], required: Collection[str]) -> "Table":
-        """The table with the usual spelling of known columns. The required ones must be there."""
-        usual = {plain_name(name): name for name in known}
-        names = [usual.get(plain_name(name), str(name)) for name in self.frame.columns]
-        if absent := [name for name in required if name not in names]:
-            raise InputError(
-                f"there is no column called {' or '.join(absent)}; the columns are "
-                f"{', '.join(names[:30])}, and must include {', '.join(required)}"
-            )
+    def named(self, known: Collection[str], columns: Mapping[str, str] | None = None) -> "Table":
+        """The table with the usual spelling of `known` columns, which `columns` may point out."""
+        names = [str(name) for name in self.frame.columns]
+        chosen: dict[str, str] = {}
+        for role, column in (columns or {}).items():
+            if not find_name(role, known) and find_name(column, known):
+                role, column = column, role
+            if (usual := find_name(role, known)) is None:
+                raise unknown("kind of column", role, known)
+            if (found := find_name(column, names)) is None and column.casefold() != NONE:
+                raise unknown("column", column, names)
+            chosen[found or f"no {usual}"] = usual
+        # A column that has a usual name makes way for the one that was pointed out.
+        spelling = {plain_name(n): f"other_{n}" if n in chosen.values() else n for n in known}
+        names = [chosen.get(name) or spelling.get(plain_name(name), name) for name in names]
         frame = self.frame.set_axis(names, axis=1)
         if len(twice := frame.columns[frame.columns.duplicated()]):
             raise InputError(f"two columns are called {twice[0]}; rename or remove one")
         return self.holding(frame)
+
+    def with_one_of(self, name: str, *others: str | None) -> "Table":
+        """The table with the first of `others` that it has called `name`, if it lacks that."""
+        found = next(filter(None, (o and find_name(o, self.frame.columns) for o in others)), None)
+        if self.has(name) or self.has(f"other_{name}") or found is None:
+            return self
+        return self.holding(self.frame.rename(columns={found: name}))
+
+    def require(self, names: Collection[str], otherwise: str = "") -> None:
+        if absent := [name for name in names if not self.has(name)]:
+            raise InputError(
+                f"there is no column called {' or '.join(absent)}; the columns are "
+                f"{', '.join(self.frame.columns[:60])}. Say which is which with "
+                f"columns={{'{absent[0]}': NAME}} (--column {absent[0]}=NAME){otherwise}"
+            )
 
     def holding(self, frame: pd.DataFrame) -> "Table":
         return Table(frame, self.place, self.is_text)
@@ -167,12 +190,13 @@ def _plain(values: Array) -> Array:
     return values
 
 
-def as_table(given: Path | pd.DataFrame | Table, sheet: str | None = None) -> Table:
+def as_table(given: Path | pd.DataFrame, sheet: str | None = None) -> Table:
     """The table in a file, below any title, or a DataFrame as a table."""
+    if isinstance(given, Path) and given.suffix.lower() == ".json":
+        with parsing("a JSON list of events"), text_rows.open_text(given) as file:
+            given = pd.DataFrame(json.load(file))
     if isinstance(given, Path):
         return _read_sheet(given, sheet) if text_rows.is_workbook(given, sheet) else _read(given)
-    if isinstance(given, Table):
-        return given
     if sheet is not None:
         raise InputError(f"only a workbook has sheets; leave out {spelled('group', sheet)}")
     named = [name for name in given.index.names if name and name not in given.columns]
@@ -184,7 +208,7 @@ def _header(rows: list[list[str]]) -> tuple[int, int]:
     counts = [sum(map(bool, row)) for row in rows[:_SAMPLE_ROWS]]
     usual = statistics.median_low([count for count in counts if count] or [0])
     scores = [
-        (len(_HEADER_NAMES.intersection(map(plain_name, row))) * (count > 2), count >= usual)
+        (max(len(_HEADER_NAMES.intersection(map(plain_name, row))), 1), count >= usual)
         for row, count in zip(rows[:50], counts, strict=False)
     ]
     best = max(scores, default=(0, False))

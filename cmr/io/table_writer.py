@@ -3,7 +3,7 @@
 import math
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +16,8 @@ from cmr.io.rows import SHEET_ROWS
 
 if TYPE_CHECKING:
     import pandas as pd
+
+Blocks = Callable[[], Iterable["pd.DataFrame"]]
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx")
 _SHEET_COLUMNS = 16_384
@@ -40,62 +42,74 @@ def write_table(
     overwrite : bool, default False
         Replace a file that is already there.
     """
+    write_blocks(lambda: [frame], len(frame), path, overwrite)
+
+
+def write_blocks(frames: Blocks, rows: int, path: str | os.PathLike[str], overwrite: bool) -> None:
+    """`write_table`, for a table of this many `rows` that is made one block at a time."""
     suffix = Path(path).suffix.lower()
     if suffix not in TABLE_SUFFIXES:
         raise InputError(f"cannot write a table to {path}; end its name in .csv, .tsv or .xlsx")
+    if suffix == ".xlsx" and rows >= SHEET_ROWS:
+        raise InputError(
+            f"{rows:,} rows do not fit in a sheet, which holds {SHEET_ROWS - 1:,}; write a .csv"
+        )
     with atomic_write(path, overwrite=overwrite) as draft:
         if suffix == ".xlsx":
-            _write_sheet(frame, draft)
-        else:
-            _write_text(frame, draft, "," if suffix == ".csv" else "\t")
+            _write_sheet(frames, draft)
+            return
+        delimiter = "," if suffix == ".csv" else "\t"
+        try:
+            _write_text(frames, draft, delimiter, "ascii")
+        except UnicodeEncodeError:
+            # Excel needs the byte-order mark to show accents.
+            _write_text(frames, draft, delimiter, "utf-8-sig")
 
 
-def _write_text(frame: "pd.DataFrame", path: Path, delimiter: str) -> None:
+def _write_text(frames: Blocks, path: Path, delimiter: str, encoding: str) -> None:
     import pandas as pd
 
-    only_ascii = True
-
-    def safe(value: Any) -> Any:
-        nonlocal only_ascii
-        if isinstance(value, int | float | np.number | np.bool_):
-            return value
-        text = str(value)
-        if _NOT_IN_TEXT.search(text):
-            raise InputError(f"a table cannot hold the text {text[:60]!r}; change it")
-        only_ascii &= text.isascii()
-        return quoted(text)
-
-    columns = {}
-    for number, (_, column) in enumerate(frame.items()):
-        if column.dtype.kind in "biufmM":
-            columns[number] = column.array
-        else:
-            codes, distinct = column.factorize()
-            cells = np.array([*map(safe, distinct), None], dtype=object)
-            columns[number] = pd.Series(cells[codes], dtype=object).array
-    header = [safe(name) for name in frame.columns]
-    pd.DataFrame(columns, copy=False).to_csv(
-        path,
-        sep=delimiter,
-        header=header,
-        index=False,
-        # With both characters here, text that holds either one is put in quotes.
-        lineterminator="\r\n",
-        # Excel needs the byte-order mark to show accents.
-        encoding="utf-8" if only_ascii else "utf-8-sig",
-    )
+    with path.open("w", encoding=encoding, newline="") as file:
+        for block, frame in enumerate(frames()):
+            columns = {}
+            for number, (_, column) in enumerate(frame.items()):
+                if column.dtype.kind in "biufmM":
+                    columns[number] = column.array
+                else:
+                    codes, distinct = column.factorize()
+                    cells = np.array([*map(_text_cell, distinct), None], dtype=object)
+                    columns[number] = pd.Series(cells[codes], dtype=object).array
+            pd.DataFrame(columns, copy=False).to_csv(
+                file,
+                sep=delimiter,
+                header=False if block else [*map(_text_cell, frame.columns)],
+                index=False,
+                # With both characters here, text that holds either one is put in quotes.
+                lineterminator="\r\n",
+            )
 
 
-def _write_sheet(frame: "pd.DataFrame", path: Path) -> None:
+def _text_cell(value: Any) -> Any:
+    if isinstance(value, int | float | np.number | np.bool_):
+        return value
+    text = str(value)
+    if _NOT_IN_TEXT.search(text):
+        raise InputError(f"a table cannot hold the text {text[:60]!r}; change it")
+    return quoted(text)
+
+
+def _write_sheet(frames: Blocks, path: Path) -> None:
     from openpyxl import Workbook
     from openpyxl.cell import WriteOnlyCell
 
-    if len(frame) >= SHEET_ROWS or frame.shape[1] > _SHEET_COLUMNS:
-        raise InputError(
-            f"{len(frame):,} rows of {frame.shape[1]:,} columns do not fit in a sheet, which holds "
-            f"{SHEET_ROWS - 1:,} of {_SHEET_COLUMNS:,}; write a .csv"
-        )
-    rows = list(_rows(frame))
+    # Everything is checked first, because openpyxl cannot abandon a sheet cleanly.
+    for frame in frames():
+        if frame.shape[1] > _SHEET_COLUMNS:
+            raise InputError(f"a sheet holds only {_SHEET_COLUMNS:,} columns; write a .csv")
+        header = [*map(_sheet_cell, frame.columns)]
+        for _, column in frame.select_dtypes(exclude="number").items():
+            for value in column.dropna().unique():
+                _sheet_cell(value)
     book = Workbook(write_only=True)
     sheet = book.create_sheet("data")
 
@@ -109,23 +123,20 @@ def _write_sheet(frame: "pd.DataFrame", path: Path) -> None:
             written.quotePrefix = True
         return written
 
-    for row in rows:
-        sheet.append([cell(value) for value in row])
+    sheet.append([*map(cell, header)])
+    for frame in frames():
+        cells = frame.astype(object).where(frame.notna(), None)
+        for row in cells.itertuples(index=False, name=None):
+            sheet.append([cell(_sheet_cell(value)) for value in row])
     book.save(path)
 
 
-def _rows(frame: "pd.DataFrame") -> Iterator[list[Any]]:
-    """The header and the rows, as finite Python numbers, text that a sheet can hold, and None."""
-
-    def plain(value: Any) -> Any:
-        value = value.item() if isinstance(value, np.generic) else value
-        if value is None or (isinstance(value, int | float) and math.isfinite(value)):
-            return value
-        text = str(value)
-        if len(text) > _CELL_LETTERS or _NOT_IN_SHEET.search(text):
-            raise InputError(f"a sheet cannot hold the text {text[:60]!r}; write a .csv")
-        return text
-
-    yield [plain(name) for name in frame.columns]
-    for row in frame.astype(object).where(frame.notna(), None).itertuples(index=False, name=None):
-        yield [plain(value) for value in row]
+def _sheet_cell(value: Any) -> Any:
+    """A finite Python number, text that a sheet can hold, or None."""
+    value = value.item() if isinstance(value, np.generic) else value
+    if value is None or (isinstance(value, int | float) and math.isfinite(value)):
+        return value
+    text = str(value)
+    if len(text) > _CELL_LETTERS or _NOT_IN_SHEET.search(text):
+        raise InputError(f"a sheet cannot hold the text {text[:60]!r}; write a .csv")
+    return text

@@ -1,6 +1,8 @@
-"""Read similarities, word vectors and word pools, from files or from objects."""
+"""Read similarities and word vectors, from files or from objects."""
 
-from collections.abc import Collection, Iterator, Mapping
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,32 +14,22 @@ from cmr.data.arrays import Array
 from cmr.errors import InputError
 from cmr.io import matlab
 from cmr.io.checks import parsing
-from cmr.io.names import folded, spelled
-from cmr.io.pools import check_words
+from cmr.io.names import bare, folded, plain_name, spelled
 from cmr.io.quoting import cell_text
-from cmr.io.rows import read_labels, read_rows
+from cmr.io.rows import read_rows
+from cmr.io.word_lists import as_number, is_number, names_words
 
 Row = tuple[int, list[str]]
+Vectors = tuple[list[str] | None, list[str] | None, Array]
+"""The names of the numeric columns, the words, and those columns."""
+
+_LABEL = re.compile(r"|unnamed#|.*(itemid|wordid|num|itemno|number|index|category|condition)|id|no")
 
 
 class WordMatrix(NamedTuple):
     values: Array
     words: list[str] | None = None
     """The word of each row."""
-
-
-def read_words(given: Any) -> list[str]:
-    if not isinstance(given, Path):
-        words = [str(word) for word in np.ravel(np.asarray(given, dtype=object))]
-    elif given.suffix.lower() == ".mat":
-        pools = _word_lists(matlab.read_mat(given))
-        if len(pools) != 1:
-            raise InputError(f"it has {len(pools)} lists of words; give a file with just one")
-        words = pools[0]
-    else:
-        words = read_labels(given)
-    check_words(len(words), max(map(len, words), default=0), 10 * len(words))
-    return words
 
 
 def read_similarity(given: Any) -> WordMatrix:
@@ -58,16 +50,18 @@ def read_similarity(given: Any) -> WordMatrix:
 
 
 def read_vectors(given: Any, wanted: Collection[str]) -> WordMatrix:
-    """Word vectors. Of a text file, only the rows of the `wanted` folded words are kept."""
+    """Word vectors. Of a text file, only the rows of the `wanted` bare words are kept."""
+    header = words = None
     if _is_table_file(given):
-        return _vector_table(_rows(given, quotes=False), wanted)
-    if hasattr(given, "columns") and hasattr(given, "index"):
-        rows, values = _frame(given)
-        return WordMatrix(values, rows)
-    if isinstance(given, Mapping):
+        header, words, values = _vector_table(_rows(given, quotes=False), wanted)
+    elif hasattr(given, "columns") and hasattr(given, "index"):
+        header, words, values = _vector_frame(given, wanted)
+    elif isinstance(given, Mapping):
         values = arrays.copied("vectors", list(given.values()))
         return WordMatrix(_array(values, square=False).values, _names(given))
-    return _array(given, square=False)
+    else:
+        values, words = _array(given, square=False)
+    return WordMatrix(values[:, _dimensions(values, header)], words)
 
 
 def _not_square(detail: str) -> InputError:
@@ -98,23 +92,10 @@ def _array(given: Any, square: bool) -> WordMatrix:
     return WordMatrix(values)
 
 
-def _variables(variables: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
-    return (member for _, struct in matlab.structs(variables) for member in struct.items())
-
-
-def _word_lists(variables: Mapping[str, Any]) -> list[list[str]]:
-    return [
-        [word.rstrip() for word in values]
-        for _, values in _variables(variables)
-        if isinstance(values, list | np.ndarray) and np.iterable(values) and len(values) > 1
-        if all(isinstance(word, str) for word in values)
-    ]
-
-
 def _mat_matrix(variables: Mapping[str, Any], square: bool) -> WordMatrix:
     found = [
         (name, values)
-        for name, values in _variables(variables)
+        for name, values in matlab.variables(variables)
         if isinstance(values, np.ndarray) and values.dtype.kind in "iuf" and values.ndim == 2
         if not square or values.shape[0] == values.shape[1]
     ]
@@ -124,7 +105,7 @@ def _mat_matrix(variables: Mapping[str, Any], square: bool) -> WordMatrix:
             f"{', '.join(name for name, _ in found) or 'none'}; save the one to use on its own"
         )
     values = found[0][1]
-    pools = [words for words in _word_lists(variables) if len(words) == len(values)]
+    pools = [words for words in matlab.word_lists(variables) if len(words) == len(values)]
     if len(pools) > 1:
         raise InputError("several of its variables could be the words; save it with just one")
     return WordMatrix(values, pools[0] if pools else None)
@@ -163,40 +144,38 @@ def _rows(path: Path, quotes: bool = True) -> Iterator[Row]:
 
 def _floats(cells: list[str]) -> Array | None:
     try:
-        return np.array([float(cell.replace(",", ".")) for cell in cells])
+        return np.array([*map(as_number, cells)])
     except ValueError:
         return None
 
 
-def _matrix(rows: list[Row], first_column: int) -> Array:
-    parsed = []
-    for number, cells in rows:
-        if len(cells) != len(rows[0][1]):
+def _matrix(rows: list[Row], columns: Sequence[int], width: int) -> Array:
+    parsed = np.empty((len(rows), len(columns)))
+    for out, (number, cells) in zip(parsed, rows, strict=True):
+        if len(cells) != width:
             raise InputError(
-                f"row {number} has {len(cells)} cells, but row {rows[0][0]} has "
-                f"{len(rows[0][1])}; fill in every cell"
+                f"row {number} has {len(cells)} cells, but others have {width}; fill in every cell"
             )
-        values = _floats(cells[first_column:])
+        values = _floats([cells[column] for column in columns])
         if values is None or not np.isfinite(values).all():
-            for column, cell in enumerate(cells[first_column:], first_column + 1):
-                if (value := _floats([cell])) is None or not np.isfinite(value[0]):
-                    raise InputError(
-                        f"row {number}, column {column} is {cell[:30]!r}; give a finite number"
-                    )
-        parsed.append(values)
-    return np.array(parsed) if parsed else np.zeros((0, 1))
+            column = next(column for column in columns if not is_number(cells[column]))
+            raise InputError(
+                f"row {number}, column {column + 1} is {cells[column][:30]!r}; give a finite number"
+            )
+        out[:] = values
+    return parsed
 
 
 def _similarity_table(rows: list[Row]) -> WordMatrix:
     if len(rows) < 2:
         raise InputError("it holds no matrix; give a table with words along the top and the side")
-    header, body = rows[0][1], rows[1:]
+    header, body, width = rows[0][1], rows[1:], len(rows[1][1])
     if _floats(header) is not None and len(header) == len(rows):
-        return WordMatrix(_matrix(rows, 0))
+        return WordMatrix(_matrix(rows, range(len(header)), len(header)))
     columns = [cell_text(cell) for cell in header]
     if len(body[0][1]) == len(header) == len(body) and _floats(body[0][1]) is not None:
-        return WordMatrix(_matrix(body, 0), columns)
-    values = _matrix(body, 1)
+        return WordMatrix(_matrix(body, range(width), width), columns)
+    values = _matrix(body, range(1, width), width)
     if len(columns) - values.shape[1] not in (0, 1):
         raise _not_square(
             f"row {rows[0][0]} has {len(columns)} cells above {values.shape[1]} numbers"
@@ -205,14 +184,79 @@ def _similarity_table(rows: list[Row]) -> WordMatrix:
     return _aligned(values, words, columns[-values.shape[1] :])
 
 
-def _vector_table(rows: Iterator[Row], wanted: Collection[str]) -> WordMatrix:
-    top = list(islice(rows, 2))
-    if len(top) == 2:
-        numbers = _floats(top[0][1][1:])
-        counts_columns = numbers is not None and len(numbers) > 2 and (np.diff(numbers) == 1).all()
-        is_header = counts_columns and top[0][1][0].strip().casefold() in ("", "word", "item")
-        # word2vec's first line is shorter: it gives the numbers of words and of dimensions.
-        if is_header or numbers is None or len(top[0][1]) != len(top[1][1]):
-            del top[0]
-    kept = [row for row in chain(top, rows) if folded(cell_text(row[1][0])) in wanted]
-    return WordMatrix(_matrix(kept, 1), [cell_text(cells[0]) for _, cells in kept])
+def _word_column(columns: Mapping[int, list[str]], wanted: Collection[str]) -> int:
+    """Among the columns of text, the one with the most studied words."""
+    return max(columns, key=lambda n: len({bare(cell) for cell in columns[n]} & {*wanted}))
+
+
+def _vector_frame(frame: Any, wanted: Collection[str]) -> Vectors:
+    numbers = frame.infer_objects().select_dtypes(["number", "bool"]).astype(float)
+    texts = [_names(frame[name]) for name in frame.columns.difference(numbers.columns, sort=False)]
+    if frame.index.dtype.kind not in "iu" or {*_names(frame.index)} >= {*wanted} > set():
+        texts.insert(0, _names(frame.index.get_level_values(0)))
+    words = texts[_word_column(dict(enumerate(texts)), wanted)] if texts else None
+    return _names(numbers.columns), words, numbers.to_numpy()
+
+
+def _vector_table(rows: Iterator[Row], wanted: Collection[str]) -> Vectors:
+    top = list(islice(rows, 200))
+    if not top:
+        raise InputError("it holds no vectors; give a row for each word")
+    width, header = len(top[-1][1]), None
+    # A title, and word2vec's first line, have fewer cells. So has R's header, by one.
+    while len(top) > 1 and (len(top[0][1]) != width or header is None):
+        cells = top[0][1]
+        if len(cells) in (width, width - 1) and _is_header(cells, top[1][1][-len(cells) :]):
+            header = [""] * (width - len(cells)) + cells
+        elif len(cells) == width:
+            break
+        del top[0]
+    body = [cells for _, cells in top if len(cells) == width]
+    sample = dict(enumerate(map(list, zip(*body, strict=True))))
+    texts = {n: cells for n, cells in sample.items() if 2 * sum(map(is_number, cells)) < len(cells)}
+    # Items that are numbers stand in the first column.
+    if not texts and sum(cell in wanted for cell in sample[0]) > 1:
+        texts = {0: sample[0]}
+    kept, words = [*top, *rows] if not texts else [], None
+    if texts:
+        at = _word_column(texts, wanted)
+        kept = [
+            r for r in chain(top, rows) if bare(cell_text("".join(r[1][at : at + 1]))) in wanted
+        ]
+        words = [cell_text(cells[at]) for _, cells in kept]
+    columns = [column for column in range(width) if column not in texts]
+    return header and [header[column] for column in columns], words, _matrix(kept, columns, width)
+
+
+def _is_header(cells: list[str], below: list[str]) -> bool:
+    named = [not is_number(a) for a, b in zip(cells, below, strict=False) if is_number(b)]
+    numbers = _floats(cells[1:])
+    counts = numbers is not None and len(numbers) > 2 and (np.diff(numbers) == 1).all()
+    is_corner = not cells[0].strip() or names_words(cells[0]) or cells[0] == "0"
+    if any(named):
+        return 2 * sum(named) > len(named) or any(map(names_words, cells))
+    return bool(counts and is_corner)
+
+
+def _dimensions(values: Array, header: list[str] | None) -> Array:
+    """A mask of the columns that belong to the vectors, and are not labels such as itemNum."""
+    keep = np.ones(values.shape[1], dtype=bool)
+    if header:
+        stems = [re.sub(r"\d+", "#", plain_name(name)) for name in header]
+        stem, count = Counter(stems).most_common(1)[0]
+        if "#" in stem and count > 1:
+            # Beside feature1, feature2, ..., every other name is a label's.
+            numbered = [each for each in stems if "#" in each and stems.count(each) > 1]
+            return np.isin(stems, numbered)
+        keep = np.array([not _LABEL.fullmatch(each) for each in stems])
+    whole = (values == np.round(values)).all(axis=0)
+    counts = (np.diff(values, axis=0) == 1).all(axis=0)
+    varies = (values != values[:1]).any(axis=0) & (np.abs(values) >= 2).any(axis=0)
+    odd = keep & whole & varies & (counts | (2 * whole[keep].sum() < keep.sum()))
+    if len(values) >= 4 and odd.any():
+        name = header[odd.argmax()] if header else f"{odd.argmax() + 1} of its numbers"
+        raise InputError(
+            f"column {name} holds whole numbers, so it looks like a label and not a dimension of "
+            "the vectors; remove it, or name the dimensions d1, d2, ... in a header"
+        )
+    return keep

@@ -92,7 +92,7 @@ def test_recall_data_passes_through_with_the_options_applied():
     assert cmr.load(data, source="none").recall_period == data.recall_period
     assert cmr.load(data, source="list_type").source[1, :3].tolist() == ["mixed"] * 3
     assert cmr.load(data, similarity="none").similarity is None
-    for given, period in [(None, None), ("none", None), ("45000", 45_000), (5, 5)]:
+    for given, period in [(None, None), ("none", None), ("45000", 45_000), (5000, 5000)]:
         expected = data.replace(recall_period=period)
         assert cmr.load(data, recall_period=given).fingerprint() == expected.fingerprint()
 
@@ -105,6 +105,7 @@ def test_recall_data_passes_through_with_the_options_applied():
         (DATASET, {"format": "murdock"}, "come in a file, not a dict"),
         (DATASET, {"group": "co"}, "does not apply to jaxcmr"),
         (DATASET, {"recall_period": "soon"}, "recall_period must be"),
+        (DATASET, {"recall_period": "90"}, "for 90 seconds, give 90000"),
         (DATASET, {"source": [1]}, "source must be a name"),
         (DATASET | {"listLength": [[3], [3]]}, {}, "row 2, column 1 of listLength is 3"),
     ],

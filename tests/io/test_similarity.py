@@ -59,7 +59,7 @@ def test_vectors_give_cosines(table, tmp_path, top):
         ({"similarity": LABELLED.iloc[:, :2]}, "--vectors"),
         ({"similarity": LABELLED.replace(0, np.nan)}, "give a finite number"),
         ({"similarity": MATRIX, "words": WORDS[1:]}, "6 rows for 5 words"),
-        ({"vectors": VECTORS | {"cat": [0, 0]}}, "the vector of 'cat' is zero"),
+        ({"vectors": VECTORS | {"cat": [0, np.nan]}}, "the vector of 'cat' is not finite"),
         ({"vectors": pd.DataFrame(np.eye(7), [*WORDS, "ant"])}, "several rows for 'ant'"),
         ({"vectors": VECTORS, "similarity": MATRIX}, "not both"),
         ({"similarity": "absent.npy"}, "absent.npy: no such file"),

@@ -1,4 +1,7 @@
 import csv
+import subprocess
+import sys
+import tracemalloc
 from pathlib import Path
 
 import h5py
@@ -8,7 +11,7 @@ import pandas as pd
 import pytest
 
 import cmr
-from cmr.io import NotSavedWarning, atomic_write, jaxcmr, save, write_table
+from cmr.io import NotSavedWarning, atomic_write, blocks, jaxcmr, save, write_table
 from tests.io.samples import PRESENTED, RECALLS, assert_same, everything
 
 SUFFIXES = ["csv", "tsv", "xlsx", "h5"]
@@ -128,3 +131,47 @@ def test_a_file_is_replaced_only_on_request_and_only_whole(tmp_path):
     assert len(cmr.load(path)) == 4
     with pytest.raises(cmr.InputError, match="cannot write"):
         save(CASES["everything"], path / "below.csv")
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+@pytest.mark.parametrize("case", ["everything", "intruded words", "simulated sessions"])
+def test_writing_in_blocks_changes_nothing(tmp_path, monkeypatch, case, suffix):
+    monkeypatch.setattr(blocks, "BLOCK_EVENTS", 1)
+    save(CASES[case], tmp_path / f"out.{suffix}")
+    assert_same(cmr.load(tmp_path / f"out.{suffix}"), CASES[case])
+
+
+@pytest.mark.parametrize("suffix", ["csv", "h5"])
+def test_an_export_holds_one_block_at_a_time(tmp_path, monkeypatch, suffix):
+    monkeypatch.setattr(blocks, "BLOCK_EVENTS", 10_000)
+    lists = cmr.StudyLists(presented=[range(200)], source=[["a"] * 200])
+    data = cmr.RecallData.from_checked(lists, np.ones((1000, 1), np.int16), None, repeats=1000)
+    save(data[:1], tmp_path / f"imports.{suffix}")
+    tracemalloc.start()
+    save(data, tmp_path / f"out.{suffix}")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 25 * 200 * 1000
+
+
+def test_too_many_rows_for_a_sheet_are_refused_before_any_is_made(tmp_path, monkeypatch):
+    recalls = np.ones((3000, 1), np.int16)
+    data = cmr.RecallData.from_checked(cmr.StudyLists(500, 1), recalls, None, repeats=3000)
+    monkeypatch.setattr(cmr.RecallData, "take", None)
+    with pytest.raises(cmr.InputError, match="1,503,000 rows do not fit"):
+        save(data, tmp_path / "out.xlsx")
+
+
+def test_a_full_disk_is_an_error_and_leaves_nothing(tmp_path):
+    pytest.importorskip("resource")
+    program = """
+import resource, sys, cmr
+resource.setrlimit(resource.RLIMIT_FSIZE, (4000, 4000))
+try:
+    cmr.io.save(cmr.RecallData([[1, 2]] * 9000, 2, subject=range(9000)), sys.argv[1])
+except cmr.InputError as error:
+    print(error)
+"""
+    command = [sys.executable, "-B", "-c", program, tmp_path / "out.h5"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "cannot write" in done.stdout and not done.stderr and not list(tmp_path.iterdir())
