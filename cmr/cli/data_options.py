@@ -34,7 +34,7 @@ class DataOptions:
         str | None, option("The column with each item's task or category.", "NAME|none")
     ] = None
     similarity: Annotated[
-        str | None, option("Similarities: .mat, .npy or a table labelled by word.", "FILE")
+        str | None, option("Similarities: .mat, .npy, a table by word, or polyn2009.", "FILE")
     ] = None
     vectors: Annotated[
         str | None, option("Word vectors, whose cosines become the similarities.", "FILE")

@@ -22,6 +22,7 @@ def simulate(
     overwrite: Overwrite = False,
 ) -> None:
     """Simulate recall of a data set's lists."""
+    from cmr.data.study_lists import LOST_SIMILARITY
     from cmr.io import save
     from cmr.io.hdf5 import HDF5_SUFFIXES
     from cmr.io.table_writer import TABLE_SUFFIXES
@@ -32,6 +33,9 @@ def simulate(
     check_replaceable(Path(out).expanduser(), overwrite)
     data = given.load()
     model = simulating.model_for(data)
+    if data.similarity is not None and Path(out).suffix.lower() in TABLE_SUFFIXES:
+        # A fit to the table then asks for the similarities, and does not fit another model.
+        data = data.replace(fields={**data.fields, LOST_SIMILARITY: True})
     simulated = model.simulate(data, **simulating.keywords())
     if not simulated.recalls.any():
         raise InputError(

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from cmr.analysis import Curve, measure
 from cmr.data import RecallData, StudyLists
 from cmr.data.arrays import Array
+from cmr.data.study_lists import LOST_SIMILARITY
 from cmr.errors import InputError, unknown
 from cmr.fitting.likelihood import Likelihood
 from cmr.fitting.objective import Objective, fittable
@@ -308,5 +309,11 @@ def make_loss(
 
 def adapt(model: Model, lists: StudyLists, free: Free = None) -> tuple[Model, list[str]]:
     """The model as a fit to these lists starts from it, and notes on what was changed."""
+    if LOST_SIMILARITY in lists.fields and lists.similarity is None:
+        raise InputError(
+            "these lists were simulated with similarities, which their table does not hold; give "
+            "them again with similarity= (--similarity FILE, or polyn2009), simulate to an .h5 "
+            "file, or give similarity='none' (--similarity none) to fit a model without them"
+        )
     names = named(free).keys()
     return model.transfer().adapted_to(lists, names - {USUAL}, USUAL in names)

@@ -80,8 +80,8 @@ def data_report(data: RecallData, measures: Iterable[str | Measure] | None = Non
     return data_page(survey(data, measures), {})
 
 
-def data_page(found: Survey, context: Mapping[str, Any]) -> Page:
-    """The report of a survey. `context` says where the data came from."""
+def data_page(found: Survey, context: Mapping[str, Any], near_misses: Any = None) -> Page:
+    """The report of a survey, with where the data came from and `cmr.io.near_misses`'s table."""
     summary = summarize(found.data)
     tiles = [
         (f"{summary.subjects:,}", "subject" if summary.subjects == 1 else "subjects"),
@@ -112,9 +112,22 @@ def data_page(found: Survey, context: Mapping[str, Any]) -> Page:
         Section("What was read", [Tiles(tiles), Table([*origin_rows(context), *summary.rows()])]),
         Section("Curves", [Gallery(pictures), caption] if pictures else []),
         Section("Single figures", [Table(rows, header, (2, 3, 4)), averaging] if rows else []),
+        Section("Near misses", _near_misses(near_misses)),
         Section("Notes", [Bullets(found.notes)] if found.notes else []),
     ]
     return Page(page_title("Free recall", context), "The data and their measures.", sections)
+
+
+def _near_misses(misses: Any) -> list[Any]:
+    if misses is None or not len(misses):
+        return []
+    header = ["Subject", "List", "Response", "List word", "Scored as"]
+    rows = [
+        [*map(str, (each.subject, each.list, each.response, each.word)), scored]
+        for each in misses.itertuples()
+        for scored in ["the word" if each.matched else f"an intrusion: {each.why_not}"]
+    ]
+    return [Text("Responses that are spelt nearly like a word of their list."), Table(rows, header)]
 
 
 def page_title(subject: str, context: Mapping[str, Any]) -> str:
