@@ -14,7 +14,7 @@ from cmr.data import RecallData
 from cmr.data.arrays import Array
 from cmr.errors import InputError, unknown
 from cmr.io import events, names
-from cmr.io.checks import reading
+from cmr.io.checks import reading, refuse_other_clocks
 from cmr.io.events import Events
 from cmr.io.quoting import quoted
 from cmr.io.reading import NO_NUMBERS, Reading
@@ -61,6 +61,7 @@ def read(given: Any, group: str | None = None, columns: Columns = None) -> Readi
     if table.has("rectime"):
         stated = table.numbers("rectime", recall.rows, "give ms since recall began")
         times = np.where(stated >= 0, stated, times)
+    refuse_other_clocks("the time of recall", recall.matrix(times, 0), recall.present, "check it")
     data = RecallData(
         subject=table.labels("subject").at(study.first_rows),
         times=recall.matrix(times, 0),
@@ -105,6 +106,8 @@ def _list_events(given: Any, sheet: str | None, columns: Columns) -> Table:
     table.refuse(clock, ~np.isfinite(onsets) & (trials > 0), "give the event's time")
     if clock == "mstime":
         onsets = (onsets - np.min(onsets, initial=np.inf, where=trials > 0)) / 1000
+    if table.has("session") and (sessions := table.labels("session").codes).max(initial=-1) >= 0:
+        table.refuse("session", (sessions < 0) & (trials > 0), "every event of a list needs one")
     words = table.frame["item_name"].astype(object)
     frame = table.frame.assign(onset=onsets, item_name=words.mask(words == "n/a"))[trials > 0]
     name = given.name if isinstance(given, Path) else ""

@@ -12,9 +12,10 @@ from cmr.errors import InputError
 from cmr.io import names
 from cmr.io.checks import LARGEST_NUMBER, check_padding, reading
 from cmr.io.quoting import BLANKS
-from cmr.io.rows import read_labels, read_rows
+from cmr.io.rows import read_labels, read_rows, trimmed
 from cmr.limits import MAX_RESPONSES
 
+_COMMENT = re.compile(r"\x1a|#(?![A-Z/0]+[!?]|N/A)")  # Not a spreadsheet's #DIV/0!
 _LABELS = {"list", "trial", "session", "condition", "listtype", "listlength", "id", "group"}
 
 
@@ -53,8 +54,9 @@ class NumberRows(NamedTuple):
 
 def read_numbers(path: Path, sheet: str | None = None) -> NumberRows:
     rows: dict[int, list[str]] = {}
+    blank_lines: list[int] = []
     header: list[str] = []
-    blank_lines, others = [], None
+    columns = None
     for line, cells in enumerate(read_rows(path, sheet), 1):
         if not cells:
             blank_lines.append(line)
@@ -62,53 +64,60 @@ def read_numbers(path: Path, sheet: str | None = None) -> NumberRows:
             raise InputError(
                 f"line {line} has more than {MAX_RESPONSES:,} numbers; give one list a line"
             )
-        elif cells[0].startswith("#") or cells[0] == "\x1a":
+        elif _COMMENT.match(cells[0]):
             continue
-        elif rows or others is not None or not _is_text(cells):
+        elif rows or columns or not _is_text(cells):
             rows[line] = cells
         else:
-            header, others = cells, _label_columns(cells)
+            header, columns = cells, _response_columns(cells)
     if not rows:
         raise InputError("it holds no numbers; copy or export it again")
-    labels = {
-        header[column].strip(): [(row[column:] or [""])[0] for row in rows.values()]
-        for column in others or ()
-    }
-    numbers = [whole_numbers(cells, line, others or ()) for line, cells in rows.items()]
+    labels = {}
+    if columns:
+        labels = {
+            name.strip(): ["".join(row[column : column + 1]) for row in rows.values()]
+            for column, name in enumerate(header)
+            if column not in columns
+        }
+        for line, row in rows.items():
+            picked = ["".join(row[column : column + 1]) for column in columns]
+            rows[line] = trimmed(picked + row[max(len(header), max(columns) + 1) :])
+    numbers = [whole_numbers(cells, line) for line, cells in rows.items()]
     counts = np.array([*map(len, numbers)])
     check_padding(len(rows), counts.max(), counts.sum())
     values = np.zeros((len(rows), counts.max()))
     values[np.arange(counts.max()) < counts[:, None]] = [n for row in numbers for n in row]
-    return NumberRows(
-        values, np.array([*rows]), blank_lines, labels, others is not None, counts[-1]
-    )
+    return NumberRows(values, np.array([*rows]), blank_lines, labels, bool(columns), counts[-1])
 
 
 def _is_text(cells: list[str]) -> bool:
     """Whether a row above the numbers is a title or a header, such as subject,1,2,3."""
-    first, numbers = cells[0].strip(), [int(cell) for cell in cells if cell.strip().isdecimal()]
+    first, numbers = (
+        cells[0].strip(),
+        [int(cell) for cell in cells if re.fullmatch(r" *-?\d{1,9} *", cell)],
+    )
     counts = len(numbers) < 2 or numbers in ([*range(len(numbers))], [*range(1, len(numbers) + 1)])
     return counts and (not first or (first not in BLANKS and first[0].isalpha()))
 
 
-def _label_columns(cells: list[str]) -> list[int] | None:
-    """The columns of a header that are not responses such as r1, r2; None if this is a title."""
-    plain = [names.plain_name(cell) for cell in cells]
+def _response_columns(header: list[str]) -> list[int] | None:
+    """The columns such as r1, r2, in order, or those after the labels; None for a title."""
+    plain = [names.plain_name(cell) for cell in header]
     stems = [re.sub(r"\d+", "#", name) for name in plain]
-    for stem, count in Counter(stem for stem in stems if "#" in stem).most_common():
+    for stem, count in Counter(stem for stem in stems if "#" in stem).most_common(1):
         if count > 1:
-            return [column for column, each in enumerate(stems) if each != stem]
+            columns = [column for column, each in enumerate(stems) if each == stem]
+            return sorted(columns, key=lambda n: [*map(int, re.findall(r"\d+", plain[n]))])
     known = [n for n, name in enumerate(plain) if name in _LABELS or names.find_subject([name])]
-    return list(range(known[-1] + 1)) if known and known[0] == 0 else None
+    if not known or known[0]:
+        return None
+    return list(range(known[-1] + 1, max(len(header), known[-1] + 2)))
 
 
-def whole_numbers(cells: list[str], line: int, skip: Any = ()) -> list[float]:
+def whole_numbers(cells: list[str], line: int) -> list[float]:
     """The cells as numbers, with NaN for the likes of NA."""
-    kept = [cell for column, cell in enumerate(cells) if column not in skip] if skip else cells
-    while skip and kept and not kept[-1].strip():
-        kept.pop()
     numbers: list[float] = []
-    for cell in kept:
+    for cell in cells:
         try:
             value = float(cell.replace("−", "-"))
         except ValueError:
@@ -127,11 +136,9 @@ def label_values(cells: list[str]) -> Array:
     """Labels as whole numbers if they all are, and otherwise as text."""
     try:
         numbers = np.array(whole_numbers(cells, 0))
-        if not np.isnan(numbers).any():
-            return numbers.astype(np.int64)
     except InputError:
-        pass
-    return np.array([cell.strip() or None for cell in cells], dtype=object)
+        return np.array([cell.strip() or None for cell in cells], dtype=object)
+    return numbers if np.isnan(numbers).any() else numbers.astype(np.int64)
 
 
 def read_subjects(file: Any, count: int) -> Array:

@@ -21,13 +21,15 @@ _SEPARATOR = re.compile(r"[,;|\t\r\n]|\\n|<br ?/?>")
 
 def from_scored(table: Table) -> Table:
     """psifr's scored table: a row per item, with its `input` and `output` positions."""
-    keys = [name for name in ("subject", "session", "list", "item") if table.has(name)]
+    keys = [name for name in ("subject", "session", "list") if table.has(name)]
+    places = pd.DataFrame({name: table.labels(name).codes for name in keys})
+    places["item"] = [bare(str(item)) for item in table.frame["item"]]
     parts = []
     for phase, name in {"study": "input", "recall": "output"}.items():
         position = table.numbers(name, np.arange(len(table)), "give a position, or leave it blank")
-        events = table.frame.assign(trial_type=phase, position=position)[~np.isnan(position)]
         # An item has a row for each recall, and an intrusion one for each list that studied it.
-        parts.append(events.drop_duplicates([*keys, "position"]))
+        is_new = ~places.assign(position=position).duplicated().to_numpy() & ~np.isnan(position)
+        parts.append(table.frame.assign(trial_type=phase, position=position)[is_new])
     return table.holding(pd.concat(parts).drop(columns=list(_SCORES), errors="ignore"))
 
 

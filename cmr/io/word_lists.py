@@ -71,11 +71,15 @@ def _of_file(path: Path) -> list[str]:
 def _of_table(rows: list[list[str]]) -> list[str]:
     """The words of a table with further columns, in the order of any column that numbers them."""
     width = max(map(len, rows))
-    header, *body = (row + [""] * (width - len(row)) for row in rows)
-    numeric = [all(is_number(row[column]) for row in body) for column in range(width)]
-    has_header = any(n and not is_number(cell) for n, cell in zip(numeric, header, strict=True))
-    has_header |= not any(numeric) and any(map(names_words, header))
-    columns = list(zip(*(body if has_header else [header, *body]), strict=True))
+    filled = [row + [""] * (width - len(row)) for row in rows if row]
+    numeric = [2 * sum(is_number(row[n]) for row in filled) > len(filled) for n in range(width)]
+    is_entry = [all(is_number(row[n]) for n in np.flatnonzero(numeric)) for row in filled]
+    top = is_entry.index(True) if any(numeric) and any(is_entry) else 0
+    top = top or int(not any(numeric) and any(map(names_words, filled[0])))
+    if not all(is_entry[top:]) or top == len(filled):
+        raise InputError("some rows lack their numbers; give a full row for each word")
+    header, has_header = filled[max(top - 1, 0)], top > 0
+    columns = list(zip(*filled[top:], strict=True))
     texts = [column for column in range(width) if not numeric[column]]
     if not texts:
         raise InputError("it has no column of words; give one word a line")
@@ -102,6 +106,8 @@ def _of_table(rows: list[list[str]]) -> list[str]:
         raise InputError("several of its columns could be the pool numbers; keep one")
     if orders:
         return [words[row] for row in orders.pop()]
+    if [] in rows:
+        raise InputError("a blank row could stand for a word; fill it in or remove it")
     return words if has_header or any(numeric) else _without_header(words)
 
 

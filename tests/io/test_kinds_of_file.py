@@ -81,6 +81,7 @@ def test_a_zero_vector_is_like_no_word(table):
         labelled(["kind", "itemNum", "word"])[::-1].to_csv(index=False),
         labelled(["word", "kind"])[["word", "kind"]].to_csv(index=False),
         pd.Series(WORDS).to_csv(),
+        "Pool,Details\nnum,word\n" + "\n,\n".join(f"{n},{word}" for n, word in enumerate(WORDS)),
         pd.Series(WORDS).to_csv(index=False),
     ],
 )
@@ -123,6 +124,7 @@ def test_the_first_pool_number_can_be_stated():
         "3,1,0,3\nNA,NA,NA,NA\n2,NA,NA,NA\n",
         "3,1,-1,3\n-999,-999,-999,-999\n2,-999,-999,-999\n",
         "3 1 -999 3\n0 0 0 0\n2 0 0 0\n",
+        "r1,r10,r2,r3\n3,3,1,-1\n0,,,\n2,,,\n",
         "r1,r2,r3,r4\n3,1,-1,3\n0,,,\n2,,,\n",
         ",0,1,2,3\n0,3,1,-1,3\n1,0,0,0,0\n2,2,0,0,0\n",
         "Subject;Trial;1;2;3;4;age\nann;1;3;1;-1;3;20\nann;2;;;;;20\nbo;1;2;;;;31\n",
@@ -147,6 +149,7 @@ def test_a_sheet_of_positions_and_minus_one_as_padding(tmp_path):
     [
         ("".join(f"1,{n},8,7\n" for n in range(1, 8)), "column 2 looks like subject or list"),
         ("ann,1,8,7\nann,2,8,7\n", "name any other columns in a header"),
+        ("#DIV/0!,4\n2,1\n", "number 1 is '#DIV/0!'"),
         ("3,-999,1\n2,-999,-999\n", "could be padding or an intrusion"),
         ("3,1,0,NaN\n2,1,3,4\n", "both NaN and 0"),
     ],
@@ -203,6 +206,14 @@ def test_a_lost_word_event_is_noticed():
     assert cmr.load(frame).recalls.tolist() == RECALLS
     with pytest.raises(cmr.InputError, match="lacks an earlier WORD"):
         cmr.load(frame.drop(index=5))
+
+
+def test_events_with_a_blank_session_or_a_clock_in_other_units():
+    frame = event_table().assign(session=1.0)
+    with pytest.raises(cmr.InputError, match="row 5: session is blank"):
+        cmr.load(frame.assign(session=frame["session"].mask(frame.index == 5)))
+    with pytest.raises(cmr.InputError, match="looks like seconds"):
+        cmr.load(frame.rename(columns={"onset": "mstime"}))
 
 
 def test_psifrs_scored_table_gives_what_its_events_do(tmp_path):
