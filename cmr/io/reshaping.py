@@ -80,9 +80,11 @@ def from_lists(table: Table) -> Table:
 
 def split_cell(cell: Any, at_spaces: bool = True) -> list[str]:
     """The words of a list, of a list written as JSON or Python, or of text with separators."""
-    if isinstance(cell, str) and cell.lstrip().startswith("["):
+    if isinstance(cell, str) and cell.lstrip().startswith(("[", "{")):
         with suppress(ValueError, SyntaxError, MemoryError, RecursionError, TypeError):
-            cell = [*ast.literal_eval(cell.strip())] if "," in cell else cell
+            cell = ast.literal_eval(cell.strip())
+    if isinstance(cell, dict):  # jsPsych keeps each text box under its name.
+        cell = [word for box in cell.values() for word in split_cell(box, at_spaces)]
     if isinstance(cell, list | tuple | np.ndarray):
         parts = [str(part) for part in cell]
     elif pd.isna(cell) or str(cell).strip() in BLANKS:

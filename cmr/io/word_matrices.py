@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import chain, islice
 from pathlib import Path
+from statistics import mode
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -202,7 +203,7 @@ def _vector_table(rows: Iterator[Row], wanted: Collection[str]) -> Vectors:
     top = list(islice(rows, 200))
     if not top:
         raise InputError("it holds no vectors; give a row for each word")
-    width, header = len(top[-1][1]), None
+    width, header = mode(len(cells) for _, cells in reversed(top)), None
     # A title, and word2vec's first line, have fewer cells. So has R's header, by one.
     while len(top) > 1 and (len(top[0][1]) != width or header is None):
         cells = top[0][1]

@@ -63,6 +63,14 @@ def test_an_unnamed_label_beside_vectors_is_refused(table, tmp_path, label):
             cmr.load(table, **options)
 
 
+def test_glove_has_punctuation_for_words(table, tmp_path):
+    odd = [",", "the", '"', ";", "|", "2010", "'", "an-t"]
+    lines = [f"{word} 0.5 -0.25 0.125 1.5" for word in odd]
+    lines += labelled(["word"]).to_csv(sep=" ", index=False, header=False).splitlines()
+    path = written(tmp_path / "glove.txt", "\n".join([*lines, ". . . 0.5 0.5 0.5 0.5"]))
+    np.testing.assert_allclose(cmr.load(table, vectors=path).similarity, UNITS @ UNITS.T)
+
+
 def test_a_zero_vector_is_like_no_word(table):
     vectors = labelled(["word"]).set_index("word").mul([0, 1, 1, 1, 1, 1], axis=0)
     with pytest.warns(UserWarning, match="vector of zeros.*'ant'"):
@@ -250,6 +258,7 @@ def test_distractors_and_blank_responses_are_passed_over(tmp_path):
     [
         ("ant,ice cream,t-shirt", "TSHIRT ant. yak  Ice-Cream!"),
         ("['ant', 'ice cream', 't-shirt']", '["t shirt", "ant", "yak", "icecream"]'),
+        ("ant|ice cream|t-shirt", '{"Q0":"t-shirt ant","Q1":"yak, ice cream"}'),
         ("ant; ice cream; t-shirt", "t-shirt\\nAnt\\n\\nyak, ice cream"),
     ],
 )
