@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 IN_VENV := PATH="$(BIN):$$PATH"
 # cmr/_builds is here so that a build made by hand, perhaps partial or checked, is replaced.
-SOURCES := pyproject.toml setup.py $(wildcard cmr/*.pyx cmr/*.pxd) cmr/_builds
+SOURCES := pyproject.toml setup.py $(wildcard cmr/*.pyx cmr/*.pxd cmr/*.pxi) cmr/_builds
 unexport CMR_BUILD_SETS CMR_BUILD_CHECKED
 
 .PHONY: demo test lint docs sanitize dist bench
@@ -17,7 +17,7 @@ test: $(VENV)/.tools
 lint: $(VENV)/.tools
 	$(IN_VENV) ruff check .
 	$(IN_VENV) ruff format --check .
-	$(IN_VENV) cython-lint cmr/*.pyx cmr/*.pxd
+	$(IN_VENV) cython-lint cmr/*.pyx cmr/*.pxd cmr/*.pxi
 	$(IN_VENV) mypy
 	$(IN_VENV) lint-imports --no-cache --no-logo
 

@@ -9,7 +9,7 @@ import tarfile
 import zipfile
 from pathlib import Path
 
-CYTHON = (".pyx", ".pxd")
+CYTHON = (".pyx", ".pxd", ".pxi")
 
 
 def package_sources() -> set[str]:

@@ -17,9 +17,13 @@ class Counters:
         counts: NDArray[np.float64],
         recalls: NDArray[np.int16],
         times: NDArray[np.float64] | None,
+        words: NDArray[np.int32] | None,
+        rejected: NDArray[np.bool_] | None,
         first_row: int,
         repeats: int,
         by_row: bool = False,
+        part: int = 0,
+        n_parts: int = 1,
     ) -> None: ...
     def means(self, counts: NDArray[np.float64], out: NDArray[np.float64]) -> None: ...
 

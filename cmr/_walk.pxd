@@ -95,3 +95,13 @@ cdef inline void walk_through(
             chained = False
     walk.n_recalls = n_recalls
     walk.n_transitions = n_transitions
+
+
+cdef inline void set_order(Walk* walk, const int16_t* items) noexcept nogil:
+    """Recall the same words in another order."""
+    cdef Py_ssize_t output, position
+    for output in range(walk.n_recalls):
+        walk.item[output] = position = items[output]
+        while position >= 0:
+            walk.output[position] = output
+            position = next_position(walk.twin, position)

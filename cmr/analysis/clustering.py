@@ -14,7 +14,14 @@ from cmr.data.arrays import Array
 from cmr.errors import InputError
 from cmr.limits import MAX_LIST_LENGTH
 
-__all__ = ["lag_crp", "lag_crp_by_output", "semantic_crp", "semantic_factor", "temporal_factor"]
+__all__ = [
+    "binned_lag_crp",
+    "lag_crp",
+    "lag_crp_by_output",
+    "semantic_crp",
+    "semantic_factor",
+    "temporal_factor",
+]
 
 N_SIMILARITY_BINS = 10
 _POOL_SAMPLE = 500
@@ -87,13 +94,67 @@ def lag_crp_by_output(
     >>> curve.series, curve.mean[:, -1].tolist()
     (('1', '2+'), [1.0, 0.0])
     """
-    names = [str(a) if b == a + 1 else f"{a}-{b - 1}" for a, b in pairwise(outputs)]
     lags = np.arange(-max_lag, max_lag + 1)
-    tally.count("lag", lags, (*names, f"{outputs[-1]}+"), edges=output_ranges(*outputs))
+    tally.count("lag", lags, _range_names(outputs), edges=output_ranges(*outputs))
+
+
+@declare("Binned lag-CRP", "Conditional probability", "Lag", series_label="Output")
+def binned_lag_crp(
+    tally: CountTally,
+    *,
+    edges: Annotated[Sequence[int], options.lag_edges] = (1, 2, 6, 18, 20),
+    outputs: Annotated[Sequence[int], options.rising_positions] = (1, 4),
+    from_position: Annotated[int, options.position] = 1,
+    to_position: Annotated[int | None, options.optional_count] = None,
+) -> None:
+    """A `lag_crp_by_output` for ranges of lags, which reaches the rare long ones.
+
+    Transitions into a range of lags, over the unrecalled items that were in it.
+
+    Parameters
+    ----------
+    data, pooled, where
+    edges : sequence of int
+        The start of each range of lags, and one past the end of the last. The default gives 1,
+        2-5, 6-17 and 18-19, and the same backward.
+    outputs : sequence of int
+        The start of each range of output positions, as in `lag_crp_by_output`.
+    from_position, to_position : int, optional
+        Count only the transitions that leave these serial positions, and those between them.
+
+    Returns
+    -------
+    Curve
+        (ranges of outputs, ranges of lags). `x` holds the middles of the latter.
+
+    References
+    ----------
+    Polyn, Norman and Kahana (2009). Psychological Review, 116, 129-156.
+
+    Examples
+    --------
+    >>> from cmr import RecallData
+    >>> curve = binned_lag_crp(RecallData([[1, 3]], list_length=4), edges=[1, 2, 4], outputs=[1])
+    >>> curve.x.tolist(), curve.mean.tolist()
+    ([-2.5, -1.0, 1.0, 2.5], [[nan, nan, 0.0, 0.5]])
+    """
+    n_bins = len(edges) - 1
+    middles = np.array([(low + high - 1) / 2 for low, high in pairwise(edges)])
+    bins = np.searchsorted(edges, np.arange(1, edges[-1]), side="right") - 1
+    forward, backward = np.where(bins < 0, -1, [n_bins + bins, n_bins - 1 - bins])
+    tally.count(
+        "lag",
+        np.concatenate([-middles[::-1], middles]),
+        _range_names(outputs),
+        edges=output_ranges(*outputs),
+        indices=np.concatenate([backward[::-1], [-1], forward]),
+        first=from_position - 1,
+        stop=to_position,
+    )
 
 
 @declare("Temporal clustering", "Temporal factor", chance=0.5)
-def temporal_factor(tally: CountTally) -> None:
+def temporal_factor(tally: CountTally, *, shuffles: Annotated[int, options.count] = 0) -> None:
     """Temporal clustering: how near in the list each recall was to the one before.
 
     The share of the other unrecalled words that were farther away than the one recalled, with a
@@ -103,6 +164,9 @@ def temporal_factor(tally: CountTally) -> None:
     Parameters
     ----------
     data, pooled, where
+    shuffles : int
+        If above 0, give the permutation baseline: the score when each list's valid recalls are
+        put in so many random orders.
 
     Returns
     -------
@@ -120,11 +184,11 @@ def temporal_factor(tally: CountTally) -> None:
     >>> float(temporal_factor(RecallData([[2, 3]], list_length=4)).mean)
     0.75
     """
-    tally.count("temporal_rank")
+    tally.count("temporal_rank", shuffles=shuffles)
 
 
 @declare("Semantic clustering", "Semantic factor", chance=0.5)
-def semantic_factor(tally: CountTally) -> None:
+def semantic_factor(tally: CountTally, *, shuffles: Annotated[int, options.count] = 0) -> None:
     """Semantic clustering: `temporal_factor` with similarity in place of nearness in the list.
 
     A move from word j to word i has ``similarity[i, j]``, the support that j gives i.
@@ -132,6 +196,9 @@ def semantic_factor(tally: CountTally) -> None:
     Parameters
     ----------
     data, pooled, where
+    shuffles : int
+        If above 0, give the permutation baseline: the score when each list's valid recalls are
+        put in so many random orders.
 
     Returns
     -------
@@ -150,7 +217,12 @@ def semantic_factor(tally: CountTally) -> None:
     >>> float(semantic_factor(data).mean)
     1.0
     """
-    tally.count("similarity_rank", pairs=_similarity(tally.lists), labels=tally.lists.presented)
+    tally.count(
+        "similarity_rank",
+        pairs=_similarity(tally.lists),
+        labels=tally.lists.presented,
+        shuffles=shuffles,
+    )
 
 
 @declare("Semantic CRP", "Conditional probability", "Similarity")
@@ -188,6 +260,11 @@ def semantic_crp(
         bounds = np.array(edges)
         x = bounds[:-1] / 2 + bounds[1:] / 2
     tally.count("similarity_bin", x, labels=tally.lists.presented, pairs=similarity, edges=bounds)
+
+
+def _range_names(starts: Sequence[int]) -> tuple[str, ...]:
+    names = [str(a) if b == a + 1 else f"{a}-{b - 1}" for a, b in pairwise(starts)]
+    return (*names, f"{starts[-1]}+")
 
 
 def _similarity(lists: StudyLists) -> Array:

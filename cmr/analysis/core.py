@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from cmr.analysis import figures, labels
 from cmr.analysis import options as checks
 from cmr.analysis.custom import FunctionTally
-from cmr.analysis.tally import CountTally, Tally
+from cmr.analysis.tally import CountTally, DifferenceTally, Tally
 from cmr.data import RecallData, StudyLists
 from cmr.data.arrays import Array, frozen
 from cmr.errors import InputError, unknown
@@ -23,12 +23,15 @@ if TYPE_CHECKING:
 DECLARED: dict[str, Any] = {}
 """The function of each built-in measure, by name. `declare` fills it."""
 
+_DETAILS = {"relabel": "relabelled", "remote": "between trains", "shuffles": "shuffled"}
+"""How a title shows the options that change what a measure means."""
+
 
 @dataclass(frozen=True, repr=False)
 class Measure:
     """What to count, on which lists, and how to average it. Made by `measure`; immutable.
 
-    Call it on `RecallData` for a `Curve`.
+    Call it on `RecallData` for a `Curve`. Subtract another for the measure of their difference.
 
     Attributes
     ----------
@@ -39,12 +42,18 @@ class Measure:
         Whether all lists are pooled, instead of averaging over subjects.
     function : callable or None
         The user's own analysis, if this measure wraps one.
+    terms : tuple of Measure
+        For a difference, the two measures. Otherwise empty.
     heading, ylabel : str
         Its name in words, and what its values are.
     xlabel, series_label : str or None
         What its points and its rows stand for, if it has several.
     unit : str or None
         Such as ``"ms"``. None for proportions and for a user's function.
+    apart : str or None
+        The name of its first point, if that is not on the scale of the others.
+    signed : bool
+        Whether it can be negative.
     chance : float or None
         Its value when recall is random, where that is fixed.
     """
@@ -54,11 +63,14 @@ class Measure:
     where: tuple[tuple[str, Any], ...] = ()
     pooled: bool = False
     function: Callable[..., Any] | None = None
+    terms: tuple["Measure", ...] = ()
     heading: str = field(default="", compare=False)
     ylabel: str = field(default="Value", compare=False)
     xlabel: str | None = field(default="Index", compare=False)
     series_label: str | None = field(default=None, compare=False)
     unit: str | None = field(default=None, compare=False)
+    apart: str | None = field(default=None, compare=False)
+    signed: bool = field(default=False, compare=False)
     chance: float | None = field(default=None, compare=False)
 
     def __call__(self, data: RecallData) -> "Curve":
@@ -68,12 +80,37 @@ class Measure:
             )
         return self.prepare(data.lists).curve(data)
 
+    def __sub__(self, other: "Measure") -> "Measure":
+        if not isinstance(other, Measure):
+            return NotImplemented
+        if self.terms or other.terms:
+            raise InputError("a difference takes two measures that are not differences themselves")
+        function = self.function or other.function
+        if self.unit != other.unit and not function:
+            raise InputError(f"{self.label} and {other.label} are in different units")
+        return replace(
+            self,
+            name="difference",
+            options=(),
+            where=tuple(each for each in self.where if each in other.where),
+            pooled=self.pooled and other.pooled,
+            function=function,
+            terms=(self, other),
+            heading=f"{self.title} − {other.title}",
+            ylabel=f"Difference: {self.ylabel[0].lower()}{self.ylabel[1:]}",
+            unit=self.unit or other.unit,
+            signed=True,
+            chance=None,
+        )
+
     def __repr__(self) -> str:
         return f"<Measure {self.label}>"
 
     @cached_property
     def label(self) -> str:
         """The name with whatever differs from the defaults. `measure` reads it back."""
+        if self.terms:
+            return " - ".join(each.label for each in self.terms)
         defaults = {} if self.function else dict(DECLARED[self.name].measure.options)
         settings = [(name, value) for name, value in self.options if value != defaults[name]]
         if self.pooled != (self.function is not None):
@@ -83,7 +120,9 @@ class Measure:
     @property
     def title(self) -> str:
         """The heading with the selection, for a plot."""
-        details = ["relabelled"] if dict(self.options).get("relabel") else []
+        if self.terms:
+            return self.heading
+        details = [_DETAILS[name] for name, value in self.options if value and name in _DETAILS]
         for name, value in self.where:
             values = value if isinstance(value, tuple) else [value]
             details.append(f"{name} = {' or '.join(map(str, values))}")
@@ -99,16 +138,18 @@ class Measure:
 
         :meta private:
         """
+        if self.terms:
+            terms = (each.prepare(lists) for each in self.terms)
+            return DifferenceTally(self.label, partial(Curve, self), *terms)
         selected = lists.where(dict(self.where))
         if not selected.any():
             cause = "no list meets its conditions" if len(lists) else "the data have no lists"
             raise InputError(f"{self.label} has nothing to count: {cause}; check the selection")
-        given = (self.label, lists, selected, self.pooled, self.needs_times, partial(Curve, self))
+        given = (self.label, lists, selected, self.pooled, partial(Curve, self))
         if self.function is not None:
             return FunctionTally(*given, self.function)
         tally = CountTally(*given)
-        DECLARED[self.name].complete(tally, **dict(self.options))
-        return tally
+        return DECLARED[self.name].complete(tally, **dict(self.options)) or tally
 
     def why_not(self, data: RecallData) -> str | None:
         """Why these data cannot inform the measure, or None if they can.
@@ -137,7 +178,8 @@ class Measure:
             return {key: list(value) if isinstance(value, tuple) else value for key, value in pairs}
 
         record = {"name": self.name, "options": plain(self.options), "where": plain(self.where)}
-        return {**record, "pooled": self.pooled, "custom": self.function is not None}
+        terms = {"terms": [each.to_dict() for each in self.terms]} if self.terms else {}
+        return {**record, "pooled": self.pooled, "custom": self.function is not None, **terms}
 
     @staticmethod
     def from_dict(record: Mapping[str, Any]) -> "Measure":
@@ -159,6 +201,8 @@ class Measure:
             raise InputError(
                 f"{name} was a Python function, which a file cannot hold; pass the function again"
             )
+        if isinstance(terms := record.get("terms"), list) and len(terms) == 2:
+            return Measure.from_dict(terms[0]) - Measure.from_dict(terms[1])
         return measure(name, pooled=record.get("pooled"), where=record.get("where"), **settings)
 
 
@@ -175,8 +219,9 @@ def measure(
     Parameters
     ----------
     what : str, Measure or callable
-        A name in `MEASURES`, a label such as ``"spc[list_type=2]"``, a measure to vary, or your
-        own function that returns numbers of a fixed shape. That is either ``f(data)``, which gets
+        A name in `MEASURES`, a label such as ``"spc[list_type=2]"`` or
+        ``"source_factor - source_baseline"``, a measure to vary, or your own function that
+        returns numbers of a fixed shape. That is either ``f(data)``, which gets
         `RecallData`, or ``f(recalls, presentations)``, which gets two arrays of (lists, longest
         list), padded with 0: the valid recalls, closed up, and the positions 1..L.
     pooled : bool, optional
@@ -200,6 +245,9 @@ def measure(
     base = _starting_point(what)
     if pooled in (None, base.pooled) and where is None and not options:
         return base
+    if base.terms:
+        first, second = (measure(t, pooled=pooled, where=where, **options) for t in base.terms)
+        return first - second
     conditions = checks.selection(dict(base.where) | dict(checks.selection(where)))
     pooled = base.pooled if pooled is None else checks.flag("pooled", pooled)
     name = checks.text("name", options.pop("name", base.name)) if base.function else base.name
@@ -218,11 +266,13 @@ def _starting_point(what: Any) -> Measure:
         name = getattr(what, "__name__", type(what).__name__).strip("<>")
         if DECLARED.get(name) is what:
             return DECLARED[name].measure
-        return Measure(name, pooled=True, function=what)
+        return Measure(name, pooled=True, function=what, signed=True)
     if not isinstance(what, str):
         raise InputError(f"a measure is a name, a label or a function, not {what!r}")
     if what in DECLARED:
         return DECLARED[what].measure
+    if terms := labels.difference(what):
+        return _starting_point(terms[0]) - _starting_point(terms[1])
     name, entries = labels.read(what)
     if name not in DECLARED:
         raise unknown("measure", name, DECLARED)
@@ -367,11 +417,11 @@ class Curve:
         [1, 2, 3]
         """
         described = _starting_point(measure)
-        values = figures.checked(mean, sem, n, not (described.function or described.unit))
+        values = figures.checked(mean, sem, n, not (described.signed or described.unit))
         if described.function is not None:
             return cls(described, *values)
-        prepare = replace(described, where=()).prepare
-        return cls(described, *figures.laid_out(prepare, dict(described.options), *values, x))
+        plain = replace((described.terms or [described])[0], where=())
+        return cls(described, *figures.laid_out(plain.prepare, dict(plain.options), *values, x))
 
     def to_dict(self) -> dict[str, Any]:
         """The summary as plain values for JSON, with None for NaN. It leaves out `by_subject`."""

@@ -8,13 +8,10 @@ from typing import Any
 import numpy as np
 
 from cmr.analysis.summary import valid_recalls
-from cmr.analysis.tally import Tally, as_one_candidate, error_between_subjects, ratio
+from cmr.analysis.tally import Tally, between_groups, checked_units, error_between_subjects, ratio
 from cmr.data import RecallData
 from cmr.data.arrays import Array
 from cmr.errors import InputError
-
-Chunks = list[list[tuple[Array, Array, Array | None]]]
-"""For each candidate, the chunks so far: each row's list, its recalls and its times."""
 
 
 def takes_data(function: Callable[..., Any]) -> bool:
@@ -33,7 +30,7 @@ def takes_data(function: Callable[..., Any]) -> bool:
 
 @dataclass(eq=False, repr=False)
 class FunctionTally(Tally):
-    """Collects the responses, and calls the function once they are all in.
+    """Calls the function once all of the responses are in.
 
     The function's first result fixes `shape`, which every later one must have.
     """
@@ -43,45 +40,44 @@ class FunctionTally(Tally):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        self.keeps_responses = True
         self._takes_data = takes_data(self.function)
         self._width = int(self.lists.list_length[self.selected].max())
 
-    def zeros(self, n_candidates: int) -> Chunks:
-        return [[] for _ in range(n_candidates)]
-
-    def add(
-        self, counts: Chunks, recalls: Array, times: Array | None, first_row: int, repeats: int
-    ) -> None:
-        self._check_rows(len(counts), recalls, times, first_row, repeats)
-        lists = (first_row + np.arange(recalls.shape[1])) // repeats
-        kept = self.selected[lists]
-        for candidate, chunks in enumerate(counts):
-            timed = times[candidate, kept] if times is not None and self._takes_data else None
-            chunks.append((lists[kept], recalls[candidate, kept], timed))
-
-    def means(self, counts: Chunks) -> Array:
+    def cells(self, counted: dict[str, Array], simulated: list[RecallData]) -> Array:
         means = []
-        for chunks in counts:
-            rows, recalls, times = (
-                None if parts[0] is None else np.concatenate(parts)
-                for parts in zip(*chunks, strict=True)
-            )
-            assert rows is not None and recalls is not None
-            data = RecallData.from_checked(self.lists.take(rows), recalls, times)
-            means.append(_mean(self._by_group(data, self._subject[rows])).ravel())
+        for data in simulated:
+            lists = np.arange(len(data)) // (len(data) // len(self.lists))
+            means.append(_mean(self._by_group(data, lists, self.selected[lists])).ravel())
         return np.array(means)
 
     def curve(self, data: RecallData) -> Any:
-        self._check_rows(1, *as_one_candidate(data), 0, 1)
-        values = self._by_group(data[self.selected], self._subject[self.selected])
+        values = self._by_group(data, np.arange(len(data)), self.selected)
         mean = _mean(values)
         by_subject = () if self.pooled else (None, None, values, self.subjects)
         return self.as_curve(mean, *error_between_subjects(mean, values), *by_subject)
 
-    def _by_group(self, data: RecallData, subject: Array) -> Array:
+    def influence(self, data: RecallData, units: Array) -> Array:
+        units, lists = checked_units(units, data), np.arange(len(data))
+        values = self._by_group(data, lists, self.selected)
+        pieces = np.unique(np.array([self._subject, units])[:, self.selected], axis=1)
+        if not self.pooled and pieces.shape[1] == len(self.subjects):
+            return between_groups(values.reshape(len(values), -1), pieces[1], units.max() + 1)
+        # The jackknife: how the mean moves when each unit is left out.
+        errors = np.zeros((units.max() + 1, values[0].size))
+        present = np.unique(pieces[1])
+        if len(present) > 1:
+            kept = (self.selected & (units != unit) for unit in present)
+            means = np.array([_mean(self._by_group(data, lists, each)).ravel() for each in kept])
+            errors[present] = (_mean(means) - means) * np.sqrt(1 - 1 / len(present))
+        return np.nan_to_num(errors)
+
+    def _by_group(self, data: RecallData, lists: Array, kept: Array) -> Array:
+        """The function's result for each subject's kept rows, or for all of them if pooled."""
         if self.pooled:
-            return self._call(data)[None]
-        return np.array([self._call(data[subject == each]) for each in range(len(self.subjects))])
+            return self._call(data if kept.all() else data[kept])[None]
+        subject = np.where(kept, self._subject[lists], -1)
+        return np.array([self._call(data[subject == each]) for each in np.unique(subject[kept])])
 
     def _call(self, data: RecallData) -> Array:
         if self._takes_data:

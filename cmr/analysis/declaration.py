@@ -33,20 +33,21 @@ class MeasureFunction(Protocol[Options]):
 
 def declare(
     heading: str, ylabel: str, xlabel: str | None = None, **display: Any
-) -> Callable[[Callable[Concatenate[CountTally, Options], None]], MeasureFunction[Options]]:
+) -> Callable[[Callable[Concatenate[CountTally, Options], Any]], MeasureFunction[Options]]:
     """Turn ``name(tally, *, options)`` into the measure ``name(data, pooled, where, *, options)``.
 
-    The decorated function calls `tally.count`. Each option has a default, and a type annotated
+    The decorated function calls `tally.count`, or returns a tally made of others.
+    Each option has a default, and a type annotated
     with a check from `cmr.analysis.options`. The line "data, pooled, where" of its docstring is
     replaced by their description. Labels, losses and `cmr.plot` then know the measure by name.
 
     Parameters
     ----------
     heading, ylabel, xlabel, **display
-        Attributes of `Measure`. `display` may hold `series_label`, `unit` and `chance`.
+        Attributes of `Measure`. `display` may hold any of those after `xlabel`.
     """
 
-    def decorate(complete: Callable[..., None]) -> Any:
+    def decorate(complete: Callable[..., Any]) -> Any:
         name = complete.__name__
         options = list(inspect.signature(complete).parameters.values())[1:]
 

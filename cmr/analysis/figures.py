@@ -34,8 +34,9 @@ def laid_out(
 ) -> tuple[Array, Array, Array, Array | None, tuple[Any, ...] | None]:
     """The figures with the points and series that their measure has for so many values."""
     n_points = mean.shape[-1] if mean.ndim else 1
-    for length in np.clip([n_points + 1, n_points - 1, n_points], 1, MAX_LIST_LENGTH):
-        tally = prepare(_stand_in(length, options.get("field")))
+    skipped = options.get("from_position", 1) - 1
+    for length in np.clip(np.array([1, -1, 0]) + n_points + skipped, 1, MAX_LIST_LENGTH):
+        tally = prepare(_stand_in(max(length, skipped + 1), options.get("field")))
         if tally.x is None or len(tally.x) == n_points:
             break
     points = tally.x
@@ -47,7 +48,7 @@ def laid_out(
         raise InputError(
             f"x is {x}, but {tally.label} has {points}; give every point, with NaN for gaps"
         )
-    if "max_lag" in options and n_points == 2 * options["max_lag"]:
+    if points is not None and points[0] == -points[-1] and n_points == len(points) - 1:
         mean, sem, n = (
             np.insert(values, n_points // 2, gap, axis=-1)
             for values, gap in ((mean, np.nan), (sem, np.nan), (n, 0))
@@ -60,11 +61,17 @@ def laid_out(
 
 
 def _stand_in(length: int, field: str | None) -> StudyLists:
-    """Two lists that suit every measure: one of a single source, and one of a source per item."""
+    """Two lists that suit every measure: one of a single source, and one of a source per item.
+
+    The first ends with its first word again.
+    """
     items = np.arange(length)
     fields = {} if field is None or field in BUILT_IN_FIELDS else {field: [0, 0]}
     return StudyLists(
-        presented=[items] * 2, source=[0 * items, items], similarity=np.eye(length), fields=fields
+        presented=[items % max(length - 1, 1), items],
+        source=[0 * items, items],
+        similarity=np.eye(length),
+        fields=fields,
     )
 
 

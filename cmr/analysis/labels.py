@@ -13,6 +13,7 @@ from cmr.errors import InputError
 
 _LABEL = re.compile(r"\s*([^\s\[\]]+)\s*(?:\[(.*)\])?\s*", re.DOTALL)
 _TOKEN = re.compile(r"""("(?:\\.|[^"\\])*"|'[^']*'|[^\s,=\[\]"']+)(\s*=)?""")
+_QUOTED = re.compile(r"""["](?:\\.|[^"\\])*"|'[^']*[']""")
 _LITERAL = re.compile(r"true|false|[+-]?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?")
 _WORD = re.compile(r"[A-Za-z_][A-Za-z0-9_-]*")
 
@@ -29,6 +30,18 @@ def write(
         prefix = "where." if key in reserved or key == "where" else ""
         parts.append(f"{prefix}{_written(key)}={_written(value)}")
     return f"{name}[{','.join(parts)}]" if parts else name
+
+
+def difference(label: str) -> tuple[str, str] | None:
+    """The two labels in ``first - second``, or None for any other label."""
+    # Blank out quoted text, which may hold anything.
+    plain = _QUOTED.sub(lambda match: "_" * len(match[0]), label)
+    for place, character in enumerate(plain):
+        if character == "-" and plain.count("[", 0, place) == plain.count("]", 0, place):
+            first, second = label[:place].strip(), label[place + 1 :].strip()
+            if first.endswith("]") or label[place - 1 : place] == " ":
+                return first, second
+    return None
 
 
 def read(label: str) -> tuple[str, dict[str, Any]]:

@@ -30,6 +30,14 @@ def position(name: str, value: Any) -> int:
     return whole_number(name, value, 1, MAX_LIST_LENGTH)
 
 
+def count(name: str, value: Any) -> int:
+    return whole_number(name, value, 0, 10_000)
+
+
+def optional_count(name: str, value: Any) -> int | None:
+    return None if value is None else whole_number(name, value, 0, MAX_LIST_LENGTH)
+
+
 def later_position(name: str, value: Any) -> int | None:
     return None if value is None else whole_number(name, value, 2, MAX_LIST_LENGTH)
 
@@ -43,6 +51,10 @@ def categories(name: str, value: Any) -> tuple[Any, ...]:
 
 def rising_positions(name: str, value: Any) -> tuple[int, ...]:
     return _rising(name, tuple(position(name, each) for each in _labels(name, value)), 1)
+
+
+def lag_edges(name: str, value: Any) -> tuple[int, ...]:
+    return _rising(name, rising_positions(name, value), 2)
 
 
 def bin_edges(name: str, value: Any) -> tuple[float, ...] | None:

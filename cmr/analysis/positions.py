@@ -6,10 +6,12 @@ from typing import Annotated, Any
 import numpy as np
 
 from cmr.analysis import options
+from cmr.analysis.counting import twins
 from cmr.analysis.declaration import declare
 from cmr.analysis.tally import CountTally
+from cmr.errors import InputError
 
-__all__ = ["spc", "pfr", "pnr", "category_spc", "recall_count", "stop_probability"]  # noqa: RUF022
+__all__ = ["spc", "pfr", "pnr", "category_spc", "recall_count", "stop_probability", "spacing_curve"]  # noqa: RUF022
 
 
 @declare("Serial position curve", "Recall probability", "Serial position")
@@ -63,7 +65,12 @@ def pfr(tally: CountTally) -> None:
 
 
 @declare("Nth recall", "Probability of nth recall", "Serial position", series_label="Output")
-def pnr(tally: CountTally, *, max_output: Annotated[int, options.position] = 3) -> None:
+def pnr(
+    tally: CountTally,
+    *,
+    max_output: Annotated[int, options.position] = 3,
+    from_position: Annotated[int, options.position] = 1,
+) -> None:
     """The probability of nth recall: where the first, second, ... valid recall came from.
 
     Parameters
@@ -71,6 +78,8 @@ def pnr(tally: CountTally, *, max_output: Annotated[int, options.position] = 3) 
     data, pooled, where
     max_output : int
         The last output position to count.
+    from_position : int
+        The first serial position to count.
 
     Returns
     -------
@@ -84,7 +93,10 @@ def pnr(tally: CountTally, *, max_output: Annotated[int, options.position] = 3) 
     >>> pnr(RecallData([[3, 1], [2, 3]], list_length=3), max_output=2).mean.tolist()
     [[0.0, 0.5, 0.5], [0.5, 0.0, 1.0]]
     """
-    tally.count("nth_recall", tally.positions, tuple(range(1, max_output + 1)))
+    x = tally.positions[from_position - 1 :]
+    if not len(x):
+        raise InputError(f"from_position is {from_position}, past the end of every list")
+    tally.count("nth_recall", x, tuple(range(1, max_output + 1)), first=from_position - 1)
 
 
 @declare(
@@ -174,3 +186,43 @@ def stop_probability(tally: CountTally) -> None:
     [0.0, 0.5, 1.0]
     """
     tally.count("stopping", np.arange(len(tally.positions) + 1))
+
+
+@declare("Spacing curve", "Recall probability", "Items between presentations", apart="once")
+def spacing_curve(
+    tally: CountTally, *, max_spacing: Annotated[int | None, options.optional_count] = None
+) -> None:
+    """The share of words recalled, by the number of items between their first two presentations.
+
+    Parameters
+    ----------
+    data, pooled, where
+    max_spacing : int, optional
+        The widest spacing to count. By default the widest in the lists.
+
+    Returns
+    -------
+    Curve
+        The first point, at x = -1, is for words studied once. Spacings from 0 follow. Only lists
+        that study some word twice count.
+
+    Examples
+    --------
+    >>> from cmr import RecallData
+    >>> curve = spacing_curve(RecallData([[1, 4]], presented=[[7, 8, 7, 9]]))
+    >>> curve.x.tolist(), curve.mean.tolist()
+    ([-1, 0, 1], [0.5, nan, 1.0])
+    """
+    lists, columns = tally.lists, np.arange(tally.lists.width)
+    following = twins(lists)
+    # A word's cell is how far on it is studied next, which is 0 for a word studied once.
+    ahead = 0 if following is None else following - columns
+    cells = np.where(lists.first_positions == columns + 1, ahead, -1)
+    n_points = cells[tally.selected].max() + 1 if max_spacing is None else max_spacing + 2
+    tally.count(
+        "recall_by_label",
+        np.arange(n_points) - 1,
+        only=lists.has_repeated_words,
+        lacking="no list studies a word twice",
+        labels=np.where(cells < n_points, cells, -1),
+    )

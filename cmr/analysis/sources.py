@@ -1,6 +1,7 @@
 """Recall by source, such as the encoding task, and by train, which is a run of one source."""
 
 from collections.abc import Iterator
+from copy import copy
 from typing import Annotated, Any
 
 import numpy as np
@@ -8,10 +9,12 @@ import numpy as np
 from cmr.analysis import options
 from cmr.analysis.clustering import output_ranges
 from cmr.analysis.declaration import declare
-from cmr.analysis.tally import CountTally
+from cmr.analysis.tally import CountTally, DifferenceTally, Tally
+from cmr.analysis.timing import later_outputs
+from cmr.data import StudyLists
 from cmr.data.arrays import Array
 
-__all__ = ["source_baseline", "source_factor", "train_crp", "train_spc"]
+__all__ = ["shift_cost", "source_baseline", "source_factor", "train_crp", "train_spc"]
 
 N_RELABELINGS = 20
 
@@ -20,7 +23,12 @@ _NO_PARTNERS = "it needs single-source lists, and mixed-source lists of the same
 
 
 @declare("Source clustering", "Same-source transitions")
-def source_factor(tally: CountTally) -> None:
+def source_factor(
+    tally: CountTally,
+    *,
+    remote: Annotated[bool, options.flag] = False,
+    shuffles: Annotated[int, options.count] = 0,
+) -> None:
     """Source clustering: the share of transitions that keep the source.
 
     Only lists with more than one source count. Compare it with `source_baseline`, not with 0.5.
@@ -29,6 +37,11 @@ def source_factor(tally: CountTally) -> None:
     Parameters
     ----------
     data, pooled, where
+    remote : bool
+        Count only the transitions to another train, which nearness in the list explains less.
+    shuffles : int
+        If above 0, give the permutation baseline: the score when each list's valid recalls are
+        put in so many random orders.
 
     Returns
     -------
@@ -45,12 +58,17 @@ def source_factor(tally: CountTally) -> None:
     >>> float(source_factor(RecallData([[1, 2, 4]], source=[list("aabb")])).mean)
     0.5
     """
-    mixed, sources = tally.lists.mixed_sources, tally.lists.source_codes
-    tally.count("same_label", only=mixed, lacking=_NO_MIXED_LISTS, labels=sources)
+    tally.count(
+        "source_kept",
+        labels=tally.lists.source_codes,
+        trains=_trains(tally.lists) if remote else None,
+        shuffles=shuffles,
+        **_mixed_lists(tally, relabel=False),
+    )
 
 
 @declare("Relabelled source clustering", "Same-source transitions")
-def source_baseline(tally: CountTally) -> None:
+def source_baseline(tally: CountTally, *, remote: Annotated[bool, options.flag] = False) -> None:
     """What `source_factor` would be if sources had no effect on recall.
 
     It is that measure on the single-source lists, averaged over relabelling each with the sources
@@ -60,6 +78,8 @@ def source_baseline(tally: CountTally) -> None:
     Parameters
     ----------
     data, pooled, where
+    remote : bool
+        Count only the transitions to another train, which nearness in the list explains less.
 
     Returns
     -------
@@ -80,20 +100,36 @@ def source_baseline(tally: CountTally) -> None:
     # The mean over every relabelling needs only how often each two positions share a source.
     lists = tally.lists
     rows = np.zeros(lists.studied.shape, dtype=np.int32)
-    shares = [np.zeros(lists.width)]
+    kept, counted = [np.zeros(lists.width)], [np.zeros(lists.width)]
+    trains = _trains(lists) if remote else None
     for takers, donors in _relabeling_partners(tally):
         length = lists.list_length[donors[0]]
-        rows[takers, :length] = len(shares) + np.arange(length)
+        rows[takers, :length] = len(kept) + np.arange(length)
         sources = lists.source_codes[donors]
-        shares += [(sources == sources[:, [item]]).mean(axis=0) for item in range(length)]
+        for item in range(length):
+            same = sources == sources[:, [item]]
+            counts = np.ones((1, lists.width), dtype=bool)
+            if trains is not None:
+                counts = trains[donors] != trains[donors, item, None]
+            kept.append((same & counts).mean(axis=0))
+            counted.append(counts.mean(axis=0))
     tally.count(
-        "same_label", only=rows[:, 0] > 0, lacking=_NO_PARTNERS, labels=rows, pairs=np.array(shares)
+        "source_kept",
+        only=rows[:, 0] > 0,
+        lacking=_NO_PARTNERS,
+        labels=rows,
+        pairs=np.array(kept),
+        weights=np.array(counted),
     )
 
 
 @declare("Recall by train", "Recall probability", "Train")
 def train_spc(tally: CountTally, *, relabel: Annotated[bool, options.flag] = False) -> None:
     """The share of items recalled from each train, or run of one source, on mixed lists.
+
+    Each list's shares count equally. A list with fewer trains than the most, among all the lists
+    of the selected lengths, aligns its first half from the start and the rest from the end. So
+    beside lists of seven trains, six fill the points 1 to 3 and 5 to 7.
 
     Parameters
     ----------
@@ -117,11 +153,13 @@ def train_spc(tally: CountTally, *, relabel: Annotated[bool, options.flag] = Fal
     >>> train_spc(RecallData([[4, 3, 1]], source=[list("aabb")])).mean.tolist()
     [0.5, 1.0]
     """
-    trains = _trains(tally, relabel)
-    counted = tally.selected & trains["only"]
-    rows = trains["labelings"][counted] if relabel else counted
-    n_trains = trains["labels"][:, -1][rows].max(initial=0) + 1
-    tally.count("recall_by_label", np.arange(1, n_trains + 1), **trains)
+    lists, trains = tally.lists, _trains(tally.lists)
+    n_trains = trains[:, -1:] + 1
+    lengths = np.isin(lists.list_length, lists.list_length[tally.selected])
+    most = n_trains[lengths].max()
+    slots = np.where(trains < (n_trains + 1) // 2, trains, trains + most - n_trains)
+    x = np.arange(1, most + 1)
+    tally.count("recall_by_train", x, labels=slots, **_mixed_lists(tally, relabel))
 
 
 @declare("Train lag-CRP", "Conditional probability", "Train lag")
@@ -159,7 +197,52 @@ def train_crp(
     [nan, 1.0, 0.5]
     """
     lags = np.arange(-max_lag, max_lag + 1)
-    tally.count("train_lag", lags, edges=output_ranges(1), **_trains(tally, relabel))
+    counted = _mixed_lists(tally, relabel)
+    tally.count("train_lag", lags, edges=output_ranges(1), labels=_trains(tally.lists), **counted)
+
+
+@declare("Cost of a shift", "Added time (ms)", "Output position", unit="ms", signed=True)
+def shift_cost(
+    tally: CountTally,
+    *,
+    max_output: Annotated[int | None, options.later_position] = 10,
+    relabel: Annotated[bool, options.flag] = False,
+) -> Tally:
+    """The task-shift cost: how much longer a transition takes when it changes the source.
+
+    The mean inter-response time of transitions that change the source, minus that of those that
+    keep it, on mixed lists. It goes by output position, because recall slows as it goes on.
+
+    Parameters
+    ----------
+    data, pooled, where
+    max_output : int or None
+        The last output position to count, or None for the list length.
+    relabel : bool
+        Count the single-source lists instead, as in `train_spc`. That is the cost which nearness
+        in the list explains alone.
+
+    Returns
+    -------
+    Curve
+        In ms, for each output position from 2 that a transition reaches.
+
+    References
+    ----------
+    Polyn, Norman and Kahana (2009). Psychological Review, 116, 129-156.
+
+    Examples
+    --------
+    >>> from cmr import RecallData
+    >>> data = RecallData([[1, 2], [1, 3]], source=[list("aab")] * 2, times=[[5, 700], [5, 1000]])
+    >>> shift_cost(data, max_output=2).mean.tolist()
+    [300.0]
+    """
+    settings = {"labels": tally.lists.source_codes, **_mixed_lists(tally, relabel)}
+    shifting, keeping = copy(tally), copy(tally)
+    for each, counter in ((shifting, "time_to_shift"), (keeping, "time_to_keep")):
+        each.count(counter, later_outputs(tally, max_output), needs=("times",), **settings)
+    return DifferenceTally(tally.label, tally.as_curve, shifting, keeping)
 
 
 def _relabeling_partners(tally: CountTally) -> Iterator[tuple[Array, Array]]:
@@ -173,17 +256,21 @@ def _relabeling_partners(tally: CountTally) -> Iterator[tuple[Array, Array]]:
             yield takers, np.flatnonzero(same_length & lists.mixed_sources)[:: lists.repeats]
 
 
-def _trains(tally: CountTally, relabel: bool) -> dict[str, Any]:
-    """The arguments of `count` that label each item with its train, from 0."""
-    lists, sources = tally.lists, tally.lists.source_codes
+def _trains(lists: StudyLists) -> Array:
+    """(lists, width): each item's train, from 0. The last column has a list's last train."""
+    sources = lists.source_codes
     shifts = (np.diff(sources, axis=1, prepend=sources[:, :1]) != 0) & lists.studied
-    trains = shifts.cumsum(axis=1, dtype=np.int32)
+    return shifts.cumsum(axis=1, dtype=np.int32)
+
+
+def _mixed_lists(tally: CountTally, relabel: bool) -> dict[str, Any]:
+    """The arguments of `count` that take the mixed lists, or the others under their labels."""
+    lists = tally.lists
     if not relabel:
-        return {"only": lists.mixed_sources, "lacking": _NO_MIXED_LISTS, "labels": trains}
+        return {"only": lists.mixed_sources, "lacking": _NO_MIXED_LISTS}
     labelings = np.full((len(lists), N_RELABELINGS), -1, dtype=np.int32)
     for takers, donors in _relabeling_partners(tally):
         # A simulation's repeats of a list are relabelled as the list itself is.
         each = np.resize(donors, (-(-len(takers) // lists.repeats), N_RELABELINGS))
         labelings[takers] = each.repeat(lists.repeats, axis=0)[: len(takers)]
-    only = labelings[:, 0] >= 0
-    return {"only": only, "lacking": _NO_PARTNERS, "labels": trains, "labelings": labelings}
+    return {"only": labelings[:, 0] >= 0, "lacking": _NO_PARTNERS, "labelings": labelings}

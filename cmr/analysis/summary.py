@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cmr import _measures
-from cmr.analysis.tally import twins
+from cmr.analysis.counting import twins
 from cmr.data import INTRUSION, RecallData, arrays
 from cmr.data.arrays import Array
 

@@ -1,26 +1,27 @@
-"""Count a measure over rows of responses, observed or simulated, a chunk at a time."""
+"""A measure made ready for one set of study lists: its values, and their sampling error."""
 
 import math
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from cmr import _measures
+from cmr import _threads
+from cmr.analysis.counting import Counting, Joint, Responses, count, kernel_for
 from cmr.data import RecallData, StudyLists
 from cmr.data.arrays import Array
 from cmr.errors import InputError
 
 _CELLS_PER_CHUNK = 2**16
-_MAX_SUBJECT_CELLS = 50_000_000
+_MAX_GROUP_CELLS = 50_000_000
+_TABLE_TYPES = {"keys": np.int64, "pairs": np.float64, "weights": np.float64, "edges": np.float64}
 
 
 @dataclass(eq=False, repr=False)
-class Tally(ABC):
-    """A measure made ready for one set of study lists, by `Measure.prepare`. Picklable.
+class Tally(Counting):
+    """One measure on one set of study lists, from `Measure.prepare`.
 
     Attributes
     ----------
@@ -37,7 +38,6 @@ class Tally(ABC):
     lists: StudyLists
     selected: Array
     pooled: bool
-    needs_times: bool
     as_curve: Callable[..., Any]
     """Takes the attributes of a `Curve`, from `mean` on, and gives the curve."""
 
@@ -46,54 +46,26 @@ class Tally(ABC):
         present = np.bincount(codes[self.selected], minlength=len(labels)) > 0
         self.subjects = labels[present]
         self._subject = codes if present.all() else (present.cumsum(dtype=np.int32) - 1)[codes]
+        self.counters, self.needs, self.keeps_responses = {}, {}, False
         self.lacking = ""
         self.x: Array | None = None
         self.series: tuple[Any, ...] | None = None
 
     @abstractmethod
-    def zeros(self, n_candidates: int) -> Any:
-        """Empty counts for so many simulations of the lists."""
-
-    @abstractmethod
-    def add(
-        self, counts: Any, recalls: Array, times: Array | None, first_row: int, repeats: int
-    ) -> None:
-        """Add responses to `counts` in place and in row order, so chunking changes no bit.
-
-        Parameters
-        ----------
-        counts
-            From `zeros`.
-        recalls : (candidates, rows, responses) C-contiguous int16
-            Row r answers list ``(first_row + r) // repeats``.
-        times : float64 of the same shape, or None
-        first_row, repeats : int
-        """
-
-    @abstractmethod
-    def means(self, counts: Any) -> Array:
-        """(candidates, cells), NaN where undefined. Cells are as in ``np.ravel(curve.mean)``."""
-
-    @abstractmethod
     def curve(self, data: RecallData) -> Any:
         """The `Curve` of data on the lists that the tally was prepared for."""
 
-    def _check_rows(
-        self, n_candidates: int, recalls: Array, times: Array | None, first_row: int, repeats: int
-    ) -> None:
-        if times is None and self.needs_times:
-            raise InputError(f"the data have no recall times, which {self.label} needs")
-        if (
-            recalls.ndim != 3
-            or len(recalls) != n_candidates
-            or (times is not None and times.shape != recalls.shape)
-            or repeats < 1
-            or not 0 <= first_row <= len(self.lists) * repeats - recalls.shape[1]
-        ):
-            raise InputError(
-                f"responses of shape {recalls.shape} from row {first_row} do not fit "
-                f"{n_candidates} candidates, {len(self.lists)} lists and {repeats} repeats"
-            )
+    def _responses(self, data: RecallData) -> Responses:
+        """The data as one candidate."""
+        if len(data) != len(self.lists):
+            raise InputError(f"{self.label} was prepared for other lists than these data have")
+        named = "recalled" in self.needs
+        if named and not data.names_intrusions and (data.recalls < 0).any():
+            raise InputError(f"the data do not say which words intruded, which {self.label} needs")
+        arrays = (data.recalls, data.times, data.recalled if named else None, data.rejected)
+        responses = Responses._make(a if a is None else np.ascontiguousarray(a) for a in arrays)
+        self.check(responses)
+        return responses.at(None)
 
 
 class CountTally(Tally):
@@ -112,94 +84,109 @@ class CountTally(Tally):
         *,
         only: Array | None = None,
         lacking: str = "",
-        **tables: Array | None,
+        needs: tuple[str, ...] = (),
+        **settings: Any,
     ) -> None:
         """Choose what to count.
 
         Parameters
         ----------
         counter : str
-            A function in ``cmr/_measures.pyx``.
+            A function in ``cmr/_counters.pxi``.
         x, series : optional
             The points of the curve, and the names of its rows if it has several.
         only : (lists,) bool, optional
             The lists that can inform the measure.
         lacking : str
             What to tell the user if none of those is selected.
-        **tables
-            The arrays that the counter reads: `labels`, `labelings`, `pairs` and `edges`.
+        needs : tuple of str
+            Which of `times`, `recalled` and `rejected` the counter reads.
+        **settings
+            The arrays and numbers that it reads: fields of the struct `Counter`.
         """
         counted = self.selected if only is None else self.selected & only
         self.x, self.series, self.lacking = x, series, "" if counted.any() else lacking
         self.shape = tuple(len(axis) for axis in (series, x) if axis is not None)
         self.n_cells = math.prod(self.shape)
-        if self.n_cells * len(self.subjects) > _MAX_SUBJECT_CELLS:
-            raise InputError(
-                f"{self.label} has {self.n_cells:,} cells for each of {len(self.subjects):,} "
-                f"subjects, past the limit of {_MAX_SUBJECT_CELLS:,} in all; ask for fewer"
-            )
+        self.needs = dict.fromkeys(needs, self.label)
         self._subject = np.where(counted, self._subject, np.int32(-1))
-        self._counter = {"count": counter} | {
-            name: np.ascontiguousarray(table, np.int32 if name.startswith("label") else np.float64)
-            for name, table in tables.items()
-            if table is not None
-        }
+        self._name = f"{self.label}:{counter}"
+        self._settings: dict[str, Any] = {"count": counter}
+        for name, value in settings.items():
+            if isinstance(value, np.ndarray):
+                value = np.ascontiguousarray(value, _TABLE_TYPES.get(name, np.int32))
+            self._settings |= {} if value is None else {name: value}
+        counter_by_subject = self._grouped(self._subject, len(self.subjects))
+        pooled = self._grouped(np.minimum(self._subject, 0), 1) if self.pooled else None
+        self.counters = {self._name: pooled or counter_by_subject}
 
-    def zeros(self, n_candidates: int) -> Array:
-        return np.zeros((n_candidates, self._kernel.size))
-
-    def add(
-        self, counts: Array, recalls: Array, times: Array | None, first_row: int, repeats: int
-    ) -> None:
-        self._check_rows(len(counts), recalls, times, first_row, repeats)
-        if counts.shape[1:] != (self._kernel.size,):
-            raise InputError("these counts belong to another tally; make them with its zeros()")
-        self._kernel.add(counts, recalls, times, first_row, repeats)
-
-    def means(self, counts: Array) -> Array:
-        means = np.full((len(counts), self.n_cells), np.nan)
-        self._kernel.means(counts, means)
-        return means
+    def cells(self, counted: dict[str, Array], simulated: list[RecallData]) -> Array:
+        return counted[self._name]
 
     def curve(self, data: RecallData) -> Any:
-        responses = as_one_candidate(data)
-        counts = self.zeros(1)
-        self.add(counts, *responses, 0, 1)
-        mean = self.means(counts).reshape(self.shape)
+        responses = self._responses(data)
+        sums = np.zeros((1, self._kernel.size))
+        count(self._kernel, sums, responses, 0, 1, _threads_for(data))
+        mean = np.full((1, self.n_cells), np.nan)
+        self._kernel.means(sums, mean)
+        mean = mean.reshape(self.shape)
         if self.pooled:
-            counts = np.zeros((1, len(self.subjects) * 2 * self.n_cells))
-            self._grouped(self._subject, len(self.subjects)).add(counts, *responses, 0, 1)
-        hits, chances = counts.reshape(-1, 2, self.n_cells).swapaxes(0, 1)
+            hits, chances = self._count_by(self._subject, len(self.subjects), data)
+        else:
+            hits, chances = sums.reshape(-1, 2, self.n_cells).swapaxes(0, 1)
         by_subject = ratio(hits, chances).reshape(-1, *self.shape)
         n_informed = np.count_nonzero(chances.any(axis=1))
         if n_informed == 1 or (self.pooled and n_informed):
-            sem, n = self._error_between_lists(mean, *responses)
+            sem, n = self._error_between_lists(mean, responses)
         else:
             sem, n = error_between_subjects(mean, by_subject)
         return self.as_curve(mean, sem, n, self.x, self.series, by_subject, self.subjects)
 
-    @cached_property
-    def _kernel(self) -> _measures.Counters:
-        if self.pooled:
-            return self._grouped(np.minimum(self._subject, 0), 1)
-        return self._grouped(self._subject, len(self.subjects))
+    def influence(self, data: RecallData, units: Array) -> Array:
+        # A *piece* is the lists that one unit has in one group: a subject, or all lists if pooled.
+        units, group = checked_units(units, data), self.counters[self._name]["group"]
+        counted, n_groups = group >= 0, len(self.subjects)
+        piece = np.full(len(units), -1, dtype=np.int32)
+        pieces, piece[counted] = np.unique(
+            units[counted] * n_groups + group[counted], return_inverse=True
+        )
+        unit_of, group_of = np.divmod(pieces, n_groups)
+        hits, chances = self._count_by(piece, len(pieces), data)
+        group_chances = sum_by(group_of, chances, n_groups)
+        by_group = ratio(sum_by(group_of, hits, n_groups), group_chances)
+        if len(np.unique(group_of)) == len(pieces):
+            return between_groups(by_group[group_of], unit_of, units.max() + 1)
+        # The error of a ratio of sums, to first order, in a mean over the groups.
+        n_pieces = sum_by(group_of, chances > 0, n_groups)
+        n_defined = (group_chances > 0).sum(axis=0)
+        scale = ratio(np.sqrt(ratio(n_pieces, n_pieces - 1)), group_chances * n_defined)
+        errors = (hits - by_group[group_of] * chances) * scale[group_of]
+        return sum_by(unit_of, np.nan_to_num(errors), units.max() + 1)
 
-    def _grouped(self, group: Array, n_groups: int) -> _measures.Counters:
-        counter = self._counter | {"group": group, "shape": (n_groups, *(1, 1, *self.shape)[-2:])}
-        return _measures.Counters(self.lists.list_length, twins(self.lists), [counter])
+    def _grouped(self, group: Array, n_groups: int) -> dict[str, Any]:
+        if self.n_cells * n_groups > _MAX_GROUP_CELLS:
+            raise InputError(
+                f"{self.label} has {self.n_cells:,} cells for each of {n_groups:,} subjects or "
+                f"lists, past the limit of {_MAX_GROUP_CELLS:,} in all; ask for fewer"
+            )
+        return self._settings | {"group": group, "shape": (n_groups, *(1, 1, *self.shape)[-2:])}
 
-    def _error_between_lists(
-        self, mean: Array, recalls: Array, times: Array | None
-    ) -> tuple[Array, Array]:
+    def _count_by(self, group: Array, n_groups: int, data: RecallData) -> Array:
+        """The hits and the chances, each (groups, cells)."""
+        kernel = kernel_for(self.lists, [self._grouped(group, n_groups)])
+        sums = np.zeros((1, kernel.size))
+        count(kernel, sums, self._responses(data), 0, 1, _threads_for(data))
+        return sums.reshape(n_groups, 2, self.n_cells).swapaxes(0, 1)
+
+    def _error_between_lists(self, mean: Array, responses: Responses) -> tuple[Array, Array]:
         """The standard error of a ratio of sums over lists, and how many lists had a chance."""
         squares, chances, n = np.zeros((3, self.n_cells))
         step = max(1, _CELLS_PER_CHUNK // self.n_cells)
-        for first in range(0, recalls.shape[1], step):
-            chunk = recalls[:, first : first + step]
-            chunk_times = None if times is None else times[:, first : first + step]
-            counts = np.zeros((1, chunk.shape[1] * 2 * self.n_cells))
-            self._kernel.add(counts, chunk, chunk_times, first, 1, by_row=True)
-            row_hits, row_chances = counts.reshape(-1, 2, self.n_cells).swapaxes(0, 1)
+        for first in range(0, len(self.lists), step):
+            chunk = responses.at(np.s_[:, first : first + step])
+            sums = np.zeros((1, chunk.recalls.shape[1] * 2 * self.n_cells))
+            self._kernel.add(sums, *chunk, first, 1, by_row=True)
+            row_hits, row_chances = sums.reshape(-1, 2, self.n_cells).swapaxes(0, 1)
             residuals = row_hits - mean.ravel() * row_chances
             squares += np.einsum("ij,ij->j", residuals, residuals)
             chances += np.einsum("ij->j", row_chances)
@@ -208,24 +195,67 @@ class CountTally(Tally):
         return sem.reshape(self.shape), n.reshape(self.shape)
 
 
-def twins(lists: StudyLists) -> Array | None:
-    """For each item, the next position of its word, from 0 and in a cycle. None without repeats."""
-    if not lists.has_repeated_words.any():
-        return None
-    following = np.tile(np.arange(lists.width, dtype=np.int16), (len(lists), 1))
-    rows, first = np.arange(len(lists)), lists.first_positions - 1
-    # From the end, put each later position into the cycle just after its word's first.
-    for item in range(lists.width - 1, 0, -1):
-        again = rows[(first[:, item] >= 0) & (first[:, item] != item)]
-        following[again, item] = following[again, first[again, item]]
-        following[again, first[again, item]] = item
-    return following
+class DifferenceTally(Tally):
+    """One tally's means minus another's."""
+
+    def __init__(
+        self, label: str, as_curve: Callable[..., Any], first: Tally, second: Tally
+    ) -> None:
+        selected, pooled = first.selected | second.selected, first.pooled or second.pooled
+        super().__init__(label, first.lists, selected, pooled, as_curve)
+        self.terms, both = (first, second), Joint([first, second])
+        self.counters, self.needs = both.counters, both.needs
+        self.keeps_responses = both.keeps_responses
+        self.lacking = first.lacking or second.lacking
+        self.x, self.series = first.x, first.series
+        if not (first.keeps_responses or second.keeps_responses):
+            same_x = np.array_equal(np.asarray(first.x), np.asarray(second.x))
+            self._require(same_x and len(first.series or ()) == len(second.series or ()))
+
+    def cells(self, counted: dict[str, Array], simulated: list[RecallData]) -> Array:
+        return self.terms[0].cells(counted, simulated) - self.terms[1].cells(counted, simulated)
+
+    def influence(self, data: RecallData, units: Array) -> Array:
+        first, second = (each.influence(data, units) for each in self.terms)
+        defined = ~np.isnan(self.terms[0].curve(data).mean - self.terms[1].curve(data).mean)
+        return (first - second) * np.ravel(defined)
+
+    def curve(self, data: RecallData) -> Any:
+        first, second = curves = [each.curve(data) for each in self.terms]
+        self._require(np.shape(first.mean) == np.shape(second.mean))
+        mean, n = first.mean - second.mean, np.minimum(first.n, second.n)
+        if first.by_subject is None or second.by_subject is None:
+            return self.as_curve(mean, np.full(np.shape(mean), np.nan), n, self.x, self.series)
+        own = np.full((2, len(self.subjects), *np.shape(mean)), np.nan)
+        for values, tally, curve in zip(own, self.terms, curves, strict=True):
+            values[np.unique(self._subject[tally.selected])] = curve.by_subject
+        n_informed = (~np.isnan(own.reshape(2, len(self.subjects), -1))).any(axis=2).sum(axis=1)
+        by_list = self.pooled or n_informed.min() == 1
+        units = np.arange(len(data)) if by_list else self.lists.subjects[1]
+        errors = self.terms[0].influence(data, units) - self.terms[1].influence(data, units)
+        sem = np.sqrt(np.square(errors).sum(axis=0)).reshape(np.shape(mean))
+        sem = np.where(np.isnan(first.sem + second.sem), np.nan, sem)
+        return self.as_curve(mean, sem, n, self.x, self.series, own[0] - own[1], self.subjects)
+
+    def _require(self, alike: bool) -> None:
+        if not alike:
+            raise InputError(f"the two measures of {self.label} must have the same points")
 
 
-def as_one_candidate(data: RecallData) -> tuple[Array, Array | None]:
-    """The recalls and times as `Tally.add` takes them."""
-    times = None if data.times is None else np.ascontiguousarray(data.times)[None]
-    return np.ascontiguousarray(data.recalls)[None], times
+def checked_units(units: Array, data: RecallData) -> Array:
+    units = np.asarray(units)
+    if units.shape != (len(data),) or units.dtype.kind not in "iu" or units.min() < 0:
+        raise InputError(f"units must be a whole number from 0 for each of {len(data):,} lists")
+    return units.astype(np.int64)
+
+
+def between_groups(by_group: Array, unit_of: Array, n_units: int) -> Array:
+    """The influence on a mean over (groups, cells), of units that hold whole groups."""
+    defined = ~np.isnan(by_group)
+    n_groups, n = defined.sum(axis=0), (sum_by(unit_of, defined, n_units) > 0).sum(axis=0)
+    deviations = by_group - ratio(np.nansum(by_group, axis=0), n_groups)
+    errors = deviations * ratio(np.sqrt(ratio(n, n - 1)), n_groups)
+    return sum_by(unit_of, np.nan_to_num(errors), n_units)
 
 
 def error_between_subjects(mean: Array, by_subject: Array) -> tuple[Array, Array]:
@@ -236,6 +266,17 @@ def error_between_subjects(mean: Array, by_subject: Array) -> tuple[Array, Array
     return np.sqrt(ratio(squares, n * (n - 1))), n
 
 
+def sum_by(codes: Array, rows: Array, size: int) -> Array:
+    sums = np.zeros((size, rows.shape[1]))
+    np.add.at(sums, codes, rows.astype(np.float64, copy=False))
+    return sums
+
+
 def ratio(top: Array, bottom: Array) -> Array:
     """NaN where there was no chance."""
     return np.divide(top, bottom, out=np.full(np.shape(top), np.nan), where=bottom > 0)
+
+
+def _threads_for(data: RecallData) -> int:
+    # Below this a measure takes less time than starting a thread.
+    return _threads.thread_count(None) if len(data) >= 20_000 else 1

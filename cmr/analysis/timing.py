@@ -7,6 +7,7 @@ import numpy as np
 from cmr.analysis import options
 from cmr.analysis.declaration import declare
 from cmr.analysis.tally import CountTally
+from cmr.data.arrays import Array
 
 __all__ = ["first_recall_time", "irt"]
 
@@ -30,7 +31,7 @@ def first_recall_time(tally: CountTally) -> None:
     >>> float(first_recall_time(RecallData([[-1, 2]], list_length=2, times=[[900, 1500]])).mean)
     1500.0
     """
-    tally.count("first_time")
+    tally.count("first_time", needs=("times",))
 
 
 @declare("Inter-response times", "Inter-response time (ms)", "Output position", unit="ms")
@@ -56,4 +57,9 @@ def irt(
     >>> irt(RecallData([[3, 1, 2]], list_length=3, times=[[900, 1500, 3500]])).mean.tolist()
     [600.0, 2000.0]
     """
-    tally.count("time_between", np.arange(2, (max_output or max(len(tally.positions), 2)) + 1))
+    tally.count("time_between", later_outputs(tally, max_output), needs=("times",))
+
+
+def later_outputs(tally: CountTally, max_output: int | None) -> Array:
+    """The output positions that a transition can reach."""
+    return np.arange(2, (max_output or max(len(tally.positions), 2)) + 1)

@@ -3,14 +3,13 @@
 import copy
 import math
 from collections.abc import Iterable, Mapping
-from functools import partial
 from itertools import compress
 from typing import Any, Self
 
 import numpy as np
 
 from cmr import _threads
-from cmr.analysis import DEFAULT_MEASURES, Curve, Measure, Tally
+from cmr.analysis import DEFAULT_MEASURES, Curve, Measure, join
 from cmr.data import RecallData, StudyLists, as_data
 from cmr.data.arrays import Array
 from cmr.errors import InputError
@@ -26,7 +25,6 @@ AUTO_LISTS = 1000
 """With fewer simulated lists than this, an optimizer fits the noise of one seed."""
 
 _ITEMS_PER_BLOCK = 2**21
-_LISTS_PER_COUNTING_THREAD = 4096
 
 
 class SquaredError(Objective):
@@ -95,6 +93,7 @@ class SquaredError(Objective):
             asked, self.data, self._weights, self.chi_square, drop_uninformed or measures is None
         )
         self.observed: list[Curve] = [target.observed for target in self.targets]
+        self.tally = join([target.tally for target in self.targets])
         self.measures = [curve.measure for curve in self.observed]
         # A user's function may read the times.
         self._timed = model.has_times and any(m.needs_times or m.function for m in self.measures)
@@ -229,7 +228,7 @@ class SquaredError(Objective):
     def _simulate(self, candidates: Array) -> Array:
         """Every cell's mean, counted a block of lists at a time so that memory stays flat."""
         threads = _threads.thread_count(self.threads)
-        counts = {each.tally: each.tally.zeros(len(candidates)) for each in self.targets}
+        counts = self.tally.zeros(len(candidates))
         every_row = range(len(self.data) * self.repeats)
         items = len(candidates) * len(every_row) * self.data.lists.width
         for block in _threads.split(len(every_row), math.ceil(items / _ITEMS_PER_BLOCK)):
@@ -237,13 +236,7 @@ class SquaredError(Objective):
             responses = self._simulator.simulate(
                 candidates, rows, self.repeats, self._key, self._timed, threads
             )
-            arguments = (*responses, rows.start, self.repeats)
-            _threads.run(
-                [partial(_count, *pair, arguments) for pair in counts.items()],
-                min(threads, len(candidates) * len(rows) // _LISTS_PER_COUNTING_THREAD),
+            self.tally.add(
+                counts, *responses[:2], rows.start, self.repeats, *responses[2:], threads=threads
             )
-        return np.concatenate([tally.means(each) for tally, each in counts.items()], axis=1)
-
-
-def _count(tally: Tally, counts: Any, arguments: tuple[Any, ...], _: object) -> None:
-    tally.add(counts, *arguments)
+        return self.tally.means(counts)

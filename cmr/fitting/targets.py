@@ -51,9 +51,12 @@ def by_length(asked: Measure | Curve, lists: StudyLists) -> list[Measure]:
     """The measure for each list length that it selects: pooled, the curves would mean nothing.
 
     A given curve stays as it was published, and a user's function sees the lengths for itself.
+    So does a difference between lengths.
     """
     if isinstance(asked, Curve) or asked.function is not None:
         return [measure_of(asked)]
+    if any("list_length" in dict(term.where) for term in asked.terms):
+        return [asked]
     lengths = np.unique(lists.list_length[lists.where(dict(asked.where))]).tolist()
     if len(lengths) < 2:
         return [asked]

@@ -73,7 +73,9 @@ def curve(
         _finish_lines(ax, first, legend)
     titles = {each.measure.title for each in curves.values()}
     title = titles.pop() if len(titles) == 1 else first.measure.heading or first.measure.name
-    ax.set_title(literal(title if len(title) <= _TITLE_WIDTH else title.replace(" (", "\n(", 1)))
+    if len(title) > _TITLE_WIDTH:
+        title = title.replace(" − ", "\n− ") if " − " in title else title.replace(" (", "\n(", 1)
+    ax.set_title(literal(title))
     ax.set_ylabel(first.measure.ylabel)
     ax.spines[["top", "right"]].set_visible(False)
     return ax
@@ -185,7 +187,7 @@ def _interval(curve: Curve, level: float | None) -> tuple[Any, Any] | None:
     if level is None:
         return None
     low, high = curve.ci(level)
-    if curve.measure.function is not None:
+    if curve.measure.signed:
         return low, high
     return np.maximum(low, 0), np.minimum(high, np.inf if curve.measure.unit else 1)
 
@@ -193,6 +195,9 @@ def _interval(curve: Curve, level: float | None) -> tuple[Any, Any] | None:
 def _draw_lines(ax: "Axes", name: Any, curve: Curve, interval: tuple[Any, Any] | None) -> None:
     x = np.asarray(curve.x)
     means = curve.mean.reshape(-1, len(x))
+    # No line joins a point that stands apart, or backward lags to forward ones.
+    crosses_zero = (x[:-1] < 0) & (x[1:] > 0) & (curve.measure.xlabel == "Lag")
+    gaps = np.array([1]) if curve.measure.apart else np.flatnonzero(crosses_zero) + 1
     # Counting the lines already there lets a second call on the same axes take the next style.
     dataset = len(ax.lines) // len(means)
     for row, mean in enumerate(means):
@@ -200,10 +205,14 @@ def _draw_lines(ax: "Axes", name: Any, curve: Curve, interval: tuple[Any, Any] |
         label = str(name)
         if curve.series is not None:
             label = f"{label}, {_series_name(curve, row)}" if label else _series_name(curve, row)
-        ax.plot(x, mean, label=literal(label), markevery=-(-len(x) // _MOST_MARKERS), **style)
+        points = np.insert(np.array([x, mean]), gaps, np.nan, axis=1)
+        ax.plot(*points, label=literal(label), markevery=-(-len(x) // _MOST_MARKERS), **style)
         if interval is not None:
             low, high = (end.reshape(means.shape)[row] for end in interval)
-            ax.fill_between(x, low, high, color=style["color"], alpha=0.15, linewidth=0)
+            band = np.insert(np.array([x, low, high]), gaps, np.nan, axis=1)
+            ax.fill_between(*band, color=style["color"], alpha=0.15, linewidth=0)
+            if curve.measure.apart:
+                ax.vlines(x[0], low[0], high[0], color=style["color"], alpha=0.3, linewidth=4)
 
 
 def _finish_lines(ax: "Axes", first: Curve, legend: bool) -> None:
@@ -211,14 +220,20 @@ def _finish_lines(ax: "Axes", first: Curve, legend: bool) -> None:
     ax.set_xlabel(first.measure.xlabel or "")
     if x.dtype.kind == "i":
         ax.locator_params(axis="x", integer=True, steps=[1, 2, 5, 10], min_n_ticks=1)
+    if apart := first.measure.apart:
+        ticks = [tick for tick in ax.get_xticks() if x[0] + len(x) / 12 < tick <= x[-1]]
+        ax.set_xticks([x[0], *ticks], [apart, *(f"{tick:g}" for tick in ticks)])
     if first.measure.function is None:
+        if first.measure.signed:
+            ax.hlines(0, x[0], x[-1], color="0.45", linestyle=":", linewidth=1)
         ax.update_datalim([(x[0], 0)])
         ax.autoscale_view()
     if first.measure.unit is not None:
         # Few subjects reach a late output position, so its interval would dwarf the curve.
-        highest = np.nanmax([0, *(y for line in ax.lines for y in np.ravel(line.get_ydata()))])
+        drawn = [0, *(y for line in ax.lines for y in np.ravel(line.get_ydata()))]
+        lowest, highest = np.nanmin(drawn), np.nanmax(drawn)
         if 0 < 1.3 * highest < ax.get_ylim()[1]:
-            ax.set_ylim(-0.05 * highest, 1.3 * highest, auto=None)
+            ax.set_ylim(1.3 * lowest - 0.05 * highest, 1.3 * highest, auto=None)
     handles = _legend_entries(ax, first) if legend else []
     if handles:
         ax.legend(handles=handles, frameon=False, fontsize="small", handlelength=2.6)
@@ -265,6 +280,8 @@ def _finish_points(ax: "Axes", measure: Measure) -> None:
     ax.set_xticks(range(len(names)), names, **slant)
     ax.set_xlim(-0.6, len(names) - 0.4)
     ax.margins(y=0.15)
+    if measure.terms:
+        ax.hlines(0, -0.6, len(names) - 0.4, color="0.45", linestyle=":", linewidth=1)
     chance = measure.chance
     if chance is not None:
         ax.hlines(chance, -0.6, len(names) - 0.4, color="0.45", linestyle=":", linewidth=1)

@@ -19,7 +19,7 @@ def messy_data(lengths, n_lists, seed=0, repeated_words=False):
         source.append((shifts.cumsum() % 3).tolist())
     times = rng.uniform(200, 3000, (n_lists, max(map(len, recalls)))).cumsum(axis=1)
     times[rng.random(times.shape) < 0.1] = np.nan
-    return RecallData(
+    data = RecallData(
         recalls,
         presented=presented,
         source=source,
@@ -31,3 +31,8 @@ def messy_data(lengths, n_lists, seed=0, repeated_words=False):
             "condition": rng.integers(4, size=(n_lists, max(lengths))),
         },
     )
+    recalled = data.recalled.copy()
+    for row, column in np.argwhere(data.recalls < 0):
+        recalled[row, column] = rng.choice(np.setdiff1d(np.arange(-1, pool), presented[row]))
+    rejected = (rng.random(times.shape) < 0.3) & (data.recalls != 0)
+    return data.replace(recalled=recalled, rejected=rejected)

@@ -34,7 +34,7 @@ EXPECTED = {
     "category_spc": [[1, 1, nan, 0, nan], [0, 0, 1 / 3, 1 / 2, nan]],
     "semantic_factor": (2 / 3 + 0 + 2.5 / 3) / 3,
     "semantic_crp[edges=[0.1,0.3,0.6,1]]": [1 / 4, 2 / 3, 0],
-    "train_spc": [3 / 3, 2 / 6, 1],
+    "train_spc": [1, 1 / 2, (1 + 1 / 4) / 2],
     "train_crp[max_lag=1]": [0, 1 / 2, 2 / 3],
     "first_recall_time": 1500,
     "irt": [600, nan, 3000, nan],
@@ -60,7 +60,9 @@ def test_single_source_lists_borrow_the_sources_of_mixed_lists_of_their_length()
     # 1→2 keeps the source under aabb, and 2→3 under abbb. No mixed list has three items.
     for where in (None, {"control": True}):
         assert analysis.source_baseline(data, where=where).mean == 0.5
-        assert_allclose(analysis.train_spc(data, where=where, relabel=True).mean, [1, 3 / 5])
+        assert_allclose(
+            analysis.train_spc(data, where=where, relabel=True).mean, [1, (1 / 2 + 2 / 3) / 2]
+        )
         crp = analysis.train_crp(data, where=where, max_lag=1, relabel=True)
         assert_allclose(crp.mean, [nan, 2 / 2, 2 / 3])
 
@@ -128,13 +130,15 @@ def test_one_item_lists_and_no_recalls(name, recalls, pooled):
         presented=[[0], [0]],
         similarity=[[1]],
         times=recalls,
+        rejected=np.zeros(np.shape(recalls), dtype=bool),
         subject=[1, 2],
         fields={"condition": [1, 1]},
     )
     curve = getattr(analysis, name)(data, pooled)
     recalled = recalls[0] == [1]
     defined = {"spc", "category_spc", "stop_probability", "recall_count"}
-    defined |= {"pfr", "pnr", "first_recall_time"} if recalled else set()
+    defined |= {"prior_list_intrusions", "extra_list_intrusions", "repetitions"}
+    defined |= {"pfr", "pnr", "first_recall_time", "rejected_recalls"} if recalled else set()
     assert np.isfinite(curve.mean).any() == (name in defined)
     assert (curve.measure.why_not(data) is None) == (name in defined)
     assert len(curve.to_frame()) == np.size(curve.mean)

@@ -25,6 +25,9 @@ from cmr.analysis import Curve, Measure, measure
         (measure("spc", where={"größe": "é", "rate": 1e-7, "mixed_sources": False}), None),
         (measure("lag_crp", max_lag=2, where={"max_lag": 3, "where": 1, "pooled": 0}), None),
         (measure("category_spc", field="source", categories=["cel"]), None),
+        (measure("spc") - measure("spc", where={"a": -1}), "spc - spc[a=-1]"),
+        (measure("spc[a='x] - [y']") - measure("pfr[a=b-c]"), None),
+        (measure("spc[a=1]-pfr", where={"b": 2}), "spc[a=1,b=2] - pfr[b=2]"),
         (measure("semantic_crp", edges=np.array([-1, 0.25, 1])), None),
     ],
 )
@@ -65,6 +68,8 @@ def test_functions_have_the_declared_options(name):
         ("semantic_crp", {"edges": 10}, "rising"),
         ("category_spc", {"categories": [1, 1]}, "different labels"),
         ("lag_crp_by_output", {"outputs": []}, "rising"),
+        ("spc - irt", {}, "different units"),
+        ("spc - pfr - pfr", {}, "not differences themselves"),
         (3, {}, "a name, a label or a function"),
     ],
 )
@@ -88,6 +93,11 @@ def test_data_must_be_recall_data():
         ("irt", "no recall times"),
         ("category_spc", "unknown field 'condition'"),
         ("category_spc[field=subject]", "no item's subject is among"),
+        ("spc - lag_crp", "the same points"),
+        ("pnr[from_position=4]", "past the end"),
+        ("spacing_curve", "no list studies a word twice"),
+        ("prior_list_intrusions", "which words were studied"),
+        ("rejected_recalls", "no marks of rejected"),
         ("spc[subject=9]", "no list meets"),
         ("temporal_factor", "define none"),
     ],
@@ -98,9 +108,15 @@ def test_why_not(label, reason):
 
 def test_units():
     every = [measure(name) for name in analysis.MEASURES]
-    timed = {"first_recall_time", "irt"}
+    timed = {"first_recall_time", "irt", "shift_cost"}
     assert {each.name for each in every if each.needs_times} == timed
-    assert {each.name for each in every if each.unit} == {*timed, "recall_count"}
+    assert {each.name for each in every if each.unit} == {
+        *timed,
+        "recall_count",
+        "repetitions",
+        "prior_list_intrusions",
+        "extra_list_intrusions",
+    }
 
 
 def test_a_function_is_recorded_by_name_only():
@@ -110,7 +126,16 @@ def test_a_function_is_recorded_by_name_only():
         Measure.from_dict(described.to_dict())
 
 
-@pytest.mark.parametrize("label", [*analysis.MEASURES, "train_spc[relabel=true]", "spc[session=1]"])
+@pytest.mark.parametrize(
+    "label",
+    [
+        *analysis.MEASURES,
+        "train_spc[relabel=true]",
+        "spc[session=1]",
+        "pnr[from_position=9]",
+        "spc - pfr",
+    ],
+)
 def test_curves_survive_json(label, messy):
     curve = measure(label)(messy)
     back = Curve.from_dict(json.loads(json.dumps(curve.to_dict(), allow_nan=False)))

@@ -9,8 +9,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from cmr import CMR, CurveLoss, InputError, RecallData, analysis
 from cmr.analysis import custom, measure
+from tests.analysis.cases import messy_data
 
 REPEATS = 3
+LOOK_AT_OTHER_LISTS = {"source_baseline", "train_spc", *analysis.intrusions.__all__}
 
 
 def first_three(recalls, presentations):
@@ -23,39 +25,77 @@ def start_by_source(data):
 
 
 EVERY = [*analysis.MEASURES, "train_spc[relabel=true]", "train_crp[relabel=true]"]
+EVERY += ["spc - pfr", "source_factor[shuffles=3]", "source_baseline[remote=true]"]
 EVERY += [first_three, start_by_source]
 
 
 @pytest.fixture(scope="module")
-def candidates(messy):
+def candidates(twice):
     """Two sets of responses, each row borrowed from some list of the same length."""
     rng = np.random.default_rng(1)
-    peers = [np.flatnonzero(messy.list_length == length) for length in messy.list_length]
+    peers = [np.flatnonzero(twice.list_length == length) for length in twice.list_length]
     rows = np.array([np.concatenate([rng.choice(each, REPEATS) for each in peers]) for _ in "ab"])
-    return messy.recalls[rows], messy.times[rows]
+    return twice.recalls[rows], twice.times[rows], twice.recalled[rows], twice.rejected[rows]
 
 
 @pytest.mark.parametrize("pooled", [False, True])
 @pytest.mark.parametrize("what", EVERY)
-def test_chunks_batches_and_pickling_change_no_bit(what, pooled, messy, candidates):
-    recalls, times = candidates
+def test_chunks_batches_and_pickling_change_no_bit(what, pooled, twice, candidates):
+    recalls, times, words, marks = candidates
     described = measure(what, pooled=pooled, where={"session": 2})
-    tally = pickle.loads(pickle.dumps(described.prepare(messy.lists)))
+    tally = pickle.loads(pickle.dumps(described.prepare(twice.lists)))
     counts = tally.zeros(2)
     for first in range(0, recalls.shape[1], 50):
         chunk = np.s_[:, first : first + 50]
-        tally.add(counts, recalls[chunk].copy(), times[chunk].copy(), first, REPEATS)
+        tally.add(
+            counts,
+            *(each[chunk].copy() for each in (recalls, times)),
+            first,
+            REPEATS,
+            *(each[chunk].copy() for each in (words, marks)),
+        )
     means = tally.means(counts)
     assert np.isfinite(means).any()
     for candidate in range(2):
-        data = RecallData.from_checked(messy.lists, recalls[candidate], times[candidate], REPEATS)
+        data = RecallData.from_checked(
+            twice.lists,
+            recalls[candidate],
+            times[candidate],
+            REPEATS,
+            words[candidate],
+            marks[candidate],
+        )
         curve, expanded = described(data), described(data[:])
         assert_array_equal(means[candidate], np.ravel(curve.mean))
         if not dict(described.options).get("relabel"):
             assert_allclose([curve.mean, curve.sem], [expanded.mean, expanded.sem], rtol=1e-12)
 
 
-@pytest.mark.parametrize("name", sorted({*analysis.MEASURES} - {"source_baseline"}))
+@pytest.mark.parametrize("n_candidates", [1, 2])
+def test_joining_and_threads_change_no_bit(n_candidates):
+    data = messy_data([7, 12], 120, repeated_words=True).replace(subject=np.arange(120) // 10)
+    rows = np.stack([np.arange(120).repeat(60)] * n_candidates)
+    arguments = (
+        data.recalls[rows],
+        data.times[rows],
+        0,
+        60,
+        data.recalled[rows],
+        data.rejected[rows],
+    )
+    tallies = [measure(each, pooled=k % 3 == 0).prepare(data.lists) for k, each in enumerate(EVERY)]
+
+    def means(tally, threads=1):
+        counts = tally.zeros(n_candidates)
+        tally.add(counts, *arguments, threads=threads)
+        return tally.means(counts)
+
+    alone = np.hstack([means(each) for each in tallies])
+    for threads in (1, 2, 3):
+        assert_array_equal(means(analysis.join(tallies), threads), alone)
+
+
+@pytest.mark.parametrize("name", sorted({*analysis.MEASURES} - LOOK_AT_OTHER_LISTS))
 def test_where_is_select(name, messy):
     where = {"session": 1, "list_length": [2, 7], "subject": ["a", "c"]}
     ours, selected = measure(name, where=where)(messy), measure(name)(messy.select(**where))
@@ -151,7 +191,10 @@ def test_what_a_function_leaves_undefined_is_nan(messy):
     assert_array_equal(measure(lambda *_: result)(messy).mean, [1, np.nan, np.nan, np.nan])
 
 
-@pytest.mark.parametrize("what", EVERY)
+NOT_FROM_CMR = {*analysis.intrusions.__all__, "spacing_curve"}
+
+
+@pytest.mark.parametrize("what", [each for each in EVERY if each not in NOT_FROM_CMR])
 def test_every_measure_can_be_fitted_under_a_selection(what, messy):
     described = measure(what, where={"session": 1})
     loss = CurveLoss(CMR(max_steps=200), messy, repeats=2, free=["noise"], measures=[described])

@@ -29,7 +29,8 @@ def test_each_plot_shows_its_measure(name, ax):
     assert getattr(plot, name)(BOTH, ax) is ax
     curves = [getattr(analysis, name)(data) for data in BOTH.values()]
     drawn = np.concatenate([line.get_ydata() for line in ax.lines])
-    assert_array_equal(drawn, np.concatenate([np.ravel(each.mean) for each in curves]))
+    at_points = ~np.isnan(np.concatenate([line.get_xdata() for line in ax.lines]))
+    assert_array_equal(drawn[at_points], np.concatenate([np.ravel(each.mean) for each in curves]))
     assert ax.get_title() == curves[0].measure.title
 
 
