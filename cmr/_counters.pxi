@@ -77,7 +77,10 @@ cdef void serial_position(const Counter* c, Trial* t, double* hits, double* chan
     cdef Py_ssize_t output
     add_ones(chances, t.walk.n_items)
     for output in range(t.walk.n_recalls):
-        add_word(&t.walk, output, 0, hits)
+        if likely(t.walk.twin == NULL):
+            hits[t.walk.item[output]] += 1
+        else:
+            add_word(&t.walk, output, 0, hits)
 
 
 cdef void recall_by_label(const Counter* c, Trial* t, double* hits, double* chances) noexcept nogil:
@@ -129,11 +132,7 @@ cdef void recall_count(const Counter* c, Trial* t, double* hits, double* chances
 
 
 cdef void lag(const Counter* c, Trial* t, double* hits, double* chances) noexcept nogil:
-    # With a constant NULL the compiler drops the loops over a word's positions.
-    if t.walk.twin == NULL:
-        count_lags(c, &t.walk, NULL, t.walk.output, NULL, hits, chances)
-    else:
-        count_lags(c, &t.walk, t.walk.twin, t.walk.output, NULL, hits, chances)
+    count_lags(c, &t.walk, t.walk.output, NULL, hits, chances)
 
 
 cdef void train_lag(const Counter* c, Trial* t, double* hits, double* chances) noexcept nogil:
@@ -145,15 +144,20 @@ cdef void train_lag(const Counter* c, Trial* t, double* hits, double* chances) n
         last |= -(t.labels[item] != t.labels[max(item - 1, 0)])
         last = max(last, t.walk.output[item])
         t.train_output[t.labels[item]] = last
-    count_lags(c, &t.walk, t.walk.twin, t.train_output, t.labels, hits, chances)
+    count_lags(c, &t.walk, t.train_output, t.labels, hits, chances)
     for item in range(whole_blocks(t.labels[t.walk.n_items - 1] + 1)):
         t.train_output[item] = OFF_LIST
+
+
+cdef struct Lags:
+    # Counts for a block of lags. Its fixed size keeps them in vector registers.
+    int16_t made[LAG_BLOCK]
+    int16_t possible[LAG_BLOCK]
 
 
 cdef inline void count_lags(
     const Counter* c,
     const Walk* walk,
-    const int16_t* twin,
     const int16_t* last_output,
     const int32_t* places,
     double* hits,
@@ -163,47 +167,86 @@ cdef inline void count_lags(
 
     Only transitions that leave positions from `first` up to `stop` count. Series s takes those
     that leave outputs from edges[s] up to edges[s + 1], counted from 1. Each point is a lag, unless
-    `indices` gives the point of each lag, or -1. Between words studied twice, a lag counts at
-    most once per transition.
+    `indices` gives the point of each lag, or -1.
     """
-    cdef int16_t[LAG_BLOCK] made, possible, n_made, n_possible
     cdef Py_ssize_t n_lags = c.n_indices if c.indices else c.n_points
-    cdef Py_ssize_t series, block, transition, origin, target, start, lane, cell
-    cdef int16_t output, taken, first_output, stop_output
+    cdef Py_ssize_t series, block, lane, cell
+    cdef Lags lags
     for series in range(c.n_series):
-        first_output, stop_output = <int16_t>c.edges[series], <int16_t>c.edges[series + 1]
         for block in range((n_lags + LAG_BLOCK - 1) // LAG_BLOCK):
-            memset(n_made, 0, sizeof(n_made))
-            memset(n_possible, 0, sizeof(n_possible))
-            for transition in range(walk.n_transitions):
-                output = walk.arrival[transition]
-                if not first_output <= output < stop_output:
-                    continue
-                memset(made, 0, sizeof(made))
-                memset(possible, 0, sizeof(possible))
-                origin = walk.item[output - 1]
-                while origin >= 0:
-                    if c.first <= origin < c.stop:
-                        start = places[origin] if places else origin
-                        start += block * LAG_BLOCK - n_lags // 2
-                        for lane in range(LAG_BLOCK):
-                            possible[lane] |= last_output[start + lane] >= output
-                        target = walk.item[output]
-                        while target >= 0:
-                            taken = (places[target] if places else target) - start
-                            for lane in range(LAG_BLOCK):
-                                made[lane] |= <int16_t>lane == taken
-                            target = next_position(twin, target)
-                    origin = next_position(twin, origin)
+            cell = block * LAG_BLOCK
+            if likely(walk.twin == NULL):
+                lags = single_lags(c, walk, last_output, places, series, cell - n_lags // 2)
+            else:
+                lags = distinct_lags(c, walk, last_output, places, series, cell - n_lags // 2)
+            for lane in range(min(<Py_ssize_t>LAG_BLOCK, n_lags - cell)):
+                if c.indices == NULL:
+                    hits[cell + lane] += lags.made[lane]
+                    chances[cell + lane] += lags.possible[lane]
+                elif c.indices[cell + lane] >= 0:
+                    hits[c.indices[cell + lane]] += lags.made[lane]
+                    chances[c.indices[cell + lane]] += lags.possible[lane]
+        hits += c.n_points
+        chances += c.n_points
+
+
+cdef inline Lags single_lags(
+    const Counter* c,
+    const Walk* walk,
+    const int16_t* last_output,
+    const int32_t* places,
+    Py_ssize_t series,
+    Py_ssize_t first_lag,
+) noexcept nogil:
+    cdef int16_t first_output = <int16_t>c.edges[series]
+    cdef int16_t stop_output = <int16_t>c.edges[series + 1]
+    cdef Py_ssize_t transition, origin, target, start, lane
+    cdef int16_t output, taken
+    cdef Lags lags
+    memset(&lags, 0, sizeof(lags))
+    for transition in range(walk.n_transitions):
+        output = walk.arrival[transition]
+        origin, target = walk.item[output - 1], walk.item[output]
+        if likely((first_output <= output < stop_output) and (c.first <= origin < c.stop)):
+            start = (places[origin] if places else origin) + first_lag
+            taken = (places[target] if places else target) - start
+            for lane in range(LAG_BLOCK):
+                lags.made[lane] += <int16_t>lane == taken
+                lags.possible[lane] += last_output[start + lane] >= output
+    return lags
+
+
+cdef Lags distinct_lags(
+    const Counter* c,
+    const Walk* walk,
+    const int16_t* last_output,
+    const int32_t* places,
+    Py_ssize_t series,
+    Py_ssize_t first_lag,
+) noexcept nogil:
+    """`single_lags` for words with several positions: a lag counts at most once a transition."""
+    cdef Py_ssize_t transition, origin, target, start, lane
+    cdef int16_t output, taken
+    cdef Lags lags, own
+    memset(&lags, 0, sizeof(lags))
+    for transition in range(walk.n_transitions):
+        output = walk.arrival[transition]
+        memset(&own, 0, sizeof(own))
+        origin = walk.item[output - 1] if c.edges[series] <= output < c.edges[series + 1] else -1
+        while origin >= 0:
+            start = (places[origin] if places else origin) + first_lag
+            target = walk.item[output] if c.first <= origin < c.stop else -1
+            while target >= 0:
+                taken = (places[target] if places else target) - start
                 for lane in range(LAG_BLOCK):
-                    n_made[lane] += made[lane]
-                    n_possible[lane] += possible[lane]
-            for lane in range(min(<Py_ssize_t>LAG_BLOCK, n_lags - block * LAG_BLOCK)):
-                cell = block * LAG_BLOCK + lane
-                cell = c.indices[cell] if c.indices else cell
-                if cell >= 0:
-                    hits[series * c.n_points + cell] += n_made[lane]
-                    chances[series * c.n_points + cell] += n_possible[lane]
+                    own.made[lane] |= <int16_t>lane == taken
+                    own.possible[lane] |= last_output[start + lane] >= output
+                target = next_position(walk.twin, target)
+            origin = next_position(walk.twin, origin)
+        for lane in range(LAG_BLOCK):
+            lags.made[lane] += own.made[lane]
+            lags.possible[lane] += own.possible[lane]
+    return lags
 
 
 cdef struct Share:
@@ -245,7 +288,7 @@ cdef void source_kept(const Counter* c, Trial* t, double* hits, double* chances)
     cdef Py_ssize_t transition
     cdef Share share, total = Share(0, 0)
     for transition in range(t.walk.n_transitions):
-        if t.walk.twin == NULL:
+        if likely(t.walk.twin == NULL):
             share = same_source(c, t, NULL, t.walk.arrival[transition])
         else:
             share = same_source(c, t, t.walk.twin, t.walk.arrival[transition])
@@ -283,7 +326,7 @@ cdef void temporal_rank(const Counter* c, Trial* t, double* hits, double* chance
     cdef double total = 0
     for transition in range(n_ranked(&t.walk)):
         output = t.walk.arrival[transition]
-        if t.walk.twin == NULL:
+        if likely(t.walk.twin == NULL):
             nearness = &NEARNESS[MAX_ITEMS - t.walk.item[output - 1]]
         else:
             nearest_positions(&t.walk, t.walk.item[output - 1], scratch)

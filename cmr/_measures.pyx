@@ -16,6 +16,7 @@ from cmr._walk cimport (
     OFF_LIST,
     WITH_MARGINS,
     Walk,
+    likely,
     next_position,
     off_list,
     set_order,
@@ -39,6 +40,11 @@ cdef inline void count_row(
     cdef const Counter* c = active.counter
     cdef Py_ssize_t k, n_cells = c.n_series * c.n_points
     cdef double* hits = counts + c.offset + 2 * n_cells * active.group
+    if likely(c.labelings == NULL) and likely(c.n_shuffles == 0):
+        t.labeling = width * t.index
+        t.labels = c.labels + t.labeling
+        c.count(c, t, hits, hits + n_cells)
+        return
     for k in range(c.n_labelings):
         t.labeling = width * (c.labelings[t.index * c.n_labelings + k] if c.labelings else t.index)
         t.labels = c.labels + t.labeling
@@ -153,7 +159,6 @@ cdef class Counters:
         Row r answers list (first_row + r) // repeats. It goes to that list's group, or to group r
         if `by_row`. Threads that each take one `part` of the groups never add to the same cell.
         """
-        cdef int16_t[WITH_MARGINS] outputs, train_outputs
         cdef Py_ssize_t[MAX_ITEMS] fetched
         cdef Py_ssize_t row, candidate, k, group, n_active = 0, repeat = first_row % repeats
         cdef const int16_t* twin = NULL
@@ -162,7 +167,8 @@ cdef class Counters:
         cdef const Counter* c
         cdef Trial t
         t.similarities = <double*>reserve(memory, 8 * self.width * whole_blocks(self.width))
-        t.walk.output, t.train_output = off_list(outputs), off_list(train_outputs)
+        t.walk.output = off_list(<int16_t*>reserve(memory, 2 * WITH_MARGINS))
+        t.train_output = off_list(<int16_t*>reserve(memory, 2 * WITH_MARGINS))
         t.walk.n_items, t.index, t.fetched = 0, first_row // repeats, fetched
         t.n_responses = recalls.shape[2]
         t.responses, t.times, t.words, t.rejected = NULL, NULL, NULL, NULL

@@ -8,6 +8,12 @@
 
 from libc.stdint cimport int16_t
 
+
+cdef extern from * nogil:
+    # Cython's own hints, which keep the usual path free of jumps.
+    bint likely(bint)
+    bint unlikely(bint)
+
 cdef enum:
     MAX_ITEMS = 512
     # Loops over positions run in whole blocks, so that they vectorise without a remainder.
@@ -65,31 +71,47 @@ cdef inline Py_ssize_t next_position(const int16_t* twin, Py_ssize_t position) n
 cdef inline void walk_through(
     Walk* walk, const int16_t* responses, Py_ssize_t n_responses, Py_ssize_t max_recalls
 ) noexcept nogil:
+    # With a constant NULL the compiler drops the loop over a word's positions.
+    if likely(walk.twin == NULL):
+        follow(walk, NULL, responses, n_responses, max_recalls)
+    else:
+        follow(walk, walk.twin, responses, n_responses, max_recalls)
+
+
+cdef inline void follow(
+    Walk* walk,
+    const int16_t* twin,
+    const int16_t* responses,
+    Py_ssize_t n_responses,
+    Py_ssize_t max_recalls,
+) noexcept nogil:
     cdef int16_t* output = walk.output
-    cdef const int16_t* twin = walk.twin
-    cdef Py_ssize_t n_items = walk.n_items
-    cdef Py_ssize_t column, item, position, n_recalls = 0, n_transitions = 0
+    cdef size_t item, n_items = walk.n_items
+    cdef Py_ssize_t column, block, lane, position, n_recalls = 0, n_transitions = 0
+    cdef int16_t n_left
     cdef bint chained = False
-    for position in range(whole_blocks(n_items)):
-        output[position] = NEVER if <int16_t>position < <int16_t>n_items else OFF_LIST
+    for block in range(whole_blocks(n_items) // BLOCK):
+        n_left = n_items - block * BLOCK
+        for lane in range(BLOCK):
+            output[block * BLOCK + lane] = NEVER if <int16_t>lane < n_left else OFF_LIST
     for column in range(n_responses):
         item = responses[column] - 1
-        if <size_t>item < <size_t>n_items and output[item] == NEVER:
+        if likely(item < n_items) and likely(output[item] == NEVER):
             output[item] = n_recalls
             position = item
             while twin != NULL and output[twin[position]] == NEVER:
                 position = twin[position]
                 output[position] = n_recalls
-                item = min(item, position)
+                item = min(item, <size_t>position)
             walk.item[n_recalls] = item
             walk.column[n_recalls] = column
             walk.arrival[n_transitions] = n_recalls
             n_transitions += chained
             n_recalls += 1
             chained = True
-            if n_recalls == max_recalls:
+            if unlikely(n_recalls == max_recalls):
                 break
-        elif item == -1:
+        elif responses[column] == 0:
             break
         else:
             chained = False

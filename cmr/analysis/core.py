@@ -123,10 +123,20 @@ class Measure:
         if self.terms:
             return self.heading
         details = [_DETAILS[name] for name, value in self.options if value and name in _DETAILS]
-        for name, value in self.where:
-            values = value if isinstance(value, tuple) else [value]
-            details.append(f"{name} = {' or '.join(map(str, values))}")
+        details += [self.selection] * bool(self.where)
         return (self.heading or self.name) + (f" ({', '.join(details)})" if details else "")
+
+    @property
+    def selection(self) -> str:
+        """The lists that it counts, in words. Empty for all lists."""
+        parts = []
+        for name, value in self.where:
+            values = " or ".join(map(str, value if isinstance(value, tuple) else [value]))
+            if name == "mixed_sources" and isinstance(value, bool):
+                parts.append("mixed lists" if value else "single-source lists")
+            else:
+                parts.append(f"{values} items" if name == "list_length" else f"{name} = {values}")
+        return ", ".join(parts)
 
     @property
     def needs_times(self) -> bool:

@@ -105,14 +105,10 @@ def source_baseline(tally: CountTally, *, remote: Annotated[bool, options.flag] 
     for takers, donors in _relabeling_partners(tally):
         length = lists.list_length[donors[0]]
         rows[takers, :length] = len(kept) + np.arange(length)
-        sources = lists.source_codes[donors]
-        for item in range(length):
-            same = sources == sources[:, [item]]
-            counts = np.ones((1, lists.width), dtype=bool)
-            if trains is not None:
-                counts = trains[donors] != trains[donors, item, None]
-            kept.append((same & counts).mean(axis=0))
-            counted.append(counts.mean(axis=0))
+        same = _shares_alike(lists.source_codes[donors], length)
+        within = 0 * same if trains is None else _shares_alike(trains[donors], length)
+        kept += [*(same - within)]
+        counted += [*(1 - within)]
     tally.count(
         "source_kept",
         only=rows[:, 0] > 0,
@@ -254,6 +250,14 @@ def _relabeling_partners(tally: CountTally) -> Iterator[tuple[Array, Array]]:
         if len(takers):
             # A simulation's repeats of a mixed list add nothing to the first.
             yield takers, np.flatnonzero(same_length & lists.mixed_sources)[:: lists.repeats]
+
+
+def _shares_alike(labels: Array, length: int) -> Array:
+    """(length, width): the share of the rows of `labels` in which two positions are equal."""
+    by_position = np.ascontiguousarray(labels.T)
+    return np.array([(by_position == row).sum(axis=1) for row in by_position[:length]]) / len(
+        labels
+    )
 
 
 def _trains(lists: StudyLists) -> Array:
