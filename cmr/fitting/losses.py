@@ -8,16 +8,17 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cmr.analysis import Curve, measure
+from cmr.analysis import Curve, Measure, measure
 from cmr.data import RecallData, StudyLists
 from cmr.data.arrays import Array
 from cmr.data.study_lists import LOST_SIMILARITY
 from cmr.errors import InputError, unknown
 from cmr.fitting.likelihood import Likelihood
+from cmr.fitting.moments import moment_measures
 from cmr.fitting.objective import Objective, fittable
-from cmr.fitting.space import USUAL, Free, ParameterSpace, named
+from cmr.fitting.space import USUAL, Free, ParameterSpace, effective, named
 from cmr.fitting.squared_error import SquaredError
-from cmr.fitting.targets import MeasureLike
+from cmr.fitting.targets import MeasureLike, listed, measure_of
 from cmr.models import Model
 from cmr.models.parameters import Range
 from cmr.seeds import Seed
@@ -251,7 +252,29 @@ def join(objective: Objective, space: ParameterSpace) -> Loss:
     return loss
 
 
+def _moments(
+    model: Model,
+    data: RecallData,
+    free: Free = None,
+    bounds: Mapping[str, Any] | None = None,
+    measures: MeasureLike | Iterable[MeasureLike] | None = None,
+    **options: Any,
+) -> Loss:
+    free = named(free)
+    varied = model.replace(**{name: model.value(name) for name in free.keys() - {USUAL}})
+    asked = moment_measures(varied, data) if measures is None else listed(measures)
+    if USUAL in free:
+        fitted = {measure_of(each).name for each in asked}
+        informed = [name for name, by in model.freed_by.items() if by in fitted]
+        usual = effective(model, data.lists, [n for n in informed if not model.holds(n)])
+        free |= dict.fromkeys(n for n in usual if n not in free)
+    space = ParameterSpace(model, data, free, bounds)
+    options |= {"chi_square": True, "smooth_errors": True, "drop_uninformed": measures is None}
+    return join(SquaredError(space.model, data, measures=asked, **options), space)
+
+
 LOSSES: dict[str, Callable[..., Loss]] = {
+    "moments": _moments,
     "curves": CurveLoss,
     "chi_square": partial(CurveLoss, chi_square=True),
     "spc": CurveLoss.serial_position,
@@ -294,8 +317,10 @@ def make_loss(
             loss = loss.on(data, model)
         return loss.with_threads(options.get("threads"))
 
+    if "measures" in options:
+        options["measures"] = listed(options["measures"])
     if loss is None:
-        loss = "likelihood" if model.has_likelihood and "measures" not in options else "curves"
+        loss = _default_loss(model, options.get("measures"))
     if not isinstance(loss, str) or loss not in LOSSES:
         raise unknown("loss", loss, LOSSES)
     for option in options.keys() & _NOT_TAKEN.get(loss, ()):
@@ -305,6 +330,13 @@ def make_loss(
     made = LOSSES[loss](model, data, **options)
     made.notes[:0] = notes
     return made
+
+
+def _default_loss(model: Model, measures: list[Measure | Curve] | None) -> str:
+    if model.has_likelihood:
+        return "likelihood" if measures is None else "curves"
+    published = [each for each in measures or () if isinstance(each, Curve)]
+    return "moments" if all(np.any(each.sem > 0) for each in published) else "curves"
 
 
 def adapt(model: Model, lists: StudyLists, free: Free = None) -> tuple[Model, list[str]]:

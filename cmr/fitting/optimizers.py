@@ -1,16 +1,20 @@
 """The optimizers. Each searches the unit cube from a start, and returns its finalists."""
 
 import warnings
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from inspect import signature
-from typing import Any
+from traceback import walk_tb
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from cmr.data.arrays import Array
-from cmr.errors import unknown
+from cmr.errors import InputError, unknown
+from cmr.fitting import gauss_newton
+from cmr.fitting.gauss_newton import Linearization
 from cmr.fitting.search import Search
+from cmr.fitting.squared_error import SquaredError
 from cmr.seeds import seed_number
 
 Options = dict[str, Any]
@@ -19,9 +23,30 @@ FINALISTS = 8
 _MOST_MODELLED = 120
 
 
+class Finalists(NamedTuple):
+    points: Array
+    linear: Linearization | None = None
+    """The residuals near them, if the search has worked those out."""
+
+
+def damped_gauss_newton(
+    search: Search, start: Array, budget: int, rng: np.random.Generator, options: Options
+) -> Finalists:
+    """See `cmr.fitting.gauss_newton`."""
+    if not isinstance(search.loss.objective, SquaredError):
+        raise InputError("gauss_newton needs a squared error's residuals; use optimizer='cma'")
+    for name in options:
+        raise InputError(
+            f"gauss_newton takes no options, such as {name!r}; name the optimizer that they are "
+            "for, as in optimizer='cma'"
+        )
+    point, linear = gauss_newton.gauss_newton(search, start, budget, rng)
+    return Finalists(point[None], linear)
+
+
 def cma_es(
     search: Search, start: Array, budget: int, rng: np.random.Generator, options: Options
-) -> Array:
+) -> Finalists:
     """CMA-ES, on fresh noise in each generation so that it cannot fit any one seed's."""
     import cma
 
@@ -50,16 +75,16 @@ def cma_es(
         asked = strategy.ask()
         # Early candidates differ so much that fewer simulated lists rank them as well.
         effort = 0.4 if strategy.countevals < 0.7 * budget else 1
-        strategy.tell(asked, search(fold(asked), seed_number(rng), effort).tolist())
+        strategy.tell(asked, search.losses(fold(asked), seed_number(rng), effort).tolist())
         means.append(fold(strategy.mean))
     # Noise keeps the mean wandering around the minimum, so its recent averages lie closer.
     averages = [np.mean(means[-last:], axis=0) for last in (1, 2, 4, 8, 12, 16, 24)]
-    return np.array([*averages, fold(strategy.result.xbest)])
+    return Finalists(np.array([*averages, fold(strategy.result.xbest)]))
 
 
 def gaussian_process(
     search: Search, start: Array, budget: int, rng: np.random.Generator, options: Options
-) -> Array:
+) -> Finalists:
     """Rounds of `skopt.gp_minimize` on the log loss, each in a smaller box around the best yet.
 
     One long run would spend nearly all its time fitting the Gaussian process.
@@ -76,14 +101,14 @@ def gaussian_process(
         low, high = np.maximum(centre - reach, 0), np.minimum(centre + reach, 1)
         filling = qmc.LatinHypercube(len(start), rng=rng).random(budget // rounds - guided - 1)
         points = np.vstack([centre, low + filling * (high - low)])
-        losses = _log(search(points))
+        losses = _log(search.losses(points))
         best = np.argsort(losses)[:_MOST_MODELLED]
         settings = {"acq_func": "LCB", "kappa": 0.5, "n_restarts_optimizer": 1, "n_points": 200}
         with warnings.catch_warnings():
             # About repeated points and length scales at their bounds, neither of which matters.
             warnings.filterwarnings("ignore", module="skopt|sklearn")
             found = gp_minimize(
-                lambda point: _log(search(np.array([point]))[0]),
+                lambda point: _log(search.losses(np.array([point]))[0]),
                 list(zip(low.tolist(), high.tolist(), strict=True)),
                 base_estimator=_surrogate((points[best] - low) / (high - low), losses[best]),
                 x0=points[best].tolist(),
@@ -95,7 +120,7 @@ def gaussian_process(
             )
         finalists = np.array(found.x_iters)[np.argsort(found.func_vals)[:FINALISTS]]
         centre, reach = finalists[0], reach * 0.15 ** (1 / rounds)
-    return finalists
+    return Finalists(finalists)
 
 
 def _surrogate(points: Array, values: Array) -> Any:
@@ -121,29 +146,50 @@ def _log(losses: Any) -> Any:
 
 def differential_evolution(
     search: Search, start: Array, budget: int, rng: np.random.Generator, options: Options
-) -> Array:
+) -> Finalists:
     """SciPy's differential evolution, with each generation evaluated as one batch."""
     from scipy import optimize
 
-    ours = "func bounds args vectorized updating polish rng seed workers x0"
+    ours = "func bounds args vectorized updating rng seed workers x0 callback"
     _check(options, signature(optimize.differential_evolution).parameters, ours)
-    population = max(5, options.get("popsize", 10) * len(start))
-    settings = {
-        "popsize": 10,
-        "maxiter": max(1, budget // population - 1),
-        "tol": 1e-4,
-        "x0": start,
-    }
+    spent, sizes = search.evaluations, []
+
+    def losses(columns: Array) -> Array:
+        sizes.append(columns.shape[1])
+        return search.losses(columns.T)
+
+    def is_over(intermediate_result: Any) -> bool:
+        # The population's size depends on `init`, so count instead of predicting it.
+        return search.evaluations - spent + sizes[0] > budget
+
+    # SciPy's `tol` is relative to the mean loss, which says nothing of a likelihood's precision.
+    tolerance = {"tol": 1e-4} if search.loss.objective.is_noisy else {"tol": 0, "atol": 0.01}
+    settings = {"popsize": 10, "maxiter": budget, "polish": False, **tolerance}
     found = optimize.differential_evolution(
-        lambda columns: search(columns.T),
+        losses,
         [(0, 1)] * len(start),
+        x0=start,
         vectorized=True,
         updating="deferred",
-        polish=False,
+        callback=is_over,
         rng=rng,
         **settings | options,
     )
-    return found.population[np.argsort(found.population_energies)[:FINALISTS]]
+    return Finalists(found.population[np.argsort(found.population_energies)[:FINALISTS]])
+
+
+@contextmanager
+def blaming(options: Options) -> Iterator[None]:
+    """Turn a package's own complaint about the user's options into ours."""
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        frames = [frame.f_globals["__name__"] for frame, _ in walk_tb(error.__traceback__)]
+        if not options or Search.__module__ in frames:  # the loss failed, not the optimizer
+            raise
+        raise InputError(f"the optimizer cannot use options={options!r}: {error}") from None
 
 
 def _check(options: Options, known: Iterable[str], ours: str) -> None:
@@ -153,18 +199,17 @@ def _check(options: Options, known: Iterable[str], ours: str) -> None:
         raise unknown("optimizer option", name, allowed)
 
 
-@dataclass(frozen=True)
-class Optimizer:
-    run: Callable[..., Array]
-    noisy_budget: int
-    exact_budget: int
-    """Default evaluations for a loss that simulates, and for one that does not."""
+class Optimizer(NamedTuple):
+    run: Callable[..., Finalists]
+    budget: Callable[[int, bool], int]
+    """Default evaluations, given the number of free parameters and whether the loss simulates."""
     exact_searches: int = 1
     """Default searches of a likelihood, which has local optima and is cheap."""
 
 
 OPTIMIZERS = {
-    "cma": Optimizer(cma_es, 2000, 6000, exact_searches=3),
-    "gp": Optimizer(gaussian_process, 2400, 2400),
-    "de": Optimizer(differential_evolution, 6000, 60_000),
+    "gauss_newton": Optimizer(damped_gauss_newton, lambda n_free, _: 100 * (n_free + 3)),
+    "cma": Optimizer(cma_es, lambda _, is_noisy: 2000 if is_noisy else 6000, exact_searches=3),
+    "gp": Optimizer(gaussian_process, lambda *_: 2400),
+    "de": Optimizer(differential_evolution, lambda _, is_noisy: 6000 if is_noisy else 60_000),
 }

@@ -4,24 +4,30 @@ import math
 import warnings
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
-from typing import Any
+from itertools import compress
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from cmr.analysis import Measure
 from cmr.data import RecallData, StudyLists
+from cmr.data.arrays import Array
 from cmr.errors import InputError
 from cmr.fitting import records
+from cmr.fitting.estimate import RESCORE_EFFORT
 from cmr.fitting.likelihood import Likelihood
 from cmr.fitting.losses import Loss, join
 from cmr.fitting.objective import Objective
-from cmr.fitting.space import ParameterSpace, effective
+from cmr.fitting.space import ParameterSpace, bound_reached, effective
 from cmr.fitting.squared_error import SquaredError
+from cmr.fitting.uncertainty import Uncertainty
 from cmr.models import MODELS, Model
 from cmr.models.model import FittedUnder
 from cmr.models.parameters import Range, Value
 from cmr.seeds import Seed
 
-RESCORE_EFFORT = 16
-"""A reported loss simulates this many times the search's lists, so that noise adds little to it."""
+if TYPE_CHECKING:
+    import pandas as pd
 
 _KIND = "cmr fit"
 
@@ -37,6 +43,8 @@ class FitResult:
         similarities, until `model.transfer()` is called.
     loss : float
         On the fitted data, with noise that the search never saw.
+    loss_error : float or None
+        Its standard error from that noise: 0 for a likelihood, and None in a fit of cmr 0.1.
     bounds : dict
         Each free parameter's search range.
     criterion : dict
@@ -67,12 +75,16 @@ class FitResult:
     software: dict[str, str]
     seconds: float = field(compare=False)
     context: dict[str, Any] = field(default_factory=dict)
+    loss_error: float | None = None
+    uncertainty: Uncertainty | None = None
     functions: list[Measure] = field(default_factory=list, compare=False)
     """The measures that wrap a user's function. A file holds only their names."""
 
     def __repr__(self) -> str:
-        values = ", ".join(f"{name}={self.parameters[name]:.4g}" for name in self.free)
-        return f"<FitResult: {type(self.model).__name__}, loss {self.loss:.5g}, {values}>"
+        width = max(map(len, self.free))
+        loss = plus_minus(self.loss, self.loss_error or 0, digits=5)
+        rows = [f"  {name:{width}}  {self.describe(name)}" for name in self.free]
+        return "\n".join([f"<FitResult: {type(self.model).__name__}, loss {loss}>", *rows])
 
     @property
     def parameters(self) -> dict[str, Value]:
@@ -86,6 +98,94 @@ class FitResult:
     @property
     def evaluations(self) -> int:
         return self.history[-1][0]
+
+    @property
+    def covariance(self) -> Array:
+        """(free, free): the covariance of the estimates, in the order of `free`."""
+        return self._errors.natural_covariance(*self._estimates)
+
+    @property
+    def standard_errors(self) -> dict[str, float]:
+        """Each free parameter's standard error. On a bound, prefer `intervals`."""
+        return dict(zip(self.free, np.sqrt(self.covariance.diagonal()).tolist(), strict=True))
+
+    @property
+    def open(self) -> list[str]:
+        """The parameters that the data leave open: a 90% interval spans half their range."""
+        return list(compress(self.free, self._errors.is_open(*self._estimates)))
+
+    def intervals(self, level: float = 0.9) -> dict[str, Range]:
+        """Confidence intervals of the free parameters.
+
+        Parameters
+        ----------
+        level : float
+
+        Returns
+        -------
+        dict
+            From each name to (low, high). An interval stops at the search range, so that of an
+            estimate on a bound is one-sided.
+        """
+        ends = self._errors.intervals(*self._estimates, level).tolist()
+        return {name: (low, high) for name, (low, high) in zip(self.free, ends, strict=True)}
+
+    def describe(self, name: str) -> str:
+        """One free parameter's estimate as text, with no more digits than the data support.
+
+        Parameters
+        ----------
+        name : str
+
+        Returns
+        -------
+        str
+            Such as "0.752 ± 0.091", "open (0 to 0.6)" or "upper bound (860 to 1000)".
+        """
+        value = float(self.model.value(name))
+        if self.uncertainty is None:
+            return f"{value:.3g}"
+        bound = bound_reached(value, self.bounds[name])
+        if name not in self.open and not bound:
+            return plus_minus(value, self.standard_errors[name])
+        low, high = (f"{float(f'{end:.2g}'):g}" for end in self.intervals()[name])
+        return f"{'open' if name in self.open else f'{bound} bound'} ({low} to {high})"
+
+    def to_frame(self, level: float = 0.9) -> "pd.DataFrame":
+        """A table with a row per free parameter.
+
+        Parameters
+        ----------
+        level : float
+            The confidence of the intervals.
+
+        Returns
+        -------
+        DataFrame
+            The columns are parameter, estimate, se, low, high, open and bound.
+        """
+        import pandas as pd
+
+        errors, intervals, left_open = self.standard_errors, self.intervals(level), self.open
+        rows = [
+            (n, x, errors[n], *intervals[n], n in left_open, bound_reached(x, self.bounds[n]))
+            for n, x in zip(self.free, self._estimates[0], strict=True)
+        ]
+        columns = ["parameter", "estimate", "se", "low", "high", "open", "bound"]
+        return pd.DataFrame(rows, columns=columns)
+
+    @property
+    def _estimates(self) -> tuple[Array, list[Range]]:
+        return np.array([self.model.value(name) for name in self.free]), [*self.bounds.values()]
+
+    @property
+    def _errors(self) -> Uncertainty:
+        if self.uncertainty is None:
+            raise InputError(
+                f"this fit was made by cmr {self.software['cmr']}, which gave no standard errors; "
+                "fit the data again"
+            )
+        return self.uncertainty
 
     @property
     def is_likelihood(self) -> bool:
@@ -166,7 +266,18 @@ class FitResult:
     def to_dict(self) -> dict[str, Any]:
         """Plain values for JSON."""
         rest = {name: getattr(self, name) for name in _PLAIN_FIELDS}
-        return model_record(self.model) | rest | {"history": self.history}
+        errors: dict[str, Any] = {"uncertainty": None}
+        if self.uncertainty is not None:
+            # All but the last are for readers of the file: they follow from it.
+            errors = {
+                "standard_errors": self.standard_errors,
+                "intervals": {name: list(ends) for name, ends in self.intervals().items()},
+                "open": self.open,
+                "covariance": self.covariance.tolist(),
+                "uncertainty": asdict(self.uncertainty),
+            }
+        last = {"loss_error": self.loss_error, "history": self.history}
+        return model_record(self.model) | errors | rest | last
 
     @classmethod
     def from_dict(cls, record: Mapping[str, Any]) -> "FitResult":
@@ -180,6 +291,8 @@ class FitResult:
         return cls(
             model=model.transfer(conditions),
             history=[(count, best, median) for count, best, median in record["history"]],
+            loss_error=record.get("loss_error"),
+            uncertainty=Uncertainty(**record["uncertainty"]) if record.get("uncertainty") else None,
             **plain,
         )
 
@@ -209,6 +322,14 @@ _PLAIN_FIELDS = (
     "seconds",
     "criterion",
 )
+
+
+def plus_minus(value: float, error: float, digits: int = 3) -> str:
+    """A value and its error, both to the error's second digit; or else `digits` of the value."""
+    if not error > 0:
+        return f"{value:.{digits}g}"
+    places = max(0, 1 - math.floor(math.log10(error)))
+    return f"{value:.{places}f} ± {error:.{places}f}"
 
 
 def model_record(model: Model) -> dict[str, Any]:

@@ -14,11 +14,15 @@ from cmr.data.arrays import Array
 from cmr.errors import InputError, unknown, whole_number
 from cmr.fitting import records
 from cmr.fitting.checkpoint import Checkpoint
+from cmr.fitting.estimate import estimate
 from cmr.fitting.losses import Loss, make_loss
-from cmr.fitting.optimizers import OPTIMIZERS
-from cmr.fitting.result import RESCORE_EFFORT, FitResult, model_record
+from cmr.fitting.objective import Objective
+from cmr.fitting.optimizers import OPTIMIZERS, blaming
+from cmr.fitting.result import FitResult, model_record
 from cmr.fitting.search import Search
 from cmr.fitting.space import Free, ParameterSpace
+from cmr.fitting.squared_error import SquaredError
+from cmr.fitting.stability import MAX_OSCILLATION, StableRegion
 from cmr.fitting.targets import MeasureLike
 from cmr.fitting.user_code import user_code
 from cmr.models import Model
@@ -30,7 +34,7 @@ Start = Literal["middle", "random"] | Model | Mapping[str, float] | ArrayLike
 def fit(
     model: Model,
     data: RecallData | StudyLists,
-    optimizer: str = "cma",
+    optimizer: str | None = None,
     seed: Seed = 0,
     *,
     loss: str | Loss | None = None,
@@ -43,42 +47,60 @@ def fit(
     budget: int | None = None,
     best_of: int | None = None,
     options: Mapping[str, Any] | None = None,
+    max_oscillation: float | None = MAX_OSCILLATION,
     threads: int | None = None,
     progress: bool | None = None,
     checkpoint: records.PathLike | None = None,
 ) -> FitResult:
-    """Fit a model's free parameters to data.
+    """Fit a model's free parameters to data, with their standard errors.
 
     Parameters and measures that the data cannot inform are left out; `result.notes` says which.
 
     Parameters
     ----------
-    model : CMR or LuceCMR
+    model : Model
         Gives the values of the parameters that are not free.
-    data : RecallData
-    optimizer : {"cma", "gp", "de"}
-        CMA-ES, `skopt.gp_minimize`, or SciPy's differential evolution.
+    data : RecallData or StudyLists
+        Lists alone serve when `measures` are published curves.
+    optimizer : {"gauss_newton", "cma", "gp", "de"}, optional
+        Damped Gauss-Newton steps (`CMR`'s default), CMA-ES (`LuceCMR`'s), `skopt.gp_minimize`, or
+        SciPy's differential evolution.
     seed : int, SeedSequence or Generator
         Gives the same fit on any number of threads.
     loss : str or Loss, optional
-        "curves" (`CMR`'s default), "likelihood" (`LuceCMR`'s), "chi_square", "spc" or
-        "category_spc"; or a ready loss, which is then applied to `model` and `data`.
-    free, bounds, measures, weights, repeats, threads
-        As in `CurveLoss`.
+        "moments" (`CMR`'s default), "likelihood" (`LuceCMR`'s), "curves", "chi_square",
+        "polyn2009", "spc" or "category_spc"; or a ready loss, to apply to `model` and `data`.
+    free : names, or a mapping from names to (low, high), optional
+        By default the model's usual ones, for which the name "default" also stands.
+    bounds : mapping, optional
+        Other search ranges for some of the free parameters.
+    measures : sequence, optional
+        What a squared error fits: names, labels, functions or published curves.
+    weights : mapping, optional
+        A factor on the squared errors of a measure, by its label or name.
+    repeats : int or "auto", optional
+        Simulations of each list in one evaluation. By default, enough for 1,000 lists.
     start : "middle", "random", a model, a mapping or (free,) values
         Where the search starts. Parameters that a mapping leaves out start in the middle.
     budget : int, optional
-        The most evaluations of the loss in one search, though "cma" always runs one generation
-        and "de" two.
+        The most evaluations of the loss in one search, though each runs at least one round.
     best_of : int, optional
         Searches to run, all but the first from random points. The best is kept. By default 3 for
         a likelihood under "cma", and otherwise 1.
     options : mapping, optional
         Passed on to the optimizer's own package.
+    max_oscillation : float or None
+        The search keeps `Model.oscillation`, for the longest list, at or under this.
+    threads : int, optional
+        By default every core.
     progress : bool, optional
         Show a progress bar. By default only in a terminal or a notebook.
     checkpoint : path, optional
         A file to save progress to. The same call resumes from it, with the same result.
+
+    Returns
+    -------
+    FitResult
 
     Examples
     --------
@@ -93,9 +115,6 @@ def fit(
     from threadpoolctl import threadpool_limits
 
     began = time.perf_counter()
-    if not isinstance(optimizer, str) or optimizer not in OPTIMIZERS:
-        raise unknown("optimizer", optimizer, OPTIMIZERS)
-    chosen = OPTIMIZERS[optimizer]
     loss = make_loss(
         model,
         data,
@@ -108,12 +127,18 @@ def fit(
         threads=threads,
     )
     space, objective, data = loss.space, loss.objective, loss.data
+    if optimizer is None:
+        optimizer = _default_optimizer(objective)
+    if not isinstance(optimizer, str) or optimizer not in OPTIMIZERS:
+        raise unknown("optimizer", optimizer, OPTIMIZERS)
+    chosen = OPTIMIZERS[optimizer]
+    region = StableRegion(space, data.lists.width, max_oscillation)
     # A separate stream, so that starting from the recorded point repeats the search.
     seed = seed_number(seed)
     start_rng, rng = np.random.default_rng(seed).spawn(2)
     first = _starting_values(space, start, start_rng)
     if budget is None:
-        budget = chosen.noisy_budget if objective.is_noisy else chosen.exact_budget
+        budget = chosen.budget(len(space), objective.is_noisy)
     if best_of is None:
         best_of = 1 if objective.is_noisy else chosen.exact_searches
     options = _plain_options(options)
@@ -124,6 +149,7 @@ def fit(
         "budget": whole_number("budget", budget, 4),
         "best_of": whole_number("best_of", best_of, 1),
         "options": options,
+        "max_oscillation": None if max_oscillation in (None, np.inf) else max_oscillation,
     }
     source, criterion = {"fingerprint": data.fingerprint(), "lists": len(data)}, objective.to_dict()
     job = {
@@ -139,43 +165,42 @@ def fit(
 
     if checkpoint is not None:
         job |= user_code(loss, lambda: [loss(loss.x)])
-    saved = Checkpoint(checkpoint, job | settings)
-    search = Search(loss, saved, report)
     # The optimizers' matrices are tiny: BLAS threads would only spin on the kernels' cores.
     with (
-        saved,
+        Checkpoint(checkpoint, job | settings) as saved,
         progress_bar(progress, total=budget * best_of, desc="Fitting", unit="") as bar,
         threadpool_limits(1),
     ):
-        point = space.to_unit(first)
-        finalists: list[Array] = []
+        search = Search(loss, region, saved, report)
+        point, searches = space.to_unit(first), []
         for _ in range(best_of):
-            finalists.extend(chosen.run(search, point, budget, rng, options))
+            with blaming(options):
+                searches.append(chosen.run(search, point, budget, rng, options))
             point = rng.random(len(point))
-        if search.is_flat:
-            raise InputError(
-                "every candidate had the same loss, so nothing can be fitted; check that the "
-                "free parameters affect the measures, and that recall_period is in ms"
-            )
-        scores = search.rescore(np.array(finalists), seed_number(rng), RESCORE_EFFORT / 2)
-        best = finalists[scores.argmin()]
-        # The winner of a noisy contest is also its luckiest entrant, so score it once more.
-        value = search.rescore(best[None], seed_number(rng), RESCORE_EFFORT)[0]
+        history = list(search.history)
+        found = estimate(search, searches, budget, rng)
 
-    fitted = space.model_at(space.from_unit(best))
     return FitResult(
-        model=fitted.fitted_to(data.lists),
-        loss=float(value),
+        model=space.model_at(space.from_unit(found.point)).fitted_to(data.lists),
+        loss=found.loss,
+        loss_error=found.loss_error,
+        uncertainty=found.uncertainty,
         bounds=space.ranges,
         criterion=criterion,
         search=settings,
         data=source,
-        history=search.history,
-        notes=[*loss.notes, *_oscillation_note(fitted, data)],
+        history=history,
+        notes=[*loss.notes, *found.notes],
         software=records.software(),
         seconds=time.perf_counter() - began,
         functions=[each for each in objective.measures if each.function],
     )
+
+
+def _default_optimizer(objective: Objective) -> str:
+    if not isinstance(objective, SquaredError):
+        return "cma"
+    return "cma" if objective.model.has_likelihood and not objective.chi_square else "gauss_newton"
 
 
 def _plain_options(options: Any) -> dict[str, Any]:
@@ -209,15 +234,3 @@ def _starting_values(space: ParameterSpace, start: Start, rng: np.random.Generat
         if not bounds[0] <= value <= bounds[1]:
             raise InputError(f"{name} starts at {value}, outside its bounds {bounds}; move either")
     return values
-
-
-def _oscillation_note(model: Model, data: RecallData) -> list[str]:
-    index = model.oscillation(data.lists.width)
-    if not index:
-        return []
-    verdict = (
-        "above 2, so total activity oscillates from step to step and the fit depends strongly on dt"
-        if index > 2
-        else "below the 2 at which total activity oscillates from step to step"
-    )
-    return [f"The oscillation index, dt/τ·(κ + λ(n − 1)), is {index:.2f}: {verdict}."]

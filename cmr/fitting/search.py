@@ -1,5 +1,6 @@
 """A loss as optimizers see it: over the unit cube, with every evaluation recorded."""
 
+from base64 import b64decode, b64encode
 from collections.abc import Callable
 
 import numpy as np
@@ -7,20 +8,30 @@ import numpy as np
 from cmr.data.arrays import Array
 from cmr.errors import InputError
 from cmr.fitting.checkpoint import Checkpoint
-from cmr.fitting.losses import Loss
+from cmr.fitting.losses import CurveLoss, Loss
+from cmr.fitting.stability import StableRegion
+
+_PENALTY = 30
+"""An unstable point scores as the stable one that stands in for it, times 1 + this × distance²."""
 
 
 class Search:
     """Evaluates batches of points for one fit.
 
-    Optimizers are deterministic, so a fit resumes by running again from its start and reading
-    the losses that its checkpoint already holds.
+    `seed` picks other noise than the loss's own, and `effort` scales its simulations. Optimizers
+    are deterministic, so a fit resumes by running again from its start and reading the values that
+    its checkpoint already holds.
     """
 
     def __init__(
-        self, loss: Loss, checkpoint: Checkpoint, report: Callable[[int, float], None]
+        self,
+        loss: Loss,
+        region: StableRegion,
+        checkpoint: Checkpoint,
+        report: Callable[[int, float], None],
     ) -> None:
         self.loss = loss
+        self.region = region
         self.evaluations = 0
         self.is_flat = True
         self.history: list[tuple[int, float, float]] = []
@@ -28,27 +39,45 @@ class Search:
         self._calls = 0
         self._report = report
 
-    def __call__(self, points: Array, seed: int | None = None, effort: float = 1) -> Array:
-        """The loss at each of (points, free), on the loss's own noise or on that of `seed`."""
-        losses = self.rescore(points, seed, effort)
-        self.evaluations += len(points)
-        self.is_flat &= bool(losses.min() == losses.max())
-        self.history.append((self.evaluations, float(losses.min()), float(np.median(losses))))
-        self._report(len(points), float(losses.min()))
+    def losses(self, points: Array, seed: int | None = None, effort: float = 1) -> Array:
+        """The loss at each of (points, free), as a step of the search."""
+        stable = self.region.pull_in(points)
+        losses = self.rescore(stable, seed, effort)
+        losses = losses * (1 + _PENALTY * np.square(np.clip(points, 0, 1) - stable).sum(axis=1))
+        self._record(losses)
         return losses
 
+    def residuals(self, points: Array, seed: int, effort: float) -> Array:
+        """(points, cells) at stable points of a squared error, as a step of the search."""
+        residuals = self._evaluate(CurveLoss.residuals, points, seed, effort)
+        self._record(np.square(residuals).sum(axis=1))
+        return residuals
+
     def rescore(self, points: Array, seed: int | None, effort: float) -> Array:
-        """The same, but not as a step of the search."""
+        """The loss at stable points, but not as a step of the search."""
+        return self._evaluate(type(self.loss).batch, points, seed, effort)[:, 0]
+
+    def _record(self, losses: Array) -> None:
+        self.evaluations += len(losses)
+        self.is_flat &= bool(losses.min() == losses.max())
+        self.history.append((self.evaluations, float(losses.min()), float(np.median(losses))))
+        self._report(len(losses), float(losses.min()))
+
+    def _evaluate(
+        self, method: Callable[..., Array], points: Array, seed: int | None, effort: float
+    ) -> Array:
         key, checksum = str(self._calls), float(points.sum())
         self._calls += 1
-        if key not in self._checkpoint.done:
-            loss = self.loss if seed is None else self.loss.resampled(seed, effort)
-            losses = loss.batch(loss.space.from_unit(points))
-            self._checkpoint.add(key, (checksum, losses.tolist()))
-        expected, losses = self._checkpoint.done[key]
-        if abs(checksum - expected) > 1e-6:
-            raise InputError(
-                f"the search has left the path that {self._checkpoint.path} recorded, as it can "
-                "after a library is upgraded; delete that file to start again"
-            )
-        return np.array(losses)
+        if key in self._checkpoint.done:
+            expected, text = self._checkpoint.done[key]
+            if abs(checksum - expected) > 1e-6:
+                raise InputError(
+                    f"the search has left the path that {self._checkpoint.path} recorded, as it "
+                    "can after a library is upgraded; delete that file to start again"
+                )
+            return np.frombuffer(b64decode(text), "<f8").reshape(len(points), -1)
+        loss = self.loss if seed is None else self.loss.resampled(seed, effort)
+        values = method(loss, loss.space.from_unit(points)).astype("<f8")
+        if self._checkpoint.path is not None:
+            self._checkpoint.add(key, (checksum, b64encode(values.tobytes()).decode()))
+        return values.reshape(len(points), -1)

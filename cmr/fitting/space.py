@@ -76,9 +76,8 @@ class ParameterSpace:
         ]
         self._vector = self.model.vector
         self._columns = [list(self.model.parameters).index(name) for name in self.names]
-        self._low, self._high = np.transpose(self.bounds)
         self._lowest, self._highest = np.transpose([each.valid for each in declared])
-        self._warp = np.array([each.warp for each in declared])
+        self.warps = [each.warp for each in declared]
         self.model_at(self.from_unit(np.full(len(self), 0.5))).check_lists(lists)
 
     def __len__(self) -> int:
@@ -111,12 +110,11 @@ class ParameterSpace:
 
     def from_unit(self, points: ArrayLike) -> Array:
         """The values at points (..., free) of the unit cube, in which optimizers search."""
-        shares = np.clip(points, 0, 1) ** self._warp
-        return np.minimum(self._low + shares * (self._high - self._low), self._high)
+        return from_unit(points, self.bounds, self.warps)
 
     def to_unit(self, xs: ArrayLike) -> Array:
         """The inverse of `from_unit`, for values (..., free) within the bounds."""
-        return ((np.asarray(xs) - self._low) / (self._high - self._low)) ** (1 / self._warp)
+        return to_unit(xs, self.bounds, self.warps)
 
     def _checked(self, xs: ArrayLike, ndim: int) -> Array:
         values = arrays.numbers("x", arrays.copied("x", xs))
@@ -126,6 +124,16 @@ class ParameterSpace:
                 f"{len(self)} in loss.names, or loss.batch(xs) one such row per candidate"
             )
         return values
+
+
+def from_unit(points: ArrayLike, bounds: list[Range], warps: list[int]) -> Array:
+    low, high = np.transpose(bounds)
+    return np.minimum(low + np.clip(points, 0, 1) ** warps * (high - low), high)
+
+
+def to_unit(xs: ArrayLike, bounds: list[Range], warps: list[int]) -> Array:
+    low, high = np.transpose(bounds)
+    return ((np.asarray(xs) - low) / (high - low)) ** (1 / np.array(warps))
 
 
 def named(free: Free) -> dict[str, Any]:

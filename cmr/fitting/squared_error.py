@@ -3,6 +3,7 @@
 import copy
 import math
 from collections.abc import Iterable, Mapping
+from functools import cached_property
 from itertools import compress
 from typing import Any, Self
 
@@ -15,6 +16,7 @@ from cmr.data.arrays import Array
 from cmr.errors import InputError
 from cmr.fitting import targets
 from cmr.fitting.objective import Objective
+from cmr.fitting.sampling import Sampling, sampling_units
 from cmr.fitting.targets import MeasureLike
 from cmr.limits import MAX_MAGNITUDE, MAX_SIMULATED_ITEMS
 from cmr.models import Model
@@ -51,6 +53,9 @@ class SquaredError(Objective):
     chi_square : bool
         Divide each error by its observed standard error, and sum. Otherwise the errors are
         averaged, with times and counts divided by their largest observed value.
+    smooth_errors : bool
+        For χ², draw each standard error toward the others of its measure, which keeps a cell that
+        is steady by chance from deciding the fit. With under eight subjects they are between lists.
     drop_uninformed : bool
         Leave out, with a note, given measures that the data cannot inform, instead of refusing.
 
@@ -75,6 +80,7 @@ class SquaredError(Objective):
         measures: MeasureLike | Iterable[MeasureLike] | None = None,
         weights: Mapping[str, float] | None = None,
         chi_square: bool = False,
+        smooth_errors: bool = False,
         drop_uninformed: bool = False,
     ) -> None:
         super().__init__(model, data, threads)
@@ -84,13 +90,16 @@ class SquaredError(Objective):
         self.repeats = check_size(lists, enough if self._auto else repeats)
         self.seed = seed_number(seed)
         self._key = seed_key(self.seed)
-        self.chi_square = bool(chi_square)
+        self.chi_square, self.smooth_errors = bool(chi_square), bool(smooth_errors)
 
         asked = targets.listed(DEFAULT_MEASURES if measures is None else measures)
         self._weights = {} if weights is None else weights
         targets.check_weights(self._weights, asked, lists)
+        scaling: targets.Scaling = targets.mean_square_scale
+        if self.chi_square:
+            scaling = targets.smoothed_errors if self.smooth_errors else targets.observed_errors
         self.targets, self.notes = targets.find_targets(
-            asked, self.data, self._weights, self.chi_square, drop_uninformed or measures is None
+            asked, self.data, self._weights, scaling, drop_uninformed or measures is None
         )
         self.observed: list[Curve] = [target.observed for target in self.targets]
         self.tally = join([target.tally for target in self.targets])
@@ -103,10 +112,7 @@ class SquaredError(Objective):
         cells = np.concatenate([np.ravel(curve.mean) for curve in self.observed])
         self._defined = np.flatnonzero(~np.isnan(cells))
         self.target: Array = cells[self._defined]
-        factors = [
-            math.sqrt(target.weight) / targets.error_scale(target.observed, self.chi_square)
-            for target in self.targets
-        ]
+        factors = [math.sqrt(target.weight) / target.scale for target in self.targets]
         self._factor = np.concatenate(factors)[self._defined]
         if not self.chi_square:
             self._factor /= math.sqrt(len(self.target))
@@ -122,6 +128,29 @@ class SquaredError(Objective):
             for x in ([()] if curve.x is None else zip(curve.x))
         ]
         return [names[cell] for cell in self._defined]
+
+    @cached_property
+    def sampling(self) -> Sampling | None:
+        """The sampling error of the residuals, or None if a given curve has no standard errors.
+
+        :meta private:
+        """
+        units, between = sampling_units(self.data.lists)
+        freedom = int(units.max()) or None
+        shared, own = [], []
+        for target in self.targets:
+            # Counted curves share their units. Each cell of a given one is a unit of its own.
+            if not target.is_given:
+                shared.append(target.tally.influence(self.data, units))
+                own.append(np.zeros(len(target.scale)))
+            elif (errors := targets.observed_errors(target.observed, None, self.data)) is not None:
+                shared.append(np.zeros((units.max() + 1, len(errors))))
+                own.append(errors)
+                between, freedom = "cells", None
+            else:
+                return None
+        influence = np.vstack([np.hstack(shared), np.diag(np.concatenate(own))])[:, self._defined]
+        return Sampling(influence[influence.any(axis=1)] * self._factor, between, freedom)
 
     def evaluate(self, candidates: Array) -> Array:
         return np.square(self.residuals(candidates)).sum(axis=1)
@@ -167,6 +196,7 @@ class SquaredError(Objective):
             "measures": [each.to_dict() for each in asked],
             "weights": {name: float(weight) for name, weight in self._weights.items()},
             "chi_square": self.chi_square,
+            "smooth_errors": self.smooth_errors,
             "observed": [curve.to_dict() for curve in self.observed],
             "given": given,
             "given_for": self.data.fingerprint() if any(given) else None,
@@ -214,6 +244,7 @@ class SquaredError(Objective):
             measures=measures,
             weights={name: w for name, w in record["weights"].items() if name in known},
             chi_square=record["chi_square"],
+            smooth_errors=record.get("smooth_errors", False),
             drop_uninformed=True,
         )
 

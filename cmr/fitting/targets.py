@@ -12,6 +12,7 @@ from cmr.data import RecallData, StudyLists
 from cmr.data.arrays import Array
 from cmr.errors import InputError, unknown
 from cmr.fitting.objective import require_recalls
+from cmr.fitting.sampling import sampling_units
 from cmr.limits import MAX_MAGNITUDE
 
 MeasureLike = str | Measure | Curve | Callable[..., Any]
@@ -19,6 +20,8 @@ MeasureLike = str | Measure | Curve | Callable[..., Any]
 
 ERROR_FLOOR = 0.25
 """No standard error counts as smaller than this share of its measure's median one."""
+
+PRIOR_UNITS = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,10 +34,16 @@ class Target:
     asked: Measure | Curve
     """What it came from: a given curve, or a measure that may have one target per list length."""
     weight: float
+    scale: Array
+    """What each cell's error is divided by."""
 
     @property
     def is_given(self) -> bool:
         return isinstance(self.asked, Curve)
+
+
+Scaling = Callable[[Curve, Tally | None, RecallData], Array | None]
+"""Gives `Target.scale` for a curve and the tally that counted it, or None if it has no errors."""
 
 
 def listed(measures: MeasureLike | Iterable[MeasureLike]) -> list[Measure | Curve]:
@@ -73,7 +82,7 @@ def find_targets(
     measures: list[Measure | Curve],
     data: RecallData,
     weights: Mapping[str, float],
-    chi_square: bool,
+    scaling: Scaling,
     drop_uninformed: bool,
 ) -> tuple[list[Target], list[str]]:
     """The targets, and a note on each measure that was left out."""
@@ -82,23 +91,15 @@ def find_targets(
         if not isinstance(asked, Curve):
             require_recalls(data)
         parts = by_length(asked, data.lists)
-        reasons = [
-            None if isinstance(asked, Curve) else _why_not(p, data, chi_square) for p in parts
-        ]
-        if all(reasons):
-            if not drop_uninformed:
-                raise InputError(f"{measure_of(asked).label} cannot be fitted: {reasons[0]}")
-            notes.append(f"Left out {measure_of(asked).label}: {reasons[0]}.")
-            continue
-        for each, reason in zip(parts, reasons, strict=True):
-            if reason:
-                notes.append(f"Left out {each.label}: {reason}.")
-                continue
-            tally = each.prepare(data.lists)
-            observed = _given(asked, tally, data) if isinstance(asked, Curve) else tally.curve(data)
-            names = (each.label, measure_of(asked).label, each.name)
-            weight = next((weights[name] for name in names if name in weights), 1)
-            targets.append(Target(observed, tally, asked, float(weight)))
+        found = {each: _target(each, asked, data, weights, scaling) for each in parts}
+        reasons = {each.label: why for each, why in found.items() if isinstance(why, str)}
+        if len(reasons) == len(parts):
+            label, why = measure_of(asked).label, next(iter(reasons.values()))
+            if not drop_uninformed or isinstance(asked, Curve):
+                raise InputError(f"{label} cannot be fitted: {why}")
+            reasons = {label: why}
+        notes += [f"Left out {label}: {why}." for label, why in reasons.items()]
+        targets += [each for each in found.values() if isinstance(each, Target)]
     _check(targets, notes)
     return targets, notes
 
@@ -119,11 +120,24 @@ def weight_names(measures: list[Measure | Curve], lists: StudyLists) -> set[str]
     return {name for each in every for name in (each.label, each.name)}
 
 
-def _why_not(each: Measure, data: RecallData, chi_square: bool) -> str | None:
-    reason = each.why_not(data)
-    if not reason and chi_square and not np.any(each(data).sem > 0):
+def _target(
+    each: Measure,
+    asked: Measure | Curve,
+    data: RecallData,
+    weights: Mapping[str, float],
+    scaling: Scaling,
+) -> Target | str:
+    """The target, or why there is none."""
+    if not isinstance(asked, Curve) and (reason := each.why_not(data)):
+        return reason
+    tally = each.prepare(data.lists)
+    observed = _given(asked, tally, data) if isinstance(asked, Curve) else tally.curve(data)
+    scale = scaling(observed, None if isinstance(asked, Curve) else tally, data)
+    if scale is None:
         return "χ² needs standard errors, and it has none above 0"
-    return reason
+    names = (each.label, measure_of(asked).label, each.name)
+    weight = next((weights[name] for name in names if name in weights), 1)
+    return Target(observed, tally, asked, float(weight), scale)
 
 
 def _given(curve: Curve, tally: Tally, data: RecallData) -> Curve:
@@ -157,18 +171,34 @@ def _check(targets: list[Target], notes: list[str]) -> None:
         raise InputError("every weight is 0, which leaves nothing to fit; raise one")
 
 
-def error_scale(observed: Curve, chi_square: bool) -> Array:
-    """What each cell's error is divided by."""
+def mean_square_scale(observed: Curve, tally: Tally | None, data: RecallData) -> Array:
+    """1 for proportions. Times and counts would swamp them, so those take their largest value."""
     mean = np.ravel(observed.mean)
     largest = np.nanmax(np.abs(mean), initial=0) or 1
-    if not chi_square:
-        # Times and counts would swamp proportions.
-        return np.full(mean.shape, largest if observed.measure.unit else 1.0)
+    return np.full(mean.shape, largest if observed.measure.unit else 1.0)
+
+
+def observed_errors(observed: Curve, tally: Tally | None, data: RecallData) -> Array | None:
+    """The curve's own standard errors, with a floor: a cell is often 0 for everyone."""
     sem = np.ravel(observed.sem)
     if not (sem > 0).any():
-        raise InputError(
-            f"χ² needs standard errors, and {observed.measure.label} has none above 0; "
-            "leave it out, or fit by mean squared error"
-        )
+        return None
     typical = np.median(sem[sem > 0])
     return np.where(np.isnan(sem), typical, np.maximum(sem, ERROR_FLOOR * typical))
+
+
+def smoothed_errors(observed: Curve, tally: Tally | None, data: RecallData) -> Array | None:
+    """Standard errors as if `PRIOR_UNITS` more units had shown the measure's typical variance."""
+    if tally is None:
+        return observed_errors(observed, tally, data)
+    units, between = sampling_units(data.lists)
+    squares = np.nansum(np.square(tally.influence(data, units)), axis=0)
+    counted = observed if between == "subjects" else measure(observed.measure, pooled=True)(data)
+    n = np.clip(np.ravel(counted.n), 1, units.max() + 1)
+    if not squares.any():
+        return None
+    if observed.measure.function is not None:
+        n = np.full(squares.shape, units.max() + 1)
+    freedom, variances = n - 1, squares * n
+    typical = (variances * freedom).sum() / max(freedom.sum(), 1) or variances.max()
+    return np.sqrt((freedom * variances + PRIOR_UNITS * typical) / (freedom + PRIOR_UNITS) / n)

@@ -9,7 +9,7 @@ from cmr.data import RecallData, StudyLists
 from cmr.data.arrays import Array
 from cmr.errors import InputError, unknown
 from cmr.limits import MAX_STEPS
-from cmr.models.conditions import variants
+from cmr.models.conditions import parse
 from cmr.models.kernel_calls import KernelSimulator, ListGroups
 from cmr.models.model import Simulator
 from cmr.models.network import NetworkModel
@@ -86,16 +86,11 @@ class CMR(NetworkModel):
         h = self.dt / self.time_constant
         return {"time_constant": h, "noise": self.noise * h**0.5}
 
-    def oscillation(self, list_length: int) -> float:
-        """h·(κ + λ(n − 1)). Above 2, total activity oscillates and results depend on `dt`.
-
-        A parameter that differs between conditions is taken at its least stable value.
-        """
-        leak, inhibition, time_constant = (
-            [float(self.value(name)) for name in (base, *variants(self.parameters, base))]
-            for base in ("leak", "inhibition", "time_constant")
-        )
-        return self.dt / min(time_constant) * (max(leak) + max(inhibition) * (list_length - 1))
+    def oscillations(self, candidates: Array, list_length: int) -> Array:
+        bases = np.array([parse(name).base for name in self.parameters])
+        leak, inhibition = (candidates[:, bases == n].max(axis=1) for n in ("leak", "inhibition"))
+        time_constant = candidates[:, bases == "time_constant"].min(axis=1)
+        return self.dt / time_constant * (leak + inhibition * (list_length - 1))
 
     def endings(self, simulated: RecallData) -> Array:
         """What ended each list that this model simulated.

@@ -115,6 +115,10 @@ class Model(_DeclaresParameters):
     name: ClassVar[str]
     has_times: ClassVar[bool] = False
     has_likelihood: ClassVar[bool] = False
+    moments: ClassVar[tuple[str, ...]] = ()
+    """Labels of measures that ``loss="moments"`` fits for this model, beyond the usual ones."""
+    freed_by: ClassVar[Mapping[str, str]] = {}
+    """Parameters that ``loss="moments"`` also frees, each if it fits the measure of this name."""
 
     def __init__(self, **parameters: Any) -> None:
         self._values: dict[str, Value]
@@ -249,8 +253,27 @@ class Model(_DeclaresParameters):
         return self, []
 
     def oscillation(self, list_length: int) -> float:
-        """An index above 2 means that the model's steps are unstable. Without steps it is 0."""
-        return 0.0
+        """An index of how unstable the model's steps are, or 0 if it has none.
+
+        For accumulators it is (dt/τ)·(κ + λ(n − 1)), with each at its least stable value over
+        conditions. Above 2, total activity oscillates and results depend on `dt`.
+
+        Parameters
+        ----------
+        list_length : int
+
+        Returns
+        -------
+        float
+        """
+        return float(self.oscillations(self.vector[None], list_length)[0])
+
+    def oscillations(self, candidates: Array, list_length: int) -> Array:
+        """`oscillation` for each of (candidates, values).
+
+        :meta private:
+        """
+        return np.zeros(len(candidates))
 
     def simulator(self, lists: StudyLists) -> Simulator:
         """The model bound to checked lists, ready to simulate many candidates."""
