@@ -1,10 +1,10 @@
 from cmr._threads import CancelCheck
-from cmr.data import StudyLists
 from cmr.data.arrays import Array
+from cmr.models.kernel_lists import View
 
 def simulate(
-    parameters: Array,
-    lists: StudyLists,
+    candidates: Array,
+    given: View,
     n_items: int,
     rows: Array,
     first_row: int,
@@ -15,7 +15,7 @@ def simulate(
     checkpoint: CancelCheck,
 ) -> None: ...
 def accumulate(
-    parameters: Array,
+    candidates: Array,
     supports: Array,
     recalled: Array,
     rows: Array,
@@ -24,4 +24,4 @@ def accumulate(
     steps: Array,
     checkpoint: CancelCheck,
 ) -> None: ...
-def replay(parameters: Array, supports: Array, recalled: Array, draws: Array) -> Array: ...
+def replay(candidates: Array, supports: Array, recalled: Array, draws: Array) -> Array: ...

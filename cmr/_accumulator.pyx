@@ -1,153 +1,76 @@
-"""The leaky competing accumulators, and free recall as a series of their competitions.
+"""Free recall as a series of competitions between accumulators.
 
-LANES lists race side by side, so every operation of a step is one vector instruction and the sum
-for inhibition needs no horizontal add. Scalar code runs only when a lane's competition ends.
-Several candidate parameter sets race on the same draws, which cost more than the step itself.
+LANES lists race side by side, and scalar code runs only when a lane's competition ends. Each
+candidate has a Race of its own, and all step on the same draws, which cost more than the step.
 """
 
-from libc.math cimport ceil, fabs, sqrt
+from libc.math cimport ceil
 from libc.stdint cimport int16_t, int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memset
 
-from cmr._context cimport Context, Networks, Parameters, Study, recall, support
-from cmr._memory cimport reserve
+from cmr._context cimport Context, Networks, Study, read_support, recall
+from cmr._lists cimport MAX_ROW, Lists, Parameters
+from cmr._memory cimport reserve, zeros
+from cmr._race cimport (
+    FAR,
+    NO_WINNER,
+    RETURN_INHIBITED,
+    Race,
+    compete,
+    lowest_lane,
+    set_drive,
+    set_rates,
+    set_up,
+    step,
+    steps_taken,
+    winner,
+)
 from cmr._random cimport LANES, Streams, fill_normal, list_key, seed_lane, uniform
-from cmr._vector cimport Bits32, floats, larger, not_negative, smaller
+from cmr._vector cimport larger, smaller
 
 import numpy as np
 
 
 cdef enum:
-    NO_WINNER = -1
     DRAWS_PER_ROUND = 192  # per lane: few enough to stay in the first-level cache
     DRAWS_PER_CHECKPOINT = 1 << 21  # per lane: some tens of milliseconds
 
-cdef double FAR = 1e30  # far past threshold, yet sums of it stay finite
-
-cdef uint32_t[LANES] LANE_BIT = [1 << lane for lane in range(LANES)]
-
-cdef struct Unit:
-    float x[LANES]
-    float drive[LANES]  # max(a, 0)·h
-    float ceiling[LANES]  # where inhibition of return sets in: 1 once recalled, else never
-
-cdef struct Race:
-    Unit* units
-    Py_ssize_t n_items
-    double h
-    double lowest_drive  # 0, unless the equations leave negative support unclipped
-    float persistence  # 1 - (κ - λ)·h: inhibition is by the total, so an item's own is given back
-    float inhibition  # λ·h
-    float noise  # η·√h
-    float total[LANES]
-    int32_t steps_left[LANES]
-    int32_t steps_allowed[LANES]
-    uint32_t running  # a bit per lane
-
-
-cdef inline uint32_t step(Race* race, floats z) noexcept nogil:
-    """Advance every lane on draws z[item][lane]. Returns a bit per lane whose competition ended."""
-    cdef float inhibition[LANES]
-    cdef float total[LANES]
-    cdef float peak[LANES]
-    cdef float x, persistence = race.persistence, noise = race.noise
-    cdef Unit* unit
-    cdef Py_ssize_t item, lane
-    cdef uint32_t ended = 0
-    for lane in range(LANES):
-        inhibition[lane] = race.inhibition * race.total[lane]
-        total[lane] = 0
-        peak[lane] = 0
-    for item in range(race.n_items):
-        unit = &race.units[item]
-        for lane in range(LANES):
-            x = unit.drive[lane] + noise * z[item * LANES + lane]
-            x += persistence * unit.x[lane]
-            x = not_negative(x - inhibition[lane])
-            x = <float>0.95 if x >= unit.ceiling[lane] else x
-            unit.x[lane] = x
-            total[lane] += x
-            peak[lane] = larger(x, peak[lane])
-    for lane in range(LANES):
-        race.total[lane] = total[lane]
-        race.steps_left[lane] -= 1
-        ended |= LANE_BIT[lane] & -((peak[lane] >= <float>1) | (race.steps_left[lane] == 0))
-    return ended & race.running
-
-
-cdef int set_up(Race* race, Parameters* p, Py_ssize_t n_items, list memory) except -1:
-    memset(race, 0, sizeof(Race))
-    race.units = <Unit*>reserve(memory, n_items * sizeof(Unit))
-    memset(race.units, 0, n_items * sizeof(Unit))
-    race.n_items = n_items
-    race.h = p.dt / p.time_constant
-    race.lowest_drive = -FAR if p.equations else 0
-    race.inhibition = smaller(p.inhibition * race.h, FAR)
-    race.persistence = 1 - smaller(p.leak * race.h, FAR) + race.inhibition
-    race.noise = smaller(p.noise * sqrt(race.h), FAR)
-    return 0
-
-
-cdef inline void set_support(Race* race, int lane, Py_ssize_t item, double a) noexcept nogil:
-    cdef double drive = larger(race.lowest_drive, smaller(a * race.h, FAR))
-    race.units[item].x[lane] = 0
-    # Dropping what is too small to matter keeps denormal numbers, which are slow, out of the step.
-    race.units[item].drive[lane] = drive if fabs(drive) > 1e-30 else 0
-
 
 cdef inline void set_recalled(Race* race, int lane, Py_ssize_t item, bint recalled) noexcept nogil:
-    race.units[item].ceiling[lane] = 1 if recalled else 3e38
+    race.units[item].limit[lane] = 1 if recalled else 3e38
 
 
-cdef inline void compete(Race* race, int lane, int32_t max_steps) noexcept nogil:
-    race.total[lane] = 0
-    race.steps_left[lane] = race.steps_allowed[lane] = max_steps
-    race.running |= 1U << lane
-
-
-cdef inline Py_ssize_t winner(Race* race, int lane, double draw, int32_t* crossed) noexcept nogil:
-    """One of the items at threshold, picked by a uniform draw."""
-    cdef Py_ssize_t item, count = 0
-    for item in range(race.n_items):
-        crossed[count] = item
-        count += race.units[item].x[lane] >= 1
-    return crossed[<Py_ssize_t>(draw * count)] if count else NO_WINNER
-
-
-cdef inline int lowest_lane(uint32_t lanes) noexcept nogil:
-    cdef Bits32 power
-    power.number = <float><int32_t>(lanes & (~lanes + 1))
-    return (power.bits >> 23) - 127
+cdef inline float lowest_drive(Parameters* p) noexcept nogil:
+    """Negative support counts as 0, except in the assignment."""
+    return -FAR if p.equations else 0
 
 
 cdef class Lanes:
     """Runs jobs through the lanes. A lane takes the next job once every candidate is done."""
 
-    cdef const double[:, ::1] parameters
+    cdef const double[:, ::1] candidates
     cdef Py_ssize_t n_candidates, n_items
     cdef Race* races
-    cdef int32_t* crossed
     cdef uint64_t key
     cdef uint64_t keys[LANES]
     cdef Py_ssize_t jobs[LANES]
     cdef list memory
 
-    def __init__(self, const double[:, ::1] parameters, Py_ssize_t n_items, uint64_t key):
+    def __init__(self, const double[:, ::1] candidates, Py_ssize_t n_items, uint64_t key):
         cdef Py_ssize_t c
-        self.parameters = parameters
-        self.n_candidates = parameters.shape[0]
+        self.candidates = candidates
+        self.n_candidates = candidates.shape[0]
         self.n_items = n_items
         self.key = key
         self.memory = []
-        self.races = <Race*>reserve(self.memory, self.n_candidates * sizeof(Race))
-        self.crossed = <int32_t*>reserve(self.memory, n_items * sizeof(int32_t))
+        self.races = <Race*>zeros(self.memory, self.n_candidates * sizeof(Race))
         for c in range(self.n_candidates):
-            set_up(&self.races[c], <Parameters*>&parameters[c, 0], n_items, self.memory)
+            set_up(&self.races[c], n_items, self.memory)
 
     cdef void begin(self, int lane) noexcept nogil:
         """Set keys[lane], and start each candidate's first competition of jobs[lane]."""
 
-    cdef void end(self, Py_ssize_t candidate, int lane, int32_t steps) noexcept nogil:
+    cdef void end(self, Py_ssize_t candidate, int lane) noexcept nogil:
         """Record a competition that has ended, and start the next if there is one."""
 
     cdef int run(self, const int64_t[::1] jobs, checkpoint) except -1:
@@ -183,33 +106,35 @@ cdef class Lanes:
                         checkpoint()
         return 0
 
-    cdef inline void advance(self, Py_ssize_t c, float* draws, Py_ssize_t steps) noexcept nogil:
+    cdef void advance(self, Py_ssize_t c, float* draws, Py_ssize_t steps) noexcept nogil:
         cdef Race* race = &self.races[c]
         cdef uint32_t ended
-        cdef int lane
         while steps and race.running:
-            ended = step(race, draws)
+            ended = step(race, draws, RETURN_INHIBITED)
             draws += self.n_items * LANES
             steps -= 1
             while ended:
-                lane = lowest_lane(ended)
+                self.end(c, lowest_lane(ended))
                 ended &= ended - 1
-                race.running &= ~(1U << lane)
-                self.end(c, lane, race.steps_allowed[lane] - race.steps_left[lane])
 
 
-cdef struct Recaller:
-    # One candidate's progress through the list in each lane. The clock counts in units of dt.
-    void* networks
+cdef struct Progress:
+    # One candidate's way through the list in one lane. A tick is dt after the start delay.
+    Context* context
+    double start_delay
+    double ticks
     double last_tick
-    double clock[LANES]
-    int32_t count[LANES]
+    Py_ssize_t count
 
 
 cdef class FreeRecall(Lanes):
     """Simulates lists of one length. Job r is repeat r % repeats of list r // repeats."""
 
-    cdef Recaller* recallers
+    cdef Lists lists
+    cdef const double[::1] periods
+    cdef void** networks  # one for each candidate, kept alive by `memory`
+    cdef Progress* progress  # [candidate][lane]
+    cdef const int16_t* first_positions[LANES]  # NULL unless the lane's list repeats a word
     cdef int64_t first_row, repeats
     cdef int16_t[:, :, ::1] recalls
     cdef double[:, :, ::1] times
@@ -217,62 +142,84 @@ cdef class FreeRecall(Lanes):
 
     cdef void begin(self, int lane) noexcept nogil:
         cdef Py_ssize_t c, item, index = self.jobs[lane] // self.repeats
+        cdef double h, period = self.periods[index]
+        cdef float support[MAX_ROW]
+        cdef Progress* progress
+        cdef Parameters own
+        cdef Parameters* p
         self.keys[lane] = list_key(self.key, index, self.jobs[lane] % self.repeats)
+        self.first_positions[lane] = self.lists.repeated_words(index)
         for c in range(self.n_candidates):
-            (<Networks>self.recallers[c].networks).begin(lane, index)
-            self.recallers[c].clock[lane] = 0
-            self.recallers[c].count[lane] = 0
+            p = self.lists.parameters(&self.candidates[c, 0], index, &own)
+            h = p.dt / p.time_constant
+            (<Networks>self.networks[c]).begin(lane, p, index, self.keys[lane], h)
+            progress = &self.progress[c * LANES + lane]
+            progress[0] = Progress(
+                context=&(<Networks>self.networks[c]).contexts[lane],
+                start_delay=p.start_delay,
+                ticks=0,
+                last_tick=last_tick(period, p.start_delay, p.dt),
+                count=0,
+            )
+            set_rates(&self.races[c], lane, p.leak, p.inhibition, p.noise, h)
             for item in range(self.n_items):
                 set_recalled(&self.races[c], lane, item, False)
-            self.search(c, lane)
+            read_support(progress.context, support)
+            self.search(c, lane, support)
 
-    cdef inline void search(self, Py_ssize_t c, int lane) noexcept nogil:
+    cdef inline void search(self, Py_ssize_t c, int lane, float* drive) noexcept nogil:
         """Start a competition, if a win could still come within the recall period."""
-        cdef Recaller* recaller = &self.recallers[c]
-        cdef Context* context = &(<Networks>recaller.networks).contexts[lane]
-        cdef Parameters* p = <Parameters*>&self.parameters[c, 0]
-        cdef double steps = smaller(p.max_steps, recaller.last_tick - recaller.clock[lane] - 1)
+        cdef Progress* progress = &self.progress[c * LANES + lane]
+        cdef Parameters* p = <Parameters*>&self.candidates[c, 0]
+        cdef double steps = smaller(p.max_steps, progress.last_tick - progress.ticks - 1)
+        cdef const int16_t* first_positions = self.first_positions[lane]
         cdef Race* race = &self.races[c]
-        cdef Py_ssize_t item
-        if steps >= 1:
+        cdef float lowest = lowest_drive(p)
+        cdef Py_ssize_t item, n_words = self.n_items
+        for item in range(self.n_items):
+            set_drive(race, lane, item, larger(drive[item], lowest))
+        if first_positions != NULL:
             for item in range(self.n_items):
-                set_support(race, lane, item, support(context, item))
+                if first_positions[item] != item + 1:
+                    set_drive(race, lane, item, -FAR)
+                    n_words -= 1
+        if steps >= 1 and progress.count < n_words:
             compete(race, lane, <int32_t>steps)
 
-    cdef void end(self, Py_ssize_t c, int lane, int32_t steps) noexcept nogil:
-        cdef Recaller* recaller = &self.recallers[c]
-        cdef Py_ssize_t row = self.jobs[lane] - self.first_row, k = recaller.count[lane]
-        cdef Py_ssize_t item = winner(
-            &self.races[c], lane, uniform(self.keys[lane], k), self.crossed
-        )
+    cdef void end(self, Py_ssize_t c, int lane) noexcept nogil:
+        cdef Progress* progress = &self.progress[c * LANES + lane]
+        cdef Race* race = &self.races[c]
+        cdef Py_ssize_t row = self.jobs[lane] - self.first_row, k = progress.count
+        cdef Py_ssize_t item = winner(race, lane, uniform(self.keys[lane], k), RETURN_INHIBITED)
+        cdef double dt = (<Parameters*>&self.candidates[c, 0]).dt
+        cdef float support[MAX_ROW]
         if item == NO_WINNER:
             return
-        recaller.clock[lane] += steps + 1
-        recaller.count[lane] += 1
+        progress.ticks += steps_taken(race, lane) + 1
+        progress.count += 1
         self.recalls[c, row, k] = item + 1
         if self.timed:
-            self.times[c, row, k] = (
-                recaller.clock[lane] * (<Parameters*>&self.parameters[c, 0]).dt
-            )
-        if k + 1 < self.n_items:
-            set_recalled(&self.races[c], lane, item, True)
-            recall(&(<Networks>recaller.networks).contexts[lane], item)
-            self.search(c, lane)
+            self.times[c, row, k] = progress.start_delay + progress.ticks * dt
+        set_recalled(race, lane, item, True)
+        recall(progress.context, item, support)
+        self.search(c, lane, support)
 
 
-cdef double last_tick(period, double dt) except? -1:
-    """The last multiple of dt that lies below the recall period."""
-    if period is None or period / dt > 1e15:
-        return 1e15
-    cdef double limit = period, tick = ceil(limit / dt)
-    while tick * dt >= limit:
-        tick -= 1
+cdef inline double last_tick(double period, double start_delay, double dt) noexcept nogil:
+    """The last tick that lies below the recall period."""
+    if period <= start_delay or period - start_delay > 1e15 * dt:
+        return 0 if period <= start_delay else 1e15
+    cdef double tick = ceil((period - start_delay) / dt), back = 1
+    # Rounding can put a tick at the period: one, or many if dt is lost beside the delay.
+    while tick > 0 and start_delay + tick * dt >= period:
+        tick -= back
+        back *= 2
     return tick
 
 
 def simulate(
-    const double[:, ::1] parameters,
-    lists,
+    const double[:, ::1] candidates,
+    given,
     Py_ssize_t n_items,
     const int64_t[::1] rows,
     int64_t first_row,
@@ -283,24 +230,25 @@ def simulate(
     checkpoint,
 ):
     """Write each candidate's recalls of `rows` to recalls[candidate, row - first_row]."""
-    cdef FreeRecall lanes = FreeRecall(parameters, n_items, key)
-    cdef Study study = Study(lists, n_items)
+    cdef FreeRecall lanes = FreeRecall(candidates, n_items, key)
+    cdef Lists lists = Lists(given, n_items)
+    cdef Study study = Study(lists, sizeof(float), (<Parameters*>&candidates[0, 0]).equations != 0)
     cdef Networks networks
-    cdef Parameters* p
     cdef Py_ssize_t c
+    lanes.lists = lists
+    lanes.periods = given.periods
     lanes.first_row = first_row
     lanes.repeats = repeats
     lanes.recalls = recalls
     lanes.times = times
     lanes.timed = times is not None
-    lanes.recallers = <Recaller*>reserve(lanes.memory, lanes.n_candidates * sizeof(Recaller))
+    lanes.progress = <Progress*>reserve(lanes.memory, lanes.n_candidates * LANES * sizeof(Progress))
+    lanes.networks = <void**>reserve(lanes.memory, lanes.n_candidates * sizeof(void*))
     for c in range(lanes.n_candidates):
-        p = <Parameters*>&parameters[c, 0]
         networks = Networks(study, min(<Py_ssize_t>LANES, rows.shape[0]))
-        networks.use(p)
+        networks.use(&candidates[c, 0])
         lanes.memory.append(networks)
-        lanes.recallers[c].networks = <void*>networks
-        lanes.recallers[c].last_tick = last_tick(lists.recall_period, p.dt)
+        lanes.networks[c] = <void*>networks
     lanes.run(rows, checkpoint)
 
 
@@ -313,21 +261,25 @@ cdef class Competitions(Lanes):
 
     cdef void begin(self, int lane) noexcept nogil:
         cdef Py_ssize_t item, row = self.jobs[lane]
+        cdef Parameters* p = <Parameters*>&self.candidates[0, 0]
+        cdef double drive, h = p.dt / p.time_constant, lowest = lowest_drive(p)
         self.keys[lane] = list_key(self.key, row, 0)
+        set_rates(self.races, lane, p.leak, p.inhibition, p.noise, h)
         for item in range(self.n_items):
-            set_support(self.races, lane, item, self.supports[row, item])
+            drive = smaller(larger(self.supports[row, item] * h, lowest), <double>FAR)
+            set_drive(self.races, lane, item, drive)
             set_recalled(self.races, lane, item, self.recalled[row, item])
-        compete(self.races, lane, <int32_t>(<Parameters*>&self.parameters[0, 0]).max_steps)
+        compete(self.races, lane, <int32_t>p.max_steps)
 
-    cdef void end(self, Py_ssize_t candidate, int lane, int32_t steps) noexcept nogil:
+    cdef void end(self, Py_ssize_t candidate, int lane) noexcept nogil:
         cdef double draw = uniform(self.keys[lane], 0)
-        self.winners[self.jobs[lane]] = 1 + winner(self.races, lane, draw, self.crossed)
-        self.steps[self.jobs[lane]] = steps
+        self.winners[self.jobs[lane]] = 1 + winner(self.races, lane, draw, RETURN_INHIBITED)
+        self.steps[self.jobs[lane]] = steps_taken(self.races, lane)
 
 
-def accumulate(parameters, supports, recalled, rows, key, winners, steps, checkpoint):
+def accumulate(candidates, supports, recalled, rows, key, winners, steps, checkpoint):
     """Write the winner's position (0 for none) and the steps taken, for each of `rows`."""
-    cdef Competitions lanes = Competitions(parameters, supports.shape[1], key)
+    cdef Competitions lanes = Competitions(candidates, supports.shape[1], key)
     lanes.supports = supports
     lanes.recalled = recalled
     lanes.winners = winners
@@ -335,10 +287,10 @@ def accumulate(parameters, supports, recalled, rows, key, winners, steps, checkp
     lanes.run(rows, checkpoint)
 
 
-def replay(parameters, supports, recalled, const float[:, ::1] draws):
+def replay(candidates, supports, recalled, const float[:, ::1] draws):
     """x after each step of one competition on given draws[step, item], until it or they end."""
     cdef Py_ssize_t item, k = 0, n = draws.shape[1]
-    cdef Competitions lanes = Competitions(parameters, n, 0)
+    cdef Competitions lanes = Competitions(candidates, n, 0)
     cdef float[:, ::1] z = np.zeros((n, LANES), dtype=np.float32)
     cdef float[:, ::1] path = np.empty_like(draws)
     cdef uint32_t ended = 0
@@ -348,7 +300,7 @@ def replay(parameters, supports, recalled, const float[:, ::1] draws):
     while k < draws.shape[0] and not ended:
         for item in range(n):
             z[item, 0] = draws[k, item]
-        ended = step(lanes.races, &z[0, 0])
+        ended = step(lanes.races, &z[0, 0], RETURN_INHIBITED)
         for item in range(n):
             path[k, item] = lanes.races.units[item].x[0]
         k += 1

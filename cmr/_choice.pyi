@@ -1,12 +1,12 @@
 from cmr._threads import CancelCheck
-from cmr.data import StudyLists
 from cmr.data.arrays import Array
+from cmr.models.kernel_lists import View
 
 IMPOSSIBLE: float
 
 def simulate(
-    parameters: Array,
-    lists: StudyLists,
+    candidates: Array,
+    given: View,
     n_items: int,
     rows: Array,
     first_row: int,
@@ -17,16 +17,20 @@ def simulate(
     checkpoint: CancelCheck,
 ) -> None: ...
 def log_likelihood(
-    parameters: Array,
-    lists: StudyLists,
+    candidates: Array,
+    given: View,
     n_items: int,
     rows: Array,
-    repeats: int,
     recalls: Array,
     n_recalls: Array,
     scores: Array,
     checkpoint: CancelCheck,
 ) -> None: ...
 def scorable(
-    responses: Array, list_length: Array, allow_repeats: bool, recalls: Array, n_recalls: Array
+    responses: Array,
+    list_length: Array,
+    rows: Array,
+    allow_repeats: bool,
+    recalls: Array,
+    n_recalls: Array,
 ) -> None: ...

@@ -1,1 +1,0 @@
-PARAMETER_NAMES: tuple[str, ...]

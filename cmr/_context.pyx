@@ -1,374 +1,374 @@
-"""The network: context drift, the two association matrices, and support.
+"""Study a list, and write the table from which `_context.pxd` recalls it.
 
-Temporal units are numbered as they first appear. Unit 0 is the start unit, which is also the
-dummy of the assignment's equations. Sources are numbered likewise, within each list.
+The accumulators take the table in float32 and the choice rule in float64, from this one source.
 """
 
-from libc.math cimport exp, sqrt
-from libc.stdint cimport int32_t
-from libc.string cimport memcmp
+from libc.string cimport memcpy, memset
 
-from cmr._memory cimport reserve
-from cmr._vector cimport doubles
-
-
-cdef Parameters _no_parameters
-PARAMETER_NAMES = tuple(<dict>_no_parameters)
+from cmr._lists cimport DISTRACTOR_DRIFT, ENCODING_DRIFT, LEARNING, MAX_ROW, STRENGTH
+from cmr._matrices cimport allocate, encode, max_units, reinstated, reset
+from cmr._memory cimport reserve, zeros
+from cmr._vector cimport larger, root, smaller
 
 
-cdef inline Py_ssize_t blocks_for(Py_ssize_t size) noexcept nogil:
-    return (size + BLOCK - 1) // BLOCK
+cdef struct Known:
+    # What was known before the list: M_CF[i, j] = common·S[i, j] + personal·P[i, j] + shared
+    double common
+    double personal
+    double shared
+    double own  # M_CF[i, i]
 
 
-cdef inline void clear(double* vector, Py_ssize_t size) noexcept nogil:
-    cdef Py_ssize_t k
-    for k in range(BLOCK * (size // BLOCK)):
-        vector[k] = 0
+cdef inline real narrowed(double x, real* table) noexcept nogil:
+    """x in the table's type. `CMR` refuses values past this bound, whose products might overflow."""
+    if real is float:
+        return smaller(larger(x, -1e12), 1e12)
+    else:
+        return x
 
 
-cdef inline void copy(doubles target, doubles vector, Py_ssize_t blocks) noexcept nogil:
-    cdef Py_ssize_t k
-    for k in range(BLOCK * blocks):
-        target[k] = vector[k]
+cdef inline Known known(Study study, Parameters* p, double gain) noexcept nogil:
+    cdef double match = p.semantic_match if study.lists.has_bank else 1
+    cdef double scale = gain * p.semantic_scale
+    return Known(scale * match, scale * (1 - match), gain * p.shared_support, gain * p.item_support)
 
 
-cdef inline void scale(doubles vector, double factor, Py_ssize_t blocks) noexcept nogil:
-    cdef Py_ssize_t k
-    for k in range(BLOCK * blocks):
-        vector[k] *= factor
+cdef void closed_form(Study study, Parameters* p, double gain, real* table) noexcept nogil:
+    """The table under the published equations, for a list in which no word repeats.
+
+    Every input is then a new unit e_j, at right angles to all before it. Let b_j be context just
+    before item j, t_j = ρ_j·b_j + β_j·e_j just after it, and kept_j the ρ of any distractor and
+    shift between t_{j-1} and b_j. The item is bound to ℓ_j, which is t_j or b_j, and reinstates
+
+        u_j = own_j·e_j + learned_j·ℓ_j        with own : learned = (1 − γ_j) : γ_j
+
+    So u_j and φ_j·ℓ_j, the row that M_CF learns, lie in the plane of b_j and e_j. A vector y from
+    before item j meets that plane only along b_j, and one from after it only along t_j:
+
+        u_j·y = (u_j·b_j)·(b_j·y) for an earlier y        u_j·y = (u_j·t_j)·(t_j·y) for a later y
+
+    Row j is therefore (u_j·b_j) times the row of b_j over the earlier items, plus (u_j·t_j) times
+    the row of t_j over the later ones, plus item j's own terms. A sweep in each direction carries
+    those two rows, which only shrink by ρ and gain one entry at each item: n² operations in all.
+    """
+    cdef Episode* e = study.episode
+    cdef Py_ssize_t i, j, n = e.n_items, stride = padded(n, sizeof(real))
+    cdef real after = p.learn_after_context_update != 0
+    cdef real shift = retention(p.shift_drift_rate, 0.0)
+    # Tiny, but it keeps the sweeps from denormal numbers, which some processors are slow on.
+    cdef real floor = 1e-25 if real is float else 0
+    cdef real one = 1, zero = 0
+
+    # Arrays on the stack cannot overlap the table, which lets the loops vectorise.
+    cdef real position[MAX_ROW]
+    cdef real beta[MAX_ROW]
+    cdef real rho[MAX_ROW]
+    cdef real kept[MAX_ROW]
+    cdef real phi[MAX_ROW]
+    cdef real u_b[MAX_ROW]  # u_j·b_j, and so on
+    cdef real u_t[MAX_ROW]
+    cdef real u_e[MAX_ROW]
+    cdef real u_l[MAX_ROW]
+    cdef real l_b[MAX_ROW]
+    cdef real l_t[MAX_ROW]
+    cdef real own, learned, length, l_e
+    for i in range(stride):
+        position[i] = <int>i
+        beta[i] = e.values[ENCODING_DRIFT][i]
+        rho[i] = retention(beta[i], zero)
+        kept[i] = retention(<real>e.values[DISTRACTOR_DRIFT][i], zero)
+        kept[i] *= shift if e.shifts[i] else one
+        phi[i] = narrowed(gain * e.values[STRENGTH][i], table)
+        l_e = after * beta[i]
+        l_b[i] = rho[i] if after else one
+        l_t[i] = one if after else rho[i]
+        learned = e.values[LEARNING][i]
+        own = one - learned
+        length = root(own * own + learned * learned + (own + own) * learned * l_e)
+        own /= length
+        learned /= length
+        u_b[i] = learned * l_b[i]
+        u_t[i] = own * beta[i] + learned * l_t[i]
+        u_e[i] = own + learned * l_e
+        u_l[i] = own * l_e + learned
+
+    # Backward, with the row of t_j over the later items. It ends as the row of the start unit.
+    cdef real later_q[MAX_ROW]
+    cdef real later_a[MAX_ROW]
+    cdef real* row
+    cdef real here, shrink, weight, new_q, new_a
+    for i in range(stride):
+        later_q[i] = later_a[i] = 0
+    for j in range(n - 1, -1, -1):
+        row = table + 2 * stride * j
+        here, weight, shrink = position[j], u_t[j], kept[j] * rho[j]
+        new_q, new_a = kept[j] * u_b[j], kept[j] * phi[j] * l_b[j]
+        for i in range(stride):
+            row[i] = weight * later_q[i]
+            row[stride + i] = weight * later_a[i]
+            later_q[i] = shrink * later_q[i] + (new_q if position[i] == here else floor)
+            later_a[i] = shrink * later_a[i] + (new_a if position[i] == here else floor)
+
+    # Forward, with the row of t_{j-1} over the earlier items. Its support includes what was known.
+    cdef Known k = known(study, p, gain)
+    cdef real common = narrowed(k.common, table), personal = narrowed(k.personal, table)
+    cdef real shared = narrowed(k.shared, table), itself = narrowed(k.own, table)
+    cdef real* similarity = <real*>study.similarity
+    cdef const float* associations = study.associations
+    cdef real q[MAX_ROW]
+    cdef real a[MAX_ROW]
+    cdef real given, rate, direct, own_a, start = 1
+    cdef bint same
+    for i in range(stride):
+        q[i] = a[i] = 0
+    for j in range(n):
+        row = table + 2 * stride * j
+        here, weight, shrink = position[j], kept[j] * u_b[j], kept[j] * rho[j]
+        rate, direct = beta[j], u_e[j]
+        own_a = direct * itself + phi[j] * u_l[j]
+        new_q, new_a = u_t[j], rate * itself + phi[j] * l_t[j]
+        for i in range(stride):
+            same = position[i] == here
+            given = common * similarity[i] + (personal * associations[i] + shared)
+            row[i] += weight * q[i] + (one if same else zero)
+            row[stride + i] += weight * a[i] + (own_a if same else direct * given)
+            q[i] = shrink * q[i] + (new_q if same else floor)
+            a[i] = shrink * a[i] + (new_a if same else rate * given + floor)
+        start *= shrink
+        similarity += stride
+        associations += study.association_stride
+
+    row = table + 2 * stride * n
+    shrink = retention(p.retention_drift_rate, 0.0)
+    rate = p.start_drift_rate
+    shrink *= retention(rate, start * shrink)
+    for i in range(stride):
+        row[i] = shrink * q[i] + rate * later_q[i]
+        row[stride + i] = shrink * a[i] + rate * later_a[i]
+    if p.source_learning_rate > 0:
+        source_rows(e, p, gain, row + 2 * stride)
 
 
-cdef inline double drift_to_unit(Weights* layer, Py_ssize_t unit, double rate) noexcept nogil:
-    cdef double rho = retention(rate, layer.context[unit])
-    scale(layer.context, rho, layer.stride // BLOCK)
-    layer.context[unit] += rate
-    return rho
+cdef inline void source_rows(Episode* e, Parameters* p, double gain, real* g) noexcept nogil:
+    """The source layer of `closed_form`: an input at study is a unit, and one at recall is ℓ_j."""
+    cdef Py_ssize_t i, j, k, n = e.n_items, stride = padded(n, sizeof(real))
+    cdef Py_ssize_t source, row = 2 * stride, n_sources = e.n_sources
+    cdef real* inputs = g + row
+    cdef real rate = p.source_drift_rate, rho, moved
+    cdef bint after = p.learn_after_context_update != 0
+    for k in range(n_sources):
+        g[k] = k == 0
+    if n_sources == 1:
+        for i in range(stride):
+            inputs[i] = 1
+    else:
+        for j in range(n):
+            source = e.source[j]
+            rho = retention(rate, g[source])
+            for k in range(n_sources):
+                moved = rho * g[k] + (rate if k == source else <real>0)
+                inputs[k * row + j] = moved if after else g[k]
+                g[k] = moved
+    gain *= p.source_learning_rate
+    for k in range(n_sources):
+        for i in range(stride):
+            inputs[stride + i] = inputs[i] * narrowed(gain * e.values[STRENGTH][i], g)
+        inputs += row
 
 
-cdef inline double drift_to_input(
-    Weights* layer, double* x, Py_ssize_t unit, double rate
+cdef void from_matrices(Study study, Parameters* p, double gain, real* table) noexcept nogil:
+    """The table of any list, by multiplying out the matrices."""
+    cdef Episode* e = study.episode
+    cdef Matrices* m = &study.matrices
+    cdef Py_ssize_t i, j, unit, n = e.n_items, stride = padded(n, sizeof(real))
+    cdef Py_ssize_t size = padded(n, sizeof(double))
+    cdef double* inputs = study.inputs  # [unit][item]
+    cdef double* overlaps = study.overlaps
+    cdef double* support = overlaps + size
+    cdef double weight
+    cdef real* row
+    study.run_matrices(p)
+    for j in range(n):
+        reinstated(m, e, p, j)
+        for unit in range(m.first_source + e.n_sources):
+            inputs[unit * size + j] = m.input[unit]
+    for j in range(n + 1):
+        if j < n and e.word[j] != j:
+            continue
+        memset(overlaps, 0, 2 * size * sizeof(double))
+        for unit in range(m.n_temporal):
+            weight = inputs[unit * size + j] if j < n else m.context[unit]
+            if weight != 0:
+                blend(overlaps, 1.0, inputs + unit * size, weight, size)
+                blend(support, 1.0, m.m_cf + unit * size, weight, size)
+        write_row(table + 2 * stride * j, overlaps, support, gain, n)
+    row = table + 2 * stride * (n + 1)
+    for i in range(e.n_sources):
+        unit = m.first_source + i
+        row[i] = m.context[unit]
+        write_row(row + 2 * stride * (i + 1), inputs + unit * size, m.m_cf + unit * size, gain, n)
+
+
+cdef inline void write_row(
+    real* row, double* overlaps, double* support, double gain, Py_ssize_t n
 ) noexcept nogil:
-    """Drift toward x, or toward its limiting direction, the feature's own unit, if x is zero."""
-    cdef Py_ssize_t blocks = layer.stride // BLOCK
-    cdef double squared_length = dot(x, x, blocks)
-    if squared_length == 0:
-        return drift_to_unit(layer, unit, rate)
-    return drift(layer.context, x, 1 / sqrt(squared_length), rate, blocks, 0)
+    cdef Py_ssize_t i, stride = padded(n, sizeof(real))
+    for i in range(stride):
+        row[i] = overlaps[i] if i < n else 0
+        row[stride + i] = narrowed(gain * support[i], row) if i < n else 0
 
 
-cdef inline void add_support(
-    Weights* layer, double* c, Py_ssize_t first, Py_ssize_t stop, double* a, Py_ssize_t blocks
-) noexcept nogil:
-    """a += M_CF·c, over the units from `first` up to `stop`."""
-    cdef Py_ssize_t unit
-    for unit in range(first, stop):
-        blend(a, 1, layer.m_cf + unit * BLOCK * blocks, c[unit], blocks)
+cdef void copy_similarity(Study study, Py_ssize_t index, real* out) noexcept nogil:
+    cdef Py_ssize_t i, j, n = study.lists.n_items, size = padded(n, sizeof(double))
+    cdef Py_ssize_t apart = size
+    cdef const double* row = study.gathered
+    if study.lists.has_blocks:
+        row, apart = &study.lists.blocks[index, 0, 0], study.lists.blocks.shape[2]
+    else:
+        study.lists.read_similarity(index, study.gathered, size)
+    for j in range(n):
+        for i in range(size):
+            out[i] = narrowed(row[i], out)
+        out += padded(n, sizeof(real))
+        row += apart
 
 
 cdef class Study:
-    """Workspace in which lists of `n_items` items are studied, one at a time."""
+    """Workspace in which lists are studied one at a time, into tables of `item_size` bytes."""
 
-    def __init__(self, lists, Py_ssize_t n_items):
-        cdef Py_ssize_t n = n_items
-        self.sources = lists.source_codes
-        self.has_similarity = lists.similarity is not None
-        if self.has_similarity:
-            self.presented = lists.presented
-            self.pool = lists.similarity
-        self.n_items = n
-        self.item_blocks = blocks_for(n)
-        # The start unit, and for each item its own, a distractor's, and a shift's or retention's.
-        self.max_units = BLOCK * blocks_for(1 + 3 * n)
-        self.max_sources = BLOCK * blocks_for(n)
+    def __init__(self, Lists lists, Py_ssize_t item_size, bint assignment):
+        cdef Py_ssize_t n = lists.n_items
+        self.lists = lists
+        self.item_size = item_size
         self.loaded = -1
-
         self.memory = []
-        self.source = <int32_t*>reserve(self.memory, 3 * (n + 1) * sizeof(int32_t))
-        self.item_unit = self.source + n + 1
-        self.units_learned = self.item_unit + n + 1
-        self.similarity = numbers(self.memory, n * BLOCK * self.item_blocks)
-        self.retained = numbers(self.memory, n)
-        self.scratch = numbers(self.memory, self.max_units)
-        self.temporal = weights(self.memory, n, self.max_units)
-        self.source_layer = weights(self.memory, n, self.max_sources)
-        clear(self.similarity, n * BLOCK * self.item_blocks)
-
-    cdef bint alike(self, Parameters* p, Py_ssize_t first, Py_ssize_t second) noexcept nogil:
-        """Whether two lists give every item the same support, whatever is recalled."""
-        if first == second:
-            return True
-        if self.has_similarity and p.semantic_scale > 0:
-            return False
-        if p.shift_drift_rate == 0 and p.source_learning_rate == 0 and not p.equations:
-            return True
-        return not memcmp(
-            &self.sources[first, 0], &self.sources[second, 0], self.n_items * sizeof(int32_t)
-        )
-
-    cdef void run(self, Parameters* p, Py_ssize_t index, Network* network) noexcept nogil:
-        """Study list `index`, and write the tables that recall needs."""
-        self.load(index)
-        self.encode(p)
-        self.associate(p)
-        # Source context need not be followed if it cannot move, or if nothing depends on it.
-        cdef bint followed = self.n_sources > 1 and (
-            p.source_learning_rate > 0 or self.history != NULL
-        )
-        network.layers[TEMPORAL].drift_rate = p.recall_drift_rate
-        network.layers[SOURCE].drift_rate = p.source_drift_rate if followed else 0
-        self.tabulate(p, &self.temporal, &network.layers[TEMPORAL])
-        self.tabulate(p, &self.source_layer, &network.layers[SOURCE])
-
-    cdef void load(self, Py_ssize_t index) noexcept nogil:
-        cdef Py_ssize_t i, j, stride = BLOCK * self.item_blocks
-        cdef const int32_t* labels = &self.sources[index, 0]
-        cdef const int32_t* words
-        cdef const double* row
-        if index == self.loaded:
-            return
-        self.loaded = index
-        self.n_sources = 0
-        for i in range(self.n_items):
-            j = 0
-            while labels[j] != labels[i]:
-                j += 1
-            self.source[i] = self.source[j] if j < i else self.n_sources
-            self.n_sources += j == i
-        if self.has_similarity:
-            words = &self.presented[index, 0]
-            for i in range(self.n_items):
-                row = &self.pool[words[i], 0]
-                for j in range(self.n_items):
-                    self.similarity[j * stride + i] = row[words[j]]
-
-    cdef void reset(self, Parameters* p) noexcept nogil:
-        """Size both layers for the loaded list, and put them in their state before study."""
-        cdef Py_ssize_t i, n_units = 1 + self.n_items
-        cdef Weights* layer
-        if not p.equations:
-            n_units += self.n_items * (p.distractor_drift_rate > 0) + (p.retention_drift_rate > 0)
-            for i in range(1, self.n_items):
-                n_units += self.source[i] != self.source[i - 1] and p.shift_drift_rate > 0
-        self.temporal.stride = BLOCK * blocks_for(n_units)
-        self.source_layer.stride = BLOCK * blocks_for(self.n_sources)
-        self.n_units = 1
-        for i in range(2):
-            layer = &self.source_layer if i else &self.temporal
-            clear(layer.context, layer.stride)
-            clear(layer.shared, (self.n_sources + 1) * layer.stride)
-            layer.context[0] = 1
-
-    cdef double interrupt(self, Parameters* p, double rate) noexcept nogil:
-        """Drift temporal context toward a placeholder. Returns ρ."""
-        cdef Weights* t = &self.temporal
-        if rate == 0:
-            return 1
-        if p.equations:
-            copy(self.scratch, t.shared + self.n_sources * t.stride, t.stride // BLOCK)
-            self.scratch[0] += 1 - p.learning_rate
-            return drift_to_input(t, self.scratch, 0, rate)
-        self.n_units += 1
-        return drift_to_unit(t, self.n_units - 1, rate)
-
-    cdef double present(
-        self, Parameters* p, Weights* layer, Py_ssize_t unit, Py_ssize_t item, double rate
-    ) noexcept nogil:
-        """Drift one layer by M_FC·f, and keep the context that the item learns. Returns ρ."""
-        cdef double* learned = layer.learned + item * layer.stride
-        cdef double* source_column = layer.shared + self.source[item] * layer.stride
-        cdef Py_ssize_t blocks = layer.stride // BLOCK
-        cdef double rho
-        if not p.learn_after_context_update:
-            copy(learned, layer.context, blocks)
-        if p.equations:
-            copy(self.scratch, source_column, blocks)
-            self.scratch[unit] += 1 - p.learning_rate
-            rho = drift_to_input(layer, self.scratch, unit, rate)
+        self.episode = <Episode*>zeros(self.memory, sizeof(Episode))
+        self.similarity = zeros(self.memory, n * padded(n, item_size) * item_size)
+        if lists.has_similarity and not lists.has_blocks:
+            self.gathered = <double*>zeros(self.memory, n * padded(n, sizeof(double)) * 8)
+        if lists.has_bank:
+            self.association_stride = lists.bank.shape[1] - 1
         else:
-            rho = drift_to_unit(layer, unit, rate)
-        if p.learn_after_context_update:
-            copy(learned, layer.context, blocks)
-        if p.equations:
-            blend(source_column, 1, learned, p.learning_rate, blocks)
-        return rho
+            self.associations = <float*>zeros(self.memory, MAX_ROW * sizeof(float))
+        if assignment or lists.has_repeats:
+            self.use_matrices()
 
-    cdef void encode(self, Parameters* p) noexcept nogil:
-        """Move context through the loaded list, up to the start of recall."""
-        cdef Weights* t = &self.temporal
-        cdef Weights* g = &self.source_layer
-        cdef bint after = p.learn_after_context_update != 0
-        cdef double rho, kept = 1
-        cdef Py_ssize_t i
-        self.reset(p)
-        for i in range(self.n_items):
-            kept *= self.interrupt(p, p.distractor_drift_rate)
-            if i > 0 and self.source[i] != self.source[i - 1]:
-                kept *= self.interrupt(p, p.shift_drift_rate)
-                if p.equations:
-                    blend(t.shared + self.n_sources * t.stride, 1, t.context, p.learning_rate,
-                          t.stride // BLOCK)
-            self.item_unit[i] = self.n_units
-            self.n_units += 1
-            rho = self.present(p, t, self.item_unit[i], i, p.encoding_drift_rate)
-            self.present(p, g, self.source[i], i, p.source_drift_rate)
-            self.units_learned[i] = self.item_unit[i] + after
-            self.retained[i] = kept * rho if after else kept
-            kept = 1 if after else rho
-            if self.history != NULL:
-                copy(self.history, t.context, t.stride // BLOCK)
-                copy(self.history + self.max_units, g.context, g.stride // BLOCK)
-                self.history += self.max_units + self.max_sources
-        self.interrupt(p, p.retention_drift_rate)
-        drift_to_unit(t, 0, p.start_drift_rate)
+    cdef int use_matrices(self) except -1:
+        cdef Py_ssize_t n = self.lists.n_items, row = padded(n, sizeof(double)) * sizeof(double)
+        allocate(&self.matrices, n, self.lists.max_sources, self.memory)
+        self.inputs = <double*>zeros(self.memory, max_units(n, self.lists.max_sources) * row)
+        self.overlaps = <double*>zeros(self.memory, 3 * row)
+        return 0
 
-    cdef void associate(self, Parameters* p) noexcept nogil:
-        """Fill M_CF: what was known before the list, plus what each item learned."""
-        cdef Weights* t = &self.temporal
-        cdef Weights* g = &self.source_layer
-        cdef Py_ssize_t i, j, unit, stride = BLOCK * self.item_blocks
-        cdef double* column
-        cdef double phi, boost = p.primacy_scale, decay = exp(-p.primacy_decay)
-        clear(t.m_cf, self.n_units * stride)
-        clear(g.m_cf, self.n_sources * stride)
-        for j in range(self.n_items):
-            column = t.m_cf + self.item_unit[j] * stride
-            for i in range(stride):
-                column[i] = p.semantic_scale * self.similarity[j * stride + i] + p.shared_support
-            column[j] = p.item_support
-            if p.equations:
-                column[j] += p.semantic_scale * self.similarity[j * stride + j]
-        for i in range(self.n_items):
-            phi = boost + 1
-            boost *= decay
-            for unit in range(self.units_learned[i]):
-                t.m_cf[unit * stride + i] += phi * t.learned[i * t.stride + unit]
-            for unit in range(self.n_sources):
-                g.m_cf[unit * stride + i] = (
-                    phi * p.source_learning_rate * g.learned[i * g.stride + unit]
-                )
-
-    cdef void reinstated(
-        self, Parameters* p, Weights* layer, Py_ssize_t item, double* x
+    cdef Py_ssize_t run(
+        self, const double* candidate, Parameters* p, Py_ssize_t index, uint64_t key, double gain,
+        void* table,
     ) noexcept nogil:
-        """x ← one layer's part of M_FC·f, for the features that recalling `item` brings back."""
-        cdef Py_ssize_t k
-        cdef bint temporal = layer == &self.temporal
-        # Alone, the learned part has the same direction at any γ, and so in the limit γ = 0.
-        cdef double gamma = p.learning_rate if temporal or p.equations else 1
-        for k in range(layer.stride):
-            x[k] = gamma * layer.learned[item * layer.stride + k]
-        x[self.item_unit[item] if temporal else self.source[item]] += 1 - gamma
-        if p.equations:
-            blend(x, 1, layer.shared + self.source[item] * layer.stride, 1, layer.stride // BLOCK)
+        """Write the table of list `index`, with all support multiplied by `gain`.
 
-    cdef void tabulate(self, Parameters* p, Weights* weights, Layer* layer) noexcept nogil:
-        """Write a layer's table: each item's input, with the support it gives."""
-        cdef bint temporal = weights == &self.temporal
-        cdef Py_ssize_t j, blocks = self.item_blocks, first_new = 0
-        cdef Py_ssize_t n_units = self.n_units if temporal else self.n_sources
-        cdef Py_ssize_t n_inputs = self.n_items if layer.drift_rate > 0 else 0
-        cdef double* row = layer.table
-        cdef double* a
-        cdef double* learned_support = self.scratch
-        layer.unit_blocks = weights.stride // BLOCK
-        layer.row_blocks = layer.unit_blocks + blocks
-        clear(learned_support, BLOCK * blocks)
-        for j in range(n_inputs):
-            self.reinstated(p, weights, j, row)
-            a = row + weights.stride
-            if temporal and not p.equations:
-                # Each learned context is the previous one, shrunk, plus a few new units.
-                # Following that recurrence makes the table cost n², not n³.
-                scale(learned_support, self.retained[j], blocks)
-                add_support(weights, weights.learned + j * weights.stride, first_new,
-                            self.units_learned[j], learned_support, blocks)
-                first_new = self.units_learned[j]
-                copy(a, weights.m_cf + self.item_unit[j] * BLOCK * blocks, blocks)
-                blend(a, 1 - p.learning_rate, learned_support, p.learning_rate, blocks)
+        `key` decides its private associations. Returns how many source units give support.
+        """
+        cdef bint single = self.item_size == sizeof(float)
+        if index != self.loaded:
+            self.loaded = index
+            self.has_similarity = False
+            self.lists.read_items(index, self.episode)
+        if self.lists.has_similarity and p.semantic_scale > 0 and not self.has_similarity:
+            self.has_similarity = True
+            if single:
+                copy_similarity(self, index, <float*>self.similarity)
             else:
-                clear(a, BLOCK * blocks)
-                add_support(weights, row, 0, n_units, a, blocks)
-            layer.inverse_length[j] = dot(row, row, layer.unit_blocks)
-            row += BLOCK * layer.row_blocks
-        for j in range(n_inputs):
-            layer.inverse_length[j] = 1 / sqrt(layer.inverse_length[j])
-        row = table_row(layer, self.n_items)
-        copy(row, weights.context, layer.unit_blocks)
-        clear(row + weights.stride, BLOCK * blocks)
-        add_support(weights, row, 0, n_units, row + weights.stride, blocks)
+                copy_similarity(self, index, <double*>self.similarity)
+        if self.lists.has_bank:
+            self.associations = self.lists.private_block(key)
+        self.lists.read_values(candidate, index, self.episode, p)
+        if p.equations or self.episode.repeats_words:
+            if single:
+                from_matrices(self, p, gain, <float*>table)
+            else:
+                from_matrices(self, p, gain, <double*>table)
+        elif single:
+            closed_form(self, p, gain, <float*>table)
+        else:
+            closed_form(self, p, gain, <double*>table)
+        return self.episode.n_sources if p.source_learning_rate > 0 else 0
 
-
-cdef double* numbers(list memory, Py_ssize_t count) except NULL:
-    return <double*>reserve(memory, count * sizeof(double))
-
-
-cdef Weights weights(list memory, Py_ssize_t n_items, Py_ssize_t n_units) except *:
-    return Weights(
-        stride=0,
-        context=numbers(memory, n_units),
-        learned=numbers(memory, n_items * n_units),
-        shared=numbers(memory, (n_items + 1) * n_units),
-        m_cf=numbers(memory, n_units * BLOCK * blocks_for(n_items)),
-    )
+    cdef void run_matrices(self, Parameters* p) noexcept nogil:
+        """Study the list that `run` has loaded, into `matrices`."""
+        cdef Episode* e = self.episode
+        cdef Matrices* m = &self.matrices
+        cdef Py_ssize_t i, j, at, n = e.n_items, stride = padded(n, self.item_size)
+        cdef Known k = known(self, p, 1)
+        cdef double similarity, semantic
+        reset(m, e, p)
+        for j in range(n):
+            for i in range(n):
+                at = j * stride + i
+                if self.item_size == sizeof(float):
+                    similarity = (<float*>self.similarity)[at]
+                else:
+                    similarity = (<double*>self.similarity)[at]
+                semantic = k.common * similarity
+                semantic += k.personal * self.associations[j * self.association_stride + i]
+                m.m_cf[j * m.item_stride + i] = (
+                    semantic + k.shared if i != j else p.equations * semantic + k.own
+                ) * (e.word[i] == i and e.word[j] == j)
+        encode(m, e, p)
 
 
 cdef class Networks:
-    """A context for each lane, and the networks they recall from. Lists alike share a network."""
+    """A context for each lane, and the tables they recall from. Lists alike share a table."""
 
     def __init__(self, Study study, Py_ssize_t n_lanes):
-        cdef Py_ssize_t lane, rows = study.n_items + 1
-        cdef Py_ssize_t temporal = study.max_units + BLOCK * study.item_blocks
-        cdef Py_ssize_t both = temporal + study.max_sources + BLOCK * study.item_blocks
+        cdef Py_ssize_t lane, n = study.lists.n_items
+        cdef Py_ssize_t row = 2 * padded(n, study.item_size) * study.item_size
         self.study = study
         self.n_lanes = n_lanes
+        self.table_bytes = (n + 2 + study.lists.max_sources) * row
+        self.state_bytes = row + padded(study.lists.max_sources, study.item_size) * study.item_size
         self.memory = []
-        self.buffers = <Network*>reserve(self.memory, n_lanes * sizeof(Network))
+        self.tables = <char*>zeros(self.memory, n_lanes * self.table_bytes)
         self.users = <int32_t*>reserve(self.memory, n_lanes * sizeof(int32_t))
+        self.used = <int32_t*>reserve(self.memory, n_lanes * sizeof(int32_t))
         self.contexts = <Context*>reserve(self.memory, n_lanes * sizeof(Context))
-        cdef double* tables = numbers(self.memory, n_lanes * rows * both)
-        cdef double* lengths = numbers(self.memory, n_lanes * 2 * rows)
-        cdef double* contexts = numbers(self.memory, n_lanes * both)
+        cdef char* states = <char*>reserve(self.memory, n_lanes * self.state_bytes)
         for lane in range(n_lanes):
-            self.buffers[lane].layers[TEMPORAL].table = tables + lane * rows * both
-            self.buffers[lane].layers[SOURCE].table = tables + lane * rows * both + rows * temporal
-            self.buffers[lane].layers[TEMPORAL].inverse_length = lengths + lane * 2 * rows
-            self.buffers[lane].layers[SOURCE].inverse_length = lengths + lane * 2 * rows + rows
-            self.contexts[lane].rows[TEMPORAL] = contexts + lane * both
+            self.contexts[lane].state = states + lane * self.state_bytes
+            self.contexts[lane].n_items = n
 
-    cdef void use(self, Parameters* parameters) noexcept nogil:
-        """Start afresh with these parameters."""
+    cdef void use(self, const double* candidate) noexcept nogil:
+        """Start afresh with this candidate."""
         cdef Py_ssize_t lane
-        self.parameters = parameters
+        self.candidate = candidate
         self.latest_list = -1
         for lane in range(self.n_lanes):
-            self.contexts[lane].network = NULL
+            self.used[lane] = -1
             self.users[lane] = 0
 
-    cdef void begin(self, Py_ssize_t lane, Py_ssize_t index) noexcept nogil:
-        """Put a lane at the start of recall of list `index`."""
+    cdef void begin(
+        self, Py_ssize_t lane, Parameters* p, Py_ssize_t index, uint64_t key, double gain
+    ) noexcept nogil:
+        """Put a lane at the start of recall of list `index`, whose parameters are `p`."""
         cdef Context* context = &self.contexts[lane]
-        cdef double* row = context.rows[TEMPORAL]
-        cdef Layer* layer
-        cdef int which
-        if context.network != NULL:
-            self.users[context.network - self.buffers] -= 1
-        if self.latest_list < 0 or not self.study.alike(self.parameters, index, self.latest_list):
+        cdef Py_ssize_t row = 2 * padded(context.n_items, self.study.item_size)
+        if self.used[lane] >= 0:
+            self.users[self.used[lane]] -= 1
+        if self.latest_list < 0 or not self.study.lists.alike(p, index, self.latest_list):
             self.latest_list = index
-            self.latest = 0
+            self.latest = lane
             while self.users[self.latest]:
-                self.latest += 1
-            self.study.run(self.parameters, index, &self.buffers[self.latest])
-        context.network = &self.buffers[self.latest]
+                self.latest = (self.latest + 1) % self.n_lanes
+            self.latest_sources = self.study.run(
+                self.candidate, p, index, key, gain, self.tables + self.latest * self.table_bytes
+            )
+        self.used[lane] = self.latest
         self.users[self.latest] += 1
-        for which in range(2):
-            layer = &context.network.layers[which]
-            copy(row, table_row(layer, self.study.n_items), layer.row_blocks)
-            context.rows[which] = row
-            context.supports[which] = row + BLOCK * layer.unit_blocks
-            row += BLOCK * layer.row_blocks
-
-    cdef void fork(self, Py_ssize_t lane, Py_ssize_t original) noexcept nogil:
-        """Give a lane the context of another that has the same network."""
-        cdef Layer* layers = self.contexts[lane].network.layers
-        copy(self.contexts[lane].rows[TEMPORAL], self.contexts[original].rows[TEMPORAL],
-             layers[TEMPORAL].row_blocks + layers[SOURCE].row_blocks)
+        context.table = self.tables + self.latest * self.table_bytes
+        context.n_sources = self.latest_sources
+        context.recall_drift_rate = p.recall_drift_rate
+        context.source_drift_rate = p.source_drift_rate
+        memcpy(
+            context.state,
+            <char*>context.table + context.n_items * row * self.study.item_size,
+            self.state_bytes,
+        )

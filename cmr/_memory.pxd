@@ -1,6 +1,7 @@
 # Scratch memory that Python owns, so that it is freed with its owner, even after an error.
 
 from cpython.bytearray cimport PyByteArray_AS_STRING, PyByteArray_FromStringAndSize
+from libc.string cimport memset
 
 
 cdef extern from *:
@@ -19,3 +20,8 @@ cdef inline void* reserve(list owner, Py_ssize_t size) except NULL:
     block = PyByteArray_FromStringAndSize(NULL, size + CMR_SLACK)
     owner.append(block)
     return <void*>((<size_t>PyByteArray_AS_STRING(block) + CMR_SLACK) & ~CMR_SLACK)
+
+
+cdef inline void* zeros(list owner, Py_ssize_t size) except NULL:
+    """As `reserve`, but cleared."""
+    return memset(reserve(owner, size), 0, size)

@@ -5,13 +5,10 @@ Polynomials stand in for the logarithm, sine and cosine, and are good to 5e-6.
 
 from libc.stdint cimport int32_t, uint32_t, uint64_t
 
-from cmr._vector cimport Bits32, cubic, floats
+from cmr._vector cimport Bits32, cubic, floats, root
 
 import numpy as np
 
-
-cdef extern from "<math.h>" nogil:
-    float sqrtf(float)
 
 cdef enum:
     PAIRS = 48  # per pass, so that the scratch arrays stay in the first-level cache
@@ -86,7 +83,7 @@ cdef void fill_normal(Streams* streams, floats draws, int rows) noexcept nogil:
         for pair in range(pairs):
             for lane in range(LANES):
                 place_on_circle(
-                    sqrtf(squared[pair][lane]),
+                    root(squared[pair][lane]),
                     angle_bits[pair][lane],
                     &draws[lane],
                     &draws[LANES + lane],

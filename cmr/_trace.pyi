@@ -1,4 +1,4 @@
-from cmr.data import StudyLists
 from cmr.data.arrays import Array
+from cmr.models.kernel_lists import View
 
-def trace(parameters: Array, lists: StudyLists, index: int, recalls: Array) -> dict[str, Array]: ...
+def trace(candidate: Array, given: View, recalls: Array, key: int) -> dict[str, Array]: ...

@@ -1,56 +1,59 @@
 """Copy out the network's state as it studies and recalls one list."""
 
-from libc.stdint cimport int16_t
+from libc.stdint cimport int16_t, uint64_t
 
-from cmr._context cimport BLOCK, Context, Networks, Parameters, Study, Weights, recall, support
+from cmr._context cimport Context, Networks, Study, read_support, recall
+from cmr._lists cimport MAX_ROW, Episode, Lists, Parameters
+from cmr._matrices cimport Matrices, drift_to_input, max_units, reinstated
+from cmr._random cimport list_key
 
 import numpy as np
 
 
-cdef object rows_of(double* values, Py_ssize_t rows, Py_ssize_t stride, Py_ssize_t columns):
-    return np.array(<double[:rows, :stride]>values)[:, :columns]
+cdef object copied(double* values, Py_ssize_t rows, Py_ssize_t columns):
+    return np.frombuffer((<char*>values)[: 8 * rows * columns]).reshape(rows, columns).copy()
 
 
-cdef object both_layers(Study study, double* temporal, double* source, Py_ssize_t rows):
-    return np.hstack([
-        rows_of(temporal, rows, study.temporal.stride, study.n_units),
-        rows_of(source, rows, study.source_layer.stride, study.n_sources),
-    ])
+def trace(const double[::1] candidate, given, const int16_t[::1] recalls, uint64_t key):
+    """Arrays by name, for the first of the lists. Units and features are as in `_matrices.pxd`.
 
-
-def trace(const double[::1] parameters, lists, Py_ssize_t index, const int16_t[::1] recalls):
-    """Arrays by name. Along each axis of units, temporal ones come first, then sources."""
-    cdef Py_ssize_t i, k, n = lists.list_length[index]
-    cdef Study study = Study(lists, n)
+    Support comes from the table that simulations use, and all else from the matrices.
+    """
+    cdef Py_ssize_t k, item, n = given.lists.list_length[0]
+    cdef Lists lists = Lists(given, n)
+    cdef Parameters own
+    cdef Parameters* p = lists.parameters(&candidate[0], 0, &own)
+    cdef Study study = Study(lists, sizeof(double), True)
     cdef Networks networks = Networks(study, 1)
     cdef Context* context = &networks.contexts[0]
-    cdef Weights* t = &study.temporal
-    cdef Weights* g = &study.source_layer
-    cdef double[:, ::1] history = np.zeros((n, study.max_units + study.max_sources))
-    cdef double[:, ::1] supports = np.empty((len(recalls) + 1, n))
+    cdef Matrices* m = &study.matrices
+    cdef Episode* e = study.episode
+    cdef double[::1] history = np.zeros(n * max_units(n, lists.max_sources))
+    cdef double support[MAX_ROW]
 
-    study.history = &history[0, 0]
-    networks.use(<Parameters*>&parameters[0])
-    networks.begin(0, index)
-    contexts = []
-    for k in range(len(recalls) + 1):
-        if k > 0:
-            recall(context, recalls[k - 1] - 1)
-        contexts.append(both_layers(study, context.rows[0], context.rows[1], 1))
-        for i in range(n):
-            supports[k, i] = support(context, i)
+    networks.use(&candidate[0])
+    networks.begin(0, p, 0, list_key(key, 0, 0), 1)
+    m.history = &history[0]
+    study.run_matrices(p)
+    read_support(context, support)
+    supports, contexts = [copied(support, 1, n)], [copied(m.context, 1, m.n_units)]
+    cdef Py_ssize_t split = m.first_source
+    for k in range(len(recalls)):
+        item = e.word[recalls[k] - 1]
+        recall(context, item, support)
+        reinstated(m, e, p, item)
+        drift_to_input(m.context, m.input, split, 0, p.recall_drift_rate)
+        drift_to_input(
+            m.context + split, m.input + split, m.n_units - split, 0, p.source_drift_rate
+        )
+        supports.append(copied(support, 1, n))
+        contexts.append(copied(m.context, 1, m.n_units))
 
-    used = np.r_[: study.n_units, study.max_units : study.max_units + study.n_sources]
+    units = np.r_[: m.n_temporal, split : split + e.n_sources]
     return {
-        "support": np.asarray(supports),
-        "context": np.vstack(contexts),
-        "study_context": np.asarray(history)[:, used],
-        "learned": both_layers(study, t.learned, g.learned, n),
-        "shared": both_layers(study, t.shared, g.shared, study.n_sources + 1),
-        "m_cf": np.vstack([
-            rows_of(t.m_cf, study.n_units, BLOCK * study.item_blocks, n),
-            rows_of(g.m_cf, study.n_sources, BLOCK * study.item_blocks, n),
-        ]).T,
-        "item_unit": np.array([study.item_unit[i] for i in range(n)]),
-        "source": np.array([study.source[i] for i in range(n)]),
+        "support": np.vstack(supports),
+        "context": np.vstack(contexts)[:, units],
+        "study_context": copied(m.history, n, m.n_units)[:, units],
+        "m_fc": copied(m.m_fc, n + 1 + e.n_sources, m.n_units).T[units],
+        "m_cf": copied(m.m_cf, m.n_units, m.item_stride)[units, :n].T,
     }

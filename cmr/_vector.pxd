@@ -10,6 +10,10 @@ cdef extern from *:
     ctypedef double* doubles "double* __restrict"
     ctypedef int32_t* ints "int32_t* __restrict"
 
+cdef extern from "<math.h>" nogil:
+    float sqrtf(float)
+    double sqrt(double)
+
 cdef union Bits32:
     float number
     int32_t bits
@@ -29,6 +33,19 @@ cdef inline real larger(real a, real b) noexcept nogil:
 
 cdef inline real smaller(real a, real b) noexcept nogil:
     return a if a < b else b
+
+
+cdef inline real root(real x) noexcept nogil:
+    if real is float:
+        return sqrtf(x)
+    else:
+        return sqrt(x)
+
+
+cdef inline Py_ssize_t padded(Py_ssize_t count, Py_ssize_t item_size) noexcept nogil:
+    """`count` rounded up to whole cache lines. The compiler then sees that loops have no rest."""
+    cdef Py_ssize_t per_line = 64 // item_size
+    return (count + per_line - 1) & -per_line
 
 
 cdef inline float not_negative(float x) noexcept nogil:

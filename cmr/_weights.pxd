@@ -1,62 +1,80 @@
-# From support to the weights of the choice rule, in a matrix with a column for each list.
+# From support to the weights of the choice rule. Each loop is short, because the processor overlaps
+# the rounds of short loops better. Sizes are multiples of WIDTH.
 
-from libc.math cimport M_LN2
-
-from cmr._context cimport BLOCK
 from cmr._vector cimport doubles, larger, smaller, vector_exp2, vector_log2
 
 
 cdef enum:
-    BATCH = 32  # the most columns, which come in whole blocks
+    WIDTH = 8
 
 
-cdef inline void power_weights(
-    doubles w, doubles top, Py_ssize_t available, Py_ssize_t width, double c, double epsilon
+cdef inline double mask_row(
+    doubles w, doubles support, doubles available, double lowest, Py_ssize_t size
 ) noexcept nogil:
-    """w[item][column] ← (w / top[column])^c + ε, with negative w taken as 0."""
-    cdef Py_ssize_t i, column
-    cdef double log_zero = -1000 if c > 0 else 0
-    cdef double inverse[BATCH]
-    # Rounded up, so that the top item comes to exactly 1.
-    for column in range(width):
-        inverse[column] = 1.0000000000000004 / top[column]
-    for i in range(available):
-        for column in range(width):
-            w[i * width + column] = smaller(w[i * width + column] * inverse[column], 1.0)
-    # Short loops, because the processor overlaps their rounds better than one long one's.
-    for i in range(available * width):
-        w[i] = c * vector_log2(w[i]) if w[i] > 0 else log_zero
-    for i in range(available * width):
-        w[i] = vector_exp2(w[i]) + epsilon
+    """w ← the available items' support, and no less than `lowest`. Returns the largest."""
+    cdef double top = lowest
+    cdef Py_ssize_t i
+    for i in range(size):
+        w[i] = larger(support[i] * available[i], lowest)
+        top = larger(w[i], top)
+    return top
 
 
-cdef inline void softmax_weights(
-    doubles w, doubles top, Py_ssize_t available, Py_ssize_t width, double floor,
-    double temperature,
+cdef inline void take_logs(doubles w, Py_ssize_t size) noexcept nogil:
+    """w ← log2(w). What stands for log 0 is far down, but can be multiplied by any parameter."""
+    cdef Py_ssize_t i
+    for i in range(size):
+        w[i] = vector_log2(w[i]) if w[i] > 1e-300 else -1e250
+
+
+cdef inline void scale_row(doubles w, double top, double factor, Py_ssize_t size) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(size):
+        w[i] = smaller(factor * (w[i] - top), 0.0)
+
+
+cdef inline void take_powers(doubles w, double added, Py_ssize_t size) noexcept nogil:
+    """w ← 2^w + added, for w ≤ 0."""
+    cdef Py_ssize_t i
+    for i in range(size):
+        w[i] = vector_exp2(w[i]) + added
+
+
+cdef inline void sum_row(
+    doubles w, doubles available, doubles sums, Py_ssize_t size
 ) noexcept nogil:
-    """w[item][column] ← exp(2·(w - top[column]) / temperature), with w no lower than `floor`."""
-    cdef Py_ssize_t i, column
-    for i in range(available):
-        for column in range(width):
-            w[i * width + column] = larger(w[i * width + column], floor) - top[column]
-    for i in range(available * width):
-        w[i] = vector_exp2(2 / (temperature * M_LN2) * w[i])
+    """sums[k] ← the available weights of items k, k + WIDTH, and so on."""
+    cdef Py_ssize_t block, k
+    for k in range(WIDTH):
+        sums[k] = w[k] * available[k]
+    for block in range(1, size // WIDTH):
+        for k in range(WIDTH):
+            sums[k] += w[WIDTH * block + k] * available[WIDTH * block + k]
 
 
-cdef inline void fold_columns(
-    doubles w, Py_ssize_t rows, Py_ssize_t width, double start, bint add, doubles result
+cdef inline double total_of(double* sums) noexcept nogil:
+    return ((sums[0] + sums[1]) + (sums[2] + sums[3])) + ((sums[4] + sums[5]) + (sums[6] + sums[7]))
+
+
+cdef inline Py_ssize_t pick(
+    double* w, double* available, double* sums, Py_ssize_t size, double draw
 ) noexcept nogil:
-    """The sum of each column, or else its maximum, beginning from `start`."""
-    cdef double folded[BLOCK]
-    cdef double* row
-    cdef Py_ssize_t block, _, j
-    for block in range(width // BLOCK):
-        row = w + BLOCK * block
-        for j in range(BLOCK):
-            folded[j] = start
-        for _ in range(rows):
-            for j in range(BLOCK):
-                folded[j] = folded[j] + row[j] if add else larger(folded[j], row[j])
-            row += width
-        for j in range(BLOCK):
-            result[BLOCK * block + j] = folded[j]
+    """An item in proportion to its weight, by a uniform draw: first one of `sums`, then within it.
+
+    Counting the partial sums at or below the draw takes no branch, and passes over weights of 0.
+    """
+    cdef double below[WIDTH + 1]
+    cdef double passed = 0
+    cdef Py_ssize_t k, block, item = 0
+    below[0] = 0
+    for k in range(WIDTH):
+        below[k + 1] = below[k] + sums[k]
+    draw *= below[WIDTH]
+    for k in range(1, WIDTH):
+        item += below[k] <= draw
+    draw = smaller(draw - below[item], 0.999999999999 * sums[item])
+    k = item
+    for block in range(size // WIDTH - 1):
+        passed += w[WIDTH * block + k] * available[WIDTH * block + k]
+        item += WIDTH * (passed <= draw)
+    return item

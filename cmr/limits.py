@@ -7,8 +7,11 @@ MAX_RESPONSES = 2_000
 MAX_SIMULATED_ITEMS = 250_000_000
 """Lists × repeats × list length, in one simulation or one evaluation of a loss."""
 
-MAX_STEPS = 1_000_000
+MAX_STEPS = 10_000_000
 """Accumulator steps in one competition."""
+
+MAX_DRIVE = 1e12
+"""Of the support or noise that an accumulator gets in one step, which is held in float32."""
 
 MAX_FILE_BYTES = 2 * 1024**3
 

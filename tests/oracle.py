@@ -90,7 +90,7 @@ def simulate(p, source, similarity, recall_period, rng, ties=()):
     recalled = np.zeros(network.n, dtype=bool)
     recalls, times, clock = [], [], 0
     while not recalled.all():
-        steps_left = p["max_steps"]
+        steps_left = p["max_steps"] or round(900_000 / p["dt"])
         if recall_period is not None:
             steps_left = min(steps_left, int((recall_period - clock) / p["dt"]))
         crossed, steps = compete(p, network.support, recalled, steps_left, rng)

@@ -128,6 +128,12 @@ class StudyLists(Selectable):
         return int(self.list_length.max(initial=0))
 
     @cached_property
+    def recall_periods(self) -> Array:
+        """(lists,) float64: the ms allowed for recall of each list, or inf for no limit."""
+        period = np.inf if self.recall_period is None else self.recall_period
+        return frozen(np.full(len(self), period, dtype=np.float64))
+
+    @cached_property
     def studied(self) -> Array:
         """(lists, width) bool: the positions that each list has."""
         return frozen(studied_positions(self.list_length))

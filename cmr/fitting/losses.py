@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cmr.analysis import Curve, Measure, measure
+from cmr.analysis import POLYN2009, Curve, Measure, measure
 from cmr.data import RecallData, StudyLists
 from cmr.data.arrays import Array
 from cmr.data.study_lists import LOST_SIMILARITY
@@ -277,12 +277,14 @@ LOSSES: dict[str, Callable[..., Loss]] = {
     "moments": _moments,
     "curves": CurveLoss,
     "chi_square": partial(CurveLoss, chi_square=True),
+    "polyn2009": partial(CurveLoss, measures=POLYN2009, chi_square=True),
     "spc": CurveLoss.serial_position,
     "category_spc": CurveLoss.by_category,
     "likelihood": LikelihoodLoss,
 }
 
 _NOT_TAKEN = {
+    "polyn2009": {"measures"},
     "spc": {"measures"},
     "category_spc": {"measures"},
     "likelihood": {"measures", "weights", "repeats"},

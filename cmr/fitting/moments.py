@@ -66,8 +66,12 @@ def moment_measures(models: Model | Iterable[Model], data: RecallData) -> list[M
     list of Measure
     """
     models, lists = [models] if isinstance(models, Model) else list(models), data.lists
-    fields = [parse(name).field for model in models for name in model.parameters]
-    cells = design_cells(lists, filter(None, fields))
+    varied = [parse(name) for model in models for name in model.parameters]
+    levels = [field for name in varied for field, _ in name.levels]
+    cells = design_cells(lists, [field for field in levels if lists.field(field).ndim == 1])
+    # Lists cannot be split by what differs between their items, or by a number.
+    within = [field for field in levels if lists.field(field).ndim == 2]
+    within += [name.slope for name in varied if name.slope]
     names: list[str] = []
     if lists.mixed_sources.any():
         names += _OF_SOURCES
@@ -77,4 +81,5 @@ def moment_measures(models: Model | Iterable[Model], data: RecallData) -> list[M
         names += _OF_TIMES
     names += [name for name in models[0].moments if all(name in m.moments for m in models)]
     by_cell = [measure(name, where=cell) for cell in cells for name in _IN_EACH_CELL]
-    return [*by_cell, *map(measure, names)]
+    by_field = [measure("recall_by_field", field=field) for field in dict.fromkeys(within)]
+    return [*by_cell, *map(measure, names), *by_field]

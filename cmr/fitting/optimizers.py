@@ -175,7 +175,8 @@ def differential_evolution(
         rng=rng,
         **settings | options,
     )
-    return Finalists(found.population[np.argsort(found.population_energies)[:FINALISTS]])
+    runners_up = found.population[np.argsort(found.population_energies)[1:FINALISTS]]
+    return Finalists(np.vstack([found.x, runners_up]))
 
 
 @contextmanager

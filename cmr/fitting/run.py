@@ -132,7 +132,7 @@ def fit(
     if not isinstance(optimizer, str) or optimizer not in OPTIMIZERS:
         raise unknown("optimizer", optimizer, OPTIMIZERS)
     chosen = OPTIMIZERS[optimizer]
-    region = StableRegion(space, data.lists.width, max_oscillation)
+    region = StableRegion(space, data.lists, max_oscillation)
     # A separate stream, so that starting from the recorded point repeats the search.
     seed = seed_number(seed)
     start_rng, rng = np.random.default_rng(seed).spawn(2)

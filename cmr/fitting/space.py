@@ -10,8 +10,8 @@ from cmr.data import RecallData, StudyLists, arrays, study_lists_of
 from cmr.data.arrays import Array
 from cmr.errors import InputError
 from cmr.models import Model
-from cmr.models.conditions import applies, covered, require_condition
-from cmr.models.parameters import Range
+from cmr.models.conditions import applies, covered, parse, require_condition
+from cmr.models.parameters import Parameter, Range
 
 Free = str | Iterable[str] | Mapping[str, Any] | None
 """Names, or a mapping from each name to its bounds (None for its usual ones)."""
@@ -67,7 +67,7 @@ class ParameterSpace:
         self.names: list[str] = list(ranges)
         self.bounds: list[Range] = list(ranges.values())
         self.model = model.replace(**{name: model.value(name) for name in self.names})
-        declared = [model.declaration(name) for name in self.names]
+        declared = [model.searched(name, lists) for name in self.names]
         reasons = model.without_effect(lists, self.names)
         self.notes = [
             f"{name} is free but has no effect, so its value means nothing: {reasons[each.name]}."
@@ -196,13 +196,19 @@ def _ranges(
     for name in names:
         require_condition(lists, name)
     return {
-        name: _bounds(model, name, given.get(name, given.get(base)))
+        name: _bounds(
+            model.searched(name, lists), name, given.get(name, _shared(given, name, base))
+        )
         for name, base in zip(names, bases, strict=True)
     }
 
 
-def _bounds(model: Model, name: str, given: Any) -> Range:
-    declared = model.declaration(name)
+def _shared(bounds: Mapping[str, Any], name: str, base: str) -> Any:
+    """The plain parameter's bounds serve its levels, but not its slopes."""
+    return None if parse(name).slope else bounds.get(base)
+
+
+def _bounds(declared: Parameter, name: str, given: Any) -> Range:
     if declared.search is None:
         raise InputError(f"{name} is a setting, not a parameter to fit; set it on the model")
     try:

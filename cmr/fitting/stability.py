@@ -4,6 +4,7 @@ from numbers import Real
 
 import numpy as np
 
+from cmr.data import StudyLists
 from cmr.data.arrays import Array
 from cmr.errors import InputError
 from cmr.fitting.space import ParameterSpace
@@ -20,10 +21,10 @@ class StableRegion:
     If the fixed parameters leave no such point, or `limit` is None, it is the whole cube.
     """
 
-    def __init__(self, space: ParameterSpace, list_length: int, limit: float | None) -> None:
+    def __init__(self, space: ParameterSpace, lists: StudyLists, limit: float | None) -> None:
         if limit is not None and not (isinstance(limit, Real) and limit > 0):
             raise InputError(f"max_oscillation must be a number above 0 or None, not {limit!r}")
-        self._space, self._list_length = space, list_length
+        self._space, self._lists = space, lists
         self.limit = np.inf if limit is None else float(limit)
         slopes = self.slopes(np.full(len(space), 0.5))
         self._matters, self._calmest = slopes != 0, (slopes < 0) * 1.0
@@ -33,7 +34,7 @@ class StableRegion:
     def index(self, points: Array) -> Array:
         """The oscillation index at each of (points, free)."""
         candidates = self._space.candidates(self._space.from_unit(points))
-        return self._space.model.oscillations(candidates, self._list_length)
+        return self._space.model.oscillations(candidates, self._lists.width, self._lists)
 
     def slopes(self, point: Array) -> Array:
         """The gradient of the index at a point."""

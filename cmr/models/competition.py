@@ -11,8 +11,8 @@ from cmr.data import arrays
 from cmr.data.arrays import Array
 from cmr.errors import InputError, unknown
 from cmr.limits import MAX_LIST_LENGTH, MAX_MAGNITUDE
-from cmr.models.accumulator import CMR
-from cmr.models.kernel_calls import kernel_columns
+from cmr.models.accumulator import CMR, check_drive
+from cmr.models.kernel_lists import kernel_columns
 from cmr.seeds import Seed, seed_key, seed_number
 
 _PARAMETERS = ("leak", "inhibition", "noise", "time_constant", "dt", "max_steps", "equations")
@@ -62,7 +62,7 @@ def accumulate(
     """
     model = _model(parameters)
     supports, mask, shape = _checked(support, recalled)
-    values, key = _kernel_values(model), seed_key(seed)
+    values, key = _kernel_values(model, supports), seed_key(seed)
     rows = np.arange(len(supports), dtype=np.int64)
     winner, steps = np.empty_like(rows), np.empty_like(rows)
     threads = _threads.thread_count(threads)
@@ -97,7 +97,7 @@ def race(
     supports, mask, _ = _checked(support, recalled)
     if len(supports) != 1:
         raise InputError(f"race follows one competition, not {len(supports)}; use accumulate")
-    replay = partial(_accumulator.replay, _kernel_values(model), supports, mask)
+    replay = partial(_accumulator.replay, _kernel_values(model, supports), supports, mask)
     if draws is not None:
         noise = arrays.numbers("draws", arrays.matrix("draws", draws, np.nan))
         arrays.require_shape("draws", noise, (len(noise), supports.size), "a row per step")
@@ -120,8 +120,11 @@ def _model(parameters: dict[str, Any]) -> CMR:
     return CMR(**parameters)
 
 
-def _kernel_values(model: CMR) -> Array:
-    return model.vector[kernel_columns(list(model.parameters))][None]
+def _kernel_values(model: CMR, supports: Array) -> Array:
+    h = model.dt / model.time_constant
+    check_drive("support·dt/time_constant", h * supports.max(initial=0))
+    check_drive("noise·√(dt/time_constant)", h**0.5 * model.noise)
+    return model.vector[kernel_columns(model)][None]
 
 
 def _checked(

@@ -1,75 +1,172 @@
-"""Parameters that differ between conditions, named like ``noise[session=2]``."""
+"""Parameters that differ between lists or items.
+
+- ``noise[session=2]`` is a level: the value wherever the field has that level.
+- ``noise[session=2,cue=a]`` is the value wherever both fields have those levels.
+- ``learning_rate[theta]`` is a slope: the field times this is added to the value.
+- ``learning_rate[theta,cue=a]`` is a slope that holds only at that level.
+"""
 
 import re
-from collections.abc import Iterable
-from functools import lru_cache
+from collections.abc import Iterable, Sequence
+from functools import lru_cache, reduce
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from cmr.data import RecallData, StudyLists, arrays, study_lists_of
 from cmr.data.arrays import Array
-from cmr.errors import InputError
+from cmr.errors import InputError, unknown
+from cmr.limits import MAX_MAGNITUDE
+
+_LEVELS: WeakKeyDictionary[StudyLists, dict[str, tuple[list[str], Array]]] = WeakKeyDictionary()
 
 
 class Name(NamedTuple):
-    """The parts of a parameter's name. A plain name has no field."""
+    """The parts of a parameter's name. A plain name has only a base."""
 
     base: str
-    field: str = ""
-    level: str = ""
+    levels: tuple[tuple[str, str], ...] = ()
+    """Pairs of a field and its level."""
+    slope: str = ""
+    """The numeric field, if the name is a slope's."""
+
+    @property
+    def fields(self) -> list[str]:
+        return [self.slope] * bool(self.slope) + [field for field, _ in self.levels]
 
 
 @lru_cache(maxsize=4096)
 def parse(name: str) -> Name:
-    match = re.fullmatch(r"(\w+)\[([^=]+)=(.*)\]", str(name), flags=re.DOTALL)
-    return Name(*match.groups()) if match else Name(name)
+    match = re.fullmatch(r"(\w+)\[([^=].*)\]", str(name), flags=re.DOTALL)
+    if not match:
+        return Name(name)
+    # A level may itself hold a comma, so split only before another field.
+    parts = re.split(r",\s*(?=[^,=]+=)", match[2])
+    slope = "" if "=" in parts[0] else parts.pop(0)
+    pairs = (part.partition("=") for part in parts)
+    return Name(match[1], tuple((field, level) for field, _, level in pairs), slope)
+
+
+def check_names(names: Iterable[str]) -> None:
+    """Refuse names under which one item could be given two values of a parameter."""
+    fields: dict[str, list[str]] = {}
+    seen: dict[Name, str] = {}
+    for name in names:
+        base, pairs, slope = parsed = parse(name)
+        if not parsed.fields:
+            continue
+        twin = seen.setdefault(Name(base, tuple(sorted(pairs)), slope), name)
+        if twin != name:
+            raise InputError(f"{twin} and {name} are the same parameter; give one of them")
+        by = sorted(parsed.fields)
+        if not slope and fields.setdefault(base, by) != by:
+            both = ",".join(f"{field}=..." for field in sorted({*by, *fields[base]}))
+            raise InputError(
+                f"{base} differs by both {', '.join(fields[base])} and {', '.join(by)}; "
+                f"combine the two in each name, as in {base}[{both}]"
+            )
 
 
 def levels(lists: StudyLists, field: str) -> tuple[list[str], Array]:
-    """The values of a per-list field as they appear in names, and each list's index among them."""
-    values = lists.field(field)
-    if values.ndim != 1:
-        raise InputError(f"{field!r} has a value per item; parameters can differ only by list")
-    arrays.refuse(field, values, arrays.missing(values), "every list needs a condition")
-    distinct, codes = arrays.encode(field, values)
-    return [str(v).removesuffix(".0" * isinstance(v, float)) for v in distinct.tolist()], codes
+    """The values of a field as they appear in names, and each list's or item's index among them.
+
+    An item that has no value, or lies past its list's end, gets -1.
+    """
+    known = _LEVELS.setdefault(lists, {})
+    if field not in known:
+        values = lists.field(field)
+        present = ~arrays.missing(values)
+        if values.ndim == 1:
+            arrays.refuse(field, values, ~present, "every list needs a condition")
+        else:
+            present &= lists.studied
+        codes = np.full(values.shape, -1)
+        distinct, codes[present] = arrays.encode(field, values[present])
+        words = [str(v).removesuffix(".0" * isinstance(v, float)) for v in distinct.tolist()]
+        known[field] = words, arrays.frozen(codes)
+    return known[field]
+
+
+def at_levels(lists: StudyLists, name: str) -> Array:
+    """(lists, 1) or (lists, width) bool: where every level in a name holds."""
+    masks = [np.ones((len(lists), 1), dtype=bool)]
+    for field, level in parse(name).levels:
+        words, codes = levels(lists, field)
+        masks.append(_columns(codes == (words.index(level) if level in words else -2)))
+    return reduce(np.logical_and, masks)
+
+
+def covariate(lists: StudyLists, name: str) -> Array:
+    """(lists, 1) or (lists, width): what a slope multiplies. It is 0 where the field is missing."""
+    field = parse(name).slope
+    given = lists.field(field)
+    present = ~arrays.missing(given) & (lists.studied if given.ndim == 2 else True)
+    values = np.zeros(given.shape)
+    try:
+        if given.dtype.kind not in "biufO":
+            raise TypeError
+        values[present] = given[present]
+    except (TypeError, ValueError):
+        raise InputError(
+            f"{name} is a slope, but {field!r} does not hold numbers; name a level of it, "
+            f"as in {parse(name).base}[{field}={levels(lists, field)[0][0]}]"
+        ) from None
+    arrays.refuse(field, values, ~(np.abs(values) <= MAX_MAGNITUDE), "give finite numbers")
+    return _columns(values) * at_levels(lists, name)
+
+
+def _columns(values: Array) -> Array:
+    return values if values.ndim == 2 else values[:, None]
 
 
 def applies(lists: StudyLists, name: str) -> Array:
-    """(lists,) bool: the lists in the condition that a parameter's name is for."""
-    _, field, level = parse(name)
-    if not field:
-        return np.ones(len(lists), dtype=bool)
-    found, codes = levels(lists, field)
-    return np.array([each == level for each in found], dtype=bool)[codes]
+    """(lists,) bool: the lists on which a parameter of this name bears, if only on one item."""
+    where = covariate(lists, name) if parse(name).slope else at_levels(lists, name)
+    return np.asarray(where.any(axis=1))
 
 
 def require_condition(lists: StudyLists, name: str) -> None:
     if not applies(lists, name).any():
+        if parse(name).slope:
+            raise InputError(f"{name} multiplies only zeros; check the field's values")
         raise InputError(f"no list is in the condition of {name}; check the field's values")
 
 
+def require_levels(lists: StudyLists, name: str) -> None:
+    """Refuse a name with a level that the lists lack, which is probably misspelt."""
+    for field, level in parse(name).levels:
+        if level not in levels(lists, field)[0]:
+            raise unknown(f"{field} in {name}:", level, levels(lists, field)[0])
+
+
 def variants(names: Iterable[str], base: str) -> list[str]:
-    """Those of `names` that give `base` a value for one condition."""
-    return [name for name in names if name != base and parse(name).base == base]
+    """Those of `names` that give `base` a value for some levels."""
+    return [n for n in names if n != base and parse(n).base == base and not parse(n).slope]
+
+
+def slopes(names: Iterable[str], base: str) -> list[str]:
+    """Those of `names` that are slopes of `base`."""
+    return [name for name in names if parse(name).base == base and parse(name).slope]
 
 
 def covered(lists: StudyLists, names: Iterable[str], base: str) -> bool:
-    """Whether `names` give every list a value of its own for `base`."""
-    own = [applies(lists, name) for name in variants(names, base)]
-    return bool(own) and bool(np.any(own, axis=0).all())
+    """Whether `names` give every item of every list a value of its own for `base`."""
+    own = [at_levels(lists, name) for name in variants(names, base)]
+    return bool(own) and bool((reduce(np.logical_or, own) | ~lists.studied).all())
 
 
-def per_condition(names: str | Iterable[str], by: str, data: RecallData | StudyLists) -> list[str]:
+def per_condition(
+    names: str | Iterable[str], by: str | Sequence[str], data: RecallData | StudyLists
+) -> list[str]:
     """Name a value of each parameter for each level of a field.
 
     Parameters
     ----------
     names : str or sequence of str
         Parameters.
-    by : str
-        A per-list field.
+    by : str or sequence of str
+        A field. Several give a name for each combination of their levels that occurs.
     data : RecallData or StudyLists
 
     Returns
@@ -79,10 +176,21 @@ def per_condition(names: str | Iterable[str], by: str, data: RecallData | StudyL
 
     Examples
     --------
-    >>> lists = StudyLists(list_length=[2, 2], fields={"session": [1, 2]})
+    >>> lists = StudyLists(list_length=[2, 2], fields={"session": [1, 2], "cue": ["a", "a"]})
     >>> per_condition("noise", "session", lists)
     ['noise[session=1]', 'noise[session=2]']
+    >>> per_condition("noise", ["session", "cue"], lists)
+    ['noise[session=1,cue=a]', 'noise[session=2,cue=a]']
     """
-    found = levels(study_lists_of(data), by)[0]
+    fields = [by] if isinstance(by, str) else list(by)
+    if not fields:
+        raise InputError("by is empty; name at least one field")
+    words, codes = zip(*(levels(study_lists_of(data), field) for field in fields), strict=True)
+    stacked = np.stack(np.broadcast_arrays(*map(_columns, codes)), axis=-1)
+    cells = np.unique(stacked.reshape(-1, len(fields)), axis=0)
+    found = [
+        ",".join(f"{field}={words[k][cell[k]]}" for k, field in enumerate(fields))
+        for cell in cells[(cells >= 0).all(axis=1)]
+    ]
     names = [names] if isinstance(names, str) else names
-    return [f"{name}[{by}={level}]" for name in names for level in found]
+    return [f"{name}[{condition}]" for name in names for condition in found]

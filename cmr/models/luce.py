@@ -1,18 +1,26 @@
 """The same network under a choice rule, which has an exact likelihood."""
 
+import dataclasses
 from collections.abc import Collection
+from typing import Any
 
 import numpy as np
 
 from cmr import _choice
+from cmr._threads import CancelCheck
 from cmr.data import INTRUSION, RecallData, StudyLists
 from cmr.data.arrays import Array
-from cmr.models.kernel_calls import KernelSimulator, ListGroups
+from cmr.models.conditions import parse
+from cmr.models.kernel_lists import KernelLists, KernelSimulator, View
 from cmr.models.model import Scorer, Simulator
 from cmr.models.network import NetworkModel
-from cmr.models.parameters import NOT_NEGATIVE, POSITIVE, parameter
+from cmr.models.parameters import NOT_NEGATIVE, POSITIVE, Parameter, parameter
 
-_LISTS_PER_TASK = 1024
+_LISTS_PER_TASK = 2048
+# Under that rule θ_r multiplies a ratio of supports, which is small when little is left to recall.
+_SUPPORT_RATIO_SEARCH: dict[str, dict[str, Any]] = {
+    "stop_probability_growth": {"search": (0.0, 20.0), "warp": 3}
+}
 
 
 class LuceCMR(NetworkModel):
@@ -24,7 +32,8 @@ class LuceCMR(NetworkModel):
     ----------
     {parameters}
     **by_condition
-        Values for some lists alone, under names such as ``"primacy_scale[session=2]"``.
+        Values for some lists or items alone, under names such as ``"primacy_scale[session=2]"``,
+        and slopes on numeric fields, such as ``"encoding_drift_rate[theta]"``.
 
     References
     ----------
@@ -63,7 +72,10 @@ class LuceCMR(NetworkModel):
         symbol="θ_s", meaning="Probability of recalling nothing")
     stop_probability_growth: float = parameter(
         default=0.35, search=(0, 1.5),
-        symbol="θ_r", meaning="Growth of the stop probability per recall")
+        symbol="θ_r", meaning="How steeply the stop probability grows")
+    stopping: str = parameter(
+        default="positional", choices=("positional", "support_ratio"),
+        meaning="Whether stopping follows the count of recalls, or the support that is left")
     allow_repeated_recalls: bool = parameter(
         default=False, meaning="Whether a recalled item stays available")
     choice: str = parameter(
@@ -78,9 +90,15 @@ class LuceCMR(NetworkModel):
         unused = "choice_sensitivity" if self.choice == "softmax" else "temperature"
         return super().without_effect(lists, free) | {unused: "it belongs to the other rule"}
 
+    def searched(self, name: str, lists: StudyLists) -> Parameter:
+        declared, parsed = super().searched(name, lists), parse(name)
+        if self.stopping == "support_ratio" and not parsed.slope:
+            return dataclasses.replace(declared, **_SUPPORT_RATIO_SEARCH.get(parsed.base, {}))
+        return declared
+
     def simulator(self, lists: StudyLists) -> Simulator:
-        groups = ListGroups(list(self.parameters), lists, _LISTS_PER_TASK)
-        return KernelSimulator(_choice.simulate, groups, candidates_per_call=256)
+        bound = KernelLists(self, lists, _LISTS_PER_TASK)
+        return KernelSimulator(_choice.simulate, bound, candidates_per_call=256)
 
     def scorer(self, data: RecallData) -> Scorer:
         return _ChoiceScorer(self, data)
@@ -88,27 +106,52 @@ class LuceCMR(NetworkModel):
 
 class _ChoiceScorer:
     def __init__(self, model: LuceCMR, data: RecallData) -> None:
-        lists = data.lists
-        self.groups = ListGroups(list(model.parameters), lists, _LISTS_PER_TASK)
-        self.recalls = np.zeros((len(data), lists.width), dtype=np.int16)
-        self.n_recalls = scored = np.empty(len(data), dtype=np.int32)
-        repeats = model.allow_repeated_recalls
-        _choice.scorable(data.recalls, lists.list_length, repeats, self.recalls, scored)
-        self.n_events = int(scored.sum() + (scored < lists.list_length).sum())
-        surplus = "responses past the list's length" if repeats else "repeats"
-        self.skipped = {
-            "intrusions": int(np.count_nonzero(data.recalls == INTRUSION)),
-            surplus: int(np.count_nonzero(data.recalls > 0) - scored.sum()),
+        self.bound = KernelLists(model, data.lists, _LISTS_PER_TASK)
+        self.responses = data.recalls
+        self.allow_repeats = model.allow_repeated_recalls
+        self.rows = np.arange(len(data), dtype=np.int64)
+        # The responses that the model can make, closed up. They are found on first use, so that
+        # a single call shares that work among its threads too.
+        self.recalls = np.zeros((len(data), data.lists.width), dtype=np.int16)
+        self.n_recalls = np.zeros(len(data), dtype=np.int32)
+        self.ready = False
+
+    def _close_up(self, rows: Array) -> None:
+        if not self.ready:
+            given = (self.responses, self.bound.lists.list_length, rows, self.allow_repeats)
+            _choice.scorable(*given, self.recalls, self.n_recalls)
+
+    def _scored(self) -> Array:
+        self._close_up(self.rows)
+        self.ready = True
+        return self.n_recalls
+
+    @property
+    def n_events(self) -> int:
+        lists = self.bound.lists
+        most = lists.list_length
+        if self.bound.has_repeats and not self.allow_repeats:
+            most = (lists.first_positions == np.arange(1, lists.width + 1)).sum(axis=1)
+        return int(self._scored().sum() + (self._scored() < most).sum())
+
+    @property
+    def skipped(self) -> dict[str, int]:
+        surplus = "responses past the list's length" if self.allow_repeats else "repeats"
+        return {
+            "intrusions": int(np.count_nonzero(self.responses == INTRUSION)),
+            surplus: int(np.count_nonzero(self.responses > 0) - self._scored().sum()),
         }
-        self.order = np.arange(len(data))
-        if lists.similarity is None and not lists.mixed_sources.any():
-            # These lists have one network, so neighbours that begin alike can share their work.
-            beginnings = self.recalls[:, :6]
-            self.order = (beginnings @ 1024 ** np.arange(beginnings.shape[1])[::-1]).argsort()
 
     def log_likelihoods(self, candidates: Array, threads: int) -> Array:
-        scores = np.empty((len(candidates), len(self.order)))
-        shared = (1, self.recalls, self.n_recalls, scores)
-        self.groups.run(_choice.log_likelihood, candidates, self.order, 1, threads, *shared)
+        scores = np.empty((len(candidates), len(self.rows)))
+
+        def score(values: Array, view: View, n_items: int, rows: Array, check: CancelCheck) -> None:
+            self._close_up(rows)
+            _choice.log_likelihood(
+                values, view, n_items, rows, self.recalls, self.n_recalls, scores, check
+            )
+
+        self.bound.run(score, candidates, self.rows, 1, threads)
+        self.ready = True
         scores[scores < _choice.IMPOSSIBLE] = -np.inf
         return scores

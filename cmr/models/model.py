@@ -14,8 +14,9 @@ from cmr.data import RecallData, StudyLists, study_lists_of
 from cmr.data.arrays import Array
 from cmr.errors import InputError, unknown, whole_number
 from cmr.limits import MAX_SIMULATED_ITEMS
-from cmr.models.conditions import applies, covered, levels, parse
-from cmr.models.parameters import Declared, Parameter, Value, parameter
+from cmr.models import conditions
+from cmr.models.conditions import parse
+from cmr.models.parameters import ANY, Declared, Parameter, Value, parameter
 from cmr.seeds import Seed, seed_key
 
 
@@ -35,10 +36,13 @@ class Simulator(Protocol):
 class Scorer(Protocol):
     """A model bound to observed recalls."""
 
-    n_events: int
-    """The recalls and stops that are scored."""
-    skipped: dict[str, int]
-    """How many responses of each kind are not."""
+    @property
+    def n_events(self) -> int:
+        """The recalls and stops that are scored."""
+
+    @property
+    def skipped(self) -> dict[str, int]:
+        """How many responses of each kind are not."""
 
     def log_likelihoods(self, candidates: Array, threads: int) -> Array:
         """(candidates, lists)."""
@@ -79,7 +83,7 @@ class _DeclaresParameters:
             + [inspect.Parameter("by_condition", inspect.Parameter.VAR_KEYWORD)]
         )
         described = (
-            f"{each.name} : {type(each.default).__name__}, default {each.default!r}\n"
+            f"{each.name} : {type(0 if each.default is None else each.default).__name__}, default {each.default!r}\n"
             f"    {each.meaning}{f' ({each.symbol})' * bool(each.symbol)}. Valid: {each.allowed}."
             for each in table.values()
         )
@@ -90,7 +94,11 @@ class _DeclaresParameters:
 
 
 def _value_of(declared: Parameter) -> property:
-    return property(lambda model: model._values[declared.name], doc=declared.meaning)
+    def read(model: "Model") -> Value:
+        value = model._values[declared.name]
+        return model._unset(declared.name) if value is None else value
+
+    return property(read, doc=declared.meaning)
 
 
 class Model(_DeclaresParameters):
@@ -131,13 +139,7 @@ class Model(_DeclaresParameters):
     @classmethod
     def _with(cls, values: dict[str, Value], changes: Mapping[str, Any]) -> dict[str, Value]:
         values = values | {name: cls.declaration(name).check(changes[name]) for name in changes}
-        fields: dict[str, str] = {}
-        for base, by, _ in map(parse, values):
-            if by and fields.setdefault(base, by) != by:
-                raise InputError(
-                    f"{base} differs by both {fields[base]} and {by}; "
-                    "combine the two into one field"
-                )
+        conditions.check_names(values)
         return values
 
     @classmethod
@@ -148,7 +150,49 @@ class Model(_DeclaresParameters):
             raise unknown(f"{cls.__name__} parameter", base, cls.declarations)
         if base != name and not cls.declarations[base].search:
             raise InputError(f"{base} is a setting, so it cannot differ between conditions")
-        return cls.declarations[base]
+        declared, field = cls.declarations[base], parse(name).slope
+        if not field:
+            return declared
+        meaning = f"Change in {declared.symbol or base} per unit of {field}"
+        return dataclasses.replace(declared, default=0.0, valid=ANY, warp=1, meaning=meaning)
+
+    def searched(self, name: str, lists: StudyLists) -> Parameter:
+        """The declaration of `name`, with the search range that suits these lists.
+
+        A slope's lets a typical value of its field move the parameter by half of its own range.
+
+        :meta private:
+        """
+        declared = self.declaration(name)
+        if not parse(name).slope or declared.search is None:
+            return declared
+        low, high = self.searched(declared.name, lists).search or declared.search
+        values = conditions.covariate(lists, name)
+        typical = np.sqrt(np.square(values).sum() / max(1, np.count_nonzero(values))) or 1
+        steepest = min(float(f"{(high - low) / 2 / typical:.2g}"), ANY[1])
+        return dataclasses.replace(declared, search=(-steepest, steepest))
+
+    def values_on(self, name: str, lists: StudyLists) -> Array:
+        """The value of a parameter for each list or item, with its levels and slopes applied.
+
+        Parameters
+        ----------
+        name : str
+            The parameter's plain name.
+        lists : StudyLists
+
+        Returns
+        -------
+        (lists, 1) float64, or (lists, width) if it depends on a per-item field
+        """
+        declared = self.declaration(name)
+        values = np.full((len(lists), 1), declared.as_number(self._values[name]))
+        for each in conditions.variants(self._values, name):
+            own = declared.as_number(self._values[each])
+            values = np.where(conditions.at_levels(lists, each), own, values)
+        for each in conditions.slopes(self._values, name):
+            values = values + self._values[each] * conditions.covariate(lists, each)
+        return np.clip(values, *declared.valid)
 
     @property
     def parameters(self) -> Mapping[str, Value]:
@@ -158,11 +202,21 @@ class Model(_DeclaresParameters):
     @property
     def vector(self) -> Array:
         """The values of `parameters` as numbers, in order."""
-        return np.array([self.declaration(n).as_number(v) for n, v in self._values.items()])
+        return np.array(
+            [
+                value if type(value) is float else self.declarations[name].as_number(value)
+                for name, value in self._values.items()
+            ]
+        )
 
     def value(self, name: str) -> Value:
-        """The value for `name`. A condition that has none of its own takes the plain one."""
-        return self._values.get(name, self._values[self.declaration(name).name])
+        """The value for `name`. Unless it was given, a level takes the plain one, and a slope 0."""
+        plain = self._values[self.declaration(name).name]
+        return self._values.get(name, 0.0 if parse(name).slope else plain)
+
+    def _unset(self, name: str) -> Value:
+        """What the attribute `name` gives while the parameter is left at None."""
+        return None
 
     def __setattr__(self, name: str, value: Any) -> None:
         raise AttributeError(f"models are immutable; use model.replace({name}=...)")
@@ -212,7 +266,7 @@ class Model(_DeclaresParameters):
     def _under(self, lists: StudyLists) -> FittedUnder:
         period = lists.recall_period if self.has_times else None
         varied = {parse(name).base for name in self._values.keys() - self.declarations.keys()}
-        only = [base for base in sorted(varied) if covered(lists, self._values, base)]
+        only = [base for base in sorted(varied) if conditions.covered(lists, self._values, base)]
         return FittedUnder(period, lists.similarity is not None, only)
 
     def check_lists(self, lists: StudyLists) -> None:
@@ -224,16 +278,29 @@ class Model(_DeclaresParameters):
                 f"{under}; refit, or ask for it with model.transfer() or --transfer"
             )
         for name in self._values.keys() - self.declarations.keys():
-            base, by, level = parse(name)
-            if base in under.only_by_condition or not len(lists):
-                continue
-            if self.fitted_under is None and not applies(lists, name).any():
-                raise unknown(f"{by} in {name}:", level, levels(lists, by)[0])
-            if self.fitted_under and base in self.fitted_under.only_by_condition:
+            self._check_name(name, lists, under)
+
+    def _check_name(self, name: str, lists: StudyLists, under: FittedUnder) -> None:
+        base, pairs, slope = parse(name)
+        for by in parse(name).fields:
+            if lists.field(by).ndim != 1 and not self.declarations[base].by_item:
+                able = [each.name for each in self.declarations.values() if each.by_item]
                 raise InputError(
-                    f"{base} was fitted for each {by}, but not for all of these data's "
-                    f"({', '.join(levels(lists, by)[0])}); refit, or select the fitted ones"
+                    f"{by!r} has a value per item, but {base} can differ only by list"
+                    + f"; {', '.join(able)} can differ by item" * bool(able)
                 )
+        if slope:
+            conditions.covariate(lists, name)
+        if not len(lists) or (base in under.only_by_condition and not slope):
+            return
+        if self.fitted_under is None:
+            conditions.require_levels(lists, name)
+        elif base in self.fitted_under.only_by_condition and not slope:
+            found = (level for by, _ in pairs for level in conditions.levels(lists, by)[0])
+            raise InputError(
+                f"{base} was fitted for each {' and '.join(by for by, _ in pairs)}, but not for "
+                f"all of these data's ({', '.join(found)}); refit, or select the fitted ones"
+            )
 
     def usual_free(self, lists: StudyLists) -> list[str]:
         """The declared parameters that a fit to these lists varies by default."""
@@ -252,7 +319,7 @@ class Model(_DeclaresParameters):
         """
         return self, []
 
-    def oscillation(self, list_length: int) -> float:
+    def oscillation(self, list_length: int, lists: StudyLists | None = None) -> float:
         """An index of how unstable the model's steps are, or 0 if it has none.
 
         For accumulators it is (dt/τ)·(κ + λ(n − 1)), with each at its least stable value over
@@ -261,14 +328,16 @@ class Model(_DeclaresParameters):
         Parameters
         ----------
         list_length : int
+        lists : StudyLists, optional
+            Gives the fields of any slopes, which are otherwise left out.
 
         Returns
         -------
         float
         """
-        return float(self.oscillations(self.vector[None], list_length)[0])
+        return float(self.oscillations(self.vector[None], list_length, lists)[0])
 
-    def oscillations(self, candidates: Array, list_length: int) -> Array:
+    def oscillations(self, candidates: Array, list_length: int, lists: StudyLists | None) -> Array:
         """`oscillation` for each of (candidates, values).
 
         :meta private:

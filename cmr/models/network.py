@@ -1,14 +1,14 @@
 """The network that `CMR` and `LuceCMR` share: its parameters, and what it needs of data."""
 
 from collections.abc import Collection
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 
 from cmr.data import RecallData, StudyLists, as_data
 from cmr.errors import InputError, whole_number
 from cmr.models.conditions import parse
-from cmr.models.kernel_calls import ListGroups
+from cmr.models.kernel_lists import KernelLists
 from cmr.models.model import Model
 from cmr.models.parameters import NOT_NEGATIVE, RATE, parameter
 from cmr.models.trace import Trace, trace_list
@@ -24,9 +24,11 @@ _ONE_SOURCE = "no list has more than one source"
 class NetworkModel(Model):
     """Study, context drift and support, without a retrieval rule. The values are Table 1's."""
 
+    _mend: ClassVar[str] = "set semantic_scale=0 and use shared_support as a uniform stand-in"
+
     # fmt: off
     encoding_drift_rate: float = parameter(
-        default=0.77, search=(0.1, 1), valid=RATE,
+        default=0.77, search=(0.1, 1), valid=RATE, by_item=True,
         symbol="β_enc", meaning="Temporal drift toward each studied item")
     recall_drift_rate: float = parameter(
         default=0.51, search=(0.1, 1), valid=RATE,
@@ -41,7 +43,7 @@ class NetworkModel(Model):
         default=0.129, search=(0, 1), valid=NOT_NEGATIVE,
         symbol="L_sw", meaning="Strength of source context as a cue")
     learning_rate: float = parameter(
-        default=0.898, search=(0.1, 1), valid=RATE,
+        default=0.898, search=(0.1, 1), valid=RATE, by_item=True,
         symbol="γ_FC", meaning="Share of learned context in what an item reinstates")
     semantic_scale: float = parameter(
         default=2.78, search=(0, 4), valid=NOT_NEGATIVE,
@@ -52,6 +54,9 @@ class NetworkModel(Model):
     primacy_decay: float = parameter(
         default=0.98, search=(0.1, 2), valid=NOT_NEGATIVE,
         symbol="φ_d", meaning="Decay of that extra over positions")
+    encoding_strength: float = parameter(
+        default=1, search=(0, 4), held=True, valid=NOT_NEGATIVE, by_item=True,
+        symbol="σ", meaning="Factor on how strongly an item is bound to its context")
     start_drift_rate: float = parameter(
         default=0, search=(0, 1), held=True, valid=RATE,
         symbol="β_start", meaning="Drift back to the list's start before recall")
@@ -62,7 +67,7 @@ class NetworkModel(Model):
         default=0, search=(0, 2), held=True, valid=NOT_NEGATIVE,
         symbol="δ", meaning="Support of an item by its own context unit")
     distractor_drift_rate: float = parameter(
-        default=0, search=(0, 1), held=True, valid=RATE,
+        default=0, search=(0, 1), held=True, valid=RATE, by_item=True,
         symbol="β_dist", meaning="Temporal drift by a distractor before each item")
     retention_drift_rate: float = parameter(
         default=0, search=(0, 1), held=True, valid=RATE,
@@ -76,25 +81,44 @@ class NetworkModel(Model):
 
     def check_lists(self, lists: StudyLists) -> None:
         super().check_lists(lists)
+        if self._has_associations(lists):
+            return
         for name, value in self.parameters.items():
-            if value and lists.similarity is None and parse(name).base == "semantic_scale":
+            if value and parse(name).base == "semantic_scale":
                 raise InputError(
-                    f"{name} is {value} but {_NO_SIMILARITIES}; give similarity=, or "
-                    "set semantic_scale=0 and use shared_support as a uniform stand-in"
+                    f"{name} is {value} but {_NO_SIMILARITIES}; give similarity=, or {self._mend}"
                 )
-        if lists.has_repeated_words.any():
-            raise InputError(
-                f"list {lists.has_repeated_words.argmax()} studies a word twice, which "
-                f"{type(self).__name__} cannot run; load with drop_repeated_words=True"
-            )
+
+    def _has_associations(self, lists: StudyLists) -> bool:
+        """Whether `semantic_scale` has anything to scale."""
+        return lists.similarity is not None
+
+    def _without_similarities(self) -> tuple[dict[str, float], str]:
+        """The changes that let a model with s > 0 run on such data, and a note on them."""
+        if "semantic_scale" in self.held:
+            return {}, ""
+        changes = {"semantic_scale": 0.0}
+        if not self.shared_support and "shared_support" not in self.held:
+            changes["shared_support"] = round(TYPICAL_SIMILARITY * self.semantic_scale, 3)
+        stands_in = changes.get("shared_support", self.shared_support)
+        return changes, " A uniform shared_support stands in for them." * bool(stands_in)
+
+    def _uninformed(self, lists: StudyLists) -> dict[str, str]:
+        """The parameters of effects that these lists do not have, each with the reason."""
+        reasons = {}
+        if not self._has_associations(lists):
+            reasons["semantic_scale"] = _NO_SIMILARITIES
+        if not lists.mixed_sources.any():
+            reasons |= dict.fromkeys(_SOURCE_PARAMETERS, _ONE_SOURCE)
+        return reasons
 
     def usual_free(self, lists: StudyLists) -> list[str]:
-        stand_in = ["shared_support"] if lists.similarity is None else []
-        usual = {*super().usual_free(lists), *stand_in} - _uninformed(lists).keys()
+        stand_in = [] if self._has_associations(lists) else ["shared_support"]
+        usual = {*super().usual_free(lists), *stand_in} - self._uninformed(lists).keys()
         return [name for name in self.declarations if name in usual]
 
     def without_effect(self, lists: StudyLists, free: Collection[str]) -> dict[str, str]:
-        reasons = _uninformed(lists)
+        reasons = self._uninformed(lists)
         reasons.pop("source_learning_rate", None)  # it still adds support, to every item alike
         active = [*free, *(name for name, value in self.parameters.items() if value)]
         if all(parse(name).base != "source_learning_rate" for name in active):
@@ -105,27 +129,22 @@ class NetworkModel(Model):
         self, lists: StudyLists, named: Collection[str], usual: bool
     ) -> tuple[Self, list[str]]:
         # Switch off what the lists cannot inform. Values that the user chose are kept.
+        model, notes = self, []
+        if not self._has_associations(lists) and self.semantic_scale > 0:
+            changes, remark = self._without_similarities()
+            model = self.replace(**changes)
+            notes = [f"Held {name} = 0: {_NO_SIMILARITIES}.{remark}" for name in list(changes)[:1]]
         bases = {parse(name).base for name in named}
-        reasons = {n: why for n, why in _uninformed(lists).items() if usual and n not in bases}
-        changes = {
-            name: 0.0
-            for name in reasons.keys() - self.held
-            if self.parameters[name] == self.declarations[name].default
+        reasons = {
+            name: why
+            for name, why in model._uninformed(lists).items()
+            if usual and name not in bases and not (notes and why == _NO_SIMILARITIES)
         }
-        stand_in = lists.similarity is None and self.semantic_scale > 0
-        if stand_in and "semantic_scale" not in self.held:
-            reasons = {"semantic_scale": _NO_SIMILARITIES} | reasons
-            changes["semantic_scale"] = 0.0
-        if stand_in and not self.shared_support and "shared_support" not in self.held:
-            changes["shared_support"] = round(TYPICAL_SIMILARITY * self.semantic_scale, 3)
-        model = self.replace(**changes)
-
-        notes = []
+        unchosen = [name for name in reasons if self.value(name) == self.declarations[name].default]
+        model = model.replace(**{name: 0.0 for name in unchosen if name not in self.held})
         for why in dict.fromkeys(reasons.values()):
             held = [f"{name} = {model.value(name):g}" for name in reasons if reasons[name] == why]
             notes.append(f"Held {', '.join(held)}: {why}.")
-        if "semantic_scale" in changes and stand_in and model.shared_support:
-            notes[0] += " A uniform shared_support stands in for them."
         return model, notes
 
     def trace(self, data: RecallData | StudyLists, index: int = 0) -> Trace:
@@ -148,17 +167,5 @@ class NetworkModel(Model):
         if not len(data):
             raise InputError("there is no list to trace; the data are empty")
         one = data[whole_number("index", index, -len(data), len(data) - 1)]
-        groups = ListGroups(list(self.parameters), one.lists)
-        parameters = groups.parameters(self.vector[None], groups.groups[0])[0]
         recalls = one.recalls[0]
-        return trace_list(parameters, one.lists, np.array(recalls[recalls > 0]))
-
-
-def _uninformed(lists: StudyLists) -> dict[str, str]:
-    """The parameters of effects that these lists do not have, each with the reason."""
-    reasons = {}
-    if lists.similarity is None:
-        reasons["semantic_scale"] = _NO_SIMILARITIES
-    if not lists.mixed_sources.any():
-        reasons |= dict.fromkeys(_SOURCE_PARAMETERS, _ONE_SOURCE)
-    return reasons
+        return trace_list(KernelLists(self, one.lists), self.vector, np.array(recalls[recalls > 0]))

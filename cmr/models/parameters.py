@@ -9,7 +9,7 @@ import numpy as np
 from cmr.errors import InputError, unknown, whole_number
 from cmr.limits import MAX_MAGNITUDE
 
-Value = float | int | bool | str
+Value = float | int | bool | str | None
 Range = tuple[float, float]
 
 RATE = (0.0, 1.0)
@@ -24,7 +24,8 @@ _WORDING = {NOT_NEGATIVE: "0 or more", POSITIVE: "more than 0", ANY: "any"}
 class Parameter:
     """One parameter of one model. Validation, bounds, reports and docs all come from this.
 
-    The default's type says what kind it is: a number, a whole number, a flag or a choice.
+    The default's type says what kind it is: a number, a whole number, a flag or a choice. A
+    default of None is for a whole number that the model works out unless it is set.
     """
 
     name: str
@@ -39,6 +40,8 @@ class Parameter:
     warp: int = 1
     """A search moves evenly in this root of the value, which suits a range of many magnitudes."""
     choices: tuple[str, ...] = ()
+    by_item: bool = False
+    """Whether it can differ between the items of a list, and not only between lists."""
 
     @property
     def free(self) -> bool:
@@ -63,6 +66,8 @@ class Parameter:
         low, high = self.valid
         if isinstance(value, np.ndarray | np.generic) and value.ndim == 0:
             value = value.item()
+        if value is None and self.default is None:
+            return None
         if self.choices:
             if not isinstance(value, str) or value not in self.choices:
                 raise unknown(f"value for {self.name}", value, self.choices)
@@ -81,8 +86,8 @@ class Parameter:
         return float(value)
 
     def as_number(self, value: Value) -> float:
-        """The value as kernels take it."""
-        return float(self.choices.index(value) if isinstance(value, str) else value)
+        """The value as kernels take it. One that is unset is 0."""
+        return float(self.choices.index(value) if isinstance(value, str) else value or 0)
 
 
 def parameter(
@@ -95,10 +100,11 @@ def parameter(
     choices: tuple[str, ...] | None = None,
     symbol: str | None = None,
     meaning: str | None = None,
+    by_item: bool | None = None,
 ) -> Any:
     """Declare a parameter, as a class attribute of a `Model`.
 
-    A subclass that declares it again inherits `valid`, `choices`, `symbol` and `meaning`.
+    A subclass that declares it again inherits `valid`, `choices`, `symbol`, `meaning` and `by_item`.
 
     Parameters
     ----------
@@ -115,10 +121,18 @@ def parameter(
         The valid values of a setting that is text.
     symbol, meaning : str, optional
         Shown in reports and in the model's docstring.
+    by_item : bool, optional
+        Whether it can differ between the items of a list. By default it differs only by list.
     """
-    inherited = {"valid": valid, "choices": choices, "symbol": symbol, "meaning": meaning}
+    inherited: dict[str, Any] = {
+        "valid": valid,
+        "choices": choices,
+        "symbol": symbol,
+        "meaning": meaning,
+    }
+    inherited["by_item"] = by_item
     if search is not None:
-        default, search = float(default), (float(search[0]), float(search[1]))
+        default, search = float(default or 0), (float(search[0]), float(search[1]))
     own = {"default": default, "search": search, "held": held, "warp": warp}
     return Declared(own | {key: value for key, value in inherited.items() if value is not None})
 

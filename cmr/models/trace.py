@@ -2,12 +2,10 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from cmr import _trace
-from cmr._context import PARAMETER_NAMES
-from cmr.data import StudyLists
 from cmr.data.arrays import Array
+from cmr.models.kernel_lists import KernelLists
+from cmr.seeds import seed_key
 
 
 @dataclass(frozen=True, eq=False)
@@ -15,7 +13,9 @@ class Trace:
     """One list's study and recall.
 
     Context units come in the order of `units`: the items by serial position, the start unit,
-    the placeholders as they appeared, and then the list's sources as they appeared.
+    the placeholders as they appeared, and then the list's sources as they appeared. A word that
+    is studied again keeps the unit, feature and support of its first position, and those of its
+    later positions stay at 0.
     """
 
     recalls: Array
@@ -47,32 +47,17 @@ class Trace:
         return self.context[:, -self.n_sources :]
 
 
-def trace_list(parameters: Array, lists: StudyLists, recalls: Array) -> Trace:
-    """Trace the only list of `lists`."""
-    state = _trace.trace(parameters, lists, 0, recalls)
-    n_items, n_units = state["m_cf"].shape
-    first_of_source = np.unique(state["source"], return_index=True)[1]
-    n_sources = len(first_of_source)
-    order = np.r_[state["item_unit"], np.setdiff1d(np.arange(n_units), state["item_unit"])]
-
-    gamma = parameters[PARAMETER_NAMES.index("learning_rate")]
-    m_fc = np.vstack([gamma * state["learned"], np.roll(state["shared"], 1, axis=0)]).T[order]
-    own_unit = np.r_[: n_items + 1, n_units - n_sources : n_units]
-    m_fc[own_unit, np.arange(len(own_unit))] += 1 - gamma
-
-    sources = [0] if lists.source is None else lists.source[0, first_of_source]
-    return Trace(
-        recalls=recalls,
-        support=state["support"],
-        context=state["context"][:, order],
-        study_context=state["study_context"][:, order],
-        m_fc=m_fc,
-        m_cf=state["m_cf"][:, order],
-        units=(
-            *(f"item {position + 1}" for position in range(n_items)),
-            "start",
-            *(f"placeholder {k + 1}" for k in range(n_units - n_items - 1 - n_sources)),
-            *(f"source {label}" for label in sources),
-        ),
-        n_sources=n_sources,
+def trace_list(bound: KernelLists, vector: Array, recalls: Array) -> Trace:
+    """Trace the only list of `bound`, with the private associations of seed 0."""
+    lists, candidate = bound.lists, bound.candidates(vector[None])
+    n_items = lists.width
+    state = _trace.trace(candidate[0], bound.view(candidate, n_items), recalls, seed_key(0))
+    sources = [0] if lists.source is None else list(dict.fromkeys(lists.source[0].tolist()))
+    n_placeholders = len(state["m_fc"]) - n_items - 1 - len(sources)
+    units = (
+        *(f"item {position + 1}" for position in range(n_items)),
+        "start",
+        *(f"placeholder {k + 1}" for k in range(n_placeholders)),
+        *(f"source {label}" for label in sources),
     )
+    return Trace(recalls=recalls, **state, units=units, n_sources=len(sources))

@@ -166,7 +166,7 @@ def bootstrap(
     n_subjects = len(data.lists.subjects[0])
     if n_subjects < 2:
         raise InputError("the data have one subject, and the bootstrap draws subjects; give more")
-    conditions = [parse(name)[1:] for name in spec.loss.model.parameters]
+    conditions = [pair for name in spec.loss.model.parameters for pair in parse(name).levels]
     conditions += [pair for each in spec.loss.objective.measures for pair in each.where]
     if any(condition and condition[0] == "subject" for condition in conditions):
         raise InputError(

@@ -1,0 +1,145 @@
+# Leaky competing accumulators. With h = dt/τ and standard normal draws z, a step is
+#
+#     x_i ← max(0, x_i + (a_i − κ·x_i − λ·Σ_{k≠i} x_k)·h + η·√h·z_i)
+#
+# A Race holds LANES independent competitions, each with rates of its own. Every operation of a step
+# is then one vector instruction, and the sum for inhibition needs no horizontal add.
+
+from libc.math cimport sqrt
+from libc.stdint cimport int32_t, uint32_t
+
+from cmr._memory cimport zeros
+from cmr._random cimport LANES
+from cmr._vector cimport Bits32, floats, larger, not_negative, smaller
+
+
+cdef extern from *:
+    """
+    #define CMR_FAR 1e30f
+    static const uint32_t cmr_lane_bit[16] = {
+        1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024, 2048, 4096, 8192, 16384, 32768};
+    """
+    const float FAR "CMR_FAR"  # far past any threshold, yet sums of it stay finite
+    const uint32_t* LANE_BIT "cmr_lane_bit"
+
+cdef enum:
+    NO_WINNER = -1
+
+cdef enum Rule:
+    THRESHOLDS  # a unit wins at its own `limit`
+    RETURN_INHIBITED  # a unit wins at 1, but one that reaches its `limit` is set back to 0.95
+
+cdef struct Unit:
+    float x[LANES]
+    float drive[LANES]  # a·h; -FAR keeps a unit out of the competition
+    float limit[LANES]
+
+cdef struct Race:
+    float persistence[LANES]  # 1 - κ·h
+    float inhibition[LANES]  # λ·h
+    float noise[LANES]  # η·√h
+    float total[LANES]  # Σx
+    int32_t steps_left[LANES]
+    int32_t steps_allowed[LANES]
+    Unit* units
+    Py_ssize_t n_units
+    int32_t* crossed  # scratch for `winner`
+    uint32_t running  # a bit per lane
+    uint32_t[11] padding  # to a whole cache line, for arrays of races
+
+
+cdef inline int set_up(Race* race, Py_ssize_t n_units, list memory) except -1:
+    """Give a cleared Race its units."""
+    race.units = <Unit*>zeros(memory, n_units * sizeof(Unit))
+    race.crossed = <int32_t*>zeros(memory, n_units * sizeof(int32_t))
+    race.n_units = n_units
+    return 0
+
+
+cdef inline void set_rates(
+    Race* race, int lane, double leak, double inhibition, double noise, double h
+) noexcept nogil:
+    race.persistence[lane] = 1 - smaller(leak * h, <double>FAR)
+    race.inhibition[lane] = smaller(inhibition * h, <double>FAR)
+    race.noise[lane] = smaller(noise * sqrt(h), <double>FAR / 100)
+
+
+cdef inline void set_drive(Race* race, int lane, Py_ssize_t unit, float drive) noexcept nogil:
+    """Put a unit at rest, with drive a·h."""
+    race.units[unit].x[lane] = 0
+    race.units[unit].drive[lane] = drive
+
+
+cdef inline void compete(Race* race, int lane, int32_t max_steps) noexcept nogil:
+    """Start a competition of at most max_steps ≥ 1, once every unit has had `set_drive`."""
+    race.total[lane] = 0
+    race.steps_left[lane] = race.steps_allowed[lane] = max_steps
+    race.running |= 1U << lane
+
+
+cdef inline uint32_t step(Race* race, floats z, Rule rule) noexcept nogil:
+    """Advance every lane on draws z[unit][lane]. `rule` must be a constant.
+
+    Returns a bit for each lane whose competition has ended, and which is no longer running.
+    """
+    cdef float persistence[LANES]
+    cdef float inhibition[LANES]
+    cdef float noise[LANES]
+    cdef float before[LANES]
+    cdef float total[LANES]
+    cdef float peak[LANES]
+    cdef float x, goal = 1 if rule == RETURN_INHIBITED else 0
+    cdef Unit* unit = race.units
+    cdef Py_ssize_t _, lane
+    cdef uint32_t ended = 0
+    # Local copies cannot overlap the units, so the compiler keeps them in registers.
+    for lane in range(LANES):
+        persistence[lane] = race.persistence[lane]
+        inhibition[lane] = race.inhibition[lane]
+        noise[lane] = race.noise[lane]
+        before[lane] = race.total[lane]
+        total[lane] = 0
+        peak[lane] = -1
+    for _ in range(race.n_units):
+        for lane in range(LANES):
+            x = unit.drive[lane] + noise[lane] * z[lane]
+            x += persistence[lane] * unit.x[lane]
+            x = not_negative(x - inhibition[lane] * (before[lane] - unit.x[lane]))
+            if rule == RETURN_INHIBITED:
+                x = <float>0.95 if x >= unit.limit[lane] else x
+                peak[lane] = larger(x, peak[lane])
+            else:
+                peak[lane] = larger(x - unit.limit[lane], peak[lane])
+            unit.x[lane] = x
+            total[lane] += x
+        unit += 1
+        z += LANES
+    for lane in range(LANES):
+        race.total[lane] = total[lane]
+        race.steps_left[lane] -= 1
+        ended |= LANE_BIT[lane] & -((peak[lane] >= goal) | (race.steps_left[lane] == 0))
+    ended &= race.running
+    race.running &= ~ended
+    return ended
+
+
+cdef inline int32_t steps_taken(Race* race, int lane) noexcept nogil:
+    return race.steps_allowed[lane] - race.steps_left[lane]
+
+
+cdef inline Py_ssize_t winner(Race* race, int lane, double draw, Rule rule) noexcept nogil:
+    """One of the units at threshold, picked by a uniform draw, or NO_WINNER."""
+    cdef Py_ssize_t k, count = 0
+    cdef Unit* units = race.units
+    cdef int32_t* crossed = race.crossed
+    for k in range(race.n_units):
+        crossed[count] = k
+        count += units[k].x[lane] >= (units[k].limit[lane] if rule == THRESHOLDS else <float>1)
+    return crossed[<Py_ssize_t>(draw * count)] if count else NO_WINNER
+
+
+cdef inline int lowest_lane(uint32_t lanes) noexcept nogil:
+    """The lowest of some lanes, given as bits."""
+    cdef Bits32 power
+    power.number = <float><int32_t>(lanes & (~lanes + 1))
+    return (power.bits >> 23) - 127

@@ -1,0 +1,200 @@
+"""Lists and candidates in the form that the kernels read."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+from weakref import WeakKeyDictionary, finalize
+
+import numpy as np
+
+from cmr import _lists, _threads
+from cmr._lists import PARAMETER_NAMES
+from cmr.data import StudyLists
+from cmr.data.arrays import Array
+from cmr.models import associations
+from cmr.models.conditions import at_levels, covariate, parse, slopes, variants
+from cmr.models.model import Model
+from cmr.models.parameters import Range
+
+_FINITE = (-1e300, 1e300)
+_MOST_BLOCK_VALUES = 2**22
+
+_BLOCKS: WeakKeyDictionary[StudyLists, Array] = WeakKeyDictionary()
+_LARGEST: dict[int, float] = {}
+
+
+class Term(NamedTuple):
+    """One step from a parameter's plain value to that of each list or item."""
+
+    parameter: int
+    """Its index among the kernels' parameters."""
+    slope: int
+    """The slope's column in a candidate, or -1 if `values` are the columns of levels' values."""
+    valid: Range
+    """The value is clipped to this once the slope is added."""
+    values: Array
+    """(lists, 1), or (lists, width) for a parameter that can differ by item."""
+
+
+def kernel_columns(model: Model) -> Array:
+    """Where in `Model.vector` the kernels' parameters lie, and then those of levels and slopes.
+
+    The other retrieval rule's are never read.
+    """
+    column = {name: index for index, name in enumerate(model.parameters)}
+    own = range(len(model.declarations), len(column))
+    return np.array([*(column.get(name, 0) for name in PARAMETER_NAMES), *own])
+
+
+class KernelLists:
+    """Checked lists, bound to the names of a model's parameters.
+
+    `lists_per_task` is the fewest that are worth starting a thread for.
+    """
+
+    def __init__(self, model: Model, lists: StudyLists, lists_per_task: int = 1) -> None:
+        self.lists = lists
+        self.lists_per_task = lists_per_task
+        self.private = "semantic_match" in model.declarations
+        # Kernels are compiled for finite numbers.
+        self.periods = np.minimum(lists.recall_periods, _FINITE[1]) if model.has_times else None
+        self.columns = kernel_columns(model)
+        self.terms = list(_terms(model, lists))
+        self.n_sources = 1 if lists.source is None else int(lists.source_codes.max(initial=0)) + 1
+        self.has_repeats = bool(lists.has_repeated_words.any())
+        even = lists.list_length.min(initial=lists.width) == lists.width
+        self.lengths = [lists.width] if even else np.unique(lists.list_length).tolist()
+        self.kinds = _kinds(self.terms) if self.terms and lists.similarity is None else None
+
+    def candidates(self, vectors: Array) -> Array:
+        """Rows like `Model.vector` in the kernels' order."""
+        return vectors.take(self.columns, axis=1)
+
+    def run(
+        self,
+        kernel: Callable[..., None],
+        vectors: Array,
+        rows: Array,
+        repeats: int,
+        threads: int,
+        *shared: object,
+    ) -> None:
+        """Call ``kernel(candidates, view, n_items, rows, *shared)`` on chunks of the rows."""
+        candidates = self.candidates(vectors)
+        threads = max(1, min(threads, len(candidates) * len(rows) // self.lists_per_task))
+        smallest = max(16, self.lists_per_task // len(candidates))
+        if self.kinds is not None:
+            # Neighbours with the same values share one table.
+            rows = rows[self.kinds[rows // repeats].argsort(kind="stable")]
+        tasks: list[_threads.Task] = []
+        for n_items in self.lengths:
+            own = rows
+            if len(self.lengths) > 1:
+                own = rows[self.lists.list_length[rows // repeats] == n_items]
+            view = self.view(candidates, n_items)
+            tasks += [
+                partial(kernel, candidates, view, n_items, own[chunk], *shared)
+                for chunk in _threads.chunks(len(own), threads, smallest)
+            ]
+        _threads.run(tasks, threads)
+
+    def view(self, candidates: Array, n_items: int) -> "View":
+        """What a kernel reads, without the large parts that these candidates have no use for."""
+        varied = {PARAMETER_NAMES[term.parameter] for term in self.terms}
+
+        def ever_differs(name: str, value: float) -> bool:
+            return name in varied or (candidates[:, PARAMETER_NAMES.index(name)] != value).any()
+
+        semantic = (self.private or self.lists.similarity is not None) and ever_differs(
+            "semantic_scale", 0
+        )
+        private = semantic and self.private and ever_differs("semantic_match", 1)
+        view = View(self.lists, self.terms, self.n_sources, self.has_repeats)
+        return view._replace(
+            blocks=_similarity_blocks(view) if semantic else None,
+            bank=associations.bank(n_items) if private else None,
+            periods=self.periods,
+        )
+
+
+class View(NamedTuple):
+    """The arrays behind `cmr._lists.Lists`."""
+
+    lists: StudyLists
+    terms: list[Term]
+    n_sources: int
+    has_repeats: bool
+    blocks: Array | None = None
+    bank: Array | None = None
+    periods: Array | None = None
+
+
+def _similarity_blocks(view: View) -> Array | None:
+    """Each list's similarities side by side, which are far quicker to read than the pool."""
+    lists = view.lists
+    shape = (len(lists), lists.width, -(-lists.width // 8) * 8)
+    if lists.similarity is None or np.prod(shape) > _MOST_BLOCK_VALUES:
+        return None
+    if lists not in _BLOCKS:
+        blocks = np.zeros(shape)
+        _lists.gather_blocks(view, blocks)
+        _BLOCKS[lists] = blocks
+    return _BLOCKS[lists]
+
+
+def largest_similarity(lists: StudyLists) -> float:
+    """The largest size of a similarity in the pool, or 0 if there are none."""
+    if lists.similarity is None:
+        return 0
+    # Selections of one data set share their pool, which takes long to read.
+    pool = lists.similarity
+    if id(pool) not in _LARGEST:
+        _LARGEST[id(pool)] = float(max(pool.max(initial=0), -pool.min(initial=0)))
+        finalize(pool, _LARGEST.pop, id(pool), None)
+    return _LARGEST[id(pool)]
+
+
+def _terms(model: Model, lists: StudyLists) -> Iterator[Term]:
+    names = list(model.parameters)[len(model.declarations) :]
+    column = {name: index for index, name in enumerate(names, start=len(PARAMETER_NAMES))}
+    for base in dict.fromkeys(parse(name).base for name in names if len(lists)):
+        declared, parameter = model.declarations[base], PARAMETER_NAMES.index(base)
+        shape = (len(lists), lists.width if declared.by_item else 1)
+        if variants(names, base):
+            columns = np.full(shape, float(parameter))
+            for name in variants(names, base):
+                np.copyto(columns, column[name], where=at_levels(lists, name))
+            yield Term(parameter, -1, _FINITE, columns)
+        added = sorted(slopes(names, base))
+        for name in added:
+            values = np.ascontiguousarray(np.broadcast_to(covariate(lists, name), shape))
+            valid = declared.valid if name == added[-1] else _FINITE
+            yield Term(parameter, column[name], valid, values)
+
+
+def _kinds(terms: list[Term]) -> Array:
+    """(lists,) a number that is equal for lists with the same terms. It only orders the work."""
+    values = np.hstack([term.values for term in terms])
+    mixed = np.einsum("ij,j->i", values, np.sqrt(np.arange(2, values.shape[1] + 2)))
+    return np.asarray(mixed)
+
+
+@dataclass(frozen=True)
+class KernelSimulator:
+    """A retrieval rule's kernel bound to some lists. See `Simulator`."""
+
+    kernel: Callable[..., None]
+    bound: KernelLists
+    candidates_per_call: int
+
+    def simulate(
+        self, candidates: Array, rows: range, repeats: int, key: int, timed: bool, threads: int
+    ) -> tuple[Array, Array | None]:
+        shape = (len(candidates), len(rows), self.bound.lists.width)
+        recalls = np.zeros(shape, dtype=np.int16)
+        times = np.zeros(shape) if timed else None
+        shared = (rows.start, repeats, key, recalls, times)
+        indices = np.arange(rows.start, rows.stop, dtype=np.int64)
+        self.bound.run(self.kernel, candidates, indices, repeats, threads, *shared)
+        return recalls, times
