@@ -9,9 +9,19 @@ from cmr.analysis import options
 from cmr.analysis.counting import twins
 from cmr.analysis.declaration import declare
 from cmr.analysis.tally import CountTally
+from cmr.data import arrays
 from cmr.errors import InputError
 
-__all__ = ["spc", "pfr", "pnr", "category_spc", "recall_count", "stop_probability", "spacing_curve"]  # noqa: RUF022
+__all__ = [
+    "spc",
+    "pfr",
+    "pnr",
+    "category_spc",
+    "recall_by_field",
+    "recall_count",
+    "stop_probability",
+    "spacing_curve",
+]  # noqa: RUF022
 
 
 @declare("Serial position curve", "Recall probability", "Serial position")
@@ -142,6 +152,50 @@ def category_spc(
     found = np.asarray(((cells >= 0) & lists.studied).any(axis=1))
     lacking = f"no item's {field} is among {list(categories)}; give the categories that it holds"
     tally.count("recall_by_label", x, tuple(categories), only=found, lacking=lacking, labels=cells)
+
+
+@declare("Recall by a field", "Recall probability", "Level or quantile of the field")
+def recall_by_field(
+    tally: CountTally,
+    *,
+    field: Annotated[str, options.text] = "condition",
+    bins: Annotated[int, options.position] = 5,
+) -> None:
+    """The share of items recalled at each level of a field, such as a neural signal.
+
+    Parameters
+    ----------
+    data, pooled, where
+    field : str
+        A per-item or per-list field.
+    bins : int
+        A numeric field with more values than this is cut into so many bins of equal counts.
+
+    Returns
+    -------
+    Curve
+        One value for each level or bin, in rising order and numbered from 1. Items with no value
+        are left out.
+
+    Examples
+    --------
+    >>> from cmr import RecallData
+    >>> data = RecallData([[4, 3, 1]], list_length=4, fields={"theta": [[0.1, 0.2, 0.8, 0.9]]})
+    >>> recall_by_field(data, field="theta", bins=2).mean.tolist()
+    [0.5, 1.0]
+    """
+    lists = tally.lists
+    values = np.broadcast_to(lists.field(field).reshape(len(lists), -1), lists.studied.shape)
+    known = lists.studied & ~arrays.missing(values)
+    levels, codes = arrays.encode(field, values[known])
+    if len(levels) > bins and not any(isinstance(level, str) for level in levels):
+        counts = np.bincount(codes)
+        middles = (counts.cumsum() - counts / 2) / len(codes)
+        codes = (middles * bins).astype(int)[codes]
+    cells = np.full(known.shape, -1, dtype=np.int32)
+    cells[known] = codes
+    x, lacking = np.arange(codes.max(initial=0) + 1) + 1, f"no item has a value of {field}"
+    tally.count("recall_by_label", x, only=known.any(axis=1), lacking=lacking, labels=cells)
 
 
 @declare("Recall count", "Valid recalls per list", unit="recalls")
