@@ -8,6 +8,7 @@ import numpy as np
 
 import cmr
 from cmr.demo.polyn import FIGURES
+from cmr.fitting import make_loss
 
 ABOUT = (
     "Summary figures of the data collected by Polyn, Norman and Kahana (2009), as distributed in "
@@ -20,12 +21,15 @@ QUANTILES = 500
 
 def figures(data: cmr.RecallData) -> dict[str, Any]:
     measures = [*cmr.analysis.DEFAULT_MEASURES, cmr.analysis.measure("recall_count")]
-    train, test = ([each(half).to_dict() for each in measures] for half in data.split(seed=0))
+    record: dict[str, Any] = {"about": ABOUT}
+    for name, half in zip(("train", "test"), data.split(seed=0), strict=True):
+        record[name] = [each(half).to_dict() for each in measures]
+        moments = make_loss(cmr.CMR(), half, "moments").objective.measures
+        record[f"{name}_moments"] = [each(half).to_dict() for each in moments]
     words = np.asarray(data.presented)
     within = np.asarray(data.similarity)[words[:, :, None], words[:, None, :]]
     pairs = within[:, ~np.eye(words.shape[1], dtype=bool)]
     quantiles = np.quantile(pairs, (np.arange(QUANTILES) + 0.5) / QUANTILES)
-    record = {"about": ABOUT, "train": train, "test": test}
     text = json.dumps(record | {"similarity_quantiles": quantiles.tolist()})
     return json.loads(text, parse_float=lambda digits: round(float(digits), 6))
 

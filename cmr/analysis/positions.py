@@ -13,15 +13,15 @@ from cmr.data import arrays
 from cmr.errors import InputError
 
 __all__ = [
-    "spc",
+    "category_spc",
     "pfr",
     "pnr",
-    "category_spc",
     "recall_by_field",
     "recall_count",
-    "stop_probability",
     "spacing_curve",
-]  # noqa: RUF022
+    "spc",
+    "stop_probability",
+]
 
 
 @declare("Serial position curve", "Recall probability", "Serial position")
@@ -174,8 +174,8 @@ def recall_by_field(
     Returns
     -------
     Curve
-        One value for each level or bin, in rising order and numbered from 1. Items with no value
-        are left out.
+        One value for each level or bin, in rising order and numbered from 1 to `bins`. Items
+        with no value are left out.
 
     Examples
     --------
@@ -188,14 +188,18 @@ def recall_by_field(
     values = np.broadcast_to(lists.field(field).reshape(len(lists), -1), lists.studied.shape)
     known = lists.studied & ~arrays.missing(values)
     levels, codes = arrays.encode(field, values[known])
-    if len(levels) > bins and not any(isinstance(level, str) for level in levels):
+    if len(levels) > bins:
+        if any(isinstance(level, str) for level in levels):
+            raise InputError(f"{field} has {len(levels)} levels of text; give as many bins")
         counts = np.bincount(codes)
         middles = (counts.cumsum() - counts / 2) / len(codes)
         codes = (middles * bins).astype(int)[codes]
     cells = np.full(known.shape, -1, dtype=np.int32)
     cells[known] = codes
-    x, lacking = np.arange(codes.max(initial=0) + 1) + 1, f"no item has a value of {field}"
-    tally.count("recall_by_label", x, only=known.any(axis=1), lacking=lacking, labels=cells)
+    x, lacking = np.arange(bins) + 1, f"no item has a value of {field}"
+    tally.count(
+        "recall_by_label", x, only=np.asarray(known.any(axis=1)), lacking=lacking, labels=cells
+    )
 
 
 @declare("Recall count", "Valid recalls per list", unit="recalls")

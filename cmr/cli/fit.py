@@ -59,11 +59,10 @@ def demo(output: OutputOptions, searching: SearchOptions) -> None:
 
     with output.folder("cmr-demo", _FILES, job=searching) as folder:
         lists = polyn_lists()
-        train, test = polyn_curves()
-        targets = [curve for curve in train if curve.measure in cmr.analysis.DEFAULT_MEASURES]
+        train, test = polyn_curves(moments=True)
         typer.echo(f"Fitting summary curves of Polyn et al. (2009) on {len(lists)} generated lists")
         result = cmr.fit(
-            cmr.CMR(), lists, measures=targets, checkpoint=folder.checkpoint, **searching.search()
+            cmr.CMR(), lists, measures=train, checkpoint=folder.checkpoint, **searching.search()
         )
         assessment = cmr.report.assess(result, lists, test, threads=searching.threads)
         _save(assessment, {"data": "Polyn et al. (2009)", "about": CREDIT}, folder)

@@ -20,10 +20,21 @@ CREDIT = (
 )
 
 
-def polyn_curves() -> tuple[list[Curve], list[Curve]]:
-    """The five main measures and the recall count, for each half of ``data.split(seed=0)``."""
-    figures = _figures()
-    return [*map(Curve.from_dict, figures["train"])], [*map(Curve.from_dict, figures["test"])]
+def polyn_curves(moments: bool = False) -> tuple[list[Curve], list[Curve]]:
+    """Means and standard errors for each half of ``cmr.load("polyn2009").split(seed=0)``.
+
+    Parameters
+    ----------
+    moments : bool
+        Give the measures of ``loss="moments"``, instead of the five main ones and the recall count.
+
+    Returns
+    -------
+    train, test : list of Curve
+    """
+    figures, kind = _figures(), "_moments" if moments else ""
+    train, test = ([*map(Curve.from_dict, figures[half + kind])] for half in ("train", "test"))
+    return train, test
 
 
 def polyn_similarity(words: int = 600, seed: int = 0) -> Array:

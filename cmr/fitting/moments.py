@@ -8,7 +8,7 @@ import numpy as np
 from cmr.analysis import Measure, measure
 from cmr.data import RecallData, StudyLists, arrays
 from cmr.models import Model
-from cmr.models.conditions import parse
+from cmr.models.conditions import levels, parse
 
 FEWEST_LISTS = 10
 """A cell with fewer is too small to measure."""
@@ -17,6 +17,7 @@ _IN_EACH_CELL = ("spc", "pfr", "lag_crp", "temporal_factor", "recall_count")
 _OF_SOURCES = ("source_factor", "source_baseline", "train_crp")
 _OF_TIMES = ("first_recall_time", "irt[max_output=10]")
 _MOST_IN_SMALL_CELLS = 0.2
+_SLOPE_BINS = 5
 
 
 def design_cells(lists: StudyLists, fields: Iterable[str] = ()) -> list[dict[str, Any]]:
@@ -67,11 +68,11 @@ def moment_measures(models: Model | Iterable[Model], data: RecallData) -> list[M
     """
     models, lists = [models] if isinstance(models, Model) else list(models), data.lists
     varied = [parse(name) for model in models for name in model.parameters]
-    levels = [field for name in varied for field, _ in name.levels]
-    cells = design_cells(lists, [field for field in levels if lists.field(field).ndim == 1])
+    fields = [field for name in varied for field, _ in name.levels]
+    cells = design_cells(lists, [field for field in fields if lists.field(field).ndim == 1])
     # Lists cannot be split by what differs between their items, or by a number.
-    within = [field for field in levels if lists.field(field).ndim == 2]
-    within += [name.slope for name in varied if name.slope]
+    bins = {field: len(levels(lists, field)[0]) for field in fields if lists.field(field).ndim == 2}
+    bins |= {name.slope: _SLOPE_BINS for name in varied if name.slope}
     names: list[str] = []
     if lists.mixed_sources.any():
         names += _OF_SOURCES
@@ -81,5 +82,5 @@ def moment_measures(models: Model | Iterable[Model], data: RecallData) -> list[M
         names += _OF_TIMES
     names += [name for name in models[0].moments if all(name in m.moments for m in models)]
     by_cell = [measure(name, where=cell) for cell in cells for name in _IN_EACH_CELL]
-    by_field = [measure("recall_by_field", field=field) for field in dict.fromkeys(within)]
+    by_field = [measure("recall_by_field", field=field, bins=bins[field]) for field in bins]
     return [*by_cell, *map(measure, names), *by_field]

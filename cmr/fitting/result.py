@@ -23,7 +23,7 @@ from cmr.fitting.squared_error import SquaredError
 from cmr.fitting.uncertainty import Uncertainty
 from cmr.models import MODELS, Model
 from cmr.models.model import FittedUnder
-from cmr.models.parameters import Range, Value
+from cmr.models.parameters import Range
 from cmr.seeds import Seed
 
 if TYPE_CHECKING:
@@ -87,7 +87,7 @@ class FitResult:
         return "\n".join([f"<FitResult: {type(self.model).__name__}, loss {loss}>", *rows])
 
     @property
-    def parameters(self) -> dict[str, Value]:
+    def parameters(self) -> dict[str, Any]:
         """Every parameter of the model, fitted or not."""
         return dict(self.model.parameters)
 

@@ -216,7 +216,7 @@ def _bounds(declared: Parameter, name: str, given: Any) -> Range:
     except (TypeError, ValueError):
         raise InputError(f"the bounds of {name} must be (low, high), not {given!r}") from None
     try:
-        low, high = float(declared.check(low)), float(declared.check(high))
+        low, high = np.array([declared.check(low), declared.check(high)], dtype=float).tolist()
     except InputError as error:
         raise InputError(f"the bounds {given!r} are not valid: {error}") from None
     if low >= high:

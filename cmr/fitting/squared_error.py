@@ -2,6 +2,7 @@
 
 import copy
 import math
+import warnings
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from itertools import compress
@@ -168,10 +169,32 @@ class SquaredError(Objective):
         return summaries
 
     def distance(self, curves: Iterable[Curve]) -> float:
-        """The value that these curves would have if a simulation gave them, one per measure."""
+        """The error of some curves, as if a simulation had given them.
+
+        Parameters
+        ----------
+        curves : sequence of Curve
+            One for each of `measures`. Curves of other measures are compared with the data in
+            the same way, with a warning that the result is then on another scale.
+
+        Returns
+        -------
+        float
+        """
+        curves = list(curves)
+        labels = [curve.measure.label for curve in curves]
+        if labels != [each.label for each in self.measures]:
+            kind: dict[str, Any] = {n: getattr(self, n) for n in ("chi_square", "smooth_errors")}
+            own = [curve.measure(self.data) for curve in curves]
+            warnings.warn(
+                f"This distance is over {', '.join(labels)}. Those are not the loss's measures, so "
+                "it cannot be compared with the loss's values.",
+                stacklevel=3,
+            )
+            return SquaredError(self.model, self.data, measures=own, **kind).distance(curves)
         cells = [np.ravel(curve.mean) for curve in curves]
         if [len(each) for each in cells] != [np.size(curve.mean) for curve in self.observed]:
-            raise InputError("give one curve for each of the loss's measures, shaped as observed")
+            raise InputError("give each curve the shape that its measure has on the loss's data")
         errors = self._weighted_errors(self._defined_cells(np.concatenate(cells)[None]))
         return float(np.square(errors).sum(axis=1)[0])
 

@@ -15,7 +15,7 @@ from cmr.models.accumulator import CMR, check_drive
 from cmr.models.kernel_lists import kernel_columns
 from cmr.seeds import Seed, seed_key, seed_number
 
-_PARAMETERS = ("leak", "inhibition", "noise", "time_constant", "dt", "max_steps", "equations")
+RACE_PARAMETERS = ("leak", "inhibition", "noise", "time_constant", "dt", "max_steps", "equations")
 
 
 class Competitions(NamedTuple):
@@ -115,8 +115,8 @@ def race(
 
 
 def _model(parameters: dict[str, Any]) -> CMR:
-    for name in parameters.keys() - _PARAMETERS:
-        raise unknown("accumulator parameter", name, _PARAMETERS)
+    for name in parameters.keys() - RACE_PARAMETERS:
+        raise unknown("accumulator parameter", name, RACE_PARAMETERS)
     return CMR(**parameters)
 
 

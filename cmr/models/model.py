@@ -83,7 +83,8 @@ class _DeclaresParameters:
             + [inspect.Parameter("by_condition", inspect.Parameter.VAR_KEYWORD)]
         )
         described = (
-            f"{each.name} : {type(0 if each.default is None else each.default).__name__}, default {each.default!r}\n"
+            f"{each.name} : {type(0 if each.default is None else each.default).__name__}, "
+            f"default {each.default!r}\n"
             f"    {each.meaning}{f' ({each.symbol})' * bool(each.symbol)}. Valid: {each.allowed}."
             for each in table.values()
         )
@@ -195,7 +196,7 @@ class Model(_DeclaresParameters):
         return np.clip(values, *declared.valid)
 
     @property
-    def parameters(self) -> Mapping[str, Value]:
+    def parameters(self) -> Mapping[str, Any]:
         """Every value by name, those of conditions included."""
         return MappingProxyType(self._values)
 
@@ -209,7 +210,7 @@ class Model(_DeclaresParameters):
             ]
         )
 
-    def value(self, name: str) -> Value:
+    def value(self, name: str) -> Any:
         """The value for `name`. Unless it was given, a level takes the plain one, and a slope 0."""
         plain = self._values[self.declaration(name).name]
         return self._values.get(name, 0.0 if parse(name).slope else plain)

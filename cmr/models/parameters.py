@@ -104,7 +104,7 @@ def parameter(
 ) -> Any:
     """Declare a parameter, as a class attribute of a `Model`.
 
-    A subclass that declares it again inherits `valid`, `choices`, `symbol`, `meaning` and `by_item`.
+    Declared again in a subclass, it keeps `valid`, `choices`, `symbol`, `meaning` and `by_item`.
 
     Parameters
     ----------

@@ -9,7 +9,8 @@ import numpy as np
 from cmr import models
 from cmr.data.arrays import Array
 from cmr.errors import InputError, whole_number
-from cmr.models import CMR, LuceCMR, Trace
+from cmr.models import CMR, Trace
+from cmr.models.competition import RACE_PARAMETERS
 from cmr.plot.style import COLORS, axes_or_new, literal
 
 if TYPE_CHECKING:
@@ -122,8 +123,7 @@ def race(
     positions = np.arange(1, _n_items(trace) + 1)
     after = whole_number("after", after, 0, len(trace.recalls))
     recalled = np.isin(positions, trace.recalls[:after])
-    names = {"equations", *CMR.declarations.keys() - LuceCMR.declarations.keys()}
-    settings = {name: model.parameters[name] for name in names}
+    settings = {name: model.parameters[name] for name in RACE_PARAMETERS}
     steps = models.race(trace.support[after], recalled, seed=seed, **settings)
     activity = np.vstack([np.zeros(len(positions)), steps])
     ax = axes_or_new(ax, (6.0, 3.8))

@@ -48,7 +48,8 @@ def survey(data: RecallData, measures: Iterable[str | Measure] | None = None) ->
         main = default_measures(data)
         names = {each.name for each in main}
         if "condition" not in data.fields:
-            names.add("category_spc")  # few experiments have one, so its absence needs no note
+            # Few experiments have one, so its absence needs no note.
+            names |= {"category_spc", "recall_by_field"}
         measures, strict = [*main, *(name for name in MEASURES if name not in names)], False
     else:
         measures, strict = [measures] if isinstance(measures, str | Measure) else measures, True

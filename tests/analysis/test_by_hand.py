@@ -136,7 +136,7 @@ def test_one_item_lists_and_no_recalls(name, recalls, pooled):
     )
     curve = getattr(analysis, name)(data, pooled)
     recalled = recalls[0] == [1]
-    defined = {"spc", "category_spc", "stop_probability", "recall_count"}
+    defined = {"spc", "category_spc", "recall_by_field", "stop_probability", "recall_count"}
     defined |= {"prior_list_intrusions", "extra_list_intrusions", "repetitions"}
     defined |= {"pfr", "pnr", "first_recall_time", "rejected_recalls"} if recalled else set()
     assert np.isfinite(curve.mean).any() == (name in defined)

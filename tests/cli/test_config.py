@@ -28,7 +28,7 @@ def test_a_config_goes_straight_into_fit(config, experiment):
 
 def test_default_stands_for_the_usual_free_parameters(config, experiment):
     settings = config('free = ["default", "start_drift_rate"]\n[fixed]\nleak = 0.1')
-    free = cmr.fitting.make_loss(data=experiment, **settings).names
+    free = cmr.fitting.make_loss(data=experiment, loss="curves", **settings).names
     assert set(free) == {*cmr.models.accumulator.TABLE_1, "start_drift_rate"} - {"leak"}
 
 

@@ -50,10 +50,10 @@ def test_a_parameter_can_differ_between_conditions():
 
 def test_what_the_data_cannot_inform_is_dropped_and_named(plain):
     result = cmr.fit(cmr.CMR(max_steps=50), plain, budget=16, repeats=1)
-    assert "shared_support" in result.free
-    assert not {"semantic_scale", "shift_drift_rate"} & set(result.free)
-    assert result.model.semantic_scale == 0
-    for word in "semantic_scale", "shared_support", "shift_drift_rate", "source_factor":
+    assert "semantic_scale" in result.free
+    assert not {"semantic_match", "start_delay", "shift_drift_rate"} & set(result.free)
+    assert result.model.semantic_match == 0
+    for word in "semantic_match", "shift_drift_rate":
         assert word in " ".join(result.notes)
 
 
@@ -108,7 +108,7 @@ def test_a_fit_stored_in_format_1_opens(data):
     stored = Path(__file__).with_name("fit-format-1.json")
     result = FitResult.load(stored)
     record = json.loads(stored.read_text())
-    assert result.parameters == record["parameters"]
+    assert result.parameters.items() >= record["parameters"].items()
     assert result.free == TWO
     assert result.score(data) == pytest.approx(record["loss"], rel=0.3)
 
@@ -164,7 +164,14 @@ def test_an_interrupted_fit_resumes_to_the_same_result(plain, tmp_path, monkeypa
         ({"start": {"learning_rate": 1.5}}, "outside its bounds"),
         ({"start": [0.5]}, "one value for each"),
         ({"options": {"popsze": 8}}, "did you mean 'popsize'"),
-        ({"optimizer": "de", "options": {"polish": True}}, "unknown optimizer option 'polish'"),
+        ({"optimizer": "de", "options": {"workers": 2}}, "unknown optimizer option 'workers'"),
+        ({"optimizer": "de", "options": {"mutation": 7}}, "cannot use options=.*mutation"),
+        ({"optimizer": "de", "options": {"popsize": "many"}}, "cannot use options="),
+        ({"optimizer": "gp", "options": {"acq_func": "best"}}, "cannot use options="),
+        ({"options": {"popsize": -3}}, "cannot use options="),
+        ({"optimizer": "gauss_newton"}, "needs a squared error"),
+        ({"loss": "moments", "options": {"popsize": 8}}, "as in optimizer='cma'"),
+        ({"max_oscillation": 0}, "max_oscillation must be"),
         ({"options": {"maxiter": np.inf}}, "finite numbers"),
         ({"bounds": [(0, 1)]}, "bounds takes a dict"),
         ({"free": "temperature"}, "every candidate had the same loss"),

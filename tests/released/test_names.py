@@ -124,7 +124,7 @@ def test_every_parameter_keeps_its_default():
     }.items():
         stored = cmr.FitResult.load(STORED / name)
         held = {key: value for key, value in stored.parameters.items() if key not in stored.free}
-        assert held.items() <= dict(model().parameters).items()
+        assert held == {name: getattr(model(), name) for name in held}
     assert cmr.CMR(equations="assignment") != cmr.CMR()
     assert cmr.CMR.preset("pure_association") != cmr.CMR.preset("pure_disruption")
 

@@ -22,7 +22,7 @@ def halves():
 
 @pytest.fixture(scope="module")
 def result(halves):
-    return cmr.fit(cmr.CMR(), halves[0], budget=16, repeats=2)
+    return cmr.fit(cmr.CMR(), halves[0], loss="curves", budget=16, repeats=2)
 
 
 def test_scores_are_those_of_the_public_functions(result, halves):
