@@ -151,7 +151,7 @@ def sweep(
     ax = axes_or_new(ax)
     if layout.x is None:
         x = [str(v) if isinstance(v, bool) else v for v in values]
-        order = np.arange(len(x)) if isinstance(x[0], str) else np.argsort(x)
+        order = np.arange(len(x)) if isinstance(x[0], str) else np.array(x).argsort()
         _family(ax, np.array(x)[order], means.reshape(len(x), -1)[order].T, second, levels, "o")
         ax.set_xlabel(literal(first))
     else:

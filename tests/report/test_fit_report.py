@@ -67,7 +67,7 @@ def test_likelihood_of_one_subject_with_mixed_lengths_and_nothing_else():
     assert found.test_scores.sampling_noise > 0
     assert re.search(f"Intrusions skipped +{len(train)} +{len(test)}", fit_summary(found))
     html = fit_page(found).html()
-    for expected in ("AIC", "BIC", "list_length = 9", "no similarities", f"to {len(train)} lists,"):
+    for expected in ("AIC", "BIC", "9 items", "no similarities", f"to {len(train)} lists,"):
         assert expected in html
 
 
