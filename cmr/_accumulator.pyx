@@ -13,11 +13,13 @@ from cmr._lists cimport MAX_ROW, Lists, Parameters
 from cmr._memory cimport reserve, zeros
 from cmr._race cimport (
     FAR,
+    MOST_DRIVE,
     NO_WINNER,
     RETURN_INHIBITED,
     Race,
     compete,
     lowest_lane,
+    run_steps,
     set_drive,
     set_rates,
     set_up,
@@ -74,7 +76,7 @@ cdef class Lanes:
         """Record a competition that has ended, and start the next if there is one."""
 
     cdef int run(self, const int64_t[::1] jobs, checkpoint) except -1:
-        cdef Py_ssize_t steps = 2 * max(1, DRAWS_PER_ROUND // (2 * self.n_items))
+        cdef Py_ssize_t steps = 2 * max(1, min(4, DRAWS_PER_ROUND // (2 * self.n_items)))
         cdef Py_ssize_t c, taken = 0, drawn = 0, rows = steps * self.n_items
         cdef float* draws = <float*>reserve(self.memory, rows * LANES * sizeof(float))
         cdef Streams streams
@@ -108,14 +110,10 @@ cdef class Lanes:
 
     cdef void advance(self, Py_ssize_t c, float* draws, Py_ssize_t steps) noexcept nogil:
         cdef Race* race = &self.races[c]
-        cdef uint32_t ended
-        while steps and race.running:
-            ended = step(race, draws, RETURN_INHIBITED)
-            draws += self.n_items * LANES
-            steps -= 1
-            while ended:
-                self.end(c, lowest_lane(ended))
-                ended &= ended - 1
+        cdef uint32_t ended = run_steps(race, draws, steps, RETURN_INHIBITED) if race.running else 0
+        while ended:
+            self.end(c, lowest_lane(ended))
+            ended &= ended - 1
 
 
 cdef struct Progress:
@@ -177,7 +175,7 @@ cdef class FreeRecall(Lanes):
         cdef float lowest = lowest_drive(p)
         cdef Py_ssize_t item, n_words = self.n_items
         for item in range(self.n_items):
-            set_drive(race, lane, item, larger(drive[item], lowest))
+            set_drive(race, lane, item, smaller(larger(drive[item], lowest), MOST_DRIVE))
         if first_positions != NULL:
             for item in range(self.n_items):
                 if first_positions[item] != item + 1:
@@ -266,7 +264,7 @@ cdef class Competitions(Lanes):
         self.keys[lane] = list_key(self.key, row, 0)
         set_rates(self.races, lane, p.leak, p.inhibition, p.noise, h)
         for item in range(self.n_items):
-            drive = smaller(larger(self.supports[row, item] * h, lowest), <double>FAR)
+            drive = smaller(larger(self.supports[row, item] * h, lowest), <double>MOST_DRIVE)
             set_drive(self.races, lane, item, drive)
             set_recalled(self.races, lane, item, self.recalled[row, item])
         compete(self.races, lane, <int32_t>p.max_steps)

@@ -59,94 +59,111 @@ cdef void closed_form(Study study, Parameters* p, double gain, real* table) noex
     cdef real floor = 1e-25 if real is float else 0
     cdef real one = 1, zero = 0
 
-    # Arrays on the stack cannot overlap the table, which lets the loops vectorise.
+    cdef Known k = known(study, p, gain)
+    cdef real common = narrowed(k.common, table), personal = narrowed(k.personal, table)
+    cdef real shared = narrowed(k.shared, table), itself = narrowed(k.own, table)
+
+    # By item. Arrays on the stack cannot overlap the table, which lets the loops vectorise.
     cdef real position[MAX_ROW]
     cdef real beta[MAX_ROW]
-    cdef real rho[MAX_ROW]
-    cdef real kept[MAX_ROW]
-    cdef real phi[MAX_ROW]
-    cdef real u_b[MAX_ROW]  # u_j·b_j, and so on
-    cdef real u_t[MAX_ROW]
-    cdef real u_e[MAX_ROW]
-    cdef real u_l[MAX_ROW]
-    cdef real l_b[MAX_ROW]
-    cdef real l_t[MAX_ROW]
-    cdef real own, learned, length, l_e
+    cdef real shrink[MAX_ROW]  # from t_{j-1} to t_j
+    cdef real u_before[MAX_ROW]  # u_j·t_{j-1}
+    cdef real u_after[MAX_ROW]  # u_j·t_j
+    cdef real u_own[MAX_ROW]  # u_j·e_j
+    cdef real a_before[MAX_ROW]  # the support that t_{j-1} gives item j, and so on
+    cdef real a_after[MAX_ROW]
+    cdef real a_own[MAX_ROW]
+    cdef real rho, kept, phi, own, learned, length, l_e, l_b, l_t
     for i in range(stride):
         position[i] = <int>i
         beta[i] = e.values[ENCODING_DRIFT][i]
-        rho[i] = retention(beta[i], zero)
-        kept[i] = retention(<real>e.values[DISTRACTOR_DRIFT][i], zero)
-        kept[i] *= shift if e.shifts[i] else one
-        phi[i] = narrowed(gain * e.values[STRENGTH][i], table)
+        rho = retention(beta[i], zero)
+        kept = retention(<real>e.values[DISTRACTOR_DRIFT][i], zero)
+        kept *= shift if e.shifts[i] else one
+        phi = narrowed(gain * e.values[STRENGTH][i], table)
+        # ℓ_j's overlaps with e_j, b_j and t_j.
         l_e = after * beta[i]
-        l_b[i] = rho[i] if after else one
-        l_t[i] = one if after else rho[i]
+        l_b = rho if after else one
+        l_t = one if after else rho
         learned = e.values[LEARNING][i]
         own = one - learned
         length = root(own * own + learned * learned + (own + own) * learned * l_e)
         own /= length
         learned /= length
-        u_b[i] = learned * l_b[i]
-        u_t[i] = own * beta[i] + learned * l_t[i]
-        u_e[i] = own + learned * l_e
-        u_l[i] = own * l_e + learned
+        shrink[i] = kept * rho
+        u_before[i] = kept * learned * l_b
+        u_after[i] = own * beta[i] + learned * l_t
+        u_own[i] = own + learned * l_e
+        a_before[i] = kept * phi * l_b
+        a_after[i] = phi * l_t + beta[i] * itself
+        a_own[i] = phi * (own * l_e + learned) + u_own[i] * itself
 
-    # Backward, with the row of t_j over the later items. It ends as the row of the start unit.
-    cdef real later_q[MAX_ROW]
-    cdef real later_a[MAX_ROW]
-    cdef real* row
-    cdef real here, shrink, weight, new_q, new_a
-    for i in range(stride):
-        later_q[i] = later_a[i] = 0
-    for j in range(n - 1, -1, -1):
-        row = table + 2 * stride * j
-        here, weight, shrink = position[j], u_t[j], kept[j] * rho[j]
-        new_q, new_a = kept[j] * u_b[j], kept[j] * phi[j] * l_b[j]
-        for i in range(stride):
-            row[i] = weight * later_q[i]
-            row[stride + i] = weight * later_a[i]
-            later_q[i] = shrink * later_q[i] + (new_q if position[i] == here else floor)
-            later_a[i] = shrink * later_a[i] + (new_a if position[i] == here else floor)
-
-    # Forward, with the row of t_{j-1} over the earlier items. Its support includes what was known.
-    cdef Known k = known(study, p, gain)
-    cdef real common = narrowed(k.common, table), personal = narrowed(k.personal, table)
-    cdef real shared = narrowed(k.shared, table), itself = narrowed(k.own, table)
-    cdef real* similarity = <real*>study.similarity
-    cdef const float* associations = study.associations
-    cdef real q[MAX_ROW]
-    cdef real a[MAX_ROW]
-    cdef real given, rate, direct, own_a, start = 1
-    cdef bint same
-    for i in range(stride):
-        q[i] = a[i] = 0
+    cdef real delay = retention(p.retention_drift_rate, 0.0), back = p.start_drift_rate
+    cdef real start = delay  # how much of the start unit is left
     for j in range(n):
-        row = table + 2 * stride * j
-        here, weight, shrink = position[j], kept[j] * u_b[j], kept[j] * rho[j]
-        rate, direct = beta[j], u_e[j]
-        own_a = direct * itself + phi[j] * u_l[j]
-        new_q, new_a = u_t[j], rate * itself + phi[j] * l_t[j]
-        for i in range(stride):
-            same = position[i] == here
-            given = common * similarity[i] + (personal * associations[i] + shared)
-            row[i] += weight * q[i] + (one if same else zero)
-            row[stride + i] += weight * a[i] + (own_a if same else direct * given)
-            q[i] = shrink * q[i] + (new_q if same else floor)
-            a[i] = shrink * a[i] + (new_a if same else rate * given + floor)
-        start *= shrink
-        similarity += stride
-        associations += study.association_stride
+        start *= shrink[j]
+    delay *= retention(back, start)
 
-    row = table + 2 * stride * n
-    shrink = retention(p.retention_drift_rate, 0.0)
-    rate = p.start_drift_rate
-    shrink *= retention(rate, start * shrink)
-    for i in range(stride):
-        row[i] = shrink * q[i] + rate * later_q[i]
-        row[stride + i] = shrink * a[i] + rate * later_a[i]
+    # One cache line of items at a time, so that the two rows stay in registers.
+    cdef Py_ssize_t line, first, width = 64 // sizeof(real)
+    cdef real q[16]
+    cdef real a[16]
+    cdef real given[16]
+    cdef real here[16]
+    cdef real same[16]  # 1 at item j
+    cdef real* last_row
+    cdef real* row
+    cdef const real* similarity
+    cdef const float* associations
+    for line in range(stride // width):
+        first = line * width
+        row = last_row = table + 2 * stride * n + first
+        for i in range(width):
+            here[i] = position[first + i]
+            q[i] = a[i] = 0
+        # Backward, with the row of t_j over the later items. It ends as that of the start unit.
+        for j in range(n - 1, -1, -1):
+            row -= 2 * stride
+            for i in range(width):
+                same[i] = one if here[i] == position[j] else zero
+            for i in range(width):
+                row[i] = u_after[j] * q[i] + same[i]
+                q[i] = shrink[j] * q[i] + (u_before[j] * same[i] + floor)
+            for i in range(width):
+                row[stride + i] = u_after[j] * a[i]
+                a[i] = shrink[j] * a[i] + (a_before[j] * same[i] + floor)
+        for i in range(width):
+            last_row[i] = back * q[i]
+            q[i] = 0
+        for i in range(width):
+            last_row[stride + i] = back * a[i]
+            a[i] = 0
+
+        # Forward, with the row of t_{j-1} over the earlier items, and what was known of all.
+        similarity = <real*>study.similarity + first
+        associations = study.associations + first
+        for j in range(n):
+            for i in range(width):
+                same[i] = one if here[i] == position[j] else zero
+            for i in range(width):
+                given[i] = common * similarity[i] + (personal * associations[i] + shared)
+                given[i] *= one - same[i]
+            for i in range(width):
+                row[i] += u_before[j] * q[i]
+                q[i] = shrink[j] * q[i] + (u_after[j] * same[i] + floor)
+            for i in range(width):
+                own = row[stride + i] + a_own[j] * same[i]
+                row[stride + i] = u_before[j] * a[i] + (u_own[j] * given[i] + own)
+                a[i] = shrink[j] * a[i] + (beta[j] * given[i] + (a_after[j] * same[i] + floor))
+            row += 2 * stride
+            similarity += stride
+            associations += study.association_stride
+        for i in range(width):
+            last_row[i] += delay * q[i]
+        for i in range(width):
+            last_row[stride + i] += delay * a[i]
     if p.source_learning_rate > 0:
-        source_rows(e, p, gain, row + 2 * stride)
+        source_rows(e, p, gain, table + 2 * stride * (n + 1))
 
 
 cdef inline void source_rows(Episode* e, Parameters* p, double gain, real* g) noexcept nogil:

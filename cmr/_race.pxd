@@ -15,11 +15,13 @@ from cmr._vector cimport Bits32, floats, larger, not_negative, smaller
 
 cdef extern from *:
     """
-    #define CMR_FAR 1e30f
+    #define CMR_FAR 1e18f
+    #define CMR_MOST_DRIVE 1e15f
     static const uint32_t cmr_lane_bit[16] = {
         1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024, 2048, 4096, 8192, 16384, 32768};
     """
-    const float FAR "CMR_FAR"  # far past any threshold, yet sums of it stay finite
+    const float FAR "CMR_FAR"  # the largest rate, and far past any drive
+    const float MOST_DRIVE "CMR_MOST_DRIVE"  # so that a sum of drives times FAR stays finite
     const uint32_t* LANE_BIT "cmr_lane_bit"
 
 cdef enum:
@@ -35,17 +37,17 @@ cdef struct Unit:
     float limit[LANES]
 
 cdef struct Race:
-    float persistence[LANES]  # 1 - κ·h
+    float leak[LANES]  # κ·h
     float inhibition[LANES]  # λ·h
     float noise[LANES]  # η·√h
     float total[LANES]  # Σx
-    int32_t steps_left[LANES]
-    int32_t steps_allowed[LANES]
+    float steps_left[LANES]  # exact, as there are fewer than 2^24
+    float steps_allowed[LANES]
     Unit* units
     Py_ssize_t n_units
     int32_t* crossed  # scratch for `winner`
     uint32_t running  # a bit per lane
-    uint32_t[11] padding  # to a whole cache line, for arrays of races
+    uint32_t[9] padding  # to a whole cache line, for arrays of races
 
 
 cdef inline int set_up(Race* race, Py_ssize_t n_units, list memory) except -1:
@@ -59,9 +61,9 @@ cdef inline int set_up(Race* race, Py_ssize_t n_units, list memory) except -1:
 cdef inline void set_rates(
     Race* race, int lane, double leak, double inhibition, double noise, double h
 ) noexcept nogil:
-    race.persistence[lane] = 1 - smaller(leak * h, <double>FAR)
+    race.leak[lane] = smaller(leak * h, <double>FAR)
     race.inhibition[lane] = smaller(inhibition * h, <double>FAR)
-    race.noise[lane] = smaller(noise * sqrt(h), <double>FAR / 100)
+    race.noise[lane] = smaller(noise * sqrt(h), <double>MOST_DRIVE)
 
 
 cdef inline void set_drive(Race* race, int lane, Py_ssize_t unit, float drive) noexcept nogil:
@@ -77,54 +79,73 @@ cdef inline void compete(Race* race, int lane, int32_t max_steps) noexcept nogil
     race.running |= 1U << lane
 
 
-cdef inline uint32_t step(Race* race, floats z, Rule rule) noexcept nogil:
-    """Advance every lane on draws z[unit][lane]. `rule` must be a constant.
+cdef inline uint32_t run_steps(Race* race, floats z, Py_ssize_t steps, Rule rule) noexcept nogil:
+    """Take some steps on draws z[step][unit][lane]. `rule` must be a constant.
 
-    Returns a bit for each lane whose competition has ended, and which is no longer running.
+    A lane whose competition ends stands still for the rest of them, so that no step has a branch.
+    Returns a bit for each such lane, which is then no longer running.
     """
-    cdef float persistence[LANES]
+    cdef float leak[LANES]
     cdef float inhibition[LANES]
     cdef float noise[LANES]
     cdef float before[LANES]
     cdef float total[LANES]
     cdef float peak[LANES]
-    cdef float x, goal = 1 if rule == RETURN_INHIBITED else 0
-    cdef Unit* unit = race.units
-    cdef Py_ssize_t _, lane
-    cdef uint32_t ended = 0
+    cdef float live[LANES]  # 1 or 0
+    cdef float steps_left[LANES]
+    cdef float x, change, goal = 1 if rule == RETURN_INHIBITED else 0
+    cdef Unit* unit
+    cdef Py_ssize_t _, _unit, lane, n_units = race.n_units
+    cdef uint32_t ended = 0, running = race.running
     # Local copies cannot overlap the units, so the compiler keeps them in registers.
     for lane in range(LANES):
-        persistence[lane] = race.persistence[lane]
+        leak[lane] = race.leak[lane]
         inhibition[lane] = race.inhibition[lane]
         noise[lane] = race.noise[lane]
-        before[lane] = race.total[lane]
-        total[lane] = 0
-        peak[lane] = -1
-    for _ in range(race.n_units):
+        total[lane] = race.total[lane]
+        steps_left[lane] = race.steps_left[lane]
+        live[lane] = <float>1 if running & LANE_BIT[lane] else <float>0
+    for _ in range(steps):
         for lane in range(LANES):
-            x = unit.drive[lane] + noise[lane] * z[lane]
-            x += persistence[lane] * unit.x[lane]
-            x = not_negative(x - inhibition[lane] * (before[lane] - unit.x[lane]))
-            if rule == RETURN_INHIBITED:
-                x = <float>0.95 if x >= unit.limit[lane] else x
-                peak[lane] = larger(x, peak[lane])
-            else:
-                peak[lane] = larger(x - unit.limit[lane], peak[lane])
-            unit.x[lane] = x
-            total[lane] += x
-        unit += 1
-        z += LANES
+            before[lane] = total[lane]
+            total[lane] = 0
+            peak[lane] = -1
+        unit = race.units
+        for _unit in range(n_units):
+            for lane in range(LANES):
+                x = unit.x[lane]
+                change = unit.drive[lane] + noise[lane] * z[lane]
+                change -= leak[lane] * x
+                # Taking x_i from the total first is exact for a lone unit, at any inhibition.
+                change -= inhibition[lane] * (before[lane] - x)
+                x += live[lane] * change
+                if rule == RETURN_INHIBITED:
+                    x = <float>0.95 if x >= unit.limit[lane] else not_negative(x)
+                    peak[lane] = larger(x, peak[lane])
+                else:
+                    peak[lane] = larger(x - unit.limit[lane], peak[lane])
+                    x = not_negative(x)
+                unit.x[lane] = x
+                total[lane] += x
+            unit += 1
+            z += LANES
+        for lane in range(LANES):
+            steps_left[lane] -= live[lane]
+            live[lane] = smaller(live[lane], steps_left[lane]) if peak[lane] < goal else <float>0
     for lane in range(LANES):
         race.total[lane] = total[lane]
-        race.steps_left[lane] -= 1
-        ended |= LANE_BIT[lane] & -((peak[lane] >= goal) | (race.steps_left[lane] == 0))
-    ended &= race.running
-    race.running &= ~ended
-    return ended
+        race.steps_left[lane] = steps_left[lane]
+        ended |= LANE_BIT[lane] & -(live[lane] == 0)
+    race.running = running & ~ended
+    return running & ended
+
+
+cdef inline uint32_t step(Race* race, floats z, Rule rule) noexcept nogil:
+    return run_steps(race, z, 1, rule)
 
 
 cdef inline int32_t steps_taken(Race* race, int lane) noexcept nogil:
-    return race.steps_allowed[lane] - race.steps_left[lane]
+    return <int32_t>(race.steps_allowed[lane] - race.steps_left[lane])
 
 
 cdef inline Py_ssize_t winner(Race* race, int lane, double draw, Rule rule) noexcept nogil:

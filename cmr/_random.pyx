@@ -10,10 +10,6 @@ from cmr._vector cimport Bits32, cubic, floats, root
 import numpy as np
 
 
-cdef enum:
-    PAIRS = 48  # per pass, so that the scratch arrays stay in the first-level cache
-
-
 cdef void seed_lane(Streams* streams, int lane, uint64_t key) noexcept nogil:
     cdef int word
     for word in range(4):
@@ -42,10 +38,8 @@ cdef inline float squared_radius(uint32_t bits) noexcept nogil:
     cdef int32_t e = (u.bits - 0x4eb504f3) >> 23
     u.bits = ((u.bits - 0x4eb504f3) & 0x007fffff) + 0x3f3504f3
     cdef float t = u.number - <float>1
-    cdef float series = (
-        cubic(t, -2.00000175, 1.00002796, -0.66632057, 0.49793597)
-        + (t * t) * (t * t) * (<float>-0.40909553 + t * (<float>0.37565355 - t * <float>0.24421655))
-    )
+    cdef float series = cubic(t, 0.49793597, -0.40909553, 0.37565355, -0.24421655)
+    series = cubic(t, -2.00000175, 1.00002796, -0.66632057, series)
     return t * series - <float>1.38629436 * <float>e
 
 
@@ -66,30 +60,14 @@ cdef inline void place_on_circle(
 cdef void fill_normal(Streams* streams, floats draws, int rows) noexcept nogil:
     """Fill draws[rows][LANES]. `rows` must be even."""
     cdef Streams local = streams[0]
-    cdef uint32_t radius_bits[PAIRS][LANES]
-    cdef uint32_t angle_bits[PAIRS][LANES]
-    cdef float squared[PAIRS][LANES]
-    cdef Py_ssize_t pairs, pair, lane
-    while rows > 0:
-        pairs = min(rows // 2, <int>PAIRS)
-        # Three short loops, because the processor overlaps their rounds better than one long one's.
-        for pair in range(pairs):
-            for lane in range(LANES):
-                radius_bits[pair][lane] = next_bits(&local, lane)
-                angle_bits[pair][lane] = next_bits(&local, lane)
-        for pair in range(pairs):
-            for lane in range(LANES):
-                squared[pair][lane] = squared_radius(radius_bits[pair][lane])
-        for pair in range(pairs):
-            for lane in range(LANES):
-                place_on_circle(
-                    root(squared[pair][lane]),
-                    angle_bits[pair][lane],
-                    &draws[lane],
-                    &draws[LANES + lane],
-                )
-            draws += 2 * LANES
-        rows -= 2 * pairs
+    cdef Py_ssize_t _, lane
+    cdef float radius
+    # One loop: the generator waits on itself, and the arithmetic fills those waits.
+    for _ in range(rows // 2):
+        for lane in range(LANES):
+            radius = root(squared_radius(next_bits(&local, lane)))
+            place_on_circle(radius, next_bits(&local, lane), &draws[lane], &draws[LANES + lane])
+        draws += 2 * LANES
     streams[0] = local
 
 

@@ -57,8 +57,7 @@ cdef inline float not_negative(float x) noexcept nogil:
 
 
 cdef inline real cubic(real x, double c0, double c1, double c2, double c3) noexcept nogil:
-    # Two halves that do not wait for each other.
-    return (<real>c0 + <real>c1 * x) + (x * x) * (<real>c2 + <real>c3 * x)
+    return <real>c0 + x * (<real>c1 + x * (<real>c2 + x * <real>c3))
 
 
 cdef inline double vector_log2(double x) noexcept nogil:
