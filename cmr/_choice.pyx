@@ -285,7 +285,7 @@ cdef class Scorer(Chooser):
         for lane in range(BATCH):
             log_stop[lane] = M_LN2 * vector_log2(self.last_stop[lane])
         for lane in range(n_lanes):
-            if self.counts[lane] == self.n_items:
+            if self.counts[lane] == self.n_items or self.n_available[lane] == 0:
                 log_stop[lane] = 0
             elif self.last_stop[lane] < 1e-280:
                 log_stop[lane] = self.last_exponent[lane]

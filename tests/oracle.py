@@ -3,49 +3,59 @@
 import numpy as np
 
 EPSILON = 2.0**-23
+BY_ITEM = ("encoding_drift_rate", "distractor_drift_rate", "learning_rate", "encoding_strength")
 
 
 def drift(c, x, beta, limit):
-    u = x / np.linalg.norm(x) if x.any() else limit
+    u = x / np.linalg.norm(x) if x.any() else limit / np.linalg.norm(limit)
     q = c @ u
     return (np.sqrt(1 - beta**2 + (beta * q) ** 2) - beta * q) * c + beta * u
 
 
 class Network:
-    """Units: items, start, a distractor and a shift per item, retention, then sources."""
+    """Units: items, start, a distractor and a shift per item, retention, then sources.
 
-    def __init__(self, parameters, source, similarity=None):
+    The parameters that can differ by item may be arrays. A repeated word uses its first position.
+    """
+
+    def __init__(self, parameters, source, similarity=None, words=None):
         self.p = p = parameters
         self.assignment = p["equations"] == "assignment"
         self.n = n = len(source)
         self.split = split = 3 * n + 2
         self.source = split + np.unique(source, return_inverse=True)[1]
+        self.word = np.arange(n) if words is None else np.array([[*words].index(w) for w in words])
+        self.is_word = self.word == np.arange(n)
         self.eye = eye = np.eye(self.source.max() + 1)
-        gamma = p["learning_rate"]
+        beta, distraction, gamma, strength = (np.broadcast_to(p[name], n) for name in BY_ITEM)
 
         semantic = p["semantic_scale"] * (np.zeros((n, n)) if similarity is None else similarity)
         own = p["item_support"] + (np.diag(semantic) if self.assignment else 0)
-        self.m_fc = (1 - gamma) * eye
+        self.m_fc = (1 - gamma[0]) * eye
+        self.m_fc[range(n), range(n)] = (1 - gamma) * self.is_word
+        for unit, first in zip(*np.unique(self.source, return_index=True), strict=True):
+            self.m_fc[unit, unit] = 1 - gamma[first]
         self.m_cf = np.zeros((n, len(eye)))
         self.m_cf[:, :n] = semantic + p["shared_support"]
         self.m_cf[range(n), range(n)] = own
+        self.m_cf[:, :n] *= np.outer(self.is_word, self.is_word)
         self.c = eye[n] + eye[self.source[0]]
-        self.learned = []
+        self.learned = np.zeros((n, len(eye)))
 
-        for i in range(n):
-            self.interrupt(n + 1 + i, p["distractor_drift_rate"])
+        for i, word in enumerate(self.word):
+            self.interrupt(n + 1 + i, distraction[i])
             if i and self.source[i] != self.source[i - 1]:
                 self.interrupt(2 * n + 1 + i, p["shift_drift_rate"])
                 if self.assignment:
-                    self.m_fc[:split, n] += gamma * self.c[:split]
+                    self.m_fc[:split, n] += gamma[i] * self.c[:split]
             before = self.c.copy()
-            f = eye[i] + eye[self.source[i]]
-            self.update(self.m_fc @ f, p["encoding_drift_rate"], p["source_drift_rate"], f)
+            f = eye[word] + eye[self.source[i]]
+            self.update(self.m_fc @ f, beta[i], p["source_drift_rate"], f)
             c = self.c.copy() if p["learn_after_context_update"] else before
-            self.learned.append(c)
-            self.m_fc += gamma * np.outer(c, f if self.assignment else eye[i])
-            phi = p["primacy_scale"] * np.exp(-p["primacy_decay"] * i) + 1
-            self.m_cf[i] += phi * np.r_[c[:split], p["source_learning_rate"] * c[split:]]
+            self.learned[word] += c
+            self.m_fc += gamma[i] * np.outer(c, f if self.assignment else eye[word])
+            phi = strength[i] * (p["primacy_scale"] * np.exp(-p["primacy_decay"] * i) + 1)
+            self.m_cf[word] += phi * np.r_[c[:split], p["source_learning_rate"] * c[split:]]
         self.interrupt(3 * n + 1, p["retention_drift_rate"])
         self.c[:split] = drift(self.c[:split], eye[n, :split], p["start_drift_rate"], None)
 
@@ -84,16 +94,18 @@ def compete(p, support, recalled, max_steps, rng):
     return [], max_steps
 
 
-def simulate(p, source, similarity, recall_period, rng, ties=()):
+def simulate(p, source, similarity, recall_period, rng, ties=(), words=None):
     """One list's recalls (positions from 1) and times. A tie goes to that recall's `ties`."""
-    network = Network(p, source, similarity)
-    recalled = np.zeros(network.n, dtype=bool)
-    recalls, times, clock = [], [], 0
+    network = Network(p, source, similarity, words)
+    items = np.flatnonzero(network.is_word)
+    recalled = ~network.is_word
+    recalls, times, clock = [], [], p["start_delay"]
     while not recalled.all():
         steps_left = p["max_steps"] or round(900_000 / p["dt"])
         if recall_period is not None:
             steps_left = min(steps_left, int((recall_period - clock) / p["dt"]))
-        crossed, steps = compete(p, network.support, recalled, steps_left, rng)
+        crossed, steps = compete(p, network.support[items], recalled[items], steps_left, rng)
+        crossed = list(items[crossed])
         clock += (steps + 1) * p["dt"]
         if not len(crossed) or clock >= (recall_period or np.inf):
             break
@@ -106,13 +118,24 @@ def simulate(p, source, similarity, recall_period, rng, ties=()):
     return recalls, times
 
 
-def log_likelihood(p, source, similarity, recalls):
-    network = Network(p, source, similarity)
-    available = np.ones(network.n, dtype=bool)
+def stop_probability(p, k, support, available):
+    if not available.any():
+        return 1
+    scale, growth = p["stop_probability_scale"], p["stop_probability_growth"]
+    if p["stopping"] == "positional":
+        stop = scale * np.exp(growth * k)
+    else:
+        remaining, recalled = support[available].sum(), support[~available].sum()
+        stop = scale + (np.exp(min(-growth * remaining / recalled, 0)) if recalled > 0 else 0)
+    return min(stop, 1 - EPSILON * available.sum())
+
+
+def log_likelihood(p, source, similarity, recalls, words=None):
+    network = Network(p, source, similarity, words)
+    available = network.is_word.copy()
     total = 0.0
     for k, position in enumerate([*recalls, 0][: network.n]):
-        stop = p["stop_probability_scale"] * np.exp(p["stop_probability_growth"] * k)
-        stop = min(stop, 1 - EPSILON * available.sum())
+        stop = stop_probability(p, k, network.support, available)
         if position == 0:
             return total + np.log(stop)
         a = np.maximum(network.support, 0) * available

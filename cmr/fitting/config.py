@@ -41,7 +41,8 @@ def read_config(path: PathLike, data: RecallData) -> dict[str, Any]:
     ----------
     path : str or path
         A TOML file. `model` is "cmr", "luce" or a preset. The table `fixed` holds parameters at
-        values, and `vary` maps a parameter to the per-list field by whose levels it differs.
+        values, and `vary` maps a parameter to the field by whose levels it differs, or to
+        several, as "a:b".
         `free`, `bounds`, `measures`, `weights`, `loss`, `repeats`, `optimizer`, `seed`, `start`,
         `budget` and `best_of` are as in `fit`. Any other key is refused.
     data : RecallData
@@ -109,8 +110,8 @@ def fit_arguments(settings: Mapping[str, Any], data: RecallData) -> dict[str, An
     for name, field in vary.items():
         shared = model.value(name)
         if not isinstance(field, str):
-            raise InputError(f"{name} varies by {field!r}; give the name of one per-list field")
-        new = [each for each in per_condition(name, field, data) if each not in fixed]
+            raise InputError(f'{name} varies by {field!r}; name a field, or two as "a:b"')
+        new = [each for each in per_condition(name, field.split(":"), data) if each not in fixed]
         model = model.replace(**dict.fromkeys(new, shared))
         variants += new
     if free is not None:

@@ -95,7 +95,7 @@ class _DeclaresParameters:
 
 
 def _value_of(declared: Parameter) -> property:
-    def read(model: "Model") -> Value:
+    def read(model: "Model") -> Value | None:
         value = model._values[declared.name]
         return model._unset(declared.name) if value is None else value
 
@@ -215,7 +215,7 @@ class Model(_DeclaresParameters):
         plain = self._values[self.declaration(name).name]
         return self._values.get(name, 0.0 if parse(name).slope else plain)
 
-    def _unset(self, name: str) -> Value:
+    def _unset(self, name: str) -> Value | None:
         """What the attribute `name` gives while the parameter is left at None."""
         return None
 

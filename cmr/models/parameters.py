@@ -9,7 +9,7 @@ import numpy as np
 from cmr.errors import InputError, unknown, whole_number
 from cmr.limits import MAX_MAGNITUDE
 
-Value = float | int | bool | str | None
+Value = float | int | bool | str
 Range = tuple[float, float]
 
 RATE = (0.0, 1.0)
@@ -29,7 +29,7 @@ class Parameter:
     """
 
     name: str
-    default: Value
+    default: Value | None
     symbol: str = ""
     meaning: str = ""
     valid: Range = ANY
@@ -61,7 +61,7 @@ class Parameter:
             return "True or False"
         return _WORDING.get(self.valid) or f"{self.valid[0]:,.10g} to {self.valid[1]:,.10g}"
 
-    def check(self, value: Any) -> Value:
+    def check(self, value: Any) -> Any:
         """`value` as the default's type, or an error if it is not valid."""
         low, high = self.valid
         if isinstance(value, np.ndarray | np.generic) and value.ndim == 0:
@@ -85,14 +85,14 @@ class Parameter:
             raise InputError(f"{self.name} is {value}; give a finite number ({self.allowed}{size})")
         return float(value)
 
-    def as_number(self, value: Value) -> float:
+    def as_number(self, value: Value | None) -> float:
         """The value as kernels take it. One that is unset is 0."""
         return float(self.choices.index(value) if isinstance(value, str) else value or 0)
 
 
 def parameter(
     *,
-    default: Value,
+    default: Value | None,
     search: Range | None = None,
     held: bool = False,
     warp: int = 1,

@@ -1,13 +1,11 @@
 """The section on a fit's parameters."""
 
-import numpy as np
-
 from cmr.data import StudyLists
 from cmr.fitting import FitResult
 from cmr.fitting.space import bound_reached
 from cmr.models import CMR, Model
 from cmr.models.accumulator import TABLE_1
-from cmr.models.conditions import applies, parse
+from cmr.models.conditions import covered, parse
 from cmr.models.parameters import Value
 from cmr.report.page import Block, Cell, Flag, Place, Section, Symbol, Table, Text
 from cmr.report.wording import listed, number
@@ -48,8 +46,8 @@ def _in_use(model: Model, lists: StudyLists) -> dict[str, Value]:
     values: dict[str, Value] = {}
     for base in model.declarations:
         variants = [name for name in model.parameters if name.startswith(f"{base}[")]
-        covered = variants and np.any([applies(lists, name) for name in variants], axis=0).all()
-        values |= {name: model.parameters[name] for name in ([] if covered else [base]) + variants}
+        plain = [] if covered(lists, variants, base) else [base]
+        values |= {name: model.parameters[name] for name in plain + variants}
     return values
 
 
@@ -61,7 +59,7 @@ def paper_forms(model: Model) -> dict[str, tuple[str, str, str]]:
     names = {name: parse(name).base for name in model.parameters}
     forms = {}
     for name, base in names.items():
-        if base not in formulas:
+        if base not in formulas or parse(name).slope:
             continue
         condition = name.removeprefix(base)
         if any(each.startswith("time_constant[") for each in names) and (

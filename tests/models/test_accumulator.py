@@ -150,3 +150,38 @@ def test_presets():
     assert cmr.CMR(**{"time_constant[pace=1]": 287}).oscillation(24) == pytest.approx(
         2.75, abs=0.01
     )
+
+
+def test_a_start_delay_moves_every_time_and_counts_against_the_period():
+    lists = cmr.StudyLists(8, 200)
+    model = cmr.CMR(semantic_match=0, max_steps=100)
+    prompt = model.simulate(lists)
+    late = model.replace(start_delay=650).simulate(lists.replace(recall_period=5000))
+    in_time = (prompt.recalls > 0) & (prompt.times + 650 < 5000)
+    assert 0 < in_time.sum() < (prompt.recalls > 0).sum()
+    assert_array_equal(late.recalls, prompt.recalls * in_time)
+    assert_array_equal(late.times, (prompt.times + 650) * in_time)
+
+
+def test_a_small_dt_does_not_cut_recall_short():
+    assert cmr.CMR().max_steps == 9000
+    assert cmr.CMR().replace(dt=0.3).max_steps == 3_000_000
+    assert cmr.CMR(max_steps=9000).replace(dt=0.3).max_steps == 9000
+    lists = cmr.StudyLists(24, 16, recall_period=30_000)
+    model = cmr.CMR(semantic_match=0, dt=0.3)
+    unset, ample, cut = (model.replace(max_steps=n).simulate(lists) for n in (None, 10**6, 9000))
+    assert_array_equal(unset.recalls, ample.recalls)
+    assert (cut.recalls > 0).sum() < (unset.recalls > 0).sum()
+
+
+@pytest.mark.parametrize("inhibition", [1e5, 1e6, 1e7, 1e8, 1e30])
+def test_a_lone_accumulator_is_not_inhibited(inhibition):
+    alone = cmr.accumulate([0.3], inhibition=0, noise=0)
+    assert cmr.accumulate([0.3], inhibition=inhibition, noise=0) == alone
+
+
+def test_recall_has_a_limit_as_inhibition_grows():
+    lists = cmr.StudyLists(3, 300, recall_period=20_000)
+    large, huge = (cmr.CMR(semantic_match=0, inhibition=x).simulate(lists) for x in (1e9, 1e50))
+    assert large.recalls.any()
+    assert_array_equal(large.recalls, huge.recalls)

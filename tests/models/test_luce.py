@@ -30,6 +30,7 @@ def test_likelihood_matches_the_oracle(equations, choice):
             choice_sensitivity=rng.choice([0, 1 + 8 * rng.random()]),
             temperature=rng.uniform(0.1, 2),
             stop_probability_growth=rng.uniform(-1, 2),
+            stopping=rng.choice(["positional", "support_ratio"]),
             allow_repeated_recalls=rng.random() < 0.3,
         )
         expected = [oracle.log_likelihood(model.parameters, *list_of(data, i)) for i in range(40)]
@@ -37,8 +38,10 @@ def test_likelihood_matches_the_oracle(equations, choice):
 
 
 @pytest.mark.parametrize("choice", ["power", "softmax"])
-@pytest.mark.parametrize("repeats", [False, True])
-def test_all_sequences_sum_to_one_and_simulation_agrees(choice, repeats):
+@pytest.mark.parametrize(
+    ("repeats", "stopping"), [(False, "positional"), (True, "positional"), (False, "support_ratio")]
+)
+def test_all_sequences_sum_to_one_and_simulation_agrees(choice, repeats, stopping):
     items = range(1, 5)
     sequences = [
         (*sequence, *[0] * (4 - k))
@@ -54,6 +57,7 @@ def test_all_sequences_sum_to_one_and_simulation_agrees(choice, repeats):
     model = cmr.LuceCMR(
         choice=choice,
         allow_repeated_recalls=repeats,
+        stopping=stopping,
         choice_sensitivity=1.5,
         temperature=2,
         stop_probability_scale=0.1,
@@ -91,3 +95,31 @@ def test_a_softmax_weight_too_small_for_a_float_keeps_its_logarithm():
     model = cmr.LuceCMR(choice="softmax", temperature=1e-5, primacy_scale=0, start_drift_rate=0)
     first, second = model.trace(data).support[0]
     assert model.log_likelihood(data)[0] == pytest.approx(2 * (first - second) / 1e-5, abs=0.1)
+
+
+def test_choices_among_many_items_follow_the_likelihood():
+    model = cmr.LuceCMR(choice_sensitivity=0.7, stop_probability_scale=1e-9, shared_support=0.5)
+    runs, n = 100_000, 21
+    second = model.simulate(cmr.StudyLists(n, 1), runs).recalls[:, 1]
+    pairs = np.array(list(permutations(range(1, n + 1), 2)))
+    probability = np.exp(model.log_likelihood(cmr.RecallData(pairs, n)))
+    expected = np.bincount(pairs[:, 1], probability)[1:] / probability.sum()
+    assert stats.chisquare(np.bincount(second)[1:], runs * expected).pvalue > 1e-4
+
+
+def test_only_the_support_ratio_recalls_more_from_longer_lists():
+    def counts(model):
+        simulated = (model.simulate(cmr.StudyLists(n, 20_000)) for n in (20, 40, 100))
+        return [(each.recalls > 0).sum(axis=1).mean() for each in simulated]
+
+    going_on = np.maximum(1 - 0.005 * np.exp(0.35 * np.arange(20)), 0)
+    assert_allclose(counts(cmr.LuceCMR()), going_on.cumprod().sum(), atol=4 * 3.5 / 20_000**0.5)
+    short, middle, long = counts(cmr.LuceCMR(stopping="support_ratio", stop_probability_growth=2))
+    assert short + 2 < middle < long - 2
+
+
+def test_the_support_ratio_is_recovered_within_its_own_search_range():
+    model = cmr.LuceCMR(stopping="support_ratio")
+    data = model.replace(stop_probability_growth=4).simulate(cmr.StudyLists(12, 2000))
+    fitted = cmr.fit(model, data, free=["stop_probability_growth"]).model
+    assert fitted.stop_probability_growth == pytest.approx(4, rel=0.1)

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import cmr
-from cmr.limits import MAX_LIST_LENGTH, MAX_MAGNITUDE
+from cmr.limits import MAX_DRIVE, MAX_LIST_LENGTH, MAX_MAGNITUDE
 from tests.models.cases import random_lists
 
 seeded = settings(
@@ -21,7 +21,31 @@ both_models = pytest.mark.parametrize(
     "model", [cmr.CMR(max_steps=300), cmr.LuceCMR(semantic_scale=1)], ids=["CMR", "LuceCMR"]
 )
 
-EDGES = [0.0, 5e-324, 1e-160, 1e-50, 1e-20, 1e-8, 0.999, 1 - 2**-53, 1.0, 1e3, 1e20, 1e39, 1e50]
+EDGES = [
+    0.0,
+    5e-324,
+    1e-160,
+    1e-50,
+    1e-20,
+    1e-8,
+    0.999,
+    1 - 2**-53,
+    1.0,
+    1e3,
+    1e9,
+    1e20,
+    1e39,
+    1e50,
+]
+DRIVES = [
+    "semantic_scale",
+    "primacy_scale",
+    "encoding_strength",
+    "source_learning_rate",
+    "shared_support",
+    "item_support",
+    "noise",
+]
 
 
 def values_of(declared):
@@ -39,15 +63,23 @@ def values_of(declared):
 
 def models(kind):
     strategies = {name: values_of(declared) for name, declared in kind.declarations.items()}
+    if kind is cmr.CMR:
+        # Most sets would otherwise hold some value that is refused as too large for float32.
+        for name in DRIVES:
+            strategies[name] = strategies[name].map(lambda value: min(value, 1e3))
+        strategies["dt"] = strategies["dt"].map(lambda value: min(value, 1e3))
+        strategies["time_constant"] = strategies["time_constant"].map(lambda value: max(value, 1))
     return st.fixed_dictionaries(strategies).map(lambda values: kind(**values))
 
 
 @st.composite
-def data_sets(draw):
+def data_sets(draw, largest=MAX_MAGNITUDE):
     rng = np.random.default_rng(draw(st.integers(0, 1000)))
     data = random_lists(rng, draw(st.integers(1, 5)), draw(st.sampled_from([6, 1, 2, 17, 40])))
-    scale = draw(st.sampled_from([1, 0, -1, 1e-300, MAX_MAGNITUDE]))
+    scale = draw(st.sampled_from([1, 0, -1, 1e-300, largest]))
+    presented = draw(st.sampled_from([data.presented, np.fmod(data.presented, 5)]))
     return data.replace(
+        presented=presented,
         similarity=scale * np.clip(data.similarity, -1, 1),
         source=draw(st.sampled_from([data.source, None, data.presented])),
         recall_period=draw(st.sampled_from([None, 5000, 1e-300, 1e300])),
@@ -55,15 +87,16 @@ def data_sets(draw):
 
 
 def check_recalls(simulated, distinct=True):
-    for row, length in zip(simulated.recalls, simulated.list_length, strict=True):
+    parts = simulated.recalls, simulated.list_length, simulated.lists.first_positions
+    for row, length, first_positions in zip(*parts, strict=True):
         made = row[: np.count_nonzero(row)].tolist()
         assert len(made) <= length
-        assert all(1 <= position <= length for position in made)
+        assert set(made) <= set(first_positions[:length])
         assert len(set(made)) == len(made) or not distinct
 
 
 @seeded
-@given(models(cmr.CMR), data_sets())
+@given(models(cmr.LuceCMR), data_sets())
 def test_context_keeps_unit_length(model, data):
     trace = model.trace(data)
     for context in (trace.study_context, trace.context):
@@ -73,8 +106,9 @@ def test_context_keeps_unit_length(model, data):
 
 
 @seeded
-@given(models(cmr.CMR), data_sets())
+@given(models(cmr.CMR), data_sets(MAX_DRIVE / 1e6))
 def test_accumulators_recall_distinct_items_at_rising_times(model, data):
+    model = model.replace(start_delay=min(model.start_delay, 1e3 * model.dt))
     simulated = model.simulate(data, repeats=2)
     check_recalls(simulated)
     made = simulated.recalls > 0

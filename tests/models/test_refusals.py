@@ -45,7 +45,17 @@ PARAMETERS = {
     "both a and b; combine": lambda: cmr.CMR(**{"noise[a=1]": 0.1, "noise[b=1]": 0.2}),
     "did you mean 'session'": lambda: CMR.replace(**{"noise[sesion=1]": 0}).simulate(DATA),
     "can differ only by list": lambda: CMR.replace(**{"noise[c=1]": 0}).simulate(DATA),
-    "no similarities; give similarity=, or set semantic_scale=0": lambda: cmr.CMR().simulate(DATA),
+    "no similarities; give similarity=, or set semantic_match=0": lambda: cmr.CMR().simulate(DATA),
+    "is 2.78 but the data have no": lambda: cmr.CMR(semantic_match=0.1).simulate(DATA),
+    "or set semantic_scale=0": lambda: cmr.LuceCMR(semantic_scale=1).simulate(DATA),
+    "use a larger dt, or set max_steps": lambda: CMR.replace(dt=0.01).simulate(DATA),
+    "keep it under 1e.12": lambda: CMR.replace(primacy_scale=1e14).simulate(DATA),
+    r"noise·√\(dt/time_constant\) is 4.17e\+19": lambda: cmr.accumulate([1], noise=1e20),
+    "are the same parameter": lambda: cmr.CMR(**{"leak[a=1,b=2]": 0, "leak[b=2,a=1]": 0}),
+    "'c' has a value per item, but leak": lambda: CMR.replace(**{"leak[c]": 0}).simulate(DATA),
+    r"name a level of it, as in leak\[cue=x\]": lambda: CMR.replace(**{"leak[cue]": 1}).simulate(
+        DATA.replace(fields={"cue": ["x", "y"]})
+    ),
     "fitted under a 90000 ms recall period": lambda: CMR.transfer(FittedUnder(9e4, False)).simulate(
         DATA
     ),
@@ -90,7 +100,7 @@ LIMITS = {
     ),
     "250,000,000 simulated items; use fewer repeats": lambda: CMR.simulate(DATA, REPEATS),
     "3 items is past the limit": lambda: cmr.CurveLoss(LUCE, DATA, REPEATS),
-    "max_steps must be .* to 1,000,000": lambda: cmr.CMR(max_steps=limits.MAX_STEPS + 1),
+    "max_steps must be .* to 10,000,000": lambda: cmr.CMR(max_steps=limits.MAX_STEPS + 1),
     r"similarity\[0, 0\] is 1e\+51; give a finite number": lambda: cmr.RecallData(
         [[]], presented=[[0]], similarity=[[1e51]]
     ),
