@@ -92,7 +92,9 @@ cdef class Chooser:
     cdef void finish(self, Py_ssize_t n_lanes) noexcept nogil:
         """Record the batch."""
 
-    cdef int run(self, const double* candidate, const int64_t[::1] rows, checkpoint) except -1 nogil:
+    cdef int run(
+        self, const double* candidate, const int64_t[::1] rows, checkpoint
+    ) except -1 nogil:
         cdef Py_ssize_t k, n_lanes, taken = 0
         self.settings = <Parameters*>candidate
         self.networks.use(candidate)

@@ -20,7 +20,7 @@ cdef struct Known:
 
 
 cdef inline real narrowed(double x, real* table) noexcept nogil:
-    """x in the table's type. `CMR` refuses values past this bound, whose products might overflow."""
+    """x in the table's type. `CMR` refuses values past this bound, lest products overflow."""
     if real is float:
         return smaller(larger(x, -1e12), 1e12)
     else:
@@ -168,7 +168,7 @@ cdef void closed_form(Study study, Parameters* p, double gain, real* table) noex
 
 cdef inline void source_rows(Episode* e, Parameters* p, double gain, real* g) noexcept nogil:
     """The source layer of `closed_form`: an input at study is a unit, and one at recall is ℓ_j."""
-    cdef Py_ssize_t i, j, k, n = e.n_items, stride = padded(n, sizeof(real))
+    cdef Py_ssize_t _, i, j, k, n = e.n_items, stride = padded(n, sizeof(real))
     cdef Py_ssize_t source, row = 2 * stride, n_sources = e.n_sources
     cdef real* inputs = g + row
     cdef real rate = p.source_drift_rate, rho, moved
@@ -187,7 +187,7 @@ cdef inline void source_rows(Episode* e, Parameters* p, double gain, real* g) no
                 inputs[k * row + j] = moved if after else g[k]
                 g[k] = moved
     gain *= p.source_learning_rate
-    for k in range(n_sources):
+    for _ in range(n_sources):
         for i in range(stride):
             inputs[stride + i] = inputs[i] * narrowed(gain * e.values[STRENGTH][i], g)
         inputs += row
@@ -236,14 +236,14 @@ cdef inline void write_row(
 
 
 cdef void copy_similarity(Study study, Py_ssize_t index, real* out) noexcept nogil:
-    cdef Py_ssize_t i, j, n = study.lists.n_items, size = padded(n, sizeof(double))
+    cdef Py_ssize_t _, i, n = study.lists.n_items, size = padded(n, sizeof(double))
     cdef Py_ssize_t apart = size
     cdef const double* row = study.gathered
     if study.lists.has_blocks:
         row, apart = &study.lists.blocks[index, 0, 0], study.lists.blocks.shape[2]
     else:
         study.lists.read_similarity(index, study.gathered, size)
-    for j in range(n):
+    for _ in range(n):
         for i in range(size):
             out[i] = narrowed(row[i], out)
         out += padded(n, sizeof(real))

@@ -98,7 +98,7 @@ cdef inline double* column(Matrices* m, Py_ssize_t feature) noexcept nogil:
 
 
 cdef inline void reset(Matrices* m, Episode* e, Parameters* p) noexcept nogil:
-    """Size the network for this list, and put it in its state before study, but for M_CF's words."""
+    """Size the network for this list, and set all but M_CF to its state before study."""
     cdef Py_ssize_t i, n = e.n_items, n_temporal = n + 1
     cdef double own
     if not p.equations:

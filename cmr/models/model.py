@@ -133,7 +133,9 @@ class Model(_DeclaresParameters):
         self._values: dict[str, Value]
         self.held: frozenset[str]
         self.fitted_under: FittedUnder | None
-        defaults = {name: declared.default for name, declared in self.declarations.items()}
+        defaults: dict[str, Any] = {
+            name: declared.default for name, declared in self.declarations.items()
+        }
         values = self._with(defaults, parameters)
         vars(self).update(_values=values, held=frozenset(), fitted_under=None)
 

@@ -33,8 +33,10 @@ def test_the_model_mixes_given_and_private_similarities(equations):
 def test_each_simulated_list_has_its_own_which_candidates_share():
     lists = cmr.StudyLists(12, 1, recall_period=20_000)
     model = cmr.CMR(semantic_match=0, noise=0, dt=10)
-    recalls = model.simulate(lists, repeats=50).recalls
-    assert len(np.unique(recalls, axis=0)) > 45
+    simulated = model.simulate(lists, repeats=50)
+    recalls = simulated.recalls
+    # Without noise, only their associations make the lists differ.
+    assert len(np.unique(simulated.times, axis=0)) == 50
     nearby = model.replace(semantic_scale=2.781).simulate(lists, repeats=50).recalls
     assert (nearby[:, :3] == recalls[:, :3]).all(axis=1).mean() > 0.8
 

@@ -82,4 +82,4 @@ def test_the_stop_after_the_last_word_is_certain():
     every = [[], [1], [2], [1, 2], [2, 1]]
     data = cmr.RecallData(every, presented=[[0, 1, 0]] * 5)
     assert np.exp(cmr.LuceCMR().log_likelihood(data)).sum() == pytest.approx(1, abs=1e-12)
-    assert cmr.LikelihoodLoss(cmr.LuceCMR(), data).n_events == 9
+    assert cmr.LuceCMR().scorer(data).n_events == 9
