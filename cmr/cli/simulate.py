@@ -42,7 +42,7 @@ def simulate(
             "the model recalled nothing from any list, so nothing was written; check its "
             "parameters, and that --recall-period is in ms"
         )
-    for note in oscillation_notes([model.oscillation(data.lists.width)]):
+    for note in oscillation_notes([model.oscillation(data.lists.width, data.lists)]):
         typer.echo(f"Warning: {note}", err=True)
     save(simulated, out, overwrite=overwrite)
     recalls = cmr.analysis.summarize(simulated).valid_recalls / len(simulated)

@@ -92,7 +92,7 @@ def example_data(
 
 def oscillation(models: Iterable[Model], data: RecallData) -> dict[str, Any]:
     """The entry of a task's result from which the study's note on oscillation is made."""
-    return {"oscillation": [model.oscillation(data.lists.width) for model in models]}
+    return {"oscillation": [model.oscillation(data.lists.width, data.lists) for model in models]}
 
 
 def whole_record(result: FitResult, data: RecallData) -> dict[str, Any]:
