@@ -1,4 +1,6 @@
+import json
 from functools import partial, wraps
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -80,13 +82,66 @@ def test_features_become_cosines(data, lists):
     assert (with_them["recalls"] != simulate(data)["recalls"]).any()
 
 
-def test_a_mask_can_leave_out_lists_that_study_a_word_twice(data):
-    words = data["pres_itemids"].copy()
-    words[0, 1] = words[0, 0]
-    generator = Likelihood(FACTORY, data | {"pres_itemids": words}, None)
-    assert generator(ROWS, {}, BOUNDS)([0.5]) == Likelihood(FACTORY, data)(ROWS, {}, BOUNDS)([0.5])
-    with pytest.raises(cmr.InputError, match="twice"):
-        generator([0, 1], {}, BOUNDS)
+@pytest.fixture(params=["numbered within lists", "numbered in a pool"])
+def repeats(request):
+    golden = json.loads((Path(__file__).parents[1] / "golden/luce-repeats.json").read_bytes())
+    words = np.array(golden["presented"])
+    data = {"pres_itemnos": words, "recalls": np.array(golden["recalls"])}
+    if "pool" in request.param:
+        data["pres_itemids"] = 20 - words
+    return data, golden["cases"]
+
+
+def test_words_studied_twice_have_jaxcmrs_likelihood(repeats):
+    data, cases = repeats
+    for case in cases:
+        loss = Likelihood(FACTORY, data)(np.arange(12), case["parameters"], ["learning_rate"])
+        at = [case["parameters"]["learning_rate"]]
+        assert loss(at) == pytest.approx(-sum(case["log_likelihood"]), rel=1e-9)
+
+
+def test_words_studied_twice_are_simulated_at_their_first_position(repeats):
+    data, _ = repeats
+    sim = simulate(data, {"stop_probability_scale": 0}, count=2)
+    assert_array_equal(sim["pres_itemnos"], data["pres_itemnos"].repeat(2, axis=0))
+    for words, recalls in zip(sim["pres_itemnos"], sim["recalls"], strict=True):
+        assert sorted(recalls[recalls > 0] - 1) == np.unique(words, return_index=True)[1].tolist()
+    assert_allclose(curves(sim, np.ones(24, dtype=bool))[0], 1)
+
+
+def test_the_factory_chooses_the_stop_rule(data, lists, trial_mask):
+    factory = jaxcmr.make_factory(*PARTS[:3], jaxcmr.SupportRatioTermination)
+    model = cmr.LuceCMR(stopping="support_ratio", stop_probability_growth=4)
+    loss = Likelihood(factory, data)(ROWS, {}, ["stop_probability_growth"])
+    assert loss([4]) == pytest.approx(-model.log_likelihood(lists[ROWS]).sum())
+    fits = {"stop_probability_growth": 4}
+    sim = jaxcmr.simulate_h5_from_h5(factory, data, None, fits, trial_mask, 20, 0)
+    expected = (model.simulate(lists, 20).recalls > 0).sum(axis=1).mean()
+    assert (sim["recalls"] > 0).sum(axis=1).mean() == pytest.approx(expected, abs=0.3)
+
+
+def test_a_short_search_is_polished_to_the_optimum(data, trial_mask):
+    bounds = {"encoding_drift_rate": [0, 1], "recall_drift_rate": [0, 1], "primacy_scale": [0, 9]}
+    found = fitter(data, bounds=bounds, num_steps=1, pop_size=2).fit(trial_mask, False)
+    loss = Likelihood(FACTORY, data)(np.arange(60), {}, bounds)
+    best = optimize.minimize(loss, [0.7, 0.7, 3], bounds=list(bounds.values()))
+    assert found["fitness"][0] == pytest.approx(best.fun, abs=1e-3)
+
+
+def test_only_jaxcmrs_settings_end_a_search(data, monkeypatch):
+    generations, search = [], optimize.differential_evolution
+
+    @wraps(search)
+    def spy(*arguments, **options):
+        found = search(*arguments, **options)
+        generations.append(found.nit)
+        return found
+
+    monkeypatch.setattr(optimize, "differential_evolution", spy)
+    bounds = {name: [0, 1] for name in ("learning_rate", "encoding_drift_rate", "item_support")}
+    settings = {"num_steps": 12, "pop_size": 200, "relative_tolerance": 0}
+    fitter(data, SpcLoss, bounds=bounds, **settings).fit(np.arange(60) < 3, False)
+    assert generations == [12]
 
 
 def test_hyperparameters_reach_scipy(data, trial_mask, monkeypatch):
@@ -223,11 +278,11 @@ def test_a_query_selects_lists(query, rows):
 
 
 def test_other_components_are_refused():
-    def SupportRatioTermination():
+    def NoStopTermination():
         pass
 
-    with pytest.raises(cmr.InputError, match=r"SupportRatioTermination is not.*PositionalTerm"):
-        jaxcmr.make_factory(*PARTS[:3], SupportRatioTermination)
+    with pytest.raises(cmr.InputError, match=r"NoStopTermination is not.*PositionalTerm"):
+        jaxcmr.make_factory(*PARTS[:3], NoStopTermination)
     with pytest.raises(cmr.InputError, match=r"init_mcf is not.*pass init_mfc"):
         jaxcmr.make_factory(PARTS[1], PARTS[0], *PARTS[2:])
     with pytest.raises(cmr.InputError, match="only names a part"):
@@ -247,6 +302,7 @@ REFUSALS = {
     "parameter 'lerning_rate'": lambda d: fitter(d, bounds={"lerning_rate": [0, 1]}).fit(ALL),
     "are not valid": lambda d: fitter(d, bounds={"learning_rate": [0, 2]}).fit(ALL),
     "no similarities": lambda d: fitter(d, base={"semantic_scale": 1}).fit(ALL),
+    "choose the rule in make_factory": lambda d: fitter(d, base={"stopping": "positional"}),
     "already built": lambda d: fitter(d, SpcLoss(FACTORY, d, None)),
     "minimises only": lambda d: fitter(d, lambda *_: lambda *_: sum).fit(ALL),
     "analysis_fn must be a function": lambda d: fitter(d, CustomLoss),

@@ -7,7 +7,7 @@ Import each name from here, or from its usual module with ``jaxcmr`` replaced by
 from cmr.compat.jaxcmr.analyses.spc import plot_spc
 from cmr.compat.jaxcmr.components.context import init
 from cmr.compat.jaxcmr.components.linear_memory import init_mcf, init_mfc
-from cmr.compat.jaxcmr.components.termination import PositionalTermination
+from cmr.compat.jaxcmr.components.termination import PositionalTermination, SupportRatioTermination
 from cmr.compat.jaxcmr.experimental.mse_loss import MemorySearchMseFnGenerator
 from cmr.compat.jaxcmr.fitting import ScipyDE
 from cmr.compat.jaxcmr.helpers import generate_trial_mask, load_data
@@ -26,6 +26,7 @@ __all__ = [
     "MemorySearchSpcMseFnGenerator",
     "PositionalTermination",
     "ScipyDE",
+    "SupportRatioTermination",
     "generate_trial_mask",
     "init",
     "init_context",

@@ -31,7 +31,7 @@ _DEFAULTS = {
 
 
 class ScipyDE:
-    """Fits the model with SciPy's differential evolution.
+    """Fits the model with SciPy's differential evolution, then polishes the fit with L-BFGS-B.
 
     Parameters
     ----------
@@ -68,7 +68,7 @@ class ScipyDE:
             )
         self.dataset = dataset
         self.hyperparams = _checked(hyperparams or {})
-        values = model_with(base_params).parameters
+        values = model_with(model_factory, base_params).parameters
         self.base_params = {name: values[name] for name in base_params}
         self.loss_fn_generator = loss_fn_generator(model_factory, dataset, features)
 
@@ -121,17 +121,22 @@ class ScipyDE:
                 "pass a function of your own to scipy.optimize.differential_evolution"
             )
         loss = function.loss
+        population = max(5, settings["pop_size"] * len(loss.names))
         return fit(
             loss.model,
             loss.data,
             "de",
             settings["seed"],
             loss=loss,
+            # Room for every generation, so that only jaxcmr's own settings end the search.
+            budget=population * (settings["num_steps"] + 2),
             best_of=settings["best_of"],
             options={
                 "maxiter": settings["num_steps"],
                 "popsize": settings["pop_size"],
                 "tol": settings["relative_tolerance"],
+                "atol": 0,
+                "polish": True,
                 "recombination": settings["cross_over_rate"],
                 "mutation": settings["diff_w"],
                 "disp": bool(settings["display_iterations"]),

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cmr.compat.jaxcmr import _trials
-from cmr.compat.jaxcmr.models.cmr import check_factory, model_with
+from cmr.compat.jaxcmr.models.cmr import model_with
 from cmr.data import RecallData, arrays
 from cmr.errors import InputError, whole_number
 from cmr.io.jaxcmr import Dataset, to_dataset
@@ -54,7 +54,6 @@ def simulate_h5_from_h5(
     dict of arrays
         A data set, whose `original_row` holds the row of `dataset` behind each list.
     """
-    check_factory(model_factory)
     whole_number("size", size, 1)
     count = _trials.count(dataset)
     rows = _trials.selected(trial_mask, count)
@@ -63,7 +62,7 @@ def simulate_h5_from_h5(
     if not isinstance(rng, np.random.Generator):
         rng = np.random.default_rng(whole_number("rng, unless it is a NumPy generator,", rng, 0))
 
-    models = _models(parameters)
+    models = _models(model_factory, parameters)
     subjects = _trials.by_subject(data)
     if list(models) == [_trials.POOLED]:
         subjects = {_trials.POOLED: np.arange(len(data))}
@@ -84,7 +83,7 @@ def simulate_h5_from_h5(
     }
 
 
-def _models(parameters: Mapping[str, Any]) -> dict[Any, LuceCMR]:
+def _models(factory: Any, parameters: Mapping[str, Any]) -> dict[Any, LuceCMR]:
     """The model of each fit, by subject."""
     if not isinstance(parameters, Mapping) or "fits" in parameters:
         raise InputError("parameters must map names to a value per fit; pass results['fits']")
@@ -99,6 +98,8 @@ def _models(parameters: Mapping[str, Any]) -> dict[Any, LuceCMR]:
                 "give one for each entry of parameters['subject']"
             )
     return {
-        subject: model_with({name: values[fit % len(values)] for name, values in columns.items()})
+        subject: model_with(
+            factory, {name: values[fit % len(values)] for name, values in columns.items()}
+        )
         for fit, subject in enumerate(subjects)
     }

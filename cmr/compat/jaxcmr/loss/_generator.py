@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cmr.compat.jaxcmr import _trials
-from cmr.compat.jaxcmr.models.cmr import check_factory, model_with
+from cmr.compat.jaxcmr.models.cmr import model_with
 from cmr.data import RecallData
 from cmr.data.arrays import Array
 from cmr.errors import whole_number
@@ -33,7 +33,8 @@ class LossFnGenerator(ABC):
     def __init__(
         self, model_factory: Any, dataset: Mapping[str, Any], features: ArrayLike | None = None
     ) -> None:
-        check_factory(model_factory)
+        model_with(model_factory, {})
+        self.model_factory = model_factory
         self._size = _trials.count(dataset)
         self.dataset = dataset
         self.features = features
@@ -47,7 +48,8 @@ class LossFnGenerator(ABC):
         """The loss on these trials, pooled, as a function of the free parameters in this order."""
         rows = _trials.indexed(trial_indices, self._size)
         data = _trials.take(self.dataset, rows, self.features)
-        return LossFunction(self._loss(model_with(base_params), data, free_param_names))
+        model = model_with(self.model_factory, base_params)
+        return LossFunction(self._loss(model, data, free_param_names))
 
     @abstractmethod
     def _loss(self, model: LuceCMR, data: RecallData, free: Iterable[str]) -> Loss: ...

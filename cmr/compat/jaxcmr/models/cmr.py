@@ -1,6 +1,7 @@
 """The one model that these adapters run."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,12 +10,16 @@ from cmr.compat.jaxcmr.components import context, linear_memory, termination
 from cmr.errors import InputError
 from cmr.models import LuceCMR
 
-_COMPONENTS = (
-    linear_memory.init_mfc,
-    linear_memory.init_mcf,
-    context.init,
-    termination.PositionalTermination,
-)
+_STOPPING = {
+    termination.PositionalTermination: "positional",
+    termination.SupportRatioTermination: "support_ratio",
+}
+_CHOICES = ([linear_memory.init_mfc], [linear_memory.init_mcf], [context.init], list(_STOPPING))
+
+
+@dataclass(frozen=True)
+class ModelFactory:
+    stopping: str
 
 
 def make_factory(
@@ -22,10 +27,8 @@ def make_factory(
     mcf_create_fn: Any,
     context_create_fn: Any,
     termination_policy_create_fn: Any,
-) -> type[LuceCMR]:
-    """The model factory for `init_mfc`, `init_mcf`, `context.init` and `PositionalTermination`.
-
-    Any other component is refused, because the model is compiled as a whole.
+) -> ModelFactory:
+    """Choose the model's parts. Others are refused, because the model is compiled as a whole.
 
     Parameters
     ----------
@@ -34,7 +37,7 @@ def make_factory(
     context_create_fn : function
         ``components.context.init``.
     termination_policy_create_fn : function
-        `PositionalTermination`.
+        `PositionalTermination` or `SupportRatioTermination`.
 
     Returns
     -------
@@ -42,31 +45,30 @@ def make_factory(
         What the other adapters take as `model_factory`.
     """
     components = (mfc_create_fn, mcf_create_fn, context_create_fn, termination_policy_create_fn)
-    for given, needed in zip(components, _COMPONENTS, strict=True):
-        if given != needed:
-            name = getattr(given, "__name__", repr(given))
+    for given, choices in zip(components, _CHOICES, strict=True):
+        if given not in choices:
             raise InputError(
-                f"{name} is not implemented as this part of the model; in its place, "
-                f"pass {needed.__name__} from cmr.compat.jaxcmr.components"
+                f"{getattr(given, '__name__', repr(given))} is not implemented as this part of "
+                f"the model; in its place, pass {' or '.join(each.__name__ for each in choices)} "
+                "from cmr.compat.jaxcmr.components"
             )
-    return LuceCMR
+    return ModelFactory(_STOPPING[termination_policy_create_fn])
 
 
-def check_factory(model_factory: Any) -> None:
-    if model_factory is not LuceCMR:
+def model_with(factory: Any, parameters: Mapping[str, Any]) -> LuceCMR:
+    """The factory's model for values that may be scalar arrays, with flags that may be 0 or 1."""
+    if not isinstance(factory, ModelFactory):
         raise InputError(
-            f"the model factory {model_factory!r} is not implemented; "
+            f"the model factory {factory!r} is not implemented; "
             "pass the result of cmr.compat.jaxcmr.make_factory"
         )
-
-
-def model_with(parameters: Mapping[str, Any]) -> LuceCMR:
-    """The model for values that may be scalar arrays, with flags that may be 0 or 1."""
     if not isinstance(parameters, Mapping):
         raise InputError(f"parameters must be a dict of names and values, not {parameters!r}")
-    values = {}
+    if "stopping" in parameters:
+        raise InputError("stopping is not a parameter here; choose the rule in make_factory")
+    values: dict[str, Any] = {"stopping": factory.stopping}
     for name, given in parameters.items():
         value = np.asarray(given).item() if np.ndim(given) == 0 else given
         is_flag = isinstance(LuceCMR.declaration(name).default, bool)
         values[name] = bool(value) if is_flag and np.isscalar(value) and value in (0, 1) else value
-    return LuceCMR().replace(**values)
+    return LuceCMR(**values)
