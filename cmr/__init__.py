@@ -14,7 +14,7 @@ instruction_set: str = _instruction_set.ACTIVE
 if TYPE_CHECKING:
     import cmr.analysis as analysis
     import cmr.plot as plot
-    from cmr.data import RecallData, StudyLists, concat
+    from cmr.data import RecallData, StudyLists, concat, design
     from cmr.fitting import CurveLoss, FitResult, LikelihoodLoss, fit
     from cmr.io import load
     from cmr.models import CMR, LuceCMR, accumulate
@@ -31,6 +31,7 @@ __all__ = [
     "accumulate",
     "analysis",
     "concat",
+    "design",
     "fit",
     "instruction_set",
     "load",
@@ -39,7 +40,7 @@ __all__ = [
 
 _SUBPACKAGES = {
     "analysis": (),
-    "data": ("RecallData", "StudyLists", "concat"),
+    "data": ("RecallData", "StudyLists", "concat", "design"),
     "fitting": ("CurveLoss", "FitResult", "LikelihoodLoss", "fit"),
     "io": ("load",),
     "models": ("CMR", "LuceCMR", "accumulate"),

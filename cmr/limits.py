@@ -7,6 +7,9 @@ MAX_RESPONSES = 2_000
 MAX_SIMULATED_ITEMS = 250_000_000
 """Lists × repeats × list length, in one simulation or one evaluation of a loss."""
 
+MAX_DESIGN_ITEMS = 10_000_000
+"""Lists × the longest list's length, in one design."""
+
 MAX_STEPS = 10_000_000
 """Accumulator steps in one competition."""
 

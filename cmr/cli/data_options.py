@@ -20,7 +20,7 @@ class DataOptions:
     files: Annotated[
         list[str],
         typer.Argument(
-            metavar="DATA...", help="polyn2009, data files to join, or a folder of BIDS events."
+            metavar="DATA...", help="polyn2009, data files to join, a BIDS folder or a design."
         ),
     ]
     where: Annotated[

@@ -39,10 +39,14 @@ def list_numbers(lists: StudyLists, by_session: bool = True) -> Array:
 
 
 def list_columns(lists: StudyLists) -> dict[str, Array]:
-    """`list` for each list, and `list_index` too if subject and list do not give their order."""
-    numbers = list_numbers(lists)
-    in_order = (np.diff(lists.subjects[1] * np.int64(len(lists) + 1) + numbers) > 0).all()
-    return {"list": numbers} | ({} if in_order else {"list_index": np.arange(len(lists))})
+    """The columns with a value per list that depend on the whole data set, and not on a block."""
+    columns = {"list": list_numbers(lists)}
+    if lists.recall_period is not None:
+        periods = lists.recall_periods
+        columns["recall_period_ms"] = np.where(np.isinf(periods), np.nan, periods)
+    if (np.diff(lists.subjects[1] * np.int64(len(lists) + 1) + columns["list"]) < 0).any():
+        columns["list_index"] = np.arange(len(lists))
+    return columns
 
 
 def to_frame(
@@ -51,7 +55,7 @@ def to_frame(
     times: Array | None,
     words: Array,
     rejected: Array | None,
-    numbers: dict[str, Array],
+    per_list: dict[str, Array],
 ) -> pd.DataFrame:
     """One row per event: each list's study rows, and then its recall rows.
 
@@ -78,7 +82,7 @@ def to_frame(
 
     table: dict[str, Any] = {
         "subject": per_event(lists.subject),
-        "list": numbers["list"][row],
+        "list": per_list["list"][row],
         "trial_type": pd.Series(["study", "recall"]).array.take(recalled.astype(np.intp)),
         "position": np.where(recalled, column - lists.width, column) + 1,
         "item": serial,
@@ -102,10 +106,7 @@ def to_frame(
     if lists.source is None and any("task" in name.casefold() for name in lists.fields):
         # An empty column says that a field such as task is not the source.
         table["source"] = np.full(len(row), np.nan)
-    if lists.recall_period is not None:
-        table["recall_period_ms"] = np.full(len(row), lists.recall_period)
-    if "list_index" in numbers:
-        table["list_index"] = numbers["list_index"][row]
+    table |= {name: values[row] for name, values in per_list.items() if name != "list"}
     return pd.DataFrame(table, copy=False)
 
 

@@ -18,7 +18,8 @@ def concat(parts: Iterable[Lists]) -> Lists:
 
     Equal labels mean the same subject, session or source in every part. Word pools are merged by
     word, or by number if there are no words. Times and fields that a part lacks are missing (NaN or
-    None) for its lists. Two words that share no part, and so no list, get a similarity of 0.
+    None) for its lists. Each list keeps its recall period.
+    Two words that share no part, and so no list, get a similarity of 0.
 
     Parameters
     ----------
@@ -57,7 +58,7 @@ def _join(sets: list[RecallData]) -> RecallData:
         "list_length": np.concatenate([data.list_length for data in sets]),
         "subject": np.concatenate([data.subject for data in sets]),
         "source": source and _stack(source),
-        "recall_period": _recall_period(sets),
+        "recall_period": np.concatenate([data.lists.recall_periods for data in sets]),
         "fields": {name: _field(sets, name) for data in sets for name in data.fields},
     }
     if any(data.times is not None for data in sets):
@@ -89,13 +90,6 @@ def _all_or_none(sets: list[RecallData], name: str) -> list[Array] | None:
             f"not; give it to all, or remove it with .replace({name}=None)"
         )
     return values if all(has) else None
-
-
-def _recall_period(sets: list[RecallData]) -> float | None:
-    periods = {data.recall_period for data in sets}
-    if len(periods) > 1:
-        raise InputError("the recall periods differ; set one with .replace(recall_period=...)")
-    return periods.pop()
 
 
 def _stack(matrices: Sequence[Array], padding: Any = None) -> Array:

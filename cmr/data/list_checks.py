@@ -67,9 +67,27 @@ def check_lists(
         "source": source,
         "similarity": similarity,
         "words": words,
-        "recall_period": check_recall_period(recall_period),
+        "recall_period": _recall_periods(recall_period, n_lists),
         "fields": {name: _field(name, values, studied) for name, values in (fields or {}).items()},
     }
+
+
+def _recall_periods(given: Any, n_lists: int) -> float | Array | None:
+    if not np.iterable(given) or isinstance(given, str):
+        return check_recall_period(given)
+    if isinstance(given, list | tuple):
+        given = [np.inf if period is None else period for period in given]
+    periods = arrays.numbers("recall_period", _per_list("recall_period", given, n_lists))
+    mend = "give a positive number of ms, or None for no limit"
+    arrays.refuse("recall_period", periods, ~(periods > 0), mend)
+    return simplest_period(periods.astype(np.float64))
+
+
+def simplest_period(periods: Array) -> float | Array | None:
+    """Each list's recall period, as one number or None if they are all the same."""
+    if (periods != periods[:1]).any():
+        return frozen(periods)
+    return float(periods[0]) if len(periods) and np.isfinite(periods[0]) else None
 
 
 def check_recall_period(period: Any) -> float | None:

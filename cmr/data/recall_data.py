@@ -69,7 +69,7 @@ class RecallData(Selectable):
         times: ArrayLike | None = None,
         similarity: ArrayLike | None = None,
         words: ArrayLike | None = None,
-        recall_period: float | None = None,
+        recall_period: ArrayLike | None = None,
         fields: Mapping[str, ArrayLike] | None = None,
         recalled: ArrayLike | None = None,
         rejected: ArrayLike | None = None,
@@ -195,8 +195,8 @@ class RecallData(Selectable):
         return self.lists.words
 
     @property
-    def recall_period(self) -> float | None:
-        """Milliseconds allowed for recall."""
+    def recall_period(self) -> float | Array | None:
+        """Milliseconds allowed for recall: (lists,) if they differ, with infinity for no limit."""
         return self.lists.recall_period
 
     def __len__(self) -> int:

@@ -10,7 +10,13 @@ from numpy.typing import ArrayLike
 
 from cmr.data import arrays
 from cmr.data.arrays import Array, frozen
-from cmr.data.list_checks import BUILT_IN_FIELDS, check_lists, count_lists, studied_positions
+from cmr.data.list_checks import (
+    BUILT_IN_FIELDS,
+    check_lists,
+    count_lists,
+    simplest_period,
+    studied_positions,
+)
 from cmr.data.selection import Selectable
 from cmr.errors import unknown, whole_number
 from cmr.limits import MAX_SIMULATED_ITEMS
@@ -56,8 +62,9 @@ class StudyLists(Selectable):
         Row i holds the support that word i receives from each other word.
     words : (pool,), optional
         May go on past the end of `similarity`, with words that were never studied.
-    recall_period : float, optional
-        Milliseconds allowed for recall.
+    recall_period : float or (lists,), optional
+        Milliseconds allowed for recall. It is kept as an array only if lists differ, with infinity
+        for one that has no limit.
     fields : mapping, optional
         Further arrays by name, per list (session, list_type) or per item (condition). The lists of
         one subject and `session` stand in the order in which they were studied.
@@ -77,7 +84,7 @@ class StudyLists(Selectable):
     subject: Array
     similarity: Array | None
     words: Array | None
-    recall_period: float | None
+    recall_period: float | Array | None
     fields: Mapping[str, Array]
     repeats: int = 1
     """How many consecutive rows a simulation made of each list."""
@@ -94,12 +101,12 @@ class StudyLists(Selectable):
         subject: ArrayLike | None = None,
         similarity: ArrayLike | None = None,
         words: ArrayLike | None = None,
-        recall_period: float | None = None,
+        recall_period: ArrayLike | None = None,
         fields: Mapping[str, ArrayLike] | None = None,
     ) -> None:
         if n_lists is None:
             others = fields.values() if isinstance(fields, Mapping) else ()
-            n_lists = count_lists(presented, source, list_length, subject, *others)
+            n_lists = count_lists(presented, source, list_length, subject, recall_period, *others)
         count = whole_number("n_lists", n_lists, 0, MAX_SIMULATED_ITEMS)
         given = (list_length, presented, source, subject, similarity, words, recall_period, fields)
         self.__setstate__(check_lists(count, *given))
@@ -128,12 +135,6 @@ class StudyLists(Selectable):
         return int(self.list_length.max(initial=0))
 
     @cached_property
-    def recall_periods(self) -> Array:
-        """(lists,) float64: the ms allowed for recall of each list, or inf for no limit."""
-        period = np.inf if self.recall_period is None else self.recall_period
-        return frozen(np.full(len(self), period, dtype=np.float64))
-
-    @cached_property
     def studied(self) -> Array:
         """(lists, width) bool: the positions that each list has."""
         return frozen(studied_positions(self.list_length))
@@ -143,6 +144,12 @@ class StudyLists(Selectable):
         """The distinct subjects in order, and each list's int32 index among them."""
         labels, codes = arrays.encode("subject", self.subject)
         return frozen(labels), frozen(codes.astype(np.int32))
+
+    @cached_property
+    def recall_periods(self) -> Array:
+        """(lists,) float64: the ms allowed for each list's recall, or infinity for no limit."""
+        period = np.inf if self.recall_period is None else self.recall_period
+        return frozen(np.full(len(self), period, dtype=np.float64))
 
     @cached_property
     def sessions(self) -> Array:
@@ -260,6 +267,8 @@ class StudyLists(Selectable):
         for name in _PER_LIST:
             if isinstance(parts[name], np.ndarray):
                 parts[name] = pick(parts[name])
+        if isinstance(parts["recall_period"], np.ndarray):
+            parts["recall_period"] = simplest_period(parts["recall_period"])
         parts["fields"] = {name: pick(values) for name, values in self.fields.items()}
         parts["_places"] = None if self.presented is None else self.places[rows]
         taken = StudyLists.__new__(StudyLists)

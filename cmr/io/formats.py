@@ -26,6 +26,7 @@ _INPUTS = {
     "cmr2": ("file",),
     "bids": ("file", "folder", "DataFrame"),
     "course": ("dict",),
+    "design": ("file",),
 }
 """What each format comes in. The module of its name has `read(given, **the options it takes)`."""
 
@@ -94,6 +95,8 @@ def _of_columns(names: Iterable[Any], options: dict[str, Any]) -> str | None:
 
 def _of_file(path: Path, options: dict[str, Any]) -> str:
     suffix = path.suffix.lower()
+    if suffix == ".toml":
+        return "design"
     if suffix == ".mat":
         return "embam"
     if suffix in HDF5_SUFFIXES:

@@ -27,7 +27,7 @@ from cmr.io.sources import with_source
 Dataset = dict[str, Array]
 
 VERSION = 2
-"""Of /cmr. Version 2 added the words that intruded, rejections, and words without similarities."""
+"""Of /cmr. Version 2 added intruded words, rejections, and a recall period for each list."""
 
 _NOT_FIELDS = {
     *("subject", "listLength", "pres_itemnos", "pres_itemids", "times", "irt", "intrusions"),
@@ -167,7 +167,7 @@ def _restored(data: RecallData, dataset: Dataset, extras: Dataset) -> RecallData
     return data.replace(
         recalls=responses,
         words=words,
-        recall_period=description["recall_period"],
+        recall_period=extras.get("recall_period", description["recall_period"]),
         subject=fields.pop("subject"),
         source=fields.pop("source", None),
         fields=fields,
@@ -304,15 +304,19 @@ def write(data: RecallData, path: Path) -> None:
                 _store(file, f"cmr/{key}", extra, data.recalls.shape, rows)
         description = {
             "version": VERSION,
-            "recall_period": data.recall_period,
+            "recall_period": None if np.ndim(data.recall_period) else data.recall_period,
             "words": None if data.words is None else data.words.tolist(),
             "fields": {name: coding._asdict() for name, coding in codings.items()},
         }
         # As bytes, because HDF5 cannot put a checksum on strings.
         text = np.frombuffer(json.dumps(description).encode(), dtype=np.uint8)
         file.create_dataset("cmr/description", data=text, **_PACKING)
-        if data.similarity is not None:
-            file.create_dataset("cmr/similarity", data=data.similarity.T, **_PACKING)
+        for key, whole in {
+            "similarity": data.similarity,
+            "recall_period": data.recall_period,
+        }.items():
+            if isinstance(whole, np.ndarray):
+                file.create_dataset(f"cmr/{key}", data=whole.T, **_PACKING)
     path.write_bytes(packed.getbuffer())
 
 

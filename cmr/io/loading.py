@@ -44,8 +44,9 @@ def load(
     data : str, path, DataFrame, dict or RecallData, or a list of these
         ``"polyn2009"``, which is downloaded once; a file in one of the formats; a folder of BIDS
         events; a long table in psifr's layout; or a dict of `RecallData`'s arguments, of jaxcmr's
-        or EMBAM's arrays, or as the course notebook makes it. Several are joined by `concat`.
-    format : {"embam", "psifr", "jaxcmr", "murdock", "cmr2", "bids", "course"}, optional
+        or EMBAM's arrays, or as the course notebook makes it. A .toml file of `design`'s arguments
+        gives lists without responses. Several are joined by `concat`.
+    format : {"embam", "psifr", "jaxcmr", "murdock", "cmr2", "bids", "course", "design"}, optional
         By default the file's name, or the keys or columns, decide.
     group : str, optional
         The struct of a .mat file or the task of a BIDS folder, with commas between several; or the

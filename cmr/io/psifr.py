@@ -60,7 +60,7 @@ def read(
         list_length=study.counts,
         subject=table.labels("subject").at(study.first_rows),
         times=None if time_column is None else _times(table, time_column, recall),
-        recall_period=_recall_period(table),
+        recall_period=_recall_period(table, study, recall),
         rejected=None if "rejected" in fields else _rejected(table, recall),
         fields=fields,
         **parts,
@@ -225,15 +225,17 @@ def _rejected(table: Table, recall: Events) -> Array | None:
     return recall.matrix(found[codes[recall.rows]], 0)
 
 
-def _recall_period(table: Table) -> float | None:
+def _recall_period(table: Table, study: Events, recall: Events) -> Array | None:
     if not table.has("recall_period_ms"):
         return None
-    mend = "give the same positive number on every row"
+    mend = "give the same positive number on every row of a list, or leave it blank for no limit"
     periods = table.numbers("recall_period_ms", np.arange(len(table)), mend)
-    if np.isnan(periods).all():
-        return None
-    table.refuse("recall_period_ms", (periods != periods[0]) | (periods <= 0), mend)
-    return float(periods[0])
+    periods = np.where(np.isnan(periods), np.inf, periods)
+    of_list = periods[study.first_rows]
+    for phase in (study, recall):
+        wrong = (periods[phase.rows] != of_list[phase.list]) | (periods[phase.rows] <= 0)
+        table.refuse("recall_period_ms", wrong, mend, phase.rows)
+    return of_list
 
 
 def _fields(table: Table, study: Events, taken: set[str | None]) -> dict[str, Array]:

@@ -71,9 +71,9 @@ def _write_table(data: RecallData, path: str | os.PathLike[str], overwrite: bool
     def frames() -> Iterator[Any]:
         columns = list_columns(data.lists)
         for rows, block in blocks(data):
-            numbers = {name: values[rows] for name, values in columns.items()}
+            per_list = {name: values[rows] for name, values in columns.items()}
             responses = block.recalls, block.times, block.recalled, block.rejected
-            yield to_frame(block.lists, *responses, numbers)
+            yield to_frame(block.lists, *responses, per_list)
 
     events = int(data.list_length.sum() + np.count_nonzero(data.recalls))
     write_blocks(frames, events, path, overwrite)

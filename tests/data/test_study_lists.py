@@ -125,3 +125,13 @@ def test_concat_merges_pools_by_word():
 def test_concat_refuses_what_it_cannot_keep(other, message):
     with pytest.raises(InputError, match=message):
         cmr.concat([INTRUDED, other])
+
+
+def test_lists_keep_their_own_recall_periods():
+    parts = [StudyLists(3, 2, recall_period=period) for period in (30_000, None, 60_000)]
+    lists = cmr.concat(parts)
+    assert lists.recall_period.tolist() == [30_000] * 2 + [np.inf] * 2 + [60_000] * 2
+    assert [lists[n : n + 2].recall_period for n in (0, 2, 4)] == [30_000, None, 60_000]
+    assert cmr.concat(parts[:1] * 2).recall_period == 30_000
+    with pytest.raises(InputError, match=r"recall_period\[1\] is nan"):
+        StudyLists(3, recall_period=[1000, np.nan])

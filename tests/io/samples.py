@@ -137,7 +137,7 @@ def assert_same(found, expected):
     assert [row[row != 0].tolist() for row in found.recalls] == [
         row[row != 0].tolist() for row in expected.recalls
     ]
-    assert found.recall_period == expected.recall_period
+    np.testing.assert_array_equal(found.recall_period, expected.recall_period, strict=True)
     assert found.fields.keys() == expected.fields.keys()
     for name in ("times", "presented", "source", "words"):
         assert (getattr(found, name) is None) == (getattr(expected, name) is None), name

@@ -22,6 +22,7 @@ CASES = {
     "everything": everything().replace(similarity=None),
     "positions only": cmr.RecallData(RECALLS, [3, 1, 2]),
     "numbers only": cmr.RecallData(RECALLS, presented=PRESENTED, subject=[7, 3, 7]),
+    "periods": cmr.RecallData(RECALLS, 3, recall_period=[None, 30_000, 45_000.5]),
     "no recalls": cmr.RecallData([[0]], 1),
     "a task that is no source": cmr.RecallData(RECALLS, 3, fields={"task": [1, 2, 3]}),
     "one source a list": cmr.RecallData(RECALLS, source=[[0] * 3, [1] * 3, [0] * 3]),
@@ -134,7 +135,7 @@ def test_a_file_is_replaced_only_on_request_and_only_whole(tmp_path):
 
 
 @pytest.mark.parametrize("suffix", SUFFIXES)
-@pytest.mark.parametrize("case", ["everything", "intruded words", "simulated sessions"])
+@pytest.mark.parametrize("case", ["everything", "periods", "intruded words", "simulated sessions"])
 def test_writing_in_blocks_changes_nothing(tmp_path, monkeypatch, case, suffix):
     monkeypatch.setattr(blocks, "BLOCK_EVENTS", 1)
     save(CASES[case], tmp_path / f"out.{suffix}")
