@@ -1,4 +1,4 @@
-"""Predict three conditions from a design file: a delay abolishes recency, and distractors restore it.
+"""Predict from a design file that a delay abolishes recency, and that distractors restore it.
 
 Run it as ``python examples/predict_distraction.py``. It writes distraction.png.
 """
@@ -12,10 +12,10 @@ import cmr
 lists = cmr.load(Path(__file__).with_name("distraction.toml"))
 
 # Sixteen seconds of distraction move context equally far, whether after the list or inside it.
-DRIFT = 0.99
-model = cmr.CMR(
-    semantic_scale=0,
-    shared_support=0.2,
+# The values are illustrative, and were not fitted.
+DRIFT = 0.95
+model = cmr.LuceCMR(
+    stop_probability_scale=0.025,
     **{
         "retention_drift_rate[delay_ms=16000]": DRIFT,
         "distractor_drift_rate[distractor_ms=16000]": DRIFT,

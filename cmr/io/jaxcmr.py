@@ -304,7 +304,7 @@ def write(data: RecallData, path: Path) -> None:
                 _store(file, f"cmr/{key}", extra, data.recalls.shape, rows)
         description = {
             "version": VERSION,
-            "recall_period": None if np.ndim(data.recall_period) else data.recall_period,
+            "recall_period": period if isinstance(period := data.recall_period, float) else None,
             "words": None if data.words is None else data.words.tolist(),
             "fields": {name: coding._asdict() for name, coding in codings.items()},
         }
