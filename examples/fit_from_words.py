@@ -48,5 +48,9 @@ print(result)
 
 simulated = result.model.simulate(test, repeats=5)
 print("\nHeld-out lists    people  model")
-for measure in (cmr.analysis.recall_count, cmr.analysis.temporal_factor, cmr.analysis.semantic_factor):
+for measure in (
+    cmr.analysis.recall_count,
+    cmr.analysis.temporal_factor,
+    cmr.analysis.semantic_factor,
+):
     print(f"{measure.__name__:<16} {measure(test).mean:>7.3f} {measure(simulated).mean:>6.3f}")

@@ -28,7 +28,8 @@ class Summary:
     similarity_words: int
     """The size of the similarity matrix, or 0 without one."""
     timed_responses: int
-    recall_period: float | None
+    recall_period: float | tuple[float | None, ...] | None
+    """In ms; or each of the periods, if the lists have several."""
     fields: tuple[str, ...]
 
     def rows(self) -> list[tuple[str, str]]:
@@ -42,6 +43,7 @@ class Summary:
         responses = self.valid_recalls + self.intrusions + self.repeats
         timed = f"{self.timed_responses:,} of {responses:,} responses"
         words, period = self.similarity_words, self.recall_period
+        periods = period if isinstance(period, tuple) else (period,)
         return [
             ("Subjects", f"{self.subjects:,}"),
             ("Lists", f"{self.lists:,}"),
@@ -52,7 +54,10 @@ class Summary:
             ("Sources", _listed(self.sources) + mixed),
             ("Similarities", f"{words:,} words" if words else "none"),
             ("Times", timed if self.timed_responses else "none"),
-            ("Recall period", "not stated" if period is None else f"{period:,.0f} ms"),
+            (
+                "Recall period",
+                _listed(tuple(f"{p:,.0f} ms" if p else "not stated" for p in periods)),
+            ),
             ("Fields", _listed(self.fields)),
         ]
 
@@ -84,6 +89,7 @@ def summarize(data: RecallData) -> Summary:
     if lists.source is not None:
         sources = arrays.encode("source", lists.source[lists.studied])[0].tolist()
     timed = 0 if data.times is None else ((data.recalls != 0) & ~np.isnan(data.times)).sum()
+    periods = lists.distinct_periods
     return Summary(
         subjects=len(lists.subjects[0]),
         lists=len(data),
@@ -95,7 +101,7 @@ def summarize(data: RecallData) -> Summary:
         mixed_lists=int(lists.mixed_sources.sum()),
         similarity_words=0 if lists.similarity is None else len(lists.similarity),
         timed_responses=int(timed),
-        recall_period=lists.recall_period,
+        recall_period=tuple(periods) if len(periods) > 1 else periods[0],
         fields=tuple(lists.fields),
     )
 

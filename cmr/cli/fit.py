@@ -43,7 +43,7 @@ def fit(
     train, test = (data, None) if split_seed is None else data.split(split_seed)
     with output.folder("cmr-fit", _FILES, job=(train.fingerprint(), fitting)) as folder:
         typer.echo(f"Fitting {len(train):,} of the {len(data):,} lists in {given.name}")
-        if arguments["model"].has_times and not (data.recall_period or given.recall_period):
+        if arguments["model"].has_times and data.recall_period is None and not given.recall_period:
             typer.echo(_NO_PERIOD, err=True)
         result = cmr.fit(data=train, checkpoint=folder.checkpoint, **arguments)
         assessment = cmr.report.assess(result, train, test, threads=fitting.threads)

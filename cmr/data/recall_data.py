@@ -311,7 +311,13 @@ _FIRST_ARGUMENTS = ARGUMENTS[: ARGUMENTS.index("recalled")]
 def study_lists_of(given: StudyLists | RecallData) -> StudyLists:
     """The lists themselves, or those of a data set.
 
-    :meta private:
+    Parameters
+    ----------
+    given : StudyLists or RecallData
+
+    Returns
+    -------
+    StudyLists
     """
     if isinstance(given, RecallData):
         return given.lists
@@ -325,7 +331,13 @@ def study_lists_of(given: StudyLists | RecallData) -> StudyLists:
 def as_data(given: StudyLists | RecallData) -> RecallData:
     """The data set itself, or one that holds these lists and no responses.
 
-    :meta private:
+    Parameters
+    ----------
+    given : StudyLists or RecallData
+
+    Returns
+    -------
+    RecallData
     """
     if isinstance(given, RecallData):
         return given

@@ -151,6 +151,13 @@ class StudyLists(Selectable):
         period = np.inf if self.recall_period is None else self.recall_period
         return frozen(np.full(len(self), period, dtype=np.float64))
 
+    @property
+    def distinct_periods(self) -> list[float | None]:
+        """The recall periods that the lists have, in order, with None for no limit."""
+        if not isinstance(self.recall_period, np.ndarray):
+            return [self.recall_period]
+        return [None if np.isinf(ms) else ms for ms in np.unique(self.recall_period).tolist()]
+
     @cached_property
     def sessions(self) -> Array:
         """(lists,) int32: a code from 0 for each subject and value of the field `session`."""

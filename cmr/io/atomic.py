@@ -19,6 +19,15 @@ def atomic_write(path: str | os.PathLike[str], *, overwrite: bool = False) -> It
     and survives a failed write either way. A temporary file that a killed write of `path` left
     behind is removed.
 
+    Parameters
+    ----------
+    path : str or path
+    overwrite : bool, default False
+
+    Yields
+    ------
+    Path
+
     Examples
     --------
     >>> with atomic_write("fit.json", overwrite=True) as draft:  # doctest: +SKIP

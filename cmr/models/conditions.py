@@ -7,7 +7,7 @@
 """
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache, reduce
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
@@ -16,6 +16,7 @@ import numpy as np
 
 from cmr.data import RecallData, StudyLists, arrays, study_lists_of
 from cmr.data.arrays import Array
+from cmr.data.designs import PAUSES
 from cmr.errors import InputError, unknown
 from cmr.limits import MAX_MAGNITUDE
 
@@ -194,3 +195,24 @@ def per_condition(
     ]
     names = [names] if isinstance(names, str) else names
     return [f"{name}[{condition}]" for name in names for condition in found]
+
+
+def require_pauses(lists: StudyLists, values: Mapping[str, object]) -> None:
+    """Refuse a design whose delays or distractors would be simulated as if they were not there."""
+    for field, base in PAUSES.items():
+        pauses = lists.fields.get(field)
+        if pauses is None or pauses.dtype.kind not in "iuf" or base not in values:
+            continue
+        names = [name for name in values if name != base and parse(name).base == base]
+        if any(parse(name).slope for name in names):
+            continue
+        has_own = np.zeros(len(lists), dtype=bool)
+        for name in names:
+            has_own |= applies(lists, name).reshape(len(lists), -1).all(axis=1)
+        # The plain value can stand for one length of pause, and 0 stands for none.
+        left = np.unique(pauses[~has_own])
+        if left.any() and (len(left) > 1 or not values[base]):
+            raise InputError(
+                f"the design has {field} = {left[-1]:g}, but no value of {base} for it; set one "
+                f"from 0 to 1, as in --fix '{base}[{field}={left[-1]:.0f}]=0.9'"
+            )

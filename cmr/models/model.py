@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Protocol, Self, dataclass_transform
 import numpy as np
 
 from cmr._threads import thread_count
-from cmr.data import RecallData, StudyLists, study_lists_of
+from cmr.data import RecallData, StudyLists, as_data, study_lists_of
 from cmr.data.arrays import Array
 from cmr.errors import InputError, unknown, whole_number
 from cmr.limits import MAX_SIMULATED_ITEMS
@@ -52,13 +52,24 @@ class Scorer(Protocol):
 class FittedUnder:
     """What fitted values depend on, beyond the model's own settings."""
 
-    recall_period: float | None
+    recall_period: float | list[float | None] | None
+    """In ms; or each of the periods, if the lists had several."""
     has_similarity: bool
     only_by_condition: Sequence[str] = field(default=(), compare=False)
     """Parameters whose plain value no fitted list used, as each had its condition's own."""
 
+    @property
+    def periods(self) -> list[float | None]:
+        return self.recall_period if isinstance(self.recall_period, list) else [self.recall_period]
+
+    def __hash__(self) -> int:
+        return hash((*self.periods, self.has_similarity))
+
+    def covers(self, other: "FittedUnder") -> bool:
+        return self.has_similarity == other.has_similarity and {*other.periods} <= {*self.periods}
+
     def __str__(self) -> str:
-        period = f"a {self.recall_period:g} ms" if self.recall_period else "no"
+        period = " or ".join(f"a {each:g} ms" if each else "no" for each in self.periods)
         return f"{period} recall period and {'' if self.has_similarity else 'no '}similarities"
 
 
@@ -267,7 +278,8 @@ class Model(_DeclaresParameters):
         return self.transfer(self._under(lists))
 
     def _under(self, lists: StudyLists) -> FittedUnder:
-        period = lists.recall_period if self.has_times else None
+        periods = lists.distinct_periods
+        period = None if not self.has_times else periods if len(periods) > 1 else periods[0]
         varied = {parse(name).base for name in self._values.keys() - self.declarations.keys()}
         only = [base for base in sorted(varied) if conditions.covered(lists, self._values, base)]
         return FittedUnder(period, lists.similarity is not None, only)
@@ -275,7 +287,7 @@ class Model(_DeclaresParameters):
     def check_lists(self, lists: StudyLists) -> None:
         """Refuse lists that the model cannot run, or on which it would mislead."""
         under = self._under(lists)
-        if self.fitted_under not in (None, under):
+        if self.fitted_under is not None and not self.fitted_under.covers(under):
             raise InputError(
                 f"these parameters were fitted under {self.fitted_under}, but the data have "
                 f"{under}; refit, or ask for it with model.transfer() or --transfer"
@@ -385,11 +397,15 @@ class Model(_DeclaresParameters):
         """
         lists = study_lists_of(data)
         self.check_lists(lists)
+        if not as_data(data).recalls.shape[1]:
+            conditions.require_pauses(lists, self._values)
         repeats = check_size(lists, repeats)
         rows, key = range(len(lists) * repeats), seed_key(seed)
         recalls, times = self.simulator(lists).simulate(
             self.vector[None], rows, repeats, key, self.has_times, thread_count(threads)
         )
+        if self.has_times:
+            _refuse_seconds(lists, recalls[0])
         times = None if times is None else times[0]
         return RecallData.from_checked(lists, recalls[0], times, repeats)
 
@@ -410,6 +426,16 @@ class Model(_DeclaresParameters):
             raise InputError(f"data must be RecallData, not {type(data).__name__}; use cmr.load")
         self.check_lists(data.lists)
         return self.scorer(data).log_likelihoods(self.vector[None], thread_count(threads))[0]
+
+
+def _refuse_seconds(lists: StudyLists, recalls: Array) -> None:
+    """A recall period that was given in seconds ends before most lists have a response."""
+    period = lists.recall_periods.max(initial=0)
+    if 10 <= period < 1000 and len(recalls) >= 10 and np.count_nonzero(recalls) < len(recalls) / 2:
+        raise InputError(
+            f"hardly anything is recalled within the recall period of {period:g} ms; "
+            f"for {period:g} seconds, give {1000 * period:.0f}"
+        )
 
 
 def check_size(lists: StudyLists, repeats: Any) -> int:

@@ -223,9 +223,9 @@ def _endings(assessment: Assessment) -> Section:
     model, lists = assessment.result.model, assessment.train.lists
     blocks: list[Block]
     if isinstance(model, CMR):
-        period = lists.recall_period
+        period = " or ".join(f"{ms / 1000:g}" for ms in lists.distinct_periods if ms)
         causes = {
-            "recall period": f"The recall period of {period / 1000:g} s ran out" if period else "",
+            "recall period": f"The recall period of {period} s ran out" if period else "",
             "step limit": f"No item won in {model.max_steps:,} steps of {model.dt:g} ms",
             "all recalled": "Every item was recalled",
         }
