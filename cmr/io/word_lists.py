@@ -11,7 +11,7 @@ from cmr.io import matlab
 from cmr.io.names import folded, plain_name
 from cmr.io.pools import check_words
 from cmr.io.quoting import cell_text
-from cmr.io.rows import is_workbook, read_labels, read_rows
+from cmr.io.rows import dialect_of, is_workbook, open_text, read_labels, read_rows
 
 WORD_COLUMNS = ("word", "item", "name", "noun", "text", "label", "pool", "stimulus", "x")
 """Names for a column of words that could be words of the pool too."""
@@ -58,7 +58,7 @@ def _of_file(path: Path) -> list[str]:
     wide = [row for row in rows if len(row) > 1]
     if 2 * len(wide) > len(rows):
         # Entries such as "ice cream" are no columns: a table has numbers, a header or no spaces.
-        has_spaces = not is_workbook(path) and read_labels(path)[-1] == " ".join(rows[-1])
+        has_spaces = not is_workbook(path) and _is_split_at_spaces(path)
         if not has_spaces or any(map(is_number, rows[-1])) or any(map(names_words, wide[0])):
             return _of_table(rows[rows.index(wide[0]) :])
     if is_workbook(path) or not wide:
@@ -66,6 +66,11 @@ def _of_file(path: Path) -> list[str]:
             raise InputError(f"line {rows.index([]) + 1} is blank; fill it in or remove it")
         return _without_header([row[0] for row in rows])
     return _without_header(read_labels(path))
+
+
+def _is_split_at_spaces(path: Path) -> bool:
+    with open_text(path) as file:
+        return dialect_of(file)["delimiter"] == " "
 
 
 def _of_table(rows: list[list[str]]) -> list[str]:

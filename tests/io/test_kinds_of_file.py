@@ -89,7 +89,7 @@ def test_a_zero_vector_is_like_no_word(table):
         labelled(["kind", "itemNum", "word"])[::-1].to_csv(index=False),
         labelled(["word", "kind"])[["word", "kind"]].to_csv(index=False),
         pd.Series(WORDS).to_csv(),
-        "Pool,Details\nnum,word\n" + "\n,\n".join(f"{n},{word}" for n, word in enumerate(WORDS)),
+        "Pool,Details\nnum,word\n" + "\n\n".join(f"{n},{word}" for n, word in enumerate(WORDS)),
         pd.Series(WORDS).to_csv(index=False),
     ],
 )
