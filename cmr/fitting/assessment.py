@@ -7,24 +7,27 @@ from typing import Any
 import numpy as np
 
 from cmr.analysis import Curve, Measure, measure
-from cmr.data import RecallData, StudyLists, as_data
+from cmr.data import RecallData, StudyLists, arrays, as_data
 from cmr.errors import InputError
 from cmr.fitting.likelihood import Likelihood
+from cmr.fitting.moments import IN_EACH_CELL, OF_TIMES, design_cells, moment_measures
 from cmr.fitting.result import RESCORE_EFFORT, FitResult
 from cmr.fitting.squared_error import SquaredError
-from cmr.fitting.targets import default_measures
+from cmr.fitting.targets import by_length
 from cmr.models import CMR, Model
 
 _SEED = 1  # `FitResult.score`'s, so that the two agree
+_DESIGN_FIELDS = ("list_type", "condition")
+_MOST_LEVELS = 8
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """One measure: as observed, and as the fitted model and Table 1's values give it."""
+    """One measure: as observed, and as the fitted and the reference model give it, if they do."""
 
     observed: Curve
-    fitted: Curve
-    table_1: Curve | None
+    fitted: Curve | None
+    reference: Curve | None
     is_target: bool
 
     @property
@@ -37,8 +40,11 @@ class Scores:
     """The curves' loss on one set of lists. None where it cannot be had."""
 
     fit: float
-    table_1: float | None
+    reference: float | None
     sampling_noise: float | None = None
+    """What a perfect model would score on these lists."""
+    fitted_data: float | None = None
+    """What the fitted lists' own curves score on them."""
 
 
 @dataclass(frozen=True)
@@ -54,10 +60,12 @@ class Assessment:
         On what was held out, or else on what was fitted.
     train_scores, test_scores : Scores
         A likelihood fit is scored here on the main measures, which it did not aim at.
+    reference_name : str
+        The published values that the fit is scored beside, such as "Table 1".
     likelihoods : dict
         Of a likelihood fit's "train" and "test" lists.
     endings : dict
-        The share of `CMR`'s simulated lists that each cause ended.
+        The share of simulated lists that each cause ended, if the model says.
     notes : list of str
         The fit's notes, and what the held-out lists could not inform.
     """
@@ -68,6 +76,7 @@ class Assessment:
     comparisons: list[Comparison]
     train_scores: Scores
     test_scores: Scores | None
+    reference_name: str
     likelihoods: dict[str, Likelihood]
     endings: dict[str, float]
     notes: list[str]
@@ -82,9 +91,11 @@ class Assessment:
         held_out = self.test_scores and self.test_scores.fit
         if "test" in self.likelihoods:
             held_out = self.likelihoods["test"].score()
+        reference = self.reference_name.lower().replace(" ", "_")
         curves = {
-            "train": vars(self.train_scores),
-            "held_out": self.test_scores and vars(self.test_scores),
+            half: each
+            and {"fit": each.fit, reference: each.reference, "sampling_noise": each.sampling_noise}
+            for half, each in (("train", self.train_scores), ("held_out", self.test_scores))
         }
         return {"train": self.result.loss, "held_out": held_out, "curves": curves}
 
@@ -95,7 +106,7 @@ def assess(
     test: RecallData | Iterable[Curve] | None = None,
     threads: int | None = None,
 ) -> Assessment:
-    """Simulate a fit, and score it beside Table 1 and beside sampling noise.
+    """Simulate a fit, and score it beside published values and beside sampling noise.
 
     Arguments are as in `fit_report`.
     """
@@ -107,33 +118,36 @@ def assess(
     model, is_likelihood = result.model, result.is_likelihood
     on_train = _curves(result, train, threads)
     if test is None:
-        lists, loss, observed = train, on_train, _with_main_measures(on_train, train)
+        loss, observed = on_train, _with_main_measures(on_train)
     elif isinstance(test, RecallData):
         try:
-            lists, loss = test, _curves(result, test, threads)
+            loss = _curves(result, test, threads)
         except InputError as error:
             # The search is over by now, and its result is still worth having.
             alone = assess(result, train, None, threads)
             note = f"The held-out lists could not be scored: {error}."
             return replace(alone, notes=[*alone.notes, note])
-        observed = _with_main_measures(loss, test)
+        observed = _with_main_measures(loss)
     else:
-        lists, observed = train, _checked_curves(test, on_train.measures)
+        observed = _checked_curves(test, on_train.measures)
         loss = _given(on_train, observed)
 
     measures = [curve.measure for curve in observed]
     fitted, endings = _simulate(model, loss, measures)
-    # Table 1's values lean on similarities, and have no likelihood.
-    has_table_1 = lists.similarity is not None
-    table_1 = _simulate(CMR(), loss, measures)[0] if has_table_1 else {}
-    scores = Scores(_distance(loss, fitted), _distance(loss, table_1) if has_table_1 else None)
+    published = _published(model)
+    try:
+        reference = _simulate(published, loss, measures)[0]
+    except InputError:
+        # Such as Table 1's values, on data without similarities.
+        reference = {}
+    scores = Scores(_distance(loss, fitted), _distance(loss, reference) if reference else None)
     if test is None:
         train_scores = scores if is_likelihood else replace(scores, fit=result.loss)
     else:
-        scores = replace(scores, sampling_noise=_sampling_noise(loss, on_train))
+        scores = replace(scores, **_between_halves(loss, on_train))
         train_scores = Scores(
             _score(model, on_train) if is_likelihood else result.loss,
-            _score(CMR(), on_train) if has_table_1 else None,
+            _score(published, on_train) if reference else None,
         )
 
     halves = {"train": train} | ({"test": test} if isinstance(test, RecallData) else {})
@@ -143,11 +157,12 @@ def assess(
         train=train,
         test=halves.get("test"),
         comparisons=[
-            Comparison(curve, fitted[each], table_1.get(each), each in targets)
+            Comparison(curve, fitted.get(each), reference.get(each), each in targets)
             for curve, each in zip(observed, measures, strict=True)
         ],
         train_scores=train_scores,
         test_scores=None if test is None else scores,
+        reference_name=published.defaults_name,
         likelihoods={name: Likelihood(model, halves[name]) for name in halves if is_likelihood},
         endings=endings,
         notes=list(dict.fromkeys([*result.notes, *on_train.notes, *loss.notes])),
@@ -188,17 +203,49 @@ def _checked_curves(given: Any, fitted: list[Measure]) -> list[Curve]:
     return curves
 
 
-def _with_main_measures(loss: SquaredError, data: RecallData) -> list[Curve]:
+def measures_by_cell(lists: StudyLists) -> list[Measure]:
+    """The main measures for each cell of the design, with lengths still to be split.
+
+    Where sources do not tell the lists apart, the field `list_type` or `condition` may.
+    """
+    fields = [
+        name
+        for name in _DESIGN_FIELDS
+        if name in lists.fields
+        and (values := lists.fields[name]).ndim == 1
+        and not arrays.missing(values).any()
+        and len(set(values.tolist())) <= _MOST_LEVELS
+    ]
+    cells = design_cells(lists)
+    if cells == [{}]:
+        cells = design_cells(lists, fields)
+    return [measure(name, where=cell) for cell in cells for name in IN_EACH_CELL]
+
+
+def _with_main_measures(loss: SquaredError) -> list[Curve]:
     """The loss's curves, then the other main ones, which show what the fit generalises to."""
+    data, lists = loss.data, loss.data.lists
     if not data.recalls.any():
         return loss.observed
+    main = moment_measures(loss.model, data)
+    if not any(each.where for each in main):
+        main = [*measures_by_cell(lists), *(m for m in main if m.name not in IN_EACH_CELL)]
+    main += map(measure, (*OF_TIMES, "spacing_curve"))
     shown = {(each.name, each.where) for each in loss.measures}
-    others = [*default_measures(data), measure("recall_count")]
     return loss.observed + [
         each(data)
-        for each in others
+        for whole in dict.fromkeys(main)
+        for each in by_length(whole, lists)
         if (each.name, each.where) not in shown and not each.why_not(data)
     ]
+
+
+def _published(model: Model) -> Model:
+    """The model's published values or, if it has none, those of `CMR`."""
+    for kind in type(model).__mro__:
+        if vars(kind).get("defaults_name"):
+            return kind()
+    return CMR()
 
 
 def _simulate(
@@ -207,10 +254,11 @@ def _simulate(
     """The model's curves on the loss's lists and noise, and what ended its recall."""
     simulated = model.simulate(loss.data, loss.repeats, loss.seed, loss.threads)
     endings = {}
-    if isinstance(model, CMR):
-        causes, counts = np.unique(model.endings(simulated), return_counts=True)
+    if (causes := model.endings(simulated)) is not None:
+        causes, counts = np.unique(causes, return_counts=True)
         endings = dict(zip(causes.tolist(), (counts / len(simulated)).tolist(), strict=True))
-    return {each: each(simulated) for each in measures}, endings
+    given = (each for each in measures if model.has_times or not each.needs_times)
+    return {each: each(simulated) for each in given}, endings
 
 
 def _distance(loss: SquaredError, curves: dict[Measure, Curve]) -> float:
@@ -221,13 +269,24 @@ def _score(model: Model, loss: SquaredError) -> float:
     return _distance(loss, _simulate(model, loss, loss.measures)[0])
 
 
-def _sampling_noise(on_test: SquaredError, on_train: SquaredError) -> float | None:
-    """Half the loss between the two halves, each of which brings an equal share of noise."""
-    others = dict(zip(on_train.measures, on_train.observed, strict=True))
-    curves = []
-    for curve in on_test.observed:
-        other = others.get(curve.measure, curve).mean
-        if np.shape(other) != np.shape(curve.mean):
-            return None
-        curves.append(replace(curve, mean=np.where(np.isnan(other), curve.mean, other)))
-    return on_test.distance(curves) / 2
+def _between_halves(on_test: SquaredError, on_train: SquaredError) -> dict[str, float]:
+    """The loss between the two sets of lists, and the part of it that is the held-out set's noise.
+
+    A mean's variance is inversely as its sample, so that part is the other set's share of lists.
+    """
+    trained = {target.observed.measure: target for target in on_train.targets}
+    whole, own = [], []
+    for target in on_test.targets:
+        curve = target.observed
+        other = trained.get(curve.measure, target)
+        if np.shape(other.observed.mean) != np.shape(curve.mean):
+            return {}
+        if target.is_given or other.is_given:
+            n_train, n_test = np.max(other.observed.n), np.max(curve.n)
+        else:
+            n_train, n_test = other.tally.selected.sum(), target.tally.selected.sum()
+        share = n_train / (n_train + n_test) if n_train and n_test else 0.5
+        gap = np.nan_to_num(other.observed.mean - curve.mean)
+        whole.append(replace(curve, mean=curve.mean + gap))
+        own.append(replace(curve, mean=curve.mean + gap * np.sqrt(share)))
+    return {"fitted_data": on_test.distance(whole), "sampling_noise": on_test.distance(own)}

@@ -13,9 +13,9 @@ from cmr.models.conditions import levels, parse
 FEWEST_LISTS = 10
 """A cell with fewer is too small to measure."""
 
-_IN_EACH_CELL = ("spc", "pfr", "lag_crp", "temporal_factor", "recall_count")
+IN_EACH_CELL = ("spc", "pfr", "lag_crp", "temporal_factor", "recall_count")
 _OF_SOURCES = ("source_factor", "source_baseline", "train_crp")
-_OF_TIMES = ("first_recall_time", "irt[max_output=10]")
+OF_TIMES = ("first_recall_time", "irt[max_output=10]")
 _MOST_IN_SMALL_CELLS = 0.2
 _SLOPE_BINS = 5
 
@@ -79,8 +79,8 @@ def moment_measures(models: Model | Iterable[Model], data: RecallData) -> list[M
     if lists.similarity is not None:
         names.append("semantic_factor")
     if data.times is not None and all(model.has_times for model in models):
-        names += _OF_TIMES
+        names += OF_TIMES
     names += [name for name in models[0].moments if all(name in m.moments for m in models)]
-    by_cell = [measure(name, where=cell) for cell in cells for name in _IN_EACH_CELL]
+    by_cell = [measure(name, where=cell) for cell in cells for name in IN_EACH_CELL]
     by_field = [measure("recall_by_field", field=field, bins=bins[field]) for field in bins]
     return [*by_cell, *map(measure, names), *by_field]

@@ -48,6 +48,7 @@ class CMR(NetworkModel):
 
     name = "accumulator"
     has_times = True
+    defaults_name = "Table 1"
     freed_by = MappingProxyType(
         {"semantic_match": "semantic_factor", "start_delay": "first_recall_time"}
     )

@@ -126,6 +126,8 @@ class Model(_DeclaresParameters):
         Whether its simulations give recall times.
     has_likelihood : bool
         Whether it has `log_likelihood`.
+    defaults_name : str
+        What its default values are called, if they are published ones. Reports score them too.
     held : frozenset of str
         Parameters that a fit leaves alone unless they are named as free.
     fitted_under : FittedUnder or None
@@ -135,6 +137,7 @@ class Model(_DeclaresParameters):
     name: ClassVar[str]
     has_times: ClassVar[bool] = False
     has_likelihood: ClassVar[bool] = False
+    defaults_name: ClassVar[str] = ""
     moments: ClassVar[tuple[str, ...]] = ()
     """Labels of measures that ``loss="moments"`` fits for this model, beyond the usual ones."""
     freed_by: ClassVar[Mapping[str, str]] = {}
@@ -358,6 +361,24 @@ class Model(_DeclaresParameters):
         :meta private:
         """
         return np.zeros(len(candidates))
+
+    @property
+    def paper_units(self) -> dict[str, float]:
+        """The parameters that the model's paper prints in other units, in those units."""
+        return {}
+
+    def endings(self, simulated: RecallData) -> Array | None:
+        """What ended each list that this model simulated, if it can tell.
+
+        Parameters
+        ----------
+        simulated : RecallData
+
+        Returns
+        -------
+        (lists,) str, or None
+        """
+        return None
 
     def simulator(self, lists: StudyLists) -> Simulator:
         """The model bound to checked lists, ready to simulate many candidates."""

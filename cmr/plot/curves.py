@@ -228,12 +228,11 @@ def _finish_lines(ax: "Axes", first: Curve, legend: bool) -> None:
             ax.hlines(0, x[0], x[-1], color="0.45", linestyle=":", linewidth=1)
         ax.update_datalim([(x[0], 0)])
         ax.autoscale_view()
-    if first.measure.unit is not None:
+    if first.measure.unit is not None and not first.measure.signed:
         # Few subjects reach a late output position, so its interval would dwarf the curve.
-        drawn = [0, *(y for line in ax.lines for y in np.ravel(line.get_ydata()))]
-        lowest, highest = np.nanmin(drawn), np.nanmax(drawn)
+        highest = np.nanmax([0, *(y for line in ax.lines for y in np.ravel(line.get_ydata()))])
         if 0 < 1.3 * highest < ax.get_ylim()[1]:
-            ax.set_ylim(1.3 * lowest - 0.05 * highest, 1.3 * highest, auto=None)
+            ax.set_ylim(-0.05 * highest, 1.3 * highest, auto=None)
     handles = _legend_entries(ax, first) if legend else []
     if handles:
         ax.legend(handles=handles, frameon=False, fontsize="small", handlelength=2.6)

@@ -1,42 +1,14 @@
-"""Self-contained HTML reports of a fit and of a data set."""
+"""Self-contained HTML reports of a fit, of a data set and of a study."""
 
-from cmr.fitting.assessment import Assessment, assess
-from cmr.report.data import Survey, data_page, data_report, survey
-from cmr.report.fit import fit_page, fit_report, fit_summary
-from cmr.report.page import (
-    Bullets,
-    Flag,
-    Gallery,
-    Page,
-    Picture,
-    Place,
-    Section,
-    Table,
-    Text,
-    Tiles,
-)
-from cmr.report.studies import study_report, study_section
+from cmr.fitting.assessment import Assessment as Assessment
+from cmr.fitting.assessment import assess as assess
+from cmr.report.data import data_page as data_page
+from cmr.report.data import data_report
+from cmr.report.data import survey as survey
+from cmr.report.fit import fit_page as fit_page
+from cmr.report.fit import fit_report
+from cmr.report.fit import fit_summary as fit_summary
+from cmr.report.page import Page
+from cmr.report.studies import study_report
 
-__all__ = [
-    "Assessment",
-    "Bullets",
-    "Flag",
-    "Gallery",
-    "Page",
-    "Picture",
-    "Place",
-    "Section",
-    "Survey",
-    "Table",
-    "Text",
-    "Tiles",
-    "assess",
-    "data_page",
-    "data_report",
-    "fit_page",
-    "fit_report",
-    "fit_summary",
-    "study_report",
-    "study_section",
-    "survey",
-]
+__all__ = ["Page", "data_report", "fit_report", "study_report"]

@@ -1,20 +1,29 @@
 """The report of a data set: what it holds, and every measure that it informs."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
-from cmr.analysis import MEASURES, Curve, Measure, measure, summarize
+from cmr.analysis import DEFAULT_MEASURES, MEASURES, Curve, Measure, measure, summarize
 from cmr.data import RecallData
 from cmr.errors import InputError
-from cmr.fitting.targets import default_measures
+from cmr.fitting.assessment import measures_by_cell
+from cmr.fitting.moments import IN_EACH_CELL
+from cmr.fitting.targets import by_length
 from cmr.report.page import Bullets, Gallery, Page, Section, Table, Text, Tiles
 from cmr.report.pictures import curves_picture
 from cmr.report.wording import listed, number
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_RARE = ("category_spc", "spacing_curve", "rejected_recalls", "rejected_intrusions")
+"""Few experiments inform these, so their absence needs no note."""
+_ON_REQUEST = ("binned_lag_crp", "recall_by_field")
+_MOST_IN_A_PANEL = 5
+_SHUFFLED_LISTS = 100_000
 
 
 @dataclass(frozen=True)
@@ -44,15 +53,11 @@ class Survey:
 
 def survey(data: RecallData, measures: Iterable[str | Measure] | None = None) -> Survey:
     """Measure the data: by default with all that they inform, and else with just `measures`."""
+    strict = measures is not None
     if measures is None:
-        main = default_measures(data)
-        names = {each.name for each in main}
-        if "condition" not in data.fields:
-            # Few experiments have one, so its absence needs no note.
-            names |= {"category_spc", "recall_by_field"}
-        measures, strict = [*main, *(name for name in MEASURES if name not in names)], False
-    else:
-        measures, strict = [measures] if isinstance(measures, str | Measure) else measures, True
+        measures = _usual_measures(data)
+    elif isinstance(measures, str | Measure):
+        measures = [measures]
     curves = []
     left_out: dict[str, list[str]] = {}
     for each in dict.fromkeys(map(measure, measures)):
@@ -61,12 +66,42 @@ def survey(data: RecallData, measures: Iterable[str | Measure] | None = None) ->
             curves.append(each(data))
         elif strict:
             raise InputError(f"{each.label} cannot be measured: {reason}")
-        else:
-            left_out.setdefault(reason, []).append(each.label)
+        elif each.name not in _RARE:
+            cause = reason.removesuffix(f", which {each.label} needs")
+            left_out.setdefault(cause, []).append(each.name)
     if not curves:
         raise InputError("there is nothing to measure; give lists, and at least one measure")
-    notes = [f"Left out {listed(labels)}: {reason}." for reason, labels in left_out.items()]
+    shown, notes = {curve.measure.name for curve in curves}, []
+    for reason, names in left_out.items():
+        if missing := [name for name in dict.fromkeys(names) if name not in shown]:
+            notes.append(f"Left out {listed(missing)}: {reason}.")
     return Survey(data, curves, notes)
+
+
+def _usual_measures(data: RecallData) -> list[Measure]:
+    """Each measure, followed by its cells of the design and its baseline, split by length."""
+    shuffles = min(100, -(-_SHUFFLED_LISTS // max(len(data), 1)))
+    further = [
+        *measures_by_cell(data.lists),
+        *(measure(name, shuffles=shuffles) for name in ("temporal_factor", "semantic_factor")),
+    ]
+    main = [each.name for each in DEFAULT_MEASURES]
+    main += ["source_baseline", "semantic_factor"]
+    names = [name for name in dict.fromkeys([*main, *MEASURES]) if name not in _ON_REQUEST]
+    return [
+        each
+        for name in names
+        for whole in [measure(name), *(each for each in further if each.name == name)]
+        for each in (by_length(whole, data.lists) if _depends_on_length(whole) else [whole])
+    ]
+
+
+def _depends_on_length(described: Measure) -> bool:
+    return described.name in IN_EACH_CELL or described.xlabel in (
+        "Serial position",
+        "Recalls so far",
+        "Train",
+    )
 
 
 def data_report(data: RecallData, measures: Iterable[str | Measure] | None = None) -> Page:
@@ -76,7 +111,11 @@ def data_report(data: RecallData, measures: Iterable[str | Measure] | None = Non
     ----------
     data : RecallData
     measures : sequence of names, labels or Measure, optional
-        By default, every measure that the data inform.
+        By default, every measure that the data inform, the main ones for each cell of the design.
+
+    Returns
+    -------
+    Page
     """
     return data_page(survey(data, measures), {})
 
@@ -90,7 +129,7 @@ def data_page(found: Survey, context: Mapping[str, Any], near_misses: Any = None
         (f"{summary.valid_recalls / summary.lists:.2f}", "valid recalls per list"),
         (f"{summary.intrusions / summary.lists:.2f}", "intrusions per list"),
     ]
-    pictures = [curves_picture({"": curve}) for curve in found.curves if curve.x is not None]
+    pictures = [curves_picture(each) for each in _panels(found.curves)]
     rows = [
         [
             curve.measure.title,
@@ -99,7 +138,7 @@ def data_page(found: Survey, context: Mapping[str, Any], near_misses: Any = None
             " to ".join(map(number, curve.ci())) if curve.n > 1 else number(None),
             number(curve.measure.chance, 1),
         ]
-        for curve in found.curves
+        for curve in chain.from_iterable(_alike(found.curves))
         if curve.x is None
     ]
     header = ["Measure", "Quantity", "Mean", "95% interval", "Chance"]
@@ -108,7 +147,12 @@ def data_page(found: Survey, context: Mapping[str, Any], near_misses: Any = None
         "measure or a single subject.",
         "aside",
     )
-    averaging = Text("Unless pooled, these are means over subjects, not over lists.", "aside")
+    averaging = Text(
+        "Unless pooled, these are means over subjects, not over lists. A shuffled score takes each "
+        "list's recalls in random orders, and a relabelled one gives single-source lists the "
+        "sources of mixed lists: they are the baselines of the scores above them.",
+        "aside",
+    )
     sections = [
         Section("What was read", [Tiles(tiles), Table([*origin_rows(context), *summary.rows()])]),
         Section("Curves", [Gallery(pictures), caption] if pictures else []),
@@ -117,6 +161,27 @@ def data_page(found: Survey, context: Mapping[str, Any], near_misses: Any = None
         Section("Notes", [Bullets(found.notes)] if found.notes else []),
     ]
     return Page(page_title("Free recall", context), "The data and their measures.", sections)
+
+
+def _alike(curves: list[Curve]) -> list[list[Curve]]:
+    """Groups of curves that differ only in the lists that they select."""
+    groups: dict[Measure, list[Curve]] = {}
+    for each in curves:
+        groups.setdefault(replace(each.measure, where=()), []).append(each)
+    return list(groups.values())
+
+
+def _panels(curves: list[Curve]) -> Iterator[list[Curve]]:
+    """The curves to draw together. One over several cells gives way to those of the cells."""
+    for group in _alike([each for each in curves if each.x is not None]):
+        conditions = [set(each.measure.where) for each in group]
+        finest = [
+            each
+            for each, own in zip(group, conditions, strict=True)
+            if not any(own < other for other in conditions)
+        ]
+        together = 1 if group[0].series else _MOST_IN_A_PANEL
+        yield from (finest[start : start + together] for start in range(0, len(finest), together))
 
 
 def _near_misses(misses: Any) -> list[Any]:

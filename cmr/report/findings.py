@@ -1,6 +1,6 @@
 """Sentences, computed from the results, on what a model captures and where it misses."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import groupby
 
@@ -9,10 +9,14 @@ import numpy as np
 from cmr.analysis import Curve
 from cmr.data.arrays import Array
 from cmr.fitting.assessment import Assessment, Comparison, Scores
+from cmr.fitting.targets import ERROR_FLOOR
 from cmr.report.wording import number
 
 WELL_COVERED = 0.85
-"""The share of a measure's points that must lie in their 95% intervals. Chance puts some out."""
+"""The share of a curve's points that must lie in their 95% intervals. Chance puts some out."""
+
+TRIVIAL = 0.02
+"""An error under this share of the measure's largest value is not worth reporting."""
 
 _SMALLEST_EFFECT = 0.03
 _SIZE_TOLERANCE = 4 / 3
@@ -20,143 +24,179 @@ _SIZE_TOLERANCE = 4 / 3
 
 
 @dataclass(frozen=True)
-class Finding:
-    captured: bool
+class Miss:
+    """Where a model is furthest from one measure."""
+
+    size: float
+    """In standard errors of the data."""
     text: str
 
 
+@dataclass(frozen=True)
+class Effect:
+    """A classic effect of free recall: a contrast between the points of a curve."""
+
+    name: str
+    meaning: str
+    lists: str
+    data: float
+    error: float
+    model: float
+
+    @property
+    def fault(self) -> str:
+        """How the model gets it wrong, or nothing if it is near enough."""
+        ratio, gap = self.model / self.data, abs(self.model - self.data)
+        if 1 / _SIZE_TOLERANCE <= ratio <= _SIZE_TOLERANCE or gap < 2 * self.error:
+            return ""
+        if ratio > 0 and gap < _SMALLEST_EFFECT:
+            return ""
+        return "too strong" if ratio > 1 else "too weak" if ratio > 0 else "absent"
+
+
 def verdict(assessment: Assessment) -> str:
-    """How the loss compares with sampling noise and with Table 1's."""
+    """How the loss compares with sampling noise and with that of the published values."""
     scores = assessment.test_scores or assessment.train_scores
     where = "fitted" if assessment.test_scores is None else "held-out"
     what = f"{assessment.loss_name} of the main measures" if assessment.likelihoods else "loss"
     text = f"On the {where} data the {what} is {number(scores.fit)}"
-    if scores.sampling_noise:
-        ratio = scores.fit / scores.sampling_noise
-        # The fitted half's own curves would score twice the noise.
+    if scores.sampling_noise and scores.fitted_data:
+        ratio = scores.fit / scores.fitted_data
         against = (
-            "better than" if ratio < 1.6 else "about as well as" if ratio < 2.5 else "worse than"
+            "better than" if ratio < 0.8 else "about as well as" if ratio < 1.25 else "worse than"
         )
         text += (
-            f", {number(ratio, 2)} times what sampling noise alone would give: the model predicts "
-            f"them {against} the other half of the data does"
+            f", {number(scores.fit / scores.sampling_noise, 2)} times what sampling noise alone "
+            f"would give: the model predicts them {against} the fitted data themselves do"
         )
-    if scores.table_1:
-        text += f". That is {_against_table_1(scores)} the score of the paper's Table 1 values"
-        if assessment.test_scores and assessment.train_scores.table_1:
-            text += f"; on the fitted half it is {_against_table_1(assessment.train_scores)} theirs"
+    if scores.reference:
+        name = assessment.reference_name
+        text += f". That is {_against_reference(scores)} the score of the published {name} values"
+        if assessment.test_scores and assessment.train_scores.reference:
+            fitted = _against_reference(assessment.train_scores)
+            text += f"; on the fitted data it is {fitted} theirs"
     return text + "."
 
 
-def _against_table_1(scores: Scores) -> str:
-    change = scores.fit / (scores.table_1 or np.nan) - 1
+def _against_reference(scores: Scores) -> str:
+    change = scores.fit / (scores.reference or np.nan) - 1
     return f"{abs(change):.0%} {'below' if change < 0 else 'above'}"
 
 
-def findings(comparisons: list[Comparison]) -> list[Finding]:
-    """One for each classic effect that the data show, then one for each measure with intervals."""
-    found = [finding for each in comparisons for finding in _effects(each)]
-    return found + [finding for each in comparisons if (finding := _coverage(each))]
+def deviations(comparison: Comparison) -> Array:
+    """The model minus the data at each point, in standard errors. NaN where that is unknown."""
+    sem = np.atleast_1d(comparison.observed.sem)
+    if comparison.fitted is None or not (sem > 0).any():
+        return np.full(sem.shape, np.nan)
+    # As in χ², a point that is equal for everyone is not taken to be known exactly.
+    errors = np.maximum(sem, ERROR_FLOOR * np.median(sem[sem > 0]))
+    return np.asarray((comparison.fitted.mean - comparison.observed.mean) / errors)
+
+
+def _outside(comparison: Comparison, level: float = 0.95) -> Array:
+    """Per point: 1 if the model is above the interval, -1 if below, 0 within, NaN if unknown."""
+    from scipy.special import stdtrit
+
+    n, sizes = comparison.observed.n, deviations(comparison)
+    # Published figures may come without their number of subjects.
+    reach = stdtrit(np.where(n > 1, n - 1, 1e6), (1 + level) / 2)
+    return np.sign(sizes) * (np.abs(sizes) > reach)
 
 
 def coverage(comparison: Comparison) -> tuple[int, int]:
     """The model's points that lie within the observed 95% intervals, and all that have one."""
-    sides = _sides(comparison)
+    sides = _outside(comparison)
     return int((sides == 0).sum()), int((~np.isnan(sides)).sum())
 
 
-def _sides(comparison: Comparison) -> Array:
-    """Per point: 1 if the model is above the interval, -1 if below, 0 within, NaN if unknown."""
-    low, high = (np.atleast_1d(end) for end in comparison.observed.ci())
-    fitted = np.atleast_1d(comparison.fitted.mean)
-    sides = (fitted > high) * 1.0 - (fitted < low)
-    # A point that is equal for everyone has an interval of no width, which no model could meet.
-    return np.where((high > low) & ~np.isnan(fitted), sides, np.nan)
-
-
-def _coverage(comparison: Comparison) -> Finding | None:
+def is_captured(comparison: Comparison) -> bool:
+    """Whether most points are in their intervals, and none is further out than chance allows."""
     inside, total = coverage(comparison)
-    if not total:
+    if not total or inside < WELL_COVERED * total:
+        return False
+    return not np.nansum(np.abs(_outside(comparison, 1 - 0.05 / total)))
+
+
+def misses(comparisons: list[Comparison]) -> list[Miss]:
+    """One for each measure that is not captured, unless it is trivial. The largest comes first."""
+    found = (_miss(each) for each in comparisons if not is_captured(each))
+    return sorted(filter(None, found), key=lambda miss: -miss.size)
+
+
+def _miss(comparison: Comparison) -> Miss | None:
+    observed, fitted, described = comparison.observed, comparison.fitted, comparison.measure
+    if fitted is None or not coverage(comparison)[1]:
         return None
-    observed, fitted = comparison.observed, comparison.fitted
-    title, captured = comparison.measure.title, inside >= WELL_COVERED * total
+    sides, sizes, data, model = (
+        np.reshape(each, (-1, 1 if observed.x is None else len(observed.x)))
+        for each in (_outside(comparison), deviations(comparison), observed.mean, fitted.mean)
+    )
+    matters = np.abs(model - data) >= TRIVIAL * np.nanmax(np.abs(data))
+    sides = np.where(matters, np.nan_to_num(sides), 0)
+    if not sides.any():
+        return None
+    row, peak = np.unravel_index(np.where(sides, np.abs(sizes), 0).argmax(), sides.shape)
+    size = abs(float(sizes[row, peak]))
+    how = f"{number(size, 2)} standard errors too {'high' if sides[row, peak] > 0 else 'low'}"
+    values = f"{number(model[row, peak])} against {number(data[row, peak])}"
     if observed.x is None:
-        low, high = map(number, observed.ci())
-        place = "within" if captured else "above" if fitted.mean > observed.mean else "below"
-        return Finding(
-            captured,
-            f"{title}: the model's {number(fitted.mean)} is {place} the interval around the "
-            f"observed {number(observed.mean)} ({low} to {high}).",
-        )
-    text = f"{title}: {inside} of {total} points lie within the observed intervals"
-    return Finding(captured, f"{text}{'' if captured else _worst_stretch(comparison)}.")
+        return Miss(size, f"{described.title}: {how} ({values}).")
 
+    def at(point: int) -> str:
+        if point == 0 and described.apart:
+            return described.apart
+        return f"{np.asarray(observed.x)[point]:.3g}".replace("-", "−")
 
-def _worst_stretch(comparison: Comparison) -> str:
-    """The run of neighbouring misses on one side whose errors add up to most."""
-    observed, x = comparison.observed, np.asarray(comparison.observed.x)
-    sides, data, model = (
-        np.reshape(each, (-1, len(x)))
-        for each in (_sides(comparison), observed.mean, comparison.fitted.mean)
-    )
-    errors = np.abs(model - data)
-    row, run = max(
-        (
-            (row, list(run))
-            for row in range(len(sides))
-            for side, run in groupby(range(len(x)), sides[row].__getitem__)
-            if abs(side) == 1
-        ),
-        key=lambda stretch: errors[stretch].sum(),
-    )
-    peak = run[errors[row, run].argmax()]
-    ends = [f"{x[end]:.3g}".replace("-", "−") for end in dict.fromkeys((run[0], run[-1]))]
-    place = f"{(comparison.measure.xlabel or '').lower()} {' to '.join(ends)}"
+    place = f"{(described.xlabel or '').lower()} {at(int(peak))}"
     if observed.series is not None:
-        place += f" of {(comparison.measure.series_label or 'row').lower()} {observed.series[row]}"
-    return (
-        f"; the largest miss is at {place}, where the model is too "
-        f"{'high' if sides[row, peak] > 0 else 'low'} ({'at worst ' * (len(run) > 1)}"
-        f"{number(model[row, peak], 2)} against {number(data[row, peak], 2)})"
+        place += f" of {(described.series_label or 'row').lower()} {observed.series[row]}"
+    runs = (list(run) for _, run in groupby(range(sides.shape[1]), sides[row].__getitem__))
+    run = next(run for run in runs if peak in run)
+    stretch = f", and so from {at(run[0])} to {at(run[-1])}" if len(run) > 1 else ""
+    inside, total = coverage(comparison)
+    return Miss(
+        size,
+        f"{described.title}: {how} at {place} ({values}){stretch}. "
+        f"{inside} of {total} points lie within their intervals.",
     )
 
 
-def _at(curve: Curve, *points: int) -> float:
-    values = curve.mean[np.isin(np.asarray(curve.x), points)]
-    return float(values.mean()) if len(values) == len(points) else np.nan
-
-
-def _over_middle(curve: Curve, end: int) -> float:
-    """How far the first or last defined position stands above the middle third."""
-    values = curve.mean[~np.isnan(curve.mean)]
-    third = len(values) // 3
-    return float(values[end] - values[third:-third].mean()) if third > 1 else np.nan
-
-
-_EFFECTS: dict[str, list[tuple[str, str, Callable[[Curve], float]]]] = {
-    "spc": [
-        ("Recency", "the last item over the middle ones", lambda c: _over_middle(c, -1)),
-        ("Primacy", "the first item over the middle ones", lambda c: _over_middle(c, 0)),
-    ],
-    "lag_crp": [
-        ("Contiguity", "lags ±1 over lags ±3", lambda c: _at(c, -1, 1) - _at(c, -3, 3)),
-        ("Forward asymmetry", "lag +1 over lag −1", lambda c: _at(c, 1) - _at(c, -1)),
-    ],
-}
-
-
-def _effects(comparison: Comparison) -> Iterator[Finding]:
-    described = comparison.measure
-    if described.function is not None or described.where:
-        return
-    for name, meaning, size in _EFFECTS.get(described.name, []):
-        data, model = size(comparison.observed), size(comparison.fitted)
-        if not data >= _SMALLEST_EFFECT or np.isnan(model):
+def effects(comparisons: list[Comparison]) -> list[Effect]:
+    """Recency, primacy, contiguity and forward asymmetry, wherever the data show them."""
+    found = []
+    for each in comparisons:
+        observed = each.observed
+        if each.fitted is None or each.measure.function is not None:
             continue
-        ratio = model / data
-        captured = 1 / _SIZE_TOLERANCE <= ratio <= _SIZE_TOLERANCE or (
-            model > 0 and abs(model - data) < _SMALLEST_EFFECT
-        )
-        fault = "too strong" if ratio > 1 else "too weak" if ratio > 0 else "absent"
-        sizes = f"{model:+.2f} in the model, {data:+.2f} in the data".replace("-", "−")
-        yield Finding(captured, f"{name}{'' if captured else f' is {fault}'} ({meaning}): {sizes}.")
+        for name, meaning, weights in _contrasts(observed):
+            used = weights != 0
+            data, model = (c.mean[used] @ weights[used] for c in (observed, each.fitted))
+            if data >= _SMALLEST_EFFECT and not np.isnan(model):
+                error = _error_of_contrast(observed, used, weights[used])
+                found.append(Effect(name, meaning, each.measure.selection, data, error, model))
+    return found
+
+
+def _contrasts(curve: Curve) -> Iterator[tuple[str, str, Array]]:
+    x = np.asarray(curve.x)
+
+    def mean_at(*points: int) -> Array:
+        return np.isin(x, points) / len(points)
+
+    if curve.measure.name == "spc" and len(defined := x[~np.isnan(curve.mean)]) >= 6:
+        middle = mean_at(*defined[len(defined) // 3 : -(len(defined) // 3)])
+        yield "Recency", "the last item over the middle third", mean_at(defined[-1]) - middle
+        yield "Primacy", "the first item over the middle third", mean_at(defined[0]) - middle
+    if curve.measure.name == "lag_crp":
+        if x[-1] >= 3:
+            yield "Contiguity", "lags ±1 over lags ±3", mean_at(-1, 1) - mean_at(-3, 3)
+        yield "Forward asymmetry", "lag +1 over lag −1", mean_at(1) - mean_at(-1)
+
+
+def _error_of_contrast(curve: Curve, used: Array, weights: Array) -> float:
+    """Between subjects, or else with the points taken as independent."""
+    if curve.by_subject is not None:
+        own = curve.by_subject[:, used] @ weights
+        if len(own := own[~np.isnan(own)]) > 1:
+            return float(own.std(ddof=1) / np.sqrt(len(own)))
+    return float(np.linalg.norm(curve.sem[used] * weights))

@@ -2,27 +2,36 @@
 
 from collections.abc import Iterable
 
-import numpy as np
-
 from cmr.analysis import Curve, summarize
 from cmr.data import RecallData
 from cmr.fitting import FitResult
 from cmr.fitting.assessment import Assessment, Scores, assess
-from cmr.models import CMR
+from cmr.report.comparison import curves_section, figures_section, heading, summary_section
 from cmr.report.data import origin_rows, page_title
-from cmr.report.findings import WELL_COVERED, coverage, findings, verdict
-from cmr.report.page import Block, Bullets, Gallery, Page, Section, Table, Text, Tiles
-from cmr.report.parameters import (
-    on_bounds,
-    paper_forms,
-    parameters_section,
-    reference_name,
-    value_rows,
+from cmr.report.findings import (
+    misses,
 )
-from cmr.report.pictures import comparison_picture, progress_picture
-from cmr.report.wording import counted, listed, number
+from cmr.report.page import Block, Bullets, Page, Section, Table, Text
+from cmr.report.parameters import (
+    defaults_heading,
+    parameter_rows,
+    parameters_section,
+)
+from cmr.report.pictures import progress_picture
+from cmr.report.wording import counted, listed, number, with_error
 
-_OPTIMIZERS = {"cma": "CMA-ES", "gp": "a Gaussian process", "de": "differential evolution"}
+_MOST_MISSES_IN_TEXT = 3
+_ENDINGS = {
+    "recall period": "The recall period ran out",
+    "step limit": "No item won within max_steps",
+    "all recalled": "Every item was recalled",
+}
+_OPTIMIZERS = {
+    "gauss_newton": "Gauss-Newton steps",
+    "cma": "CMA-ES",
+    "gp": "a Gaussian process",
+    "de": "differential evolution",
+}
 
 
 def fit_report(
@@ -40,9 +49,14 @@ def fit_report(
     train : RecallData
         The lists that were fitted.
     test : RecallData or sequence of Curve, optional
-        The other half of `RecallData.split`; or held-out curves from lists designed like `train`.
+        Held-out lists, such as the other half of `RecallData.split`; or
+        held-out curves from lists designed like `train`.
         Without it the report shows the fitted data, and says so.
     threads : int, optional
+
+    Returns
+    -------
+    Page
 
     Examples
     --------
@@ -56,17 +70,18 @@ def fit_report(
 
 
 def fit_page(assessment: Assessment, extra: Iterable[Section] = ()) -> Page:
-    """The report of an assessed fit, with any `extra` sections after its parameters."""
+    """The report of an assessed fit, with any `extra` sections before its losses."""
     result = assessment.result
     title = page_title(f"{type(result.model).__name__} fit", result.context)
     sections = [
-        _summary(assessment),
-        _curves(assessment),
+        summary_section(assessment),
         parameters_section(result, assessment.train.lists),
+        curves_section(assessment),
+        figures_section(assessment),
         *extra,
         _losses(assessment),
         _search(result),
-        _endings(assessment),
+        _competition(assessment),
         _record(assessment),
     ]
     return Page(title, _what_was_fitted(assessment), sections)
@@ -74,19 +89,18 @@ def fit_page(assessment: Assessment, extra: Iterable[Section] = ()) -> Page:
 
 def fit_summary(assessment: Assessment) -> str:
     """The main results, as plain text for a terminal."""
-    result, bound = assessment.result, on_bounds(assessment.result)
-    parameters = [["Parameter", "Fitted", reference_name(result.model), ""]]
-    forms = paper_forms(result.model)
-    for name, *values in value_rows(result, assessment.train.lists):
-        status = f"{bound[name]} bound" if name in bound else "" if name in result.free else "fixed"
-        parameters.append([name, *values, status])
-        if name in forms:
-            parameters.append([f"  as {forms[name][0]}", *forms[name][1:], ""])
+    result = assessment.result
+    parameters = [["Parameter", "Fitted", "90% interval", defaults_heading(result.model), ""]]
+    for row in parameter_rows(result, assessment.train.lists):
+        name = row.name or f"  as {row.symbol}"
+        parameters.append([name, row.value, row.interval, row.default, row.status])
     tables = [parameters] + [
         [list(table.header), *([str(cell) for cell in row] for row in table.rows)]
         for table in _loss_tables(assessment)
     ]
-    return "\n" + "\n\n".join([*map(_aligned, tables), "\n".join(assessment.notes)]).rstrip()
+    worst = [f"  {each.text}" for each in misses(assessment.comparisons)[:_MOST_MISSES_IN_TEXT]]
+    parts = [*map(_aligned, tables), *["\n".join(["Largest misses", *worst])] * bool(worst)]
+    return "\n" + "\n\n".join([*parts, "\n".join(assessment.notes)]).rstrip()
 
 
 def _aligned(rows: list[list[str]]) -> str:
@@ -107,66 +121,24 @@ def _what_was_fitted(assessment: Assessment) -> str:
     return f"{counted(len(result.free), 'free parameter')} fitted by {aim} to {source}{held_out}."
 
 
-def _summary(assessment: Assessment) -> Section:
-    scores = assessment.test_scores or assessment.train_scores
-    where = "fitted" if assessment.test_scores is None else "held-out"
-    tiles = [(number(scores.fit), f"{assessment.loss_name} on {where} data")]
-    if assessment.likelihoods:
-        *_, last = assessment.likelihoods.values()
-        tiles.insert(
-            0, (number(-last.score() / last.n_events, 4), f"{where} log-likelihood per event")
-        )
-    if scores.table_1 is not None:
-        tiles.append((number(scores.table_1), "with the paper's Table 1 values"))
-    if scores.sampling_noise is not None:
-        tiles.append((number(scores.sampling_noise), "from sampling noise alone"))
-    inside, total = np.sum([coverage(each) for each in assessment.comparisons], axis=0)
-    if total:
-        tiles.append((f"{inside} of {total}", "points within their 95% intervals"))
-    found = findings(assessment.comparisons)
-    about = assessment.result.context.get("about")
-    return Section(
-        "Summary",
-        [
-            *([Text(str(about), "callout")] if about else []),
-            Tiles(tiles),
-            Text(verdict(assessment)),
-            Bullets([each.text for each in found if each.captured], "What the model captures"),
-            Bullets([each.text for each in found if not each.captured], "Where it misses"),
-        ],
-    )
-
-
-def _curves(assessment: Assessment) -> Section:
-    pictures = [
-        comparison_picture(each, "" if each.is_target or assessment.likelihoods else "(not fitted)")
-        for each in assessment.comparisons
-    ]
-    data = (
-        "The data are those that were fitted: no held-out data were scored."
-        if assessment.test_scores is None
-        else "The data are the held-out half, which the search never saw."
-    )
-    caption = (
-        f"{data} Bands and bars are 95% confidence intervals between subjects, or between lists "
-        "for a pooled measure or a single subject. The summary counts a curve as captured when "
-        f"{WELL_COVERED:.0%} of the model's points lie within them."
-    )
-    return Section("Data and model", [Gallery(pictures), Text(caption, "aside")])
-
-
 def _loss_tables(assessment: Assessment) -> list[Table]:
     halves: dict[str, Scores] = {"Fitted": assessment.train_scores}
     if assessment.test_scores is not None:
         halves["Held out"] = assessment.test_scores
-    labels = {"fit": "This fit", "table_1": "Table 1", "sampling_noise": "Sampling noise alone"}
+    labels = {
+        "fit": "This fit",
+        "reference": assessment.reference_name,
+        "sampling_noise": "Sampling noise alone",
+    }
     rows = [
         [label, *(number(getattr(scores, key)) for scores in halves.values())]
         for key, label in labels.items()
         if any(getattr(scores, key) is not None for scores in halves.values())
     ]
-    heading = assessment.loss_name.replace("mean", "Mean")
-    tables = [Table(rows, [heading, *halves], numeric=(1, 2))]
+    if not assessment.likelihoods:
+        rows[0][1] = with_error(assessment.result.loss, assessment.result.loss_error)
+    name = assessment.loss_name.replace("mean", "Mean")
+    tables = [Table(rows, [name, *halves], numeric=(1, 2))]
     if assessment.likelihoods:
         each, result = list(assessment.likelihoods.values()), assessment.result
         blank = [number(None)] * (len(each) - 1)
@@ -187,23 +159,24 @@ def _loss_tables(assessment: Assessment) -> list[Table]:
 
 def _losses(assessment: Assessment) -> Section:
     scores = assessment.test_scores or assessment.train_scores
-    targets = [each.measure.label for each in assessment.comparisons if each.is_target]
+    targets = dict.fromkeys(heading(each) for each in assessment.comparisons if each.is_target)
     remarks = [
-        f"The loss is over {listed(targets)}, simulated on noise that the search never saw."
+        f"The loss is over {listed(targets)}, simulated on noise that the search never saw. Its "
+        "standard error is from that noise alone."
         if targets
         else "The squared error is that of the main measures, which a likelihood does not aim at."
     ]
     if scores.sampling_noise is not None:
         remarks.append(
-            "Sampling noise is half the loss between the two halves of the data: about what a "
-            "perfect model would score. It comes from one split, so it is itself noisy."
+            "Sampling noise is about what a perfect model would score: the loss between the fitted "
+            "and the held-out data, times the fitted share of the lists. It comes from one split, "
+            "so it is itself noisy."
         )
-    remarks.append(
-        "Table 1's values need similarities between words, so they cannot be run on these data."
-        if scores.table_1 is None
-        else "Table 1 is CMR with the values that Polyn, Norman and Kahana (2009) fitted to all "
-        "of their own lists, so none of those lists is held out from it."
-    )
+    if scores.reference is not None:
+        remarks.append(
+            f"The {assessment.reference_name} values were fitted by their authors to all of their "
+            "own lists, so none of those lists is held out from them."
+        )
     return Section("Losses", [*_loss_tables(assessment), Text(" ".join(remarks), "aside")])
 
 
@@ -219,37 +192,22 @@ def _search(result: FitResult) -> Section:
     return Section("Search", [progress_picture(result), Text(text, "aside")])
 
 
-def _endings(assessment: Assessment) -> Section:
+def _competition(assessment: Assessment) -> Section:
     model, lists = assessment.result.model, assessment.train.lists
-    blocks: list[Block]
-    if isinstance(model, CMR):
-        period = " or ".join(f"{ms / 1000:g}" for ms in lists.distinct_periods if ms)
-        causes = {
-            "recall period": f"The recall period of {period} s ran out" if period else "",
-            "step limit": f"No item won in {model.max_steps:,} steps of {model.dt:g} ms",
-            "all recalled": "Every item was recalled",
-        }
+    blocks: list[Block] = []
+    if assessment.endings:
+        shares = sorted(assessment.endings.items(), key=lambda each: -each[1])
         rows = [
-            [text, f"{assessment.endings.get(cause, 0):.1%}"]
-            for cause, text in causes.items()
-            if text
+            [_ENDINGS.get(cause, cause.capitalize()), f"{share:.1%}"] for cause, share in shares
         ]
-        stability = (
-            f"The oscillation index, dt/τ·(κ + λ(n − 1)), is {model.oscillation(lists.width):.2f} "
-            f"for {lists.width} items. Above 2, total activity swings from step to step and "
-            "results depend strongly on dt."
+        blocks.append(Table(rows, ["What ended recall", "Simulated lists"], numeric=(1,)))
+    if index := model.oscillation(lists.width, lists):
+        text = (
+            f"The oscillation index, dt/τ·(κ + λ(n − 1)) for n competitors, is {index:.2f}. Above "
+            "2, total activity swings from step to step and results depend strongly on dt."
         )
-        blocks = [Table(rows, ["Cause", "Simulated lists"], numeric=(1,)), Text(stability)]
-    else:
-        blocks = [
-            Text(
-                "After k recalls the choice rule stops with probability "
-                f"{number(model.value('stop_probability_scale'))}·exp("
-                f"{number(model.value('stop_probability_growth'))}"
-                "·k), or when no item is left. It has no clock, so a recall period plays no part."
-            )
-        ]
-    return Section("What ended recall", blocks)
+        blocks.append(Text(text))
+    return Section("Competition", blocks)
 
 
 def _record(assessment: Assessment) -> Section:

@@ -47,12 +47,17 @@ class Tiles:
 
 @dataclass(frozen=True)
 class Place:
-    """A table cell that shows where a value lies between two ends, as a `share` from 0 to 1."""
+    """A table cell that shows where a value lies between two ends, as a `share` from 0 to 1.
+
+    Its interval runs from `start` to `end`, which are shares too.
+    """
 
     kind: ClassVar[str] = "place"
     low: str
     high: str
     share: float
+    start: float
+    end: float
 
 
 @dataclass(frozen=True)
@@ -150,6 +155,12 @@ class Section:
 class Page:
     """A report. All its text is escaped, and it loads nothing from elsewhere.
 
+    Attributes
+    ----------
+    title, subtitle : str
+    sections : sequence of Section
+        Each has a `title`, and `blocks` of text, tables and pictures.
+
     Examples
     --------
     >>> "a &lt; b" in Page("Title", "", [Section("Part", [Text("a < b")])]).html()
@@ -161,6 +172,7 @@ class Page:
     sections: Sequence[Section]
 
     def html(self) -> str:
+        """The whole page as text."""
         import jinja2
 
         templates = jinja2.Environment(
@@ -176,6 +188,13 @@ class Page:
         )
 
     def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
-        """Write the page. A file that is already there is kept unless `overwrite` is set."""
+        """Write the page.
+
+        Parameters
+        ----------
+        path : path
+        overwrite : bool
+            Replace a file that is already there, which is otherwise an error.
+        """
         with atomic_write(path, overwrite=overwrite) as draft:
             draft.write_text(self.html(), encoding="utf-8", errors="replace")

@@ -1,115 +1,180 @@
-"""The section on a fit's parameters."""
+"""A fit's parameters, with what the data say of each."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
 
 from cmr.data import StudyLists
 from cmr.fitting import FitResult
 from cmr.fitting.space import bound_reached
-from cmr.models import CMR, Model
-from cmr.models.accumulator import TABLE_1
+from cmr.fitting.uncertainty import OPEN_SHARE
+from cmr.models import Model
 from cmr.models.conditions import covered, parse
 from cmr.models.parameters import Value
 from cmr.report.page import Block, Cell, Flag, Place, Section, Symbol, Table, Text
-from cmr.report.wording import listed, number
+from cmr.report.wording import listed, number, with_error
+
+_PAPER_FORMULAS = {"noise": "η·√(dt/τ)", "time_constant": "dt/τ"}
+_STRONG_CORRELATION = 0.8
+_MOST_PAIRS = 5
+_BETWEEN = {
+    "cells": "Standard errors follow from those of the published curves, whose points are taken "
+    "as independent.",
+    "residuals": "The curves came without standard errors, so these follow from the misfit alone.",
+}
 
 
-def share_of_range(result: FitResult, name: str) -> float:
-    low, high = result.bounds[name]
-    return (float(result.parameters[name]) - low) / (high - low)
+@dataclass(frozen=True)
+class Row:
+    """One parameter as text. Without a name, it is the one above in the paper's units."""
+
+    symbol: str
+    name: str
+    value: str
+    default: str
+    meaning: str
+    interval: str = ""
+    status: str = ""
+    place: Place | None = None
 
 
 def on_bounds(result: FitResult) -> dict[str, str]:
     """The free parameters that sit on a bound, each with "lower" or "upper"."""
     found = {
-        name: bound_reached(float(result.parameters[name]), bounds)
+        name: bound_reached(float(result.model.value(name) or 0), bounds)
         for name, bounds in result.bounds.items()
     }
     return {name: bound for name, bound in found.items() if bound}
 
 
-def reference_name(model: Model) -> str:
-    """What the model's default values are called."""
-    return "Table 1" if isinstance(model, CMR) else "Default"
+def defaults_heading(model: Model) -> str:
+    return model.defaults_name or "Default"
 
 
-def value_rows(result: FitResult, lists: StudyLists) -> list[tuple[str, str, str]]:
-    """(name, value, default) for parameters that are free, held, changed or in Table 1."""
-    model, rows = result.model, []
-    expected = {*result.free, *model.held, *(TABLE_1 if isinstance(model, CMR) else ())}
+def parameter_rows(result: FitResult, lists: StudyLists) -> Iterator[Row]:
+    """The parameters that are free, held, changed or among the published ones."""
+    model, bound = result.model, on_bounds(result)
+    has_errors = result.uncertainty is not None
+    intervals, left_open = (result.intervals(), result.open) if has_errors else ({}, [])
+    errors = result.standard_errors if has_errors else {}
     for name, value in _in_use(model, lists).items():
         declared = model.declaration(name)
-        if declared.search and (name in expected or value != declared.default):
-            rows.append((name, number(value), number(declared.default)))
-    return rows
+        expected = name in result.bounds or name in model.held
+        is_published = bool(model.defaults_name) and declared.free
+        if not (declared.search and (expected or is_published or value != declared.default)):
+            continue
+        text, interval, status, place = number(value), "", "fixed", None
+        if name in result.bounds:
+            status = f"{bound[name]} bound" if name in bound else ""
+            # On a bound the error is one-sided, which only the interval can show.
+            text = (
+                "open"
+                if name in left_open
+                else with_error(value, None if status else errors.get(name))
+            )
+            low, high = result.bounds[name]
+            ends = intervals.get(name, ())
+            interval = " to ".join(number(end, 2 if name in left_open else 3) for end in ends)
+            shares = (np.array([value, *(ends or (value, value))], dtype=float) - low) / (
+                high - low
+            )
+            place = Place(f"{low:g}", f"{high:g}", *shares.tolist())
+        default = number(declared.default)
+        yield Row(declared.symbol, name, text, default, declared.meaning, interval, status, place)
+        if form := _paper_form(model, name):
+            tau_is_open = any(parse(each).base == "time_constant" for each in left_open)
+            text = "open" if name in left_open or tau_is_open else number(form[0])
+            meaning = "The same, as the paper prints it"
+            yield Row(_PAPER_FORMULAS[parse(name).base], "", text, number(form[1]), meaning)
 
 
 def _in_use(model: Model, lists: StudyLists) -> dict[str, Value]:
     """Each parameter followed by its conditions' values, and left out if those cover every list."""
     values: dict[str, Value] = {}
     for base in model.declarations:
-        variants = [name for name in model.parameters if name.startswith(f"{base}[")]
-        plain = [] if covered(lists, variants, base) else [base]
-        values |= {name: model.parameters[name] for name in plain + variants}
+        own = [name for name in model.parameters if name != base and parse(name).base == base]
+        names = own if covered(lists, own, base) else [base, *own]
+        values |= {name: model.parameters[name] for name in names}
     return values
 
 
-def paper_forms(model: Model) -> dict[str, tuple[str, str, str]]:
-    """(formula, value, Table 1's) for the two parameters that the paper prints in other units."""
-    if not isinstance(model, CMR):
-        return {}
-    formulas = {"noise": "η·√(dt/τ)", "time_constant": "dt/τ"}
-    names = {name: parse(name).base for name in model.parameters}
-    forms = {}
-    for name, base in names.items():
-        if base not in formulas or parse(name).slope:
-            continue
-        condition = name.removeprefix(base)
-        if any(each.startswith("time_constant[") for each in names) and (
-            f"time_constant{condition}" not in names or not condition
-        ):
-            continue  # no one τ goes with it
-        own = {
-            each: model.parameters.get(each + condition, model.parameters[each])
-            for each in formulas
-        }
-        value = model.replace(**own).paper_units[base]
-        forms[name] = (formulas[base], number(value), number(CMR().paper_units[base]))
-    return forms
+def _paper_form(model: Model, name: str) -> tuple[float, float] | None:
+    """The value and the default in the units that the paper prints, where those differ."""
+    base = parse(name).base
+    if base not in _PAPER_FORMULAS or base not in model.paper_units or parse(name).slope:
+        return None
+    condition, values = name.removeprefix(base), model.parameters
+    if any(each.startswith("time_constant[") for each in values) and (
+        f"time_constant{condition}" not in values or not condition
+    ):
+        return None  # no one τ goes with it
+    own = {each: values.get(each + condition, values[each]) for each in _PAPER_FORMULAS}
+    return model.replace(**own).paper_units[base], type(model)().paper_units[base]
 
 
 def parameters_section(result: FitResult, lists: StudyLists) -> Section:
-    """The fitted values beside Table 1, or beside `LuceCMR`'s defaults."""
-    model, bound, shown = result.model, on_bounds(result), value_rows(result, lists)
-    rows: list[list[Cell]] = []
-    for name, fitted, default in shown:
-        declared = model.declaration(name)
-        place: str | Place = "fixed"
-        if name in result.bounds:
-            low, high = result.bounds[name]
-            place = Place(f"{low:g}", f"{high:g}", share_of_range(result, name))
-        flag = Flag(f"{bound[name]} bound") if name in bound else ""
-        rows.append([Symbol(declared.symbol), name, fitted, default, place, flag, declared.meaning])
-        if name in paper_forms(model):
-            formula, *forms = paper_forms(model)[name]
-            rows.append([Symbol(formula), "", *forms, "", "", "The same, as the paper prints it"])
-    header = ["Symbol", "Parameter", "Fitted", reference_name(model), "Search range", "", "Meaning"]
-    blocks: list[Block] = [Table(rows, header, numeric=(2, 3))]
-    if bound:
-        blocks.append(
-            Text(
-                f"On a bound: {listed(bound)}. The best value may lie outside the search range, or "
-                "the data may not determine it."
-            )
-        )
-    names = {name for name, _, _ in shown}
+    """The fitted values with their errors, beside the model's defaults."""
+    shown = list(parameter_rows(result, lists))
+    rows: list[list[Cell]] = [
+        [
+            Symbol(row.symbol),
+            row.name,
+            Flag(row.value) if row.value == "open" else row.value,
+            row.interval,
+            row.default,
+            row.place or row.status,
+            Flag(row.status) if row.place and row.status else "",
+            row.meaning,
+        ]
+        for row in shown
+    ]
+    default = defaults_heading(result.model)
+    header = [
+        "",
+        "Parameter",
+        "Fitted ± SE",
+        "90% interval",
+        default,
+        "Search range",
+        "",
+        "Meaning",
+    ]
+    blocks: list[Block] = [Table(rows, header, numeric=(2, 3, 4)), *map(Text, _cautions(result))]
     rest = [
         f"{name} = {value:g}" if isinstance(value, float) else f"{name} = {value}"
-        for name, value in _in_use(model, lists).items()
-        if name not in names
+        for name, value in _in_use(result.model, lists).items()
+        if name not in {row.name for row in shown} and value is not None
     ]
-    blocks.append(
-        Text(
-            "Quite different values can fit about equally well, so one fit does not show how "
-            f"closely the data determine them. Also fixed: {', '.join(rest)}.",
-            "aside",
+    if result.uncertainty is None:
+        method = "This fit has no standard errors; fit the data again for them."
+    else:
+        between = result.uncertainty.between
+        method = _BETWEEN.get(between, f"Standard errors and intervals are between {between}.")
+    fixed = f" Also fixed: {', '.join(rest)}." if rest else ""
+    return Section("Parameters", [*blocks, Text(method + fixed, "aside")])
+
+
+def _cautions(result: FitResult) -> Iterator[str]:
+    if bound := on_bounds(result):
+        yield (
+            f"On a bound: {listed(bound)}. The best value may lie outside the search range, and "
+            "the interval is one-sided."
         )
-    )
-    return Section("Parameters", blocks)
+    if result.uncertainty is None:
+        return
+    if result.open:
+        yield (
+            f"Open: {listed(result.open)}. The interval spans more than {OPEN_SHARE:.0%} of the "
+            "search range, so these data do not determine a value to interpret."
+        )
+    errors = np.sqrt(result.covariance.diagonal())
+    correlations = np.triu(result.covariance / np.outer(errors, errors).clip(1e-300), 1)
+    strong = np.argwhere(np.abs(correlations) >= _STRONG_CORRELATION).tolist()
+    strong.sort(key=lambda pair: -abs(correlations[*pair]))
+    pairs = [
+        f"{result.free[a]} with {result.free[b]} ({number(correlations[a, b], 2)})"
+        for a, b in strong[:_MOST_PAIRS]
+    ]
+    if pairs:
+        yield f"Some estimates trade off. The strongest correlations: {'; '.join(pairs)}."

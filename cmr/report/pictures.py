@@ -1,7 +1,8 @@
 """The drawings in a report."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -20,20 +21,13 @@ _MOST_PROGRESS_POINTS = 400
 _SMALLEST_GAIN = 0.01
 
 
-def curves_picture(curves: Mapping[str, Curve], remark: str = "") -> Picture:
-    """One measure, for each of several labelled sources."""
-    first = next(iter(curves.values()))
-    described = first.measure
-
-    def draw(ax: "Axes") -> None:
-        plot.curve(described, curves, ax, legend=first.series is not None)
-        if first.x is not None and first.series is None and len(curves) > 1:
-            _put_data_forward(ax)
-        if remark:
-            joint = ", " if "\n" in ax.get_title() else "\n"
-            ax.set_title(ax.get_title() + joint + remark)
-
-    return Picture.draw(draw, described.title)
+def curves_picture(curves: Sequence[Curve]) -> Picture:
+    """One measure, on each of several selections of lists."""
+    first = curves[0].measure
+    named = {each.measure.selection if len(curves) > 1 else "": each for each in curves}
+    return Picture.draw(
+        partial(plot.curve, first, named), first.title if len(curves) == 1 else first.heading
+    )
 
 
 def _put_data_forward(ax: "Axes") -> None:
@@ -45,12 +39,24 @@ def _put_data_forward(ax: "Axes") -> None:
     ax.legend(frameon=False, fontsize="small", handlelength=2.6)
 
 
-def comparison_picture(comparison: Comparison, remark: str = "") -> Picture:
+def comparison_picture(comparison: Comparison, reference_name: str, remark: str = "") -> Picture:
     """The data with their intervals, and the models as bare lines."""
-    curves = {"Data": comparison.observed, "Fit": _bare(comparison.fitted)}
-    if comparison.table_1 is not None and comparison.observed.series is None:
-        curves["Table 1"] = _bare(comparison.table_1)
-    return curves_picture(curves, remark)
+    curves = {"Data": comparison.observed}
+    if comparison.fitted is not None:
+        curves["Fit"] = _bare(comparison.fitted)
+    if comparison.reference is not None and comparison.observed.series is None:
+        curves[reference_name] = _bare(comparison.reference)
+
+    def draw(ax: "Axes") -> None:
+        plot.curve(comparison.measure, curves, ax)
+        if comparison.observed.series is None and len(curves) > 1:
+            _put_data_forward(ax)
+        if remark:
+            title = ax.get_title()
+            in_brackets = "\n(" in title and title.endswith(")")
+            ax.set_title(f"{title[:-1]}; {remark})" if in_brackets else f"{title}\n({remark})")
+
+    return Picture.draw(draw, comparison.measure.title)
 
 
 def _bare(curve: Curve) -> Curve:

@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from cmr.fitting.result import plus_minus
+
 MISSING = "–"
 
 
@@ -20,6 +22,18 @@ def number(value: Any, digits: int = 3) -> str:
         exponent = int(f"{value:.{digits - 1}e}".partition("e")[2])
         text = f"{value:,.{max(0, digits - 1 - exponent)}f}"
     return text.replace("-", "−")
+
+
+def with_error(value: Any, error: float | None) -> str:
+    """A value and its standard error, both to the error's second digit."""
+    if value is None or np.isnan(value) or error is None or not error > 0:
+        return number(value)
+    return plus_minus(value, error).replace("-", "−")
+
+
+def as_precise(value: Any, error: float) -> str:
+    """A value to the digits that `with_error` gives beside this error."""
+    return with_error(value, error).partition(" ±")[0]
 
 
 def listed(items: Iterable[str]) -> str:

@@ -3,42 +3,60 @@ import pytest
 
 from cmr.analysis import Curve
 from cmr.fitting.assessment import Comparison
-from cmr.report.findings import findings
+from cmr.report.findings import effects, is_captured, misses
 from cmr.report.wording import number
 
 SPC = [0.6, 0.5, 0.4, 0.4, 0.4, 0.4, 0.5, 0.7, 0.9]
 
 
-def said(name, observed, fitted, sem=0.01):
+def compared(name, observed, fitted, sem=0.01):
     curves = Curve.from_summary(name, observed, sem, 30), Curve.from_summary(name, fitted)
-    return {each.text: each.captured for each in findings([Comparison(*curves, None, True)])}
+    return Comparison(*curves, None, True)
 
 
 def test_a_perfect_model_captures_everything():
-    assert list(said("spc", SPC, SPC).values()) == [True] * 3
+    perfect = compared("spc", SPC, SPC)
+    assert is_captured(perfect)
+    assert misses([perfect]) == []
+    assert [(each.name, each.fault) for each in effects([perfect])] == [
+        ("Recency", ""),
+        ("Primacy", ""),
+    ]
 
 
 def test_a_model_without_primacy_is_told_where_it_misses():
-    assert said("spc", SPC, [0.39, 0.4, *SPC[2:-1], 0.95]) == {
-        "Recency (the last item over the middle ones): +0.55 in the model, +0.50 in "
-        "the data.": True,
-        "Primacy is absent (the first item over the middle ones): −0.01 in the model, +0.20 in "
-        "the data.": False,
-        "Serial position curve: 6 of 9 points lie within the observed intervals; the largest miss "
-        "is at serial position 1 to 2, where the model is too low "
-        "(at worst 0.39 against 0.60).": False,
-    }
+    flat = compared("spc", SPC, [0.39, 0.4, *SPC[2:-1], 0.95])
+    assert [each.fault for each in effects([flat])] == ["", "absent"]
+    assert [each.text for each in misses([flat])] == [
+        "Serial position curve: 21 standard errors too low at serial position 1 (0.390 against "
+        "0.600), and so from 1 to 2. 6 of 9 points lie within their intervals."
+    ]
 
 
-def test_a_single_figure_is_placed_against_its_interval():
-    assert said("temporal_factor", 0.6, 0.7) == {
-        "Temporal clustering: the model's 0.700 is above the interval around the observed 0.600 "
-        "(0.580 to 0.620).": False
-    }
+def test_misses_are_ranked_by_standard_errors_and_not_by_size():
+    found = misses([compared("recall_count", 10, 13, sem=1), compared("temporal_factor", 0.6, 0.7)])
+    assert [each.text for each in found] == [
+        "Temporal clustering: 10 standard errors too high (0.700 against 0.600).",
+        "Recall count: 3.0 standard errors too high (13.0 against 10.0).",
+    ]
 
 
-def test_nothing_is_claimed_without_an_interval():
-    assert said("temporal_factor", 0.6, 0.7, sem=None) == {}
+def test_a_trivial_miss_is_neither_listed_nor_called_captured():
+    slight = compared("temporal_factor", 0.6, 0.605, sem=0.0005)
+    assert misses([slight]) == []
+    assert not is_captured(slight)
+
+
+def test_one_large_miss_in_a_long_curve_is_not_captured():
+    spike = compared("spc", [0.5] * 20, [0.5] * 19 + [0.7])
+    assert not is_captured(spike)
+    assert misses([spike])[0].size == pytest.approx(20)
+
+
+def test_nothing_is_claimed_without_standard_errors():
+    unknown = compared("temporal_factor", 0.6, 0.7, sem=None)
+    assert misses([unknown]) == []
+    assert not is_captured(unknown)
 
 
 @pytest.mark.parametrize(

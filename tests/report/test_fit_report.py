@@ -8,8 +8,14 @@ import pytest
 import cmr
 from cmr.analysis import Curve
 from cmr.demo import generate_lists, polyn_similarity
-from cmr.report import Section, Text, assess, fit_page, fit_report, fit_summary
+from cmr.fitting.assessment import _between_halves
+from cmr.fitting.squared_error import SquaredError
+from cmr.report import assess, fit_page, fit_report, fit_summary, survey
+from cmr.report.data import data_page
+from cmr.report.findings import misses
+from cmr.report.page import Section, Text
 from cmr.report.parameters import on_bounds, parameters_section
+from tests.analysis.cases import messy_data
 
 
 @pytest.fixture(scope="module")
@@ -29,10 +35,11 @@ def test_scores_are_those_of_the_public_functions(result, halves):
     train, test = halves
     found = assess(result, train, test)
     between = result.loss_on(test).distance(result.objective_on(train).observed)
+    assert len(train) == len(test)
     assert found.train_scores.fit == result.loss
-    assert found.train_scores.table_1 == pytest.approx(result.score(train, cmr.CMR()))
+    assert found.train_scores.reference == pytest.approx(result.score(train, cmr.CMR()))
     assert found.test_scores.fit == pytest.approx(result.score(test))
-    assert found.test_scores.table_1 == pytest.approx(result.score(test, cmr.CMR()))
+    assert found.test_scores.reference == pytest.approx(result.score(test, cmr.CMR()))
     assert found.test_scores.sampling_noise == pytest.approx(between / 2)
     np.testing.assert_array_equal(found.comparisons[0].observed.mean, cmr.analysis.spc(test).mean)
     assert sum(found.endings.values()) == pytest.approx(1)
@@ -46,7 +53,9 @@ def test_the_page_is_whole_and_self_contained(result, halves, tmp_path):
     links = re.findall(r'(?:src|href)="([^"]*)"', html)
     assert all(link.startswith(("#", "data:")) for link in links)
     drawn = "".join(base64.b64decode(link.split(",")[1]).decode() for link in links if "," in link)
-    assert all(each.title in drawn for each in cmr.analysis.DEFAULT_MEASURES)
+    assert all(
+        each.title in (drawn if each.xlabel else html) for each in cmr.analysis.DEFAULT_MEASURES
+    )
     for expected in ("0.174", "0.159", "574", "Sampling noise", "oscillation", "More", "&lt;i&gt;"):
         assert expected in html
     assert "Empty" not in html
@@ -63,7 +72,7 @@ def test_likelihood_of_one_subject_with_mixed_lengths_and_nothing_else():
     result = cmr.fit(cmr.LuceCMR(), train, budget=32)
     found = assess(result, train, test)
     assert found.scores()["held_out"] == pytest.approx(-result.model.log_likelihood(test).sum())
-    assert found.test_scores.table_1 is None
+    assert found.test_scores.reference is None
     assert found.test_scores.sampling_noise > 0
     assert re.search(f"Intrusions skipped +{len(train)} +{len(test)}", fit_summary(found))
     html = fit_page(found).html()
@@ -109,7 +118,8 @@ def test_swapped_halves_are_refused(result, halves):
 
 def test_values_by_condition_replace_the_shared_one(result, halves):
     noise = {"noise[mixed_sources=False]": 0.2, "noise[mixed_sources=True]": 0.6}
-    varied = replace(result, model=result.model.replace(time_constant=400, **noise))
+    model = result.model.replace(time_constant=400, **noise)
+    varied = replace(result, model=model, uncertainty=None)
     table = parameters_section(varied, halves[0].lists).blocks[0]
     assert [row[1] for row in table.rows if row[1].startswith("noise")] == list(noise)
     assert [row[2] for row in table.rows if row[0].text == "η·√(dt/τ)"] == ["0.100", "0.300"]
@@ -120,3 +130,77 @@ def test_bounds_are_marked(result):
     ranges = {name: result.bounds[name] for name in values} | {"primacy_scale": (1e-6, 5)}
     marked = on_bounds(replace(result, model=result.model.replace(**values), bounds=ranges))
     assert marked == {"leak": "lower", "noise": "upper"}
+
+
+def test_the_design_is_split_and_what_was_not_fitted_is_shown(result, halves):
+    shown = {each.measure.label: each for each in assess(result, *halves).comparisons}
+    for label in (
+        "recall_count[mixed_sources=false]",
+        "spc[mixed_sources=true]",
+        "semantic_factor",
+        "source_baseline",
+        "first_recall_time",
+        "irt[max_output=10]",
+    ):
+        assert not shown[label].is_target
+        assert shown[label].fitted is not None
+
+
+def test_a_model_without_times_still_shows_the_datas(halves):
+    result = cmr.fit(cmr.LuceCMR(), halves[0], free=["encoding_drift_rate"])
+    found = assess(result, *halves)
+    timed = [each for each in found.comparisons if each.measure.needs_times]
+    assert [each.fitted for each in timed] == [None, None]
+    assert "the model gives no times" in fit_page(found).html()
+
+
+def test_errors_that_cancel_over_the_cells_are_misses():
+    lists = cmr.StudyLists(
+        10, subject=np.arange(600) // 20, fields={"list_type": np.arange(600) % 2}
+    )
+    stopping = {f"stop_probability_scale[list_type={k}]": p for k, p in enumerate((0.01, 0.05))}
+    data = cmr.LuceCMR(**stopping).simulate(lists)
+    result = cmr.fit(cmr.LuceCMR(), data, free=["stop_probability_scale"])
+    said = " ".join(each.text for each in misses(assess(result, data).comparisons))
+    assert re.search(r"Recall count \(list_type = 0\): \S+ standard errors too low", said)
+    assert re.search(r"Recall count \(list_type = 1\): \S+ standard errors too high", said)
+    labels = [curve.measure.label for curve in survey(data).curves]
+    assert {"spc", "spc[list_type=0]", "recall_count[list_type=1]"} <= set(labels)
+
+
+@pytest.mark.parametrize("n_held_out", [40, 360])
+def test_sampling_noise_is_the_held_out_curves_own_variance(n_held_out):
+    model, estimates = cmr.LuceCMR(), []
+    lists = cmr.StudyLists(24, n_lists=400)
+    for seed in range(100):
+        data = model.simulate(lists, seed=seed)
+        halves = data[:n_held_out], data[n_held_out:]
+        errors = [SquaredError(model, each, measures="spc") for each in halves]
+        estimates.append(_between_halves(*errors)["sampling_noise"])
+    chance = cmr.analysis.spc(model.simulate(lists, repeats=50)).mean
+    # Half the loss between the two would be off by a factor of 1.8 and of 5.
+    variance = np.mean(chance * (1 - chance)) / n_held_out
+    assert np.mean(estimates) == pytest.approx(variance, rel=0.15)
+
+
+def test_errors_are_shown_and_open_parameters_have_no_value():
+    data = cmr.LuceCMR().simulate(cmr.StudyLists(8, n_lists=60))
+    free = {"encoding_drift_rate": (0, 1), "primacy_decay": (0.79, 0.81)}
+    result = cmr.fit(cmr.LuceCMR(), data, free=free)
+    assert result.open == ["primacy_decay"]
+    found = assess(result, data)
+    for text in (fit_summary(found), fit_page(found).html()):
+        assert result.describe("encoding_drift_rate") in text
+        assert (
+            " to ".join(f"{end:.3f}" for end in result.intervals()["encoding_drift_rate"]) in text
+        )
+    assert re.search(r"primacy_decay +open ", fit_summary(found))
+    assert "no standard errors" in fit_report(replace(result, uncertainty=None), data).html()
+
+
+def test_the_data_report_has_every_measure_that_the_data_inform():
+    found = survey(messy_data([6, 9], 120, repeated_words=True))
+    names = {curve.measure.name for curve in found.curves}
+    assert names == set(cmr.analysis.MEASURES) - {"binned_lag_crp", "recall_by_field"}
+    assert found.notes == []
+    assert "Temporal clustering (shuffled, 9 items)" in data_page(found, {}).html()

@@ -1,0 +1,142 @@
+"""The sections of a fit's report that set the model beside the data."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+
+from cmr.fitting.assessment import Assessment, Comparison
+from cmr.report.findings import (
+    TRIVIAL,
+    WELL_COVERED,
+    coverage,
+    deviations,
+    effects,
+    is_captured,
+    misses,
+    verdict,
+)
+from cmr.report.page import Bullets, Cell, Flag, Gallery, Section, Table, Text, Tiles
+from cmr.report.pictures import comparison_picture
+from cmr.report.wording import MISSING, as_precise, listed, number, with_error
+
+_MOST_MISSES = 8
+
+
+def summary_section(assessment: Assessment) -> Section:
+    scores = assessment.test_scores or assessment.train_scores
+    where = "fitted" if assessment.test_scores is None else "held-out"
+    tiles = [(number(scores.fit), f"{assessment.loss_name} on {where} data")]
+    if assessment.likelihoods:
+        *_, last = assessment.likelihoods.values()
+        tiles.insert(
+            0, (number(-last.score() / last.n_events, 4), f"{where} log-likelihood per event")
+        )
+    if scores.reference is not None:
+        tiles.append((number(scores.reference), f"with the {assessment.reference_name} values"))
+    if scores.sampling_noise is not None:
+        tiles.append((number(scores.sampling_noise), "from sampling noise alone"))
+    comparisons = assessment.comparisons
+    inside, total = np.sum([coverage(each) for each in comparisons], axis=0)
+    if total:
+        tiles.append((f"{inside} of {total}", "points within their 95% intervals"))
+    about = assessment.result.context.get("about")
+    missed = [each.text for each in misses(comparisons)]
+    if len(missed) > _MOST_MISSES + 1:
+        missed[_MOST_MISSES:] = [f"{len(missed) - _MOST_MISSES} more measures miss by less."]
+    captured = [
+        f"{selection[:1].upper() + selection[1:] + ': ' if selection else 'All lists: '}"
+        f"{listed(heading(each) for each in group)}."
+        for selection, group in _by_selection(filter(is_captured, comparisons)).items()
+    ]
+    return Section(
+        "Summary",
+        [
+            *([Text(str(about), "callout")] if about else []),
+            Tiles(tiles),
+            Text(verdict(assessment)),
+            Bullets(missed, "Where the model misses, largest first"),
+            Bullets(captured, "What it captures, within sampling error"),
+        ],
+    )
+
+
+def _by_selection(comparisons: Iterable[Comparison]) -> dict[str, list[Comparison]]:
+    groups: dict[str, list[Comparison]] = {}
+    for each in comparisons:
+        groups.setdefault(each.measure.selection, []).append(each)
+    return groups
+
+
+def heading(comparison: Comparison) -> str:
+    """The measure's title without its selection, to follow a colon."""
+    title = replace(comparison.measure, where=()).title
+    return title[0].lower() + title[1:]
+
+
+def _remark(assessment: Assessment, comparison: Comparison) -> str:
+    if comparison.fitted is None:
+        return "the model gives no times"
+    return "" if comparison.is_target or assessment.likelihoods else "not fitted"
+
+
+def curves_section(assessment: Assessment) -> Section:
+    curves = (each for each in assessment.comparisons if each.observed.x is not None)
+    galleries = [
+        Gallery(
+            [
+                comparison_picture(c, assessment.reference_name, _remark(assessment, c))
+                for c in group
+            ]
+        )
+        for group in _by_selection(curves).values()
+    ]
+    data = (
+        "The data are those that were fitted: no held-out data were scored."
+        if assessment.test_scores is None
+        else "The data are those held out, which the search never saw."
+    )
+    caption = (
+        f"{data} Bands are 95% confidence intervals between subjects, or between lists for a "
+        "pooled measure or a single subject. The summary counts a curve as captured when "
+        f"{WELL_COVERED:.0%} of the model's points lie within them and none lies further out than "
+        f"chance allows. It skips misses under {TRIVIAL:.0%} of a measure's largest value."
+    )
+    return Section("Data and model", [*galleries, Text(caption, "aside")] if galleries else [])
+
+
+def figures_section(assessment: Assessment) -> Section:
+    figures = [each for each in assessment.comparisons if each.observed.x is None]
+    names = [each.measure.name for each in figures]
+    models = ["Fit", assessment.reference_name][: 1 + any(each.reference for each in figures)]
+    rows: list[list[Cell]] = []
+    for each in sorted(figures, key=lambda each: names.index(each.measure.name)):
+        error, size = each.observed.sem, deviations(each).item()
+        modelled = [as_precise(c and c.mean, error) for c in (each.fitted, each.reference)]
+        miss = MISSING if np.isnan(size) else f"{size:+.1f}".replace("-", "−")
+        rows.append(
+            [
+                each.measure.title + (", in ms" if each.measure.unit == "ms" else ""),
+                with_error(each.observed.mean, error),
+                *modelled[: len(models)],
+                Flag(miss) if misses([each]) else miss,
+                _remark(assessment, each),
+            ]
+        )
+    header = ["Measure", "Data ± SE", *models, "Fit's miss, in SE", ""]
+    tables = [Table(rows, header, range(1, len(header) - 1)), _effects(assessment)]
+    return Section("Single figures", [table for table in tables if table.rows])
+
+
+def _effects(assessment: Assessment) -> Table:
+    rows: list[list[Cell]] = [
+        [
+            each.name + (f" ({each.lists})" if each.lists else ""),
+            with_error(each.data, each.error),
+            as_precise(each.model, each.error),
+            Flag(each.fault) if each.fault else "",
+            each.meaning.capitalize(),
+        ]
+        for each in sorted(effects(assessment.comparisons), key=lambda each: each.name)
+    ]
+    return Table(rows, ["Effect", "Data ± SE", "Fit", "", "Meaning"], (1, 2))
