@@ -29,6 +29,8 @@ class Comparison:
     fitted: Curve | None
     reference: Curve | None
     is_target: bool
+    repeats: int = 0
+    """Simulations of each observed list. 0 if the observed curve came without its lists."""
 
     @property
     def measure(self) -> Measure:
@@ -152,12 +154,13 @@ def assess(
 
     halves = {"train": train} | ({"test": test} if isinstance(test, RecallData) else {})
     targets = [] if is_likelihood else [t.observed.measure for t in loss.targets if t.weight]
+    repeats = 0 if any(target.is_given for target in loss.targets) else loss.repeats
     return Assessment(
         result=result,
         train=train,
         test=halves.get("test"),
         comparisons=[
-            Comparison(curve, fitted.get(each), reference.get(each), each in targets)
+            Comparison(curve, fitted.get(each), reference.get(each), each in targets, repeats)
             for curve, each in zip(observed, measures, strict=True)
         ],
         train_scores=train_scores,
@@ -219,7 +222,16 @@ def measures_by_cell(lists: StudyLists) -> list[Measure]:
     cells = design_cells(lists)
     if cells == [{}]:
         cells = design_cells(lists, fields)
-    return [measure(name, where=cell) for cell in cells for name in IN_EACH_CELL]
+    names = [*IN_EACH_CELL, *["spacing_curve"] * bool(lists.has_repeated_words.any())]
+    return [measure(name, where=cell) for cell in cells for name in names]
+
+
+def is_split(whole: Measure, others: Iterable[Measure]) -> bool:
+    """Whether `others` hold the same measure for some part of its lists."""
+    return any(
+        set(whole.where) < set(each.where) and replace(each, where=whole.where) == whole
+        for each in others
+    )
 
 
 def _with_main_measures(loss: SquaredError) -> list[Curve]:
@@ -228,9 +240,11 @@ def _with_main_measures(loss: SquaredError) -> list[Curve]:
     if not data.recalls.any():
         return loss.observed
     main = moment_measures(loss.model, data)
-    if not any(each.where for each in main):
+    if cells := dict.fromkeys(each.where for each in main if each.where):
+        main += [measure("spacing_curve", where=dict(cell)) for cell in cells]
+    else:
         main = [*measures_by_cell(lists), *(m for m in main if m.name not in IN_EACH_CELL)]
-    main += map(measure, (*OF_TIMES, "spacing_curve"))
+    main += map(measure, OF_TIMES)
     shown = {(each.name, each.where) for each in loss.measures}
     return loss.observed + [
         each(data)

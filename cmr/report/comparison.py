@@ -5,7 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from cmr.fitting.assessment import Assessment, Comparison
+from cmr.fitting.assessment import Assessment, Comparison, is_split
+from cmr.fitting.moments import IN_EACH_CELL
 from cmr.report.findings import (
     TRIVIAL,
     WELL_COVERED,
@@ -45,9 +46,8 @@ def summary_section(assessment: Assessment) -> Section:
     if len(missed) > _MOST_MISSES + 1:
         missed[_MOST_MISSES:] = [f"{len(missed) - _MOST_MISSES} more measures miss by less."]
     captured = [
-        f"{selection[:1].upper() + selection[1:] + ': ' if selection else 'All lists: '}"
-        f"{listed(heading(each) for each in group)}."
-        for selection, group in _by_selection(filter(is_captured, comparisons)).items()
+        f"For {selection or 'all lists'}: {listed(map(heading, group))}."
+        for selection, group in _by_selection(filter(is_captured, _finest(assessment))).items()
     ]
     return Section(
         "Summary",
@@ -59,6 +59,12 @@ def summary_section(assessment: Assessment) -> Section:
             Bullets(captured, "What it captures, within sampling error"),
         ],
     )
+
+
+def _finest(assessment: Assessment) -> list[Comparison]:
+    """The comparisons but those that pool cells of the design, whose errors can cancel."""
+    measures = [each.measure for each in assessment.comparisons]
+    return [each for each in assessment.comparisons if not is_split(each.measure, measures)]
 
 
 def _by_selection(comparisons: Iterable[Comparison]) -> dict[str, list[Comparison]]:
@@ -81,15 +87,16 @@ def _remark(assessment: Assessment, comparison: Comparison) -> str:
 
 
 def curves_section(assessment: Assessment) -> Section:
-    curves = (each for each in assessment.comparisons if each.observed.x is not None)
+    finest = _finest(assessment)
+    shown = (each for each in assessment.comparisons if each.is_target or each in finest)
+    curves = [each for each in shown if each.observed.x is not None]
+    # The three main curves of each cell fill a row, and the rest follow.
+    rows = _by_selection(each for each in curves if each.measure.name in IN_EACH_CELL)
+    rest = [each for each in curves if each.measure.name not in IN_EACH_CELL]
+    name = assessment.reference_name
     galleries = [
-        Gallery(
-            [
-                comparison_picture(c, assessment.reference_name, _remark(assessment, c))
-                for c in group
-            ]
-        )
-        for group in _by_selection(curves).values()
+        Gallery([comparison_picture(each, name, _remark(assessment, each)) for each in group])
+        for group in filter(None, [*rows.values(), rest])
     ]
     data = (
         "The data are those that were fitted: no held-out data were scored."
@@ -100,7 +107,8 @@ def curves_section(assessment: Assessment) -> Section:
         f"{data} Bands are 95% confidence intervals between subjects, or between lists for a "
         "pooled measure or a single subject. The summary counts a curve as captured when "
         f"{WELL_COVERED:.0%} of the model's points lie within them and none lies further out than "
-        f"chance allows. It skips misses under {TRIVIAL:.0%} of a measure's largest value."
+        "chance allows. Its standard errors are the larger of the data's and those that the model "
+        f"implies, and it skips misses under {TRIVIAL:.0%} of a measure's largest value."
     )
     return Section("Data and model", [*galleries, Text(caption, "aside")] if galleries else [])
 
@@ -137,6 +145,6 @@ def _effects(assessment: Assessment) -> Table:
             Flag(each.fault) if each.fault else "",
             each.meaning.capitalize(),
         ]
-        for each in sorted(effects(assessment.comparisons), key=lambda each: each.name)
+        for each in sorted(effects(_finest(assessment)), key=lambda each: each.name)
     ]
     return Table(rows, ["Effect", "Data ± SE", "Fit", "", "Meaning"], (1, 2))

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from cmr.analysis import DEFAULT_MEASURES, MEASURES, Curve, Measure, measure, summarize
 from cmr.data import RecallData
 from cmr.errors import InputError
-from cmr.fitting.assessment import measures_by_cell
+from cmr.fitting.assessment import is_split, measures_by_cell
 from cmr.fitting.moments import IN_EACH_CELL
 from cmr.fitting.targets import by_length
 from cmr.report.page import Bullets, Gallery, Page, Section, Table, Text, Tiles
@@ -23,6 +23,7 @@ _RARE = ("category_spc", "spacing_curve", "rejected_recalls", "rejected_intrusio
 """Few experiments inform these, so their absence needs no note."""
 _ON_REQUEST = ("binned_lag_crp", "recall_by_field")
 _MOST_IN_A_PANEL = 5
+_MOST_IN_A_TITLE = 3
 _SHUFFLED_LISTS = 100_000
 
 
@@ -174,12 +175,8 @@ def _alike(curves: list[Curve]) -> list[list[Curve]]:
 def _panels(curves: list[Curve]) -> Iterator[list[Curve]]:
     """The curves to draw together. One over several cells gives way to those of the cells."""
     for group in _alike([each for each in curves if each.x is not None]):
-        conditions = [set(each.measure.where) for each in group]
-        finest = [
-            each
-            for each, own in zip(group, conditions, strict=True)
-            if not any(own < other for other in conditions)
-        ]
+        measures = [each.measure for each in group]
+        finest = [each for each in group if not is_split(each.measure, measures)]
         together = 1 if group[0].series else _MOST_IN_A_PANEL
         yield from (finest[start : start + together] for start in range(0, len(finest), together))
 
@@ -198,8 +195,10 @@ def _near_misses(misses: Any) -> list[Any]:
 
 def page_title(subject: str, context: Mapping[str, Any]) -> str:
     """The subject, and the data's name without its folders."""
-    name = str(context.get("data", ""))
-    return f"{subject}: {PurePath(name).name or name}" if name else subject
+    names = [PurePath(each).name or each for each in str(context.get("data", "")).split(", ")]
+    if len(names) > _MOST_IN_A_TITLE:
+        names = [f"{names[0]} and {len(names) - 1} more files"]
+    return f"{subject}: {', '.join(names)}" if any(names) else subject
 
 
 def origin_rows(context: Mapping[str, Any]) -> list[tuple[str, str]]:

@@ -90,6 +90,10 @@ def deviations(comparison: Comparison) -> Array:
         return np.full(sem.shape, np.nan)
     # As in χ², a point that is equal for everyone is not taken to be known exactly.
     errors = np.maximum(sem, ERROR_FLOOR * np.median(sem[sem > 0]))
+    # A rare event that nobody showed has no spread, so take the model's if that is larger.
+    errors = np.where(
+        np.isnan(sem), np.nan, np.fmax(errors, comparison.fitted.sem * comparison.repeats**0.5)
+    )
     return np.asarray((comparison.fitted.mean - comparison.observed.mean) / errors)
 
 
@@ -152,7 +156,7 @@ def _miss(comparison: Comparison) -> Miss | None:
         place += f" of {(described.series_label or 'row').lower()} {observed.series[row]}"
     runs = (list(run) for _, run in groupby(range(sides.shape[1]), sides[row].__getitem__))
     run = next(run for run in runs if peak in run)
-    stretch = f", and so from {at(run[0])} to {at(run[-1])}" if len(run) > 1 else ""
+    stretch = f", in a run of misses from {at(run[0])} to {at(run[-1])}" if len(run) > 1 else ""
     inside, total = coverage(comparison)
     return Miss(
         size,

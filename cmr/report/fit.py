@@ -189,6 +189,8 @@ def _search(result: FitResult) -> Section:
         f"{counted(result.evaluations, 'evaluation')} of the loss and {result.seconds:.1f} s. "
         "If the curves are still falling at the right, a larger budget may do better."
     )
+    if search["optimizer"] == "gauss_newton":
+        text += " Later batches probe around the estimate, so they score worse than it does."
     return Section("Search", [progress_picture(result), Text(text, "aside")])
 
 

@@ -13,7 +13,7 @@ from cmr.models import Model
 from cmr.models.conditions import covered, parse
 from cmr.models.parameters import Value
 from cmr.report.page import Block, Cell, Flag, Place, Section, Symbol, Table, Text
-from cmr.report.wording import listed, number, with_error
+from cmr.report.wording import as_precise, listed, number, with_error
 
 _PAPER_FORMULAS = {"noise": "η·√(dt/τ)", "time_constant": "dt/τ"}
 _STRONG_CORRELATION = 0.8
@@ -75,7 +75,7 @@ def parameter_rows(result: FitResult, lists: StudyLists) -> Iterator[Row]:
             )
             low, high = result.bounds[name]
             ends = intervals.get(name, ())
-            interval = " to ".join(number(end, 2 if name in left_open else 3) for end in ends)
+            interval = " to ".join(as_precise(end, errors[name]) for end in ends)
             shares = (np.array([value, *(ends or (value, value))], dtype=float) - low) / (
                 high - low
             )

@@ -35,7 +35,10 @@ def _put_data_forward(ax: "Axes") -> None:
     data, *models = ax.lines
     data.set(markersize=3.5, linewidth=0.9)
     for line in models:
-        line.set(marker="", linewidth=1.7)
+        # A point with no neighbour has no line to show it.
+        gaps = np.isnan([np.nan, *np.ravel(line.get_ydata()), np.nan])
+        alone = ~gaps[1:-1] & gaps[:-2] & gaps[2:]
+        line.set(marker=line.get_marker() if alone.any() else "", markevery=alone, linewidth=1.7)
     ax.legend(frameon=False, fontsize="small", handlelength=2.6)
 
 
@@ -74,6 +77,8 @@ def progress_picture(result: FitResult) -> Picture:
         best, median = np.maximum(np.array([best, median]) - result.loss, _SMALLEST_GAIN)
 
     def draw(ax: "Axes") -> None:
+        from matplotlib.ticker import LogLocator
+
         marker = "o" if len(best) < 20 else ""
         ax.plot(evaluations, median, color="0.6", marker=marker, label="Median of each batch")
         ax.plot(evaluations, best, color=COLORS[1], marker=marker, label="Best of each batch")
@@ -81,6 +86,8 @@ def progress_picture(result: FitResult) -> Picture:
             ax.axhline(result.loss, color="black", linestyle=":", label="Result, rescored")
         if 0 < 10 * best.min() < median.max():
             ax.set_yscale("log")
+            steps = (1, 2, 5) if median.max() < 300 * best.min() else (1,)
+            ax.yaxis.set_major_locator(LogLocator(subs=steps))
             # The default labels are typeset as maths, which takes longer than all the rest.
             ax.yaxis.set_major_formatter("{x:g}")
             ax.minorticks_off()

@@ -29,7 +29,7 @@ def test_a_model_without_primacy_is_told_where_it_misses():
     assert [each.fault for each in effects([flat])] == ["", "absent"]
     assert [each.text for each in misses([flat])] == [
         "Serial position curve: 21 standard errors too low at serial position 1 (0.390 against "
-        "0.600), and so from 1 to 2. 6 of 9 points lie within their intervals."
+        "0.600), in a run of misses from 1 to 2. 6 of 9 points lie within their intervals."
     ]
 
 
@@ -51,6 +51,13 @@ def test_one_large_miss_in_a_long_curve_is_not_captured():
     spike = compared("spc", [0.5] * 20, [0.5] * 19 + [0.7])
     assert not is_captured(spike)
     assert misses([spike])[0].size == pytest.approx(20)
+
+
+def test_a_rare_event_that_nobody_showed_is_judged_by_the_models_spread():
+    observed = Curve.from_summary("pfr", [0, 0.02, 0.02, 0.3], [0, 0.004, 0.004, 0.02], 30)
+    fitted = Curve.from_summary("pfr", [0.01, 0.02, 0.02, 0.3], [0.002, 0.001, 0.001, 0.004], 30)
+    assert misses([Comparison(observed, fitted, None, True)])[0].size == pytest.approx(10)
+    assert is_captured(Comparison(observed, fitted, None, True, repeats=16))
 
 
 def test_nothing_is_claimed_without_standard_errors():

@@ -164,6 +164,7 @@ def test_errors_that_cancel_over_the_cells_are_misses():
     said = " ".join(each.text for each in misses(assess(result, data).comparisons))
     assert re.search(r"Recall count \(list_type = 0\): \S+ standard errors too low", said)
     assert re.search(r"Recall count \(list_type = 1\): \S+ standard errors too high", said)
+    assert "For all lists" not in fit_report(result, data).html()
     labels = [curve.measure.label for curve in survey(data).curves]
     assert {"spc", "spc[list_type=0]", "recall_count[list_type=1]"} <= set(labels)
 
@@ -191,9 +192,9 @@ def test_errors_are_shown_and_open_parameters_have_no_value():
     found = assess(result, data)
     for text in (fit_summary(found), fit_page(found).html()):
         assert result.describe("encoding_drift_rate") in text
-        assert (
-            " to ".join(f"{end:.3f}" for end in result.intervals()["encoding_drift_rate"]) in text
-        )
+        shown = re.search(r"encoding_drift_rate.*?([\d.]+) to ([\d.]+)", text).groups()
+        ends = result.intervals()["encoding_drift_rate"]
+        assert np.array(shown, dtype=float) == pytest.approx(ends, abs=0.006)
     assert re.search(r"primacy_decay +open ", fit_summary(found))
     assert "no standard errors" in fit_report(replace(result, uncertainty=None), data).html()
 
