@@ -17,10 +17,11 @@ if TYPE_CHECKING:
     from cmr.data import RecallData, StudyLists, concat, design
     from cmr.fitting import CurveLoss, FitResult, LikelihoodLoss, fit
     from cmr.io import load
-    from cmr.models import CMR, LuceCMR, accumulate
+    from cmr.models import CMR, CMR2, LuceCMR, accumulate
 
 __all__ = [
     "CMR",
+    "CMR2",
     "CurveLoss",
     "FitResult",
     "InputError",
@@ -43,7 +44,7 @@ _SUBPACKAGES = {
     "data": ("RecallData", "StudyLists", "concat", "design"),
     "fitting": ("CurveLoss", "FitResult", "LikelihoodLoss", "fit"),
     "io": ("load",),
-    "models": ("CMR", "LuceCMR", "accumulate"),
+    "models": ("CMR", "CMR2", "LuceCMR", "accumulate"),
     "plot": (),
     "report": (),
     "studies": (),

@@ -110,7 +110,7 @@ cdef class Lanes:
 
     cdef void advance(self, Py_ssize_t c, float* draws, Py_ssize_t steps) noexcept nogil:
         cdef Race* race = &self.races[c]
-        cdef uint32_t ended = run_steps(race, draws, steps, RETURN_INHIBITED) if race.running else 0
+        cdef uint32_t ended = run_steps(race, draws, steps, RETURN_INHIBITED, False) if race.running else 0
         while ended:
             self.end(c, lowest_lane(ended))
             ended &= ended - 1

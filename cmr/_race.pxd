@@ -79,8 +79,12 @@ cdef inline void compete(Race* race, int lane, int32_t max_steps) noexcept nogil
     race.running |= 1U << lane
 
 
-cdef inline uint32_t run_steps(Race* race, floats z, Py_ssize_t steps, Rule rule) noexcept nogil:
-    """Take some steps on draws z[step][unit][lane]. `rule` must be a constant.
+cdef inline uint32_t run_steps(
+    Race* race, floats z, Py_ssize_t steps, Rule rule, bint alike
+) noexcept nogil:
+    """Take some steps on draws z[step][unit][lane], or all on lane 0's if `alike`.
+
+    `rule` and `alike` must be constants.
 
     A lane whose competition ends stands still for the rest of them, so that no step has a branch.
     Returns a bit for each such lane, which is then no longer running.
@@ -114,7 +118,7 @@ cdef inline uint32_t run_steps(Race* race, floats z, Py_ssize_t steps, Rule rule
         for _unit in range(n_units):
             for lane in range(LANES):
                 x = unit.x[lane]
-                change = unit.drive[lane] + noise[lane] * z[lane]
+                change = unit.drive[lane] + noise[lane] * z[0 if alike else lane]
                 change -= leak[lane] * x
                 # Taking x_i from the total first is exact for a lone unit, at any inhibition.
                 change -= inhibition[lane] * (before[lane] - x)
@@ -141,7 +145,11 @@ cdef inline uint32_t run_steps(Race* race, floats z, Py_ssize_t steps, Rule rule
 
 
 cdef inline uint32_t step(Race* race, floats z, Rule rule) noexcept nogil:
-    return run_steps(race, z, 1, rule)
+    return run_steps(race, z, 1, rule, False)
+
+
+cdef inline uint32_t step_alike(Race* race, floats z, Rule rule) noexcept nogil:
+    return run_steps(race, z, 1, rule, True)
 
 
 cdef inline int32_t steps_taken(Race* race, int lane) noexcept nogil:

@@ -18,11 +18,11 @@
 #
 # `states` holds rows of (a, m): the present one, then one for each event.
 
-from libc.math cimport fabs, sqrt
+from libc.math cimport sqrt
 from libc.stdint cimport int32_t
 from libc.string cimport memcpy, memset
 
-from cmr._context cimport retention
+from cmr._drift cimport retention
 from cmr._vector cimport larger, real
 
 

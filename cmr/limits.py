@@ -10,6 +10,9 @@ MAX_SIMULATED_ITEMS = 250_000_000
 MAX_DESIGN_ITEMS = 10_000_000
 """Lists × the longest list's length, in one design."""
 
+MAX_SESSION_ITEMS = 4_000
+"""Words studied in one session of CMR2, whose network takes 8 bytes times their square."""
+
 MAX_STEPS = 10_000_000
 """Accumulator steps in one competition."""
 

@@ -1,5 +1,6 @@
 """CMR2 in plain NumPy, with explicit context and matrices, straight from the equations."""
 
+import itertools
 import math
 
 import numpy as np
@@ -109,6 +110,25 @@ class Session:
             self.p, self.support[units], self.thresholds[units], self.period - self.clock, draws
         )
         return (self.words[units[rng.choice(crossed)]] if len(crossed) else -1), steps
+
+    def recall_without_noise(self):
+        """Run the recall period. False if it stopped at a race too close to call."""
+        while not self.is_over:
+            units, outcomes = self.competitors, set()
+            for factor in (0.9999, 1.0001):
+                crossed, steps, _ = race(
+                    self.p,
+                    factor * self.support[units],
+                    self.thresholds[units],
+                    self.period - self.clock,
+                    itertools.repeat(0),
+                )
+                outcomes.add((steps, *self.words[units[crossed]]))
+            steps, *winners = outcomes.pop()
+            if outcomes or len(winners) > 1:
+                return False
+            self.conclude(winners[0] if winners else -1, steps)
+        return True
 
 
 def simulate(p, study, similarity, period, rng):

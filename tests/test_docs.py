@@ -44,20 +44,21 @@ def anchors_of(page):
     return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
 
 
-def parameter_table():
-    def cell(declared):
-        if declared is None:
-            return ""
-        default = f"{declared.default:g}" if declared.is_continuous else f"`{declared.default!r}`"
-        if declared.search is None:
-            return default
-        search = "{:g} to {:g}".format(*declared.search)
-        return f"{default} ({f'**{search}**' if declared.free else search})"
+def value_cell(declared):
+    if declared is None:
+        return ""
+    default = f"{declared.default:g}" if declared.is_continuous else f"`{declared.default!r}`"
+    if declared.search is None:
+        return default
+    search = "{:g} to {:g}".format(*declared.search)
+    return f"{default} ({f'**{search}**' if declared.free else search})"
 
+
+def parameter_table():
     models = (cmr.CMR, cmr.LuceCMR)
     rows = [
         [f"`{name}`", declared.symbol, declared.meaning, declared.allowed]
-        + [cell(model.declarations.get(name)) for model in models]
+        + [value_cell(model.declarations.get(name)) for model in models]
         for name, declared in (cmr.CMR.declarations | cmr.LuceCMR.declarations).items()
     ]
     return "".join(f"| {' | '.join(row)} |\n" for row in rows)
@@ -66,6 +67,16 @@ def parameter_table():
 def test_the_parameter_table_follows_the_declarations():
     table = parameter_table()
     assert table in (ROOT / "docs/model.md").read_text(encoding="utf-8"), f"It should be:\n{table}"
+
+
+def test_cmr2s_table_follows_its_declarations():
+    published = cmr.CMR2.preset("L13")
+    table = "".join(
+        f"| `{name}` | {each.symbol} | {each.meaning} | {value_cell(each)} | "
+        f"{f'{published.value(name):g}' if published.value(name) != each.default else ''} |\n"
+        for name, each in cmr.CMR2.declarations.items()
+    )
+    assert table in (ROOT / "docs/cmr2.md").read_text(encoding="utf-8"), f"It should be:\n{table}"
 
 
 def test_the_readmes_example_runs(polyn_folder, monkeypatch):

@@ -13,6 +13,8 @@ from cmr.cli.output import Folder, OutputOptions
 from cmr.errors import InputError
 
 if TYPE_CHECKING:
+    from cmr.data import RecallData
+    from cmr.models import Model
     from cmr.report import Assessment
 
 _FILES = ("report.html", "fit.json")
@@ -40,7 +42,7 @@ def fit(
         raise InputError(f"these lists of {given.name} have no recalls to fit; check the file")
     arguments = fitting.arguments(data)
     split_seed = None if all_lists else arguments["seed"]
-    train, test = (data, None) if split_seed is None else data.split(split_seed)
+    train, test = (data, None) if all_lists else _split(data, arguments["model"], split_seed)
     with output.folder("cmr-fit", _FILES, job=(train.fingerprint(), fitting)) as folder:
         typer.echo(f"Fitting {len(train):,} of the {len(data):,} lists in {given.name}")
         if arguments["model"].has_times and data.recall_period is None and not given.recall_period:
@@ -48,6 +50,14 @@ def fit(
         result = cmr.fit(data=train, checkpoint=folder.checkpoint, **arguments)
         assessment = cmr.report.assess(result, train, test, threads=fitting.threads)
         _save(assessment, given.context() | {"split_seed": split_seed}, folder)
+
+
+def _split(data: "RecallData", model: "Model", seed: Any) -> tuple["RecallData", "RecallData"]:
+    if model.runs_sessions:
+        model.check_lists(data.lists)
+        if not data.lists.sessions.any():
+            raise InputError("these data are one session, which cannot be split; give --all-lists")
+    return data.split(seed, whole_sessions=model.runs_sessions)
 
 
 def demo(output: OutputOptions, searching: SearchOptions) -> None:

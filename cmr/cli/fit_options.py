@@ -12,7 +12,8 @@ if TYPE_CHECKING:
     from cmr.models import Model
 
 ModelName = Annotated[
-    str | None, option("cmr (the default), luce, pure_association or pure_disruption.", "NAME")
+    str | None,
+    option("cmr (the default), pure_association, pure_disruption, luce, cmr2 or cmr2_l13.", "NAME"),
 ]
 Fix = Annotated[Texts, option("Hold a parameter at a value. Repeatable.", "NAME=VALUE")]
 Measures = Annotated[

@@ -115,7 +115,7 @@ def recover(
     if (fitted := saved.load(fitting.model)) is None:
         arguments = fitting.arguments(data)
     else:
-        kind = "luce" if isinstance(fitted.model, cmr.LuceCMR) else "cmr"
+        kind = "cmr" if fitted.model.name == cmr.CMR.name else fitted.model.name
         arguments = replace(fitting, model=kind).arguments(data)
         asked = arguments["model"]
         for name in sorted(asked.parameters.keys() - fitted.parameters.keys() - asked.held):

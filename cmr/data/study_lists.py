@@ -171,7 +171,7 @@ class StudyLists(Selectable):
 
     @cached_property
     def places(self) -> Array:
-        """(lists,) int32: how many lists its session had before each, selected or not.
+        """(lists,) int32: how many lists its session had before each, selected or not; or -1.
 
         :meta private:
         """
@@ -182,6 +182,13 @@ class StudyLists(Selectable):
         earlier = (counts.cumsum() - counts).repeat(counts)
         places[np.argsort(self.sessions, kind="stable")] = np.arange(len(self)) - earlier
         return frozen(places)
+
+    def forget_places(self) -> None:
+        """Mark lists that were just made as standing in no known order.
+
+        :meta private:
+        """
+        vars(self)["_places"] = vars(self)["places"] = frozen(np.full(len(self), -1, np.int32))
 
     def inherit_places(self, parts: Sequence["StudyLists"]) -> None:
         """Keep the `places` of the lists that these were just made from, end to end.

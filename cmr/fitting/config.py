@@ -8,7 +8,7 @@ from typing import Any
 from cmr.data import RecallData
 from cmr.errors import InputError, unknown
 from cmr.fitting.records import PathLike
-from cmr.models import CMR, PRESETS, LuceCMR, Model, per_condition
+from cmr.models import CMR, CMR2, PRESETS, LuceCMR, Model, per_condition
 from cmr.models.conditions import require_condition
 
 _MOST_BYTES = 2**20
@@ -40,9 +40,9 @@ def read_config(path: PathLike, data: RecallData) -> dict[str, Any]:
     Parameters
     ----------
     path : str or path
-        A TOML file. `model` is "cmr", "luce" or a preset. The table `fixed` holds parameters at
-        values, and `vary` maps a parameter to the field by whose levels it differs, or to
-        several, as "a:b".
+        A TOML file. `model` is "cmr", "luce", "cmr2" or a preset. The table `fixed` holds
+        parameters at values, and `vary` maps a parameter to the field by whose levels it differs,
+        or to several, as "a:b".
         `free`, `bounds`, `measures`, `weights`, `loss`, `repeats`, `optimizer`, `seed`, `start`,
         `budget` and `best_of` are as in `fit`. Any other key is refused.
     data : RecallData
@@ -81,8 +81,9 @@ def read_settings(path: PathLike) -> dict[str, Any]:
 
 
 def named_model(name: str) -> Model:
-    """The model called "cmr" or "luce", or one of the paper's presets."""
-    models = {"cmr": CMR(), "luce": LuceCMR()} | {each: CMR.preset(each) for each in PRESETS}
+    """The model called "cmr", "luce" or "cmr2", or one of the papers' presets."""
+    models = {"cmr": CMR(), "luce": LuceCMR(), "cmr2": CMR2(), "cmr2_l13": CMR2.preset("L13")}
+    models |= {each: CMR.preset(each) for each in PRESETS}
     key = name.casefold().replace("-", "_").replace(" ", "_")
     if key not in models:
         raise unknown("model", name, models)

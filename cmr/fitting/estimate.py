@@ -29,6 +29,10 @@ _BETWEEN = {
         f"With fewer than {FEWEST_SUBJECTS} subjects, standard errors are between lists: they hold "
         "for these subjects, not for others."
     ),
+    "sessions": (
+        f"With fewer than {FEWEST_SUBJECTS} subjects, standard errors are between sessions: they "
+        "hold for these subjects, not for others."
+    ),
     "cells": (
         "Published curves do not say how their points covary, so standard errors take them as "
         "independent."

@@ -43,6 +43,7 @@ class Objective(ABC):
     ) -> None:
         self.data = fittable(model, data)
         model.check_lists(self.data.lists)
+        model.check_responses(self.data)
         self.model = model
         self.threads = None if threads is None else thread_count(threads)
         self.measures: list[Measure] = []

@@ -4,7 +4,7 @@ import copy
 import math
 import warnings
 from collections.abc import Iterable, Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import compress
 from typing import Any, Self
 
@@ -98,7 +98,8 @@ class SquaredError(Objective):
         targets.check_weights(self._weights, asked, lists)
         scaling: targets.Scaling = targets.mean_square_scale
         if self.chi_square:
-            scaling = targets.smoothed_errors if self.smooth_errors else targets.observed_errors
+            smoothed = partial(targets.smoothed_errors, model)
+            scaling = smoothed if self.smooth_errors else targets.observed_errors
         self.targets, self.notes = targets.find_targets(
             asked, self.data, self._weights, scaling, drop_uninformed or measures is None
         )
@@ -136,7 +137,7 @@ class SquaredError(Objective):
 
         :meta private:
         """
-        units, between = sampling_units(self.data.lists)
+        units, between = sampling_units(self.data.lists, self.model)
         freedom = int(units.max()) or None
         shared, own = [], []
         for target in self.targets:
@@ -283,10 +284,8 @@ class SquaredError(Objective):
         """Every cell's mean, counted a block of lists at a time so that memory stays flat."""
         threads = _threads.thread_count(self.threads)
         counts = self.tally.zeros(len(candidates))
-        every_row = range(len(self.data) * self.repeats)
-        items = len(candidates) * len(every_row) * self.data.lists.width
-        for block in _threads.split(len(every_row), math.ceil(items / _ITEMS_PER_BLOCK)):
-            rows = every_row[block]
+        size = max(1, _ITEMS_PER_BLOCK // (len(candidates) * self.data.lists.width))
+        for rows in self._simulator.blocks(self.repeats, size):
             responses = self._simulator.simulate(
                 candidates, rows, self.repeats, self._key, self._timed, threads
             )

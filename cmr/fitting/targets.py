@@ -14,6 +14,7 @@ from cmr.errors import InputError, unknown
 from cmr.fitting.objective import require_recalls
 from cmr.fitting.sampling import sampling_units
 from cmr.limits import MAX_MAGNITUDE
+from cmr.models import Model
 
 MeasureLike = str | Measure | Curve | Callable[..., Any]
 """Anything that `cmr.analysis.measure` takes, or a ready curve such as a published one."""
@@ -187,11 +188,13 @@ def observed_errors(observed: Curve, tally: Tally | None, data: RecallData) -> A
     return np.where(np.isnan(sem), typical, np.maximum(sem, ERROR_FLOOR * typical))
 
 
-def smoothed_errors(observed: Curve, tally: Tally | None, data: RecallData) -> Array | None:
+def smoothed_errors(
+    model: Model, observed: Curve, tally: Tally | None, data: RecallData
+) -> Array | None:
     """Standard errors as if `PRIOR_UNITS` more units had shown the measure's typical variance."""
     if tally is None:
         return observed_errors(observed, tally, data)
-    units, between = sampling_units(data.lists)
+    units, between = sampling_units(data.lists, model)
     squares = np.nansum(np.square(tally.influence(data, units)), axis=0)
     counted = observed if between == "subjects" else measure(observed.measure, pooled=True)(data)
     n = np.clip(np.ravel(counted.n), 1, units.max() + 1)

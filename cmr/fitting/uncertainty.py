@@ -99,7 +99,7 @@ def of_likelihood(loss: LikelihoodLoss, point: Array) -> Uncertainty:
     """The uncertainty of a maximum-likelihood estimate."""
     space, n_free = loss.space, len(point)
     centre, axes = np.clip(point, 2 * _SHIFT, 1 - 2 * _SHIFT), _SHIFT * np.eye(n_free)
-    units, between = sampling_units(loss.data.lists)
+    units, between = sampling_units(loss.data.lists, loss.model)
     n_units = int(units.max()) + 1
 
     def by_unit(shift: Array) -> Array:

@@ -50,7 +50,13 @@ def read(given: Any, group: str | None = None, list_length: int | None = None) -
             f"it holds several groups of lists ({', '.join(parts)}); choose with "
             f"{spelled('group', 'NAME')}, with commas between several"
         )
-    return Reading(_joined(list(parts.values())))
+    data = _joined(list(parts.values()))
+    # Groups that divide a session between them do not say how their lists were interleaved.
+    n_sessions = sum(len(np.unique(part.lists.sessions)) for part in parts.values())
+    has_whole = any(name.rpartition(".")[2] == "full" for name in groups.keys() - parts.keys())
+    if has_whole or n_sessions > len(np.unique(data.lists.sessions)):
+        data.lists.forget_places()
+    return Reading(data)
 
 
 def _holds_lists(struct: Mapping[str, Any]) -> bool:

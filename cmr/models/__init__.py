@@ -1,6 +1,8 @@
-"""One network and two retrieval rules: accumulators (`CMR`) and a choice rule (`LuceCMR`)."""
+"""The models: `CMR` and `LuceCMR`, which share a network, and `CMR2`, which runs sessions."""
 
 from cmr.models.accumulator import CMR, PRESETS
+from cmr.models.cmr2 import CMR2
+from cmr.models.cmr2_trace import SessionTrace
 from cmr.models.competition import Competitions, accumulate, race
 from cmr.models.conditions import per_condition
 from cmr.models.luce import LuceCMR
@@ -8,16 +10,18 @@ from cmr.models.model import Model
 from cmr.models.parameters import Parameter, parameter
 from cmr.models.trace import Trace
 
-MODELS: dict[str, type[Model]] = {model.name: model for model in (CMR, LuceCMR)}
+MODELS: dict[str, type[Model]] = {model.name: model for model in (CMR, LuceCMR, CMR2)}
 
 __all__ = [
     "CMR",
+    "CMR2",
     "MODELS",
     "PRESETS",
     "Competitions",
     "LuceCMR",
     "Model",
     "Parameter",
+    "SessionTrace",
     "Trace",
     "accumulate",
     "parameter",

@@ -13,7 +13,7 @@ from cmr.errors import InputError, unknown
 from cmr.limits import MAX_DRIVE, MAX_STEPS
 from cmr.models.conditions import parse, slopes, variants
 from cmr.models.kernel_lists import KernelLists, KernelSimulator, largest_similarity
-from cmr.models.model import Simulator
+from cmr.models.model import Model, Simulator
 from cmr.models.network import NetworkModel
 from cmr.models.parameters import NOT_NEGATIVE, POSITIVE, RATE, Value, parameter
 
@@ -166,21 +166,7 @@ class CMR(NetworkModel):
         return {"time_constant": h, "noise": self.noise * h**0.5}
 
     def oscillations(self, candidates: Array, list_length: int, lists: StudyLists | None) -> Array:
-        leak, inhibition, time_constant = (
-            self._extremes(base, candidates, lists)
-            for base in ("leak", "inhibition", "time_constant")
-        )
-        return self.dt / time_constant[0] * (leak[1] + inhibition[1] * (list_length - 1))
-
-    def _extremes(self, base: str, candidates: Array, lists: StudyLists | None) -> Array:
-        """(2, candidates): the least and the greatest value that each gives a parameter."""
-        names = list(self.parameters)
-        if lists is None or not slopes(names, base):
-            values = candidates[:, [names.index(n) for n in (base, *variants(names, base))]]
-        else:
-            models = (self._copy(_values=dict(zip(names, row, strict=True))) for row in candidates)
-            values = np.array([model.values_on(base, lists).ravel() for model in models])
-        return np.array([values.min(axis=1), values.max(axis=1)])
+        return oscillation_index(self, candidates, list_length, lists)
 
     def endings(self, simulated: RecallData) -> Array:
         """What ended each list that this model simulated.
@@ -199,6 +185,28 @@ class CMR(NetworkModel):
         n_words = (lists.first_positions == np.arange(1, lists.width + 1)).sum(axis=1)
         ending[(simulated.recalls > 0).sum(axis=1) == n_words] = 0
         return np.array(["all recalled", "recall period", "step limit"])[ending]
+
+
+def oscillation_index(
+    model: Model, candidates: Array, n_units: int, lists: StudyLists | None
+) -> Array:
+    """(dt/τ)·(κ + λ(n − 1)) for each candidate, at its least stable values."""
+    leak, inhibition, time_constant, dt = (
+        _extremes(model, base, candidates, lists)
+        for base in ("leak", "inhibition", "time_constant", "dt")
+    )
+    return dt[0] / time_constant[0] * (leak[1] + inhibition[1] * (n_units - 1))
+
+
+def _extremes(model: Model, base: str, candidates: Array, lists: StudyLists | None) -> Array:
+    """(2, candidates): the least and the greatest value that each gives a parameter."""
+    names = list(model.parameters)
+    if lists is None or not slopes(names, base):
+        values = candidates[:, [names.index(n) for n in (base, *variants(names, base))]]
+    else:
+        models = (model._copy(_values=dict(zip(names, row, strict=True))) for row in candidates)
+        values = np.array([each.values_on(base, lists).ravel() for each in models])
+    return np.array([values.min(axis=1), values.max(axis=1)])
 
 
 def check_drive(what: str, size: float) -> None:

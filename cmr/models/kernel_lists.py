@@ -14,7 +14,7 @@ from cmr.data import StudyLists
 from cmr.data.arrays import Array
 from cmr.models import associations
 from cmr.models.conditions import at_levels, covariate, parse, slopes, variants
-from cmr.models.model import Model
+from cmr.models.model import Model, Responses
 from cmr.models.parameters import Range
 
 _FINITE = (-1e300, 1e300)
@@ -188,13 +188,17 @@ class KernelSimulator:
     bound: KernelLists
     candidates_per_call: int
 
+    def blocks(self, repeats: int, size: int) -> Iterator[range]:
+        rows = range(len(self.bound.lists) * repeats)
+        return (rows[block] for block in _threads.split(len(rows), -(-len(rows) // size)))
+
     def simulate(
         self, candidates: Array, rows: range, repeats: int, key: int, timed: bool, threads: int
-    ) -> tuple[Array, Array | None]:
+    ) -> Responses:
         shape = (len(candidates), len(rows), self.bound.lists.width)
         recalls = np.zeros(shape, dtype=np.int16)
         times = np.zeros(shape) if timed else None
         shared = (rows.start, repeats, key, recalls, times)
         indices = np.arange(rows.start, rows.stop, dtype=np.int64)
         self.bound.run(self.kernel, candidates, indices, repeats, threads, *shared)
-        return recalls, times
+        return Responses(recalls, times)

@@ -2,10 +2,10 @@
 
 import dataclasses
 import inspect
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from types import MappingProxyType
-from typing import Any, ClassVar, Protocol, Self, dataclass_transform
+from typing import Any, ClassVar, NamedTuple, Protocol, Self, dataclass_transform
 
 import numpy as np
 
@@ -20,6 +20,15 @@ from cmr.models.parameters import ANY, Declared, Parameter, Value, parameter
 from cmr.seeds import Seed, seed_key
 
 
+class Responses(NamedTuple):
+    """Simulated parts of a `RecallData`, each (candidates, rows, responses)."""
+
+    recalls: Array
+    times: Array | None
+    recalled: Array | None = None
+    rejected: Array | None = None
+
+
 class Simulator(Protocol):
     """A model bound to some lists. A candidate is a row of values like `Model.vector`."""
 
@@ -27,10 +36,13 @@ class Simulator(Protocol):
     def candidates_per_call(self) -> int:
         """How many candidates it is best to simulate together."""
 
+    def blocks(self, repeats: int, size: int) -> Iterator[range]:
+        """Every row, in ranges of about `size` that are cut where it wastes no work."""
+
     def simulate(
         self, candidates: Array, rows: range, repeats: int, key: int, timed: bool, threads: int
-    ) -> tuple[Array, Array | None]:
-        """Recalls and times (candidates, rows, items). Row r simulates list r // repeats."""
+    ) -> Responses:
+        """Each candidate's responses, with times if `timed`. Row r simulates list r // repeats."""
 
 
 class Scorer(Protocol):
@@ -124,6 +136,8 @@ class Model(_DeclaresParameters):
         Each parameter's default, valid values and search range, by name.
     has_times : bool
         Whether its simulations give recall times.
+    runs_sessions : bool
+        Whether its memory lasts from list to list, so that sessions must be kept whole.
     has_likelihood : bool
         Whether it has `log_likelihood`.
     defaults_name : str
@@ -136,10 +150,9 @@ class Model(_DeclaresParameters):
 
     name: ClassVar[str]
     has_times: ClassVar[bool] = False
+    runs_sessions: ClassVar[bool] = False
     has_likelihood: ClassVar[bool] = False
     defaults_name: ClassVar[str] = ""
-    moments: ClassVar[tuple[str, ...]] = ()
-    """Labels of measures that ``loss="moments"`` fits for this model, beyond the usual ones."""
     freed_by: ClassVar[Mapping[str, str]] = {}
     """Parameters that ``loss="moments"`` also frees, each if it fits the measure of this name."""
 
@@ -320,6 +333,17 @@ class Model(_DeclaresParameters):
                 f"all of these data's ({', '.join(found)}); refit, or select the fitted ones"
             )
 
+    def check_responses(self, data: RecallData) -> None:
+        """Refuse to be compared with responses of a kind that the model is not set to give.
+
+        :meta private:
+        """
+
+    @property
+    def moments(self) -> tuple[str, ...]:
+        """The measures that ``loss="moments"`` fits for this model, beyond the usual ones."""
+        return ()
+
     def usual_free(self, lists: StudyLists) -> list[str]:
         """The declared parameters that a fit to these lists varies by default."""
         return [name for name, declared in self.declarations.items() if declared.free]
@@ -407,7 +431,7 @@ class Model(_DeclaresParameters):
             Simulations of each list. They come in consecutive rows: a, a, b, b.
         seed : int, SeedSequence or Generator
             Gives the same recalls on any number of threads. A list's recalls depend only on the
-            seed, its index and its repeat.
+            seed, its index and its repeat; under `CMR2` that holds for a session.
         threads : int, optional
             By default every core that the process may use, or one in a worker process.
 
@@ -422,13 +446,13 @@ class Model(_DeclaresParameters):
             conditions.require_pauses(lists, self._values)
         repeats = check_size(lists, repeats)
         rows, key = range(len(lists) * repeats), seed_key(seed)
-        recalls, times = self.simulator(lists).simulate(
+        responses = self.simulator(lists).simulate(
             self.vector[None], rows, repeats, key, self.has_times, thread_count(threads)
         )
         if self.has_times:
-            _refuse_seconds(lists, recalls[0])
-        times = None if times is None else times[0]
-        return RecallData.from_checked(lists, recalls[0], times, repeats)
+            _refuse_seconds(lists, responses.recalls[0])
+        times, *words = (None if each is None else each[0] for each in responses[1:])
+        return RecallData.from_checked(lists, responses.recalls[0], times, repeats, *words)
 
     def log_likelihood(self, data: RecallData, threads: int | None = None) -> Array:
         """The natural log of the probability of each list's recalls and its final stop.

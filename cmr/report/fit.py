@@ -25,6 +25,7 @@ _ENDINGS = {
     "recall period": "The recall period ran out",
     "step limit": "No item won within max_steps",
     "all recalled": "Every item was recalled",
+    "output limit": "There were max_outputs outputs",
 }
 _OPTIMIZERS = {
     "gauss_newton": "Gauss-Newton steps",

@@ -137,7 +137,8 @@ def compare(
     """
     runner, seed = Runner.take(options), seed_number(seed)
     specs = _specs(models, data, {"best_of": SEARCHES} | reusable(options))
-    fold_of = data.folds(folds, seed) + 1
+    whole_sessions = any(spec.loss.model.runs_sessions for spec in specs.values())
+    fold_of = data.folds(folds, seed, whole_sessions=whole_sessions) + 1
 
     def validate(name: str, fold: int, threads: int) -> Record:
         search = derived_seed(seed, "refit", fold)

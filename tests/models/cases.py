@@ -55,3 +55,33 @@ def list_of(data, index):
     recalls = data.recalls[index]
     source = data.source[index, :n].astype(int)
     return source, data.similarity[np.ix_(words, words)], recalls[recalls > 0]
+
+
+def random_cmr2(rng, interior=False):
+    """A CMR2 from all over its ranges. Unless `interior`, a fifth of the rates are 0 or 1."""
+    values = {}
+    for name, declared in cmr.CMR2.declarations.items():
+        if declared.search and name != "time_constant":
+            values[name] = rng.uniform(*declared.search)
+            if name.endswith(("_rate", "_persistence")) and not interior and rng.random() < 0.2:
+                values[name] = rng.integers(2)
+    return cmr.CMR2(
+        **values,
+        dt=rng.choice([50, 125, 250]),
+        max_competitors=rng.choice([None, 1, 3, 8, 19]),
+        max_outputs=rng.choice([None, 2, 12]),
+        externalized=rng.random() < 0.3,
+        drift_on_timeout=rng.random() < 0.7,
+    )
+
+
+def random_sessions(rng, n_sessions):
+    """Interleaved sessions of mixed lengths, whose words recur within and between lists."""
+    session = rng.permutation(np.arange(n_sessions).repeat(rng.integers(1, 8, n_sessions)))
+    pool = rng.choice([6, 20, 60])
+    return cmr.StudyLists(
+        presented=[list(rng.integers(pool, size=rng.integers(1, 9))) for _ in session],
+        similarity=rng.normal(0.1, 0.3, (pool, pool)) if rng.random() < 0.7 else None,
+        fields={"session": session},
+        recall_period=rng.uniform(500, 8000),
+    )

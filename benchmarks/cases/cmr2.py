@@ -1,0 +1,83 @@
+"""`CMR2` on the design of Kahana and colleagues (2002), and on long sessions with coarse steps."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import cast
+
+import numpy as np
+
+import cmr
+from benchmarks import inputs, processes
+from benchmarks.case import Case, Work, at_least
+from benchmarks.cases.accumulator import TWO_THREADS, need_cores
+
+RATIO = at_least(draw_ratio={"avx512": 20, "avx2": 13})
+BATCH_RATIO = at_least(draw_ratio={"avx512": 50, "avx2": 30})
+LONG_SESSIONS = at_least(lists_per_second=20_000)
+MEASURES = ("spc", "pfr", "lag_crp", "prior_list_intrusions", "intrusion_recency", "repetitions")
+
+
+def sessions(count: int, n_lists: int, n_items: int, period: float) -> cmr.StudyLists:
+    """Sessions of distinct words from Polyn's pool, with its similarities."""
+    rng, similarity = np.random.default_rng(0), inputs.polyn().similarity
+    assert similarity is not None
+    words = [rng.choice(len(similarity), (n_lists, n_items), replace=False) for _ in range(count)]
+    return cmr.StudyLists(
+        presented=np.vstack(words),
+        subject=np.arange(count).repeat(n_lists),
+        similarity=similarity,
+        recall_period=period,
+    )
+
+
+def k02_design(count: int = 30) -> cmr.StudyLists:
+    return sessions(count, 30, 10, 30_000)
+
+
+def unit_steps(model: cmr.CMR2, simulated: cmr.RecallData) -> int:
+    """Competitors × steps. The one idle tick of each silent retrieval counts as a step."""
+    assert simulated.times is not None
+    n_items, n_outputs = simulated.lists.width, (simulated.recalls != 0).sum(axis=1)
+    ended = np.where(n_outputs == n_items, simulated.times.max(axis=1), simulated.recall_period)
+    steps = ended / model.dt - n_outputs - (n_outputs < n_items)
+    return int(steps.sum()) * (model.max_competitors or 4 * n_items)
+
+
+def simulation(model: cmr.CMR2, lists: cmr.StudyLists, repeats: int = 1, threads: int = 1) -> Work:
+    call = partial(model.simulate, lists, repeats, threads=need_cores(threads))
+    simulated = call()
+    note = f"{(simulated.recalls != 0).sum() / len(simulated):.1f} outputs a list"
+    return Work(call, len(simulated), unit_steps(model, simulated), note)
+
+
+def k02(count: int = 30, repeats: int = 1, threads: int = 1) -> Work:
+    return simulation(cmr.CMR2(), k02_design(count), repeats, threads)
+
+
+def long_sessions(**settings: float) -> Work:
+    return simulation(cmr.CMR2.preset("L13").replace(**settings), sessions(96, 24, 24, 75_000))
+
+
+def batch(threads: int = 1) -> Work:
+    data = cmr.CMR2().simulate(k02_design(), seed=1)
+    loss = cmr.CurveLoss(cmr.CMR2(), data, 1, measures=MEASURES, threads=need_cores(threads))
+    xs = inputs.candidates(loss, 32)
+    models = [cast(cmr.CMR2, loss.model_at(x)) for x in xs]
+    work = sum(unit_steps(each, each.simulate(data, 1, loss.objective.seed)) for each in models)
+    return Work(partial(loss.batch, xs), len(xs) * len(data), work)
+
+
+def cases() -> Iterator[Case]:
+    rows = {"cmr2/k02": RATIO, "cmr2/batch": BATCH_RATIO, "cmr2/items=24,dt=250": LONG_SESSIONS}
+    coarse = partial(long_sessions, max_competitors=48, dt=250)
+    for (name, targets), work in zip(rows.items(), (k02, batch, coarse), strict=True):
+        yield Case(name, work, targets)
+    yield Case("cmr2/items=24,dt=10", long_sessions)
+    yield Case("cmr2/sessions=1", partial(k02, 1))
+    yield Case("cmr2/k02,threads=2", partial(k02, threads=2), TWO_THREADS, "cmr2/k02")
+    yield Case("cmr2/batch,threads=2", partial(batch, threads=2), TWO_THREADS, "cmr2/batch")
+    for name in cmr._instruction_set.AVAILABLE:
+        if name != cmr.instruction_set:
+            for row, targets in rows.items():
+                measure = partial(processes.on_instruction_set, name, row)
+                yield Case(f"{name}/{row}", targets=targets, against=row, measure=measure)

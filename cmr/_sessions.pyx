@@ -1,0 +1,418 @@
+"""Whole sessions of CMR2.
+
+Each lane of one Race has a network of its own. The lanes hold either different sessions of one
+candidate, or different candidates in one session, which then share its draws.
+
+Both must give a list the same draws. So a list has LANES streams, and step k takes its draws from
+stream k % LANES. Sessions side by side draw one step at a time, each from that stream of its own
+list. Candidates side by side draw LANES steps at a time, from all the streams of their one list.
+"""
+
+cimport cython
+from libc.math cimport sqrt
+from libc.stdint cimport int16_t, int32_t, int64_t, uint8_t, uint32_t, uint64_t
+
+from cmr._memory cimport reserve, zeros
+from cmr._race cimport (
+    FAR,
+    NO_WINNER,
+    THRESHOLDS,
+    Race,
+    compete,
+    lowest_lane,
+    set_drive,
+    set_rates,
+    set_up,
+    step,
+    step_alike,
+    steps_taken,
+    winner,
+)
+from cmr._random cimport LANES, Streams, fill_normal, hashed, list_key, seed_lane, uniform
+from cmr._session_network cimport NONE, Event, Word
+from cmr._session_recall cimport (
+    List,
+    Parameters,
+    Recaller,
+    Retrieval,
+    choose_competitors,
+    gather_list,
+    retrieve,
+    steps_left,
+    study_list,
+    time_out,
+)
+from cmr._vector cimport larger, padded, smaller
+
+import numpy as np
+
+
+cdef enum:
+    INTRUSION = -1
+    WORK_PER_CHECKPOINT = 1 << 22  # vector operations: some tens of milliseconds
+
+cdef Parameters _BLANK
+PARAMETER_NAMES = tuple(<dict>_BLANK)
+N_LANES = LANES
+
+
+@cython.final
+cdef class Sessions:
+    """The arrays of a `cmr.models.sessions.Sessions`, and memory enough for some of them."""
+
+    cdef const int64_t[::1] first_list, order, first_word, last_ticks
+    cdef const int32_t[::1] words, rows, lengths, n_competitors, max_outputs
+    cdef const int32_t[:, ::1] studied
+    cdef const uint8_t[:, ::1] similarity  # as bytes, for either precision
+    cdef Py_ssize_t item_size, width, n_items, n_units, state_rows
+    cdef int32_t* keys
+    cdef list memory
+
+    def __init__(self, given, chosen, similarity, Py_ssize_t item_size):
+        self.first_list, self.order = given.first_list, given.order
+        self.first_word, self.words, self.rows = given.first_word, given.words, given.rows
+        self.studied, self.lengths = given.studied, given.lists.list_length
+        self.n_competitors, self.max_outputs = given.n_competitors, given.max_outputs
+        self.last_ticks = given.last_ticks
+        self.similarity = None if similarity is None else similarity.view(np.uint8)
+        self.item_size = item_size
+        self.width = padded(given.n_words[chosen].max(), sizeof(float))
+        self.n_items = given.n_items[chosen].max()
+        self.state_rows = 2 * (self.n_items + 1)
+        self.n_units = given.n_units[chosen].max()
+        self.memory = []
+        self.keys = <int32_t*>reserve(self.memory, self.width * sizeof(int32_t))
+
+    cdef int equip(self, Recaller* recaller) except -1:
+        """Give a recaller its memory."""
+        recaller.network.events = <Event*>reserve(self.memory, self.n_items * sizeof(Event))
+        recaller.network.words = <Word*>reserve(self.memory, self.width * sizeof(Word))
+        recaller.boosts = <double*>reserve(self.memory, self.width * sizeof(double))
+        recaller.competitors = <int32_t*>reserve(self.memory, (self.n_units + 1) * sizeof(int32_t))
+        return 0
+
+    cdef void* reserve_rows(self, Py_ssize_t count) except NULL:
+        """Memory for rows of a value per word. NumPy's comes in huge pages, which fault less."""
+        cdef uint8_t[::1] block = np.empty(count * self.width * self.item_size + 63, np.uint8)
+        self.memory.append(block)
+        return <void*>((<size_t>&block[0] + 63) & ~63)
+
+    cdef Py_ssize_t count_lists(self, Py_ssize_t session) noexcept nogil:
+        return self.first_list[session + 1] - self.first_list[session]
+
+    cdef Py_ssize_t read(self, Py_ssize_t session, Py_ssize_t place, List* list) noexcept nogil:
+        """Read a list of a session, and return its index in the data."""
+        cdef Py_ssize_t index = self.order[self.first_list[session] + place]
+        list.vocabulary.size = self.first_word[session + 1] - self.first_word[session]
+        list.vocabulary.width = padded(list.vocabulary.size, sizeof(float))
+        list.vocabulary.rows = &self.rows[self.first_word[session]]
+        list.vocabulary.similarity = NULL
+        if self.similarity is not None:
+            list.vocabulary.similarity = &self.similarity[0, 0]
+            list.vocabulary.stride = self.similarity.shape[0]
+        list.words = &self.studied[index, 0]
+        list.length = self.lengths[index]
+        list.n_competitors = self.n_competitors[index]
+        list.max_outputs = self.max_outputs[index]
+        list.last_tick = self.last_ticks[index]
+        return index
+
+
+cdef inline void enter(
+    Race* race, int lane, Py_ssize_t unit, double drive, double threshold
+) noexcept nogil:
+    set_drive(race, lane, unit, <float>smaller(larger(drive, 0.0), <double>FAR))
+    race.units[unit].limit[lane] = <float>smaller(threshold, <double>FAR)
+
+
+cdef inline void use_rates(Race* race, int lane, Parameters* p) noexcept nogil:
+    set_rates(race, lane, p.leak, p.inhibition, p.noise, p.dt / p.time_constant)
+
+
+cdef struct Run:
+    # One repeat of one session, in one lane or in all of them.
+    Py_ssize_t session
+    Py_ssize_t repeat
+    Py_ssize_t place  # of the next list
+    Py_ssize_t n_lists
+    Py_ssize_t row  # of the present list in the output
+    uint64_t key  # of the present list
+    List list
+    float* similar
+
+cdef struct Lane:
+    Recaller recaller
+    float* states
+    Run* run
+    Py_ssize_t candidate
+    Py_ssize_t n_races
+
+
+@cython.final
+cdef class Simulation:
+    """Job j is repeat j % repeats of session j // repeats."""
+
+    cdef Sessions sessions
+    cdef const double[:, :, ::1] values  # [candidate][kind of list]: Parameters
+    cdef const int32_t[::1] kinds
+    cdef const int64_t[::1] jobs
+    cdef Py_ssize_t n_started, repeats, first_row, work
+    cdef uint64_t key
+    cdef int16_t[:, :, ::1] recalls
+    cdef int32_t[:, :, ::1] recalled
+    cdef double[:, :, ::1] times
+    cdef uint8_t[:, :, ::1] rejected
+
+    cdef Race* race
+    cdef Lane* lanes
+    cdef int n_lanes
+    cdef bint shared  # whether the lanes are candidates
+    cdef Streams* streams
+    cdef float* draws
+    cdef int phase  # the stream that the next step draws from
+
+    cdef int prepare(self) except -1:
+        cdef list memory = self.sessions.memory
+        cdef Run* runs = <Run*>zeros(memory, self.n_lanes * sizeof(Run))
+        cdef Py_ssize_t k, rows = self.sessions.state_rows
+        cdef float* states = <float*>self.sessions.reserve_rows(self.n_lanes * rows)
+        self.race = <Race*>zeros(memory, sizeof(Race))
+        set_up(self.race, self.sessions.n_units, memory)
+        self.lanes = <Lane*>zeros(memory, self.n_lanes * sizeof(Lane))
+        self.streams = <Streams*>zeros(memory, LANES * sizeof(Streams))
+        self.draws = <float*>reserve(memory, (self.race.n_units + 1) * LANES * sizeof(float))
+        for k in range(self.n_lanes):
+            self.sessions.equip(&self.lanes[k].recaller)
+            self.lanes[k].states = states + k * rows * self.sessions.width
+            self.lanes[k].candidate = k if self.shared else 0
+            self.lanes[k].run = &runs[0 if self.shared else k]
+            if k == 0 or not self.shared:
+                runs[k].similar = <float*>self.sessions.reserve_rows(
+                    self.sessions.studied.shape[1] + 1
+                )
+        return 0
+
+    cdef int run(self, checkpoint) except -1:
+        # The first lane of each run that still has work.
+        cdef uint32_t idle, working = 1 if self.shared else (1U << self.n_lanes) - 1
+        with nogil:
+            while working:
+                idle = self.race.running == 0 if self.shared else working & ~self.race.running
+                if not idle:
+                    self.advance()
+                elif not self.next_list(lowest_lane(idle)):
+                    working &= ~(1U << lowest_lane(idle))
+                if self.work > WORK_PER_CHECKPOINT:
+                    self.work = 0
+                    with gil:
+                        checkpoint()
+        return 0
+
+    cdef void advance(self) noexcept nogil:
+        """Step until a race ends, or for a while, and take in the result."""
+        cdef Race* race = self.race
+        cdef float* draws = self.draws
+        cdef int steps = 0, phase = self.phase, rows = (race.n_units + 1) & ~1
+        cdef uint32_t ended = 0
+        while not ended and steps < 1024:
+            if self.shared:
+                if phase == 0:
+                    fill_normal(self.streams, draws, rows)
+                ended = step_alike(race, draws + phase, THRESHOLDS)
+            else:
+                fill_normal(&self.streams[phase], draws, rows)
+                ended = step(race, draws, THRESHOLDS)
+            phase = (phase + 1) % LANES
+            steps += 1
+        self.phase = phase
+        self.work += steps * rows
+        while ended:
+            self.end_race(lowest_lane(ended))
+            ended &= ended - 1
+
+    cdef bint next_list(self, int first) noexcept nogil:
+        """Begin the next list of the run whose first lane is given. False if there is none."""
+        cdef Run* run = self.lanes[first].run
+        cdef Lane* lane
+        cdef Py_ssize_t index
+        cdef int k
+        if run.place == run.n_lists:
+            if self.n_started == self.jobs.shape[0]:
+                return False
+            run.session = self.jobs[self.n_started] // self.repeats
+            run.repeat = self.jobs[self.n_started] % self.repeats
+            run.place = 0
+            run.n_lists = self.sessions.count_lists(run.session)
+            self.n_started += 1
+        index = self.sessions.read(run.session, run.place, &run.list)
+        gather_list(&run.list, run.similar)
+        run.row = index * self.repeats + run.repeat - self.first_row
+        run.key = hashed(list_key(self.key, run.session, run.repeat), run.place)
+        self.seed(first, hashed(run.key, 0))
+        for k in range(first, self.n_lanes if self.shared else first + 1):
+            lane = &self.lanes[k]
+            lane.recaller.list = &run.list
+            lane.recaller.p = <Parameters*>&self.values[lane.candidate, self.kinds[index], 0]
+            lane.n_races = 0
+            use_rates(self.race, k, lane.recaller.p)
+            study_list(&lane.recaller, lane.states, run.place == 0)
+            self.begin_race(k)
+            self.work += run.list.length * run.list.vocabulary.width
+        run.place += 1
+        return True
+
+    cdef void seed(self, int lane, uint64_t key) noexcept nogil:
+        cdef int k
+        if self.shared:
+            self.phase = 0
+        for k in range(LANES):
+            if self.shared:
+                seed_lane(self.streams, k, hashed(key, k))
+            else:
+                seed_lane(&self.streams[(self.phase + k) % LANES], lane, hashed(key, k))
+
+    cdef void begin_race(self, int k) noexcept nogil:
+        cdef Recaller* recaller = &self.lanes[k].recaller
+        cdef float* support = self.lanes[k].states
+        cdef Race* race = self.race
+        cdef double h = recaller.p.dt / recaller.p.time_constant
+        cdef Py_ssize_t unit, word, count
+        if steps_left(recaller) < 1:
+            time_out(recaller, support)
+            return
+        count = choose_competitors(recaller, support, self.sessions.keys)
+        for unit in range(count):
+            word = recaller.competitors[unit]
+            enter(race, k, unit, h * support[word], 1 + recaller.boosts[word])
+        for unit in range(count, race.n_units):
+            set_drive(race, k, unit, -FAR)
+            race.units[unit].limit[k] = FAR
+        compete(race, k, <int32_t>steps_left(recaller))
+        self.work += recaller.network.width
+
+    cdef void end_race(self, int k) noexcept nogil:
+        cdef Lane* lane = &self.lanes[k]
+        cdef Recaller* recaller = &lane.recaller
+        cdef Py_ssize_t word, c = lane.candidate, row = lane.run.row, output = recaller.n_outputs
+        cdef Py_ssize_t unit = winner(self.race, k, uniform(lane.run.key, lane.n_races), THRESHOLDS)
+        cdef Retrieval found
+        lane.n_races += 1
+        if unit == NO_WINNER:
+            time_out(recaller, lane.states)
+            return
+        word = recaller.competitors[unit]
+        found = retrieve(recaller, lane.states, word, steps_taken(self.race, k))
+        if found.is_output and 0 <= row < self.recalls.shape[1]:
+            word += self.sessions.first_word[lane.run.session]
+            self.recalls[c, row, output] = INTRUSION if found.position == NONE else found.position + 1
+            self.recalled[c, row, output] = self.sessions.words[word]
+            if self.times is not None:
+                self.times[c, row, output] = recaller.ticks * recaller.p.dt
+            if self.rejected is not None:
+                self.rejected[c, row, output] = found.is_rejected
+        if not recaller.is_over:
+            self.begin_race(k)
+
+
+def simulate(
+    given,
+    similarity,
+    values,
+    kinds,
+    jobs,
+    int n_lanes,
+    bint shared,
+    Py_ssize_t first_row,
+    Py_ssize_t repeats,
+    uint64_t key,
+    responses,
+    checkpoint,
+):
+    """Simulate `jobs`, whose sessions have the same `n_units`, into `responses`.
+
+    If `shared`, there is a candidate for each lane, and otherwise one. Responses go to
+    [candidate, list * repeats + repeat - first_row], unless there is no such row.
+    """
+    cdef Simulation simulation = Simulation()
+    simulation.sessions = Sessions(given, jobs // repeats, similarity, sizeof(float))
+    simulation.values, simulation.kinds, simulation.jobs = values, kinds, jobs
+    simulation.n_lanes, simulation.shared = n_lanes, shared
+    simulation.first_row, simulation.repeats, simulation.key = first_row, repeats, key
+    simulation.recalls, simulation.times, simulation.recalled, rejected = responses
+    simulation.rejected = None if rejected is None else rejected.view(np.uint8)
+    simulation.prepare()
+    simulation.run(checkpoint)
+
+
+cdef class Follower:
+    """One session in float64, whose races are decided by the caller."""
+
+    cdef Sessions sessions
+    cdef Py_ssize_t session, place
+    cdef Recaller recaller
+    cdef Parameters parameters
+    cdef List list
+    cdef double* states
+    cdef double* similar
+
+    def __init__(self, given, Py_ssize_t session, similarity):
+        self.sessions = Sessions(given, [session], similarity, sizeof(double))
+        self.session = session
+        self.sessions.equip(&self.recaller)
+        self.states = <double*>self.sessions.reserve_rows(self.sessions.state_rows)
+        self.similar = <double*>self.sessions.reserve_rows(self.sessions.studied.shape[1] + 1)
+        self.recaller.p, self.recaller.list = &self.parameters, &self.list
+
+    def study(self, const double[::1] values):
+        """Study the session's next list under these parameters."""
+        self.parameters = (<Parameters*>&values[0])[0]
+        self.sessions.read(self.session, self.place, &self.list)
+        gather_list(&self.list, self.similar)
+        study_list(&self.recaller, self.states, self.place == 0)
+        self.place += 1
+
+    def before_race(self):
+        """Each word's support and threshold, and whether it competes."""
+        cdef Py_ssize_t size = self.list.vocabulary.size
+        cdef Py_ssize_t count = choose_competitors(&self.recaller, self.states, self.sessions.keys)
+        competes = np.zeros(size, dtype=bool)
+        competes[np.array(<int32_t[:count]>self.recaller.competitors)] = True
+        thresholds = 1 + np.array(<double[:size]>self.recaller.boosts)
+        return np.array(<double[:size]>self.states), thresholds, competes
+
+    def retrieve(self, Py_ssize_t word, int64_t steps):
+        """The match of a race's winner, whether it is output, and the clock in ms."""
+        cdef Retrieval found = retrieve(&self.recaller, self.states, word, steps)
+        return found.match, found.is_output, self.recaller.ticks * self.parameters.dt
+
+    def time_out(self):
+        time_out(&self.recaller, self.states)
+
+    @property
+    def is_over(self):
+        return self.recaller.is_over
+
+    @property
+    def context_length(self):
+        return sqrt(self.recaller.network.squared_length)
+
+
+def replay(const double[::1] values, support, thresholds, draws, int32_t max_steps, bint shared):
+    """One race on given draws[step, unit]: the steps, the last x, and the winner from 0 or -1."""
+    cdef Parameters* p = <Parameters*>&values[0]
+    cdef list memory = []
+    cdef Race* race = <Race*>zeros(memory, sizeof(Race))
+    cdef const float[:, :, ::1] z = np.repeat(np.float32(draws)[:, :, None], LANES, axis=2)
+    cdef Py_ssize_t k
+    set_up(race, z.shape[1], memory)
+    use_rates(race, 0, p)
+    for k in range(race.n_units):
+        enter(race, 0, k, support[k] * p.dt / p.time_constant, thresholds[k])
+    compete(race, 0, max_steps)
+    for k in range(z.shape[0]):
+        if race.running and shared:
+            step_alike(race, <float*>&z[k, 0, 0], THRESHOLDS)
+        elif race.running:
+            step(race, <float*>&z[k, 0, 0], THRESHOLDS)
+    x = np.array([race.units[k].x[0] for k in range(race.n_units)])
+    return steps_taken(race, 0), x, winner(race, 0, 0, THRESHOLDS)

@@ -1,0 +1,307 @@
+"""CMR2: one network for a whole session, so that words intrude and are repeated."""
+
+from collections.abc import Collection
+from types import MappingProxyType
+from typing import Self
+
+import numpy as np
+
+from cmr.data import RecallData, StudyLists, as_data
+from cmr.data.arrays import Array
+from cmr.errors import InputError, unknown, whole_number
+from cmr.limits import MAX_RESPONSES, MAX_SESSION_ITEMS, MAX_STEPS
+from cmr.models.accumulator import check_drive, oscillation_index
+from cmr.models.cmr2_trace import Races, SessionTrace, trace_session
+from cmr.models.kernel_lists import largest_similarity
+from cmr.models.model import Model, Simulator
+from cmr.models.parameters import NOT_NEGATIVE, POSITIVE, RATE, parameter
+from cmr.models.sessions import (
+    Sessions,
+    SessionSimulator,
+    check_sessions,
+    kernel_values,
+    list_kinds,
+    session_name,
+)
+
+_SET_BEFORE_THE_SESSION = ("learning_rate", "support_learning_rate", "semantic_scale")
+_NO_SIMILARITIES = "the data have no similarities"
+
+
+class CMR2(Model):
+    """The version of CMR whose memory lasts a session, which gives intrusions and repetitions.
+
+    A session is a subject's lists with one value of the field `session`, in the order of the rows.
+    The data must name the studied words and state a recall period. Without similarities,
+    `semantic_scale` has no effect. The defaults are those of the paper's Simulation 1.
+
+    Parameters
+    ----------
+    {parameters}
+    **by_condition
+        Values for some lists alone, under names such as ``"noise[session=2]"``.
+
+    References
+    ----------
+    Lohnas, L. J., Polyn, S. M. and Kahana, M. J. (2015). Expanding the scope of memory search:
+    Modeling intralist and interlist effects in free recall. Psychological Review, 122, 337-363.
+
+    Examples
+    --------
+    >>> lists = StudyLists(presented=np.arange(200).reshape(20, 10), recall_period=30_000)
+    >>> simulated = CMR2().simulate(lists, repeats=5, seed=0)
+    >>> simulated.recalled.shape, simulated.names_intrusions
+    ((100, 10), True)
+    """
+
+    name = "cmr2"
+    has_times = True
+    runs_sessions = True
+    defaults_name = "K02"
+    freed_by = MappingProxyType({"time_constant": "irt"})
+
+    # fmt: off
+    encoding_drift_rate: float = parameter(
+        default=0.519769, search=(0.1, 0.9), valid=RATE,
+        symbol="β_enc", meaning="Drift toward each studied word")
+    recall_drift_rate: float = parameter(
+        default=0.627801, search=(0, 1), valid=RATE,
+        symbol="β_rec", meaning="Drift toward each retrieved word's context")
+    interlist_drift_rate: float = parameter(
+        default=0.802543, search=(0, 1), valid=RATE,
+        symbol="β_post", meaning="Drift between one list's recall and the next list")
+    learning_rate: float = parameter(
+        default=0.425064, search=(0, 1), valid=RATE,
+        symbol="γ_FC", meaning="Share of learned context in what a word reinstates")
+    support_learning_rate: float = parameter(
+        default=0.895261, search=(0.15, 0.99), valid=RATE,
+        symbol="γ_CF", meaning="Share of learning in the support that context gives")
+    semantic_scale: float = parameter(
+        default=1.292411, search=(0.5, 3), valid=NOT_NEGATIVE,
+        symbol="s", meaning="Support between words per unit of similarity")
+    primacy_scale: float = parameter(
+        default=1.408899, search=(0, 8), valid=NOT_NEGATIVE,
+        symbol="φ_s", meaning="Extra learning of a list's first word")
+    primacy_decay: float = parameter(
+        default=0.989567, search=(0, 5), valid=NOT_NEGATIVE,
+        symbol="φ_d", meaning="Decay of that extra over positions")
+    leak: float = parameter(
+        default=0.312686, search=(0, 0.5), valid=NOT_NEGATIVE,
+        symbol="κ", meaning="Decay of each accumulator")
+    inhibition: float = parameter(
+        default=0.12962, search=(0, 0.25), valid=NOT_NEGATIVE,
+        symbol="λ", meaning="Inhibition between accumulators")
+    noise: float = parameter(
+        default=0.392847, search=(0, 0.5), valid=NOT_NEGATIVE,
+        symbol="η", meaning="Standard deviation of the accumulators' noise")
+    threshold_boost: float = parameter(
+        default=11.894106, search=(5, 20), valid=NOT_NEGATIVE,
+        symbol="ω", meaning="Rise in the threshold of a word just retrieved")
+    threshold_persistence: float = parameter(
+        default=0.678955, search=(0.5, 1), valid=RATE,
+        symbol="α_θ", meaning="Share of that rise that outlasts each later retrieval")
+    context_threshold: float = parameter(
+        default=0.073708, search=(0, 0.5), valid=RATE,
+        symbol="c_thresh", meaning="Least match to context at which a retrieved word is said")
+    retention_drift_rate: float = parameter(
+        default=0, search=(0, 1), held=True, valid=RATE,
+        symbol="β_ret", meaning="Drift between study and recall, for delayed recall")
+    time_constant: float = parameter(
+        default=1000, search=(100, 2000), held=True, valid=POSITIVE,
+        symbol="τ", meaning="Time constant of the accumulators, in ms")
+    dt: float = parameter(
+        default=10.0, valid=POSITIVE, symbol="dt", meaning="Length of one step, in ms")
+    max_competitors: int | None = parameter(
+        default=None, valid=(1, MAX_SESSION_ITEMS),
+        symbol="N", meaning="Words in each race; if unset, four times the list length")
+    max_outputs: int | None = parameter(
+        default=None, valid=(1, MAX_RESPONSES),
+        meaning="Outputs that end a recall period; if unset, the list length")
+    externalized: bool = parameter(
+        default=False, meaning="Whether poor matches are said too, and marked as rejected")
+    drift_on_timeout: bool = parameter(
+        default=True, meaning="Whether context shrinks when a race runs out of time")
+    # fmt: on
+
+    @classmethod
+    def preset(cls, name: str) -> Self:
+        """The values of one of the paper's simulations.
+
+        Parameters
+        ----------
+        name : {"K02", "L13"}
+            Simulation 1, on lists of 10 words with 30 s for recall, or Simulation 2, on lists of
+            16 with 75 s.
+
+        Returns
+        -------
+        CMR2
+        """
+        if str(name).upper() not in PRESETS:
+            raise unknown("preset", name, PRESETS)
+        return cls().replace(**PRESETS[str(name).upper()])
+
+    @property
+    def paper_units(self) -> dict[str, float]:
+        """η as the paper prints it: η·√(dt/τ)."""
+        return {"noise": self.noise * (self.dt / self.time_constant) ** 0.5}
+
+    @property
+    def moments(self) -> tuple[str, ...]:
+        errors = ("prior_list_intrusions", "intrusion_recency", "repetitions")
+        return errors + ("rejected_recalls", "rejected_intrusions") * self.externalized
+
+    def check_responses(self, data: RecallData) -> None:
+        if data.rejected is not None and not self.externalized:
+            raise InputError(
+                "these data mark rejected responses, which CMR2 would keep silent; give "
+                "externalized=True (--fix externalized=true)"
+            )
+
+    def check_lists(self, lists: StudyLists) -> None:
+        super().check_lists(lists)
+        check_sessions(lists)
+        longest = lists.recall_periods.max(initial=0)
+        if longest == np.inf:
+            raise InputError(
+                "CMR2 recalls until time runs out, but these data state no recall period; "
+                "give recall_period= or --recall-period, in ms"
+            )
+        if longest > MAX_STEPS * self.dt:
+            raise InputError(
+                f"a recall period of {longest:g} ms takes more than {MAX_STEPS:,} steps of "
+                f"dt={self.dt:g} ms; check that both are in ms"
+            )
+        if not len(lists):
+            return
+        for name in _SET_BEFORE_THE_SESSION:
+            values = self.values_on(name, lists)[:, 0]
+            of_session = np.empty(lists.sessions.max() + 1)
+            of_session[lists.sessions] = values
+            if (differs := values != of_session[lists.sessions]).any():
+                raise InputError(
+                    f"{name} differs within {session_name(lists, int(differs.argmax()))}, but it "
+                    "sets the network before the first list; let it differ only between sessions"
+                )
+        self._check_sizes(lists)
+
+    def _check_sizes(self, lists: StudyLists) -> None:
+        def most(name: str) -> float:
+            return float(self.values_on(name, lists).max())
+
+        h = self.dt / self.values_on("time_constant", lists).min()
+        semantic = max(1, most("semantic_scale")) * largest_similarity(lists)
+        check_drive("the support that primacy_scale gives", max(1, h) * (most("primacy_scale") + 1))
+        check_drive("the support that similarities give", max(1, h) * semantic)
+        check_drive("noise·√(dt/time_constant)", h**0.5 * most("noise"))
+
+    def usual_free(self, lists: StudyLists) -> list[str]:
+        unfit = self.without_effect(lists, self.declarations)
+        return [name for name in super().usual_free(lists) if name not in unfit]
+
+    def without_effect(self, lists: StudyLists, free: Collection[str]) -> dict[str, str]:
+        reasons = {}
+        if lists.similarity is None:
+            reasons["semantic_scale"] = _NO_SIMILARITIES
+        if len(lists) and lists.sessions.max() + 1 == len(lists):
+            reasons["interlist_drift_rate"] = "no session has more than one list"
+        return reasons
+
+    def adapted_to(
+        self, lists: StudyLists, named: Collection[str], usual: bool
+    ) -> tuple[Self, list[str]]:
+        # The fitted values mean something only with what they ran under, so that is recorded.
+        model, notes = self, []
+        if lists.similarity is None and self.semantic_scale:
+            model = model.replace(semantic_scale=0)
+            notes.append(f"Held semantic_scale = 0: {_NO_SIMILARITIES}.")
+        if self.max_competitors is None and (lists.list_length == lists.width).all():
+            model = model.replace(max_competitors=4 * lists.width or None)
+        return model, notes
+
+    def oscillations(self, candidates: Array, list_length: int, lists: StudyLists | None) -> Array:
+        return oscillation_index(self, candidates, self.max_competitors or 4 * list_length, lists)
+
+    def endings(self, simulated: RecallData) -> Array:
+        """What ended each list that this model simulated.
+
+        Parameters
+        ----------
+        simulated : RecallData
+
+        Returns
+        -------
+        (lists,) str
+            "recall period" or "output limit".
+        """
+        is_full = (simulated.recalls != 0).sum(axis=1) == (
+            self.max_outputs or simulated.list_length
+        )
+        return np.where(is_full, "output limit", "recall period")
+
+    def _sessions(self, lists: StudyLists) -> Sessions:
+        return Sessions(lists, self.dt, self.max_competitors, self.max_outputs)
+
+    def simulator(self, lists: StudyLists) -> Simulator:
+        return SessionSimulator(self, self._sessions(lists))
+
+    def trace(
+        self, data: RecallData | StudyLists, index: int = 0, races: Races | None = None
+    ) -> SessionTrace:
+        """Follow the network through a session, as far as the end of one list.
+
+        Each of the data's responses is taken as the winner of a race, except for words that the
+        session never studies. A list with fewer than `max_outputs` ends in a time-out.
+
+        Parameters
+        ----------
+        data : RecallData or StudyLists
+        index : int
+            The list's row in `data`.
+        races : sequence, optional
+            What to follow in place of the responses, which cannot show silent retrievals. For
+            each list of the session from its first, a sequence of (word, steps), where a word is a
+            row of the pool or -1 for a time-out.
+
+        Returns
+        -------
+        SessionTrace
+
+        Examples
+        --------
+        >>> data = RecallData([[2], [-1]], presented=[[0, 1], [2, 3]], recalled=[[1], [1]])
+        >>> CMR2().trace(data.replace(recall_period=30_000), 1).winners.tolist()
+        [1, -1]
+        """
+        data = as_data(data)
+        self.check_lists(data.lists)
+        if not len(data):
+            raise InputError("there is no list to trace; the data are empty")
+        index = whole_number("index", index, -len(data), len(data) - 1) % len(data)
+        members = data.lists.sessions == data.lists.sessions[index]
+        session = data[members]
+        kinds, examples = list_kinds(self, session.lists)
+        values = kernel_values(self, self.vector[None], examples)[0, kinds]
+        n_lists = int(members[: index + 1].sum())
+        return trace_session(session, self._sessions(session.lists), values, n_lists, races)
+
+
+PRESETS: dict[str, dict[str, float]] = {
+    "K02": {},
+    "L13": {
+        "encoding_drift_rate": 0.48077,
+        "recall_drift_rate": 0.32918,
+        "interlist_drift_rate": 1,
+        "learning_rate": 0.647066,
+        "support_learning_rate": 0.780093,
+        "semantic_scale": 1.86793,
+        "primacy_scale": 1.30039,
+        "primacy_decay": 0.393905,
+        "leak": 0.098412,
+        "inhibition": 0.142734,
+        "noise": 0.412498,
+        "threshold_boost": 7.278702,
+        "threshold_persistence": 0.793769,
+        "context_threshold": 0.193591,
+    },
+}

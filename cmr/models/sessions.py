@@ -1,0 +1,242 @@
+"""Lists grouped into sessions, in the form that CMR2's kernel reads."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property, partial
+from math import ceil
+
+import numpy as np
+
+from cmr import _sessions, _threads
+from cmr._sessions import N_LANES, PARAMETER_NAMES
+from cmr.data import StudyLists
+from cmr.data.arrays import Array
+from cmr.errors import InputError
+from cmr.limits import MAX_SESSION_ITEMS, MAX_SIMULATED_ITEMS
+from cmr.models.conditions import at_levels, covariate, parse
+from cmr.models.model import Model, Responses
+
+_LIST_NUMBERS = ("list", "trial")
+"""Fields that, where they hold whole numbers, count a session's lists."""
+
+_BYTES_PER_THREAD = 2**27
+_LONGEST_STRETCH = 8
+_COST_OF_DRAWS = 4
+"""What a step's draws cost, in steps."""
+
+
+def session_name(lists: StudyLists, index: int) -> str:
+    """The session of a list, in words."""
+    name = f"subject {lists.subject[index]}"
+    if "session" in lists.fields:
+        return f"session {np.ravel(lists.fields['session'][index])[0]} of {name}"
+    return f"the one session of {name}"
+
+
+def check_sessions(lists: StudyLists) -> None:
+    """Refuse lists that are not runs of consecutive lists with known words."""
+    if lists.presented is None:
+        raise InputError(
+            "CMR2 follows words from list to list, but these data do not say which were studied; "
+            "give presented=, each item's number in the word pool"
+        )
+    if (lists.places < 0).any():
+        raise InputError(
+            "these lists come from groups that divide sessions between them, so their order is "
+            "unknown, but CMR2 needs it; load a group that holds whole sessions"
+        )
+    order = np.argsort(lists.sessions, kind="stable")
+    continues = np.diff(lists.sessions[order]) == 0
+    if (broken := continues & (np.diff(lists.places[order]) != 1)).any():
+        raise InputError(
+            f"lists of {session_name(lists, order[broken.argmax()])} were left out or reordered, "
+            "but CMR2 carries memory from each list to the next; give it whole sessions, as from "
+            "data.split(whole_sessions=True), and select in the measures: 'spc[list_type=1]'"
+        )
+    for name in _LIST_NUMBERS:
+        numbers = lists.fields.get(name)
+        if numbers is None or numbers.ndim != 1 or numbers.dtype.kind not in "iu":
+            continue
+        if (broken := continues & (np.diff(numbers[order].astype(np.int64)) != 1)).any():
+            before, after = order[broken.argmax() :][:2]
+            raise InputError(
+                f"in {session_name(lists, before)}, {name} {numbers[after]} follows {name} "
+                f"{numbers[before]}, but CMR2 needs every list in the order studied; give all the "
+                "lists, with a field called session if a subject had several"
+            )
+    n_items = np.bincount(lists.sessions, lists.list_length)[lists.sessions]
+    if n_items.max(initial=0) > MAX_SESSION_ITEMS:
+        raise InputError(
+            f"{session_name(lists, int(n_items.argmax()))} studies {n_items.max():,.0f} words, "
+            f"past the limit of {MAX_SESSION_ITEMS:,}; tell sessions apart with a field called "
+            "session"
+        )
+
+
+class Sessions:
+    """Checked lists by session, with each session's words numbered from 0 in the pool's order.
+
+    Attributes
+    ----------
+    order, first_list
+        The lists of session s are ``order[first_list[s] : first_list[s + 1]]``.
+    words, first_word
+        Likewise, the pool rows of its words.
+    studied : (lists, width)
+        Each item's number among the words of its session.
+    n_competitors, max_outputs, last_ticks : (lists,)
+        The last is the highest multiple of `dt` below the recall period.
+    n_items, n_words, n_units : (sessions,)
+        Its study events, its distinct words, and the most that ever compete.
+    """
+
+    def __init__(
+        self, lists: StudyLists, dt: float, max_competitors: int | None, max_outputs: int | None
+    ) -> None:
+        assert lists.presented is not None
+        self.lists = lists
+        session, lengths = lists.sessions, lists.list_length
+        self.order = np.argsort(session, kind="stable")
+        self.first_list = np.r_[0, np.bincount(session).cumsum()]
+        self.n_items = np.bincount(session, lengths).astype(np.int64)
+
+        self._pool, rows = np.unique(lists.presented[lists.studied], return_inverse=True)
+        of_item = session.astype(np.int64).repeat(lengths)
+        pairs, numbers = np.unique(of_item * len(self._pool) + rows, return_inverse=True)
+        self.rows = (pairs % len(self._pool)).astype(np.int32)
+        self.words = self._pool[self.rows].astype(np.int32)
+        self.n_words = np.bincount(pairs // len(self._pool))
+        self.first_word = np.r_[0, self.n_words.cumsum()]
+        self.studied = np.zeros(lists.studied.shape, dtype=np.int32)
+        self.studied[lists.studied] = numbers - self.first_word[of_item]
+
+        wanted = np.full_like(lengths, max_competitors) if max_competitors else 4 * lengths
+        self.n_competitors = np.minimum(wanted, self.n_words[session]).astype(np.int32)
+        self.n_units = np.zeros_like(self.n_words)
+        np.maximum.at(self.n_units, session, self.n_competitors)
+        self.max_outputs = np.full_like(lengths, max_outputs) if max_outputs else lengths
+        ticks = np.ceil(lists.recall_periods / dt)
+        self.last_ticks = (ticks - 1 - ((ticks - 1) * dt >= lists.recall_periods)).astype(np.int64)
+
+    def similarity(self, dtype: type) -> Array | None:
+        """[giver, receiver] among the studied words, as `rows` numbers them."""
+        if self.lists.similarity is None:
+            return None
+        chosen: Array = self.lists.similarity.take(self._pool, axis=0).astype(dtype, copy=False)
+        return np.ascontiguousarray(chosen.T[self._pool])
+
+
+def list_kinds(model: Model, lists: StudyLists) -> tuple[Array, StudyLists]:
+    """A code from 0 that is equal for lists with the same values, and one list for each code."""
+    names = [name for name in model.parameters if parse(name).fields]
+    traits = [(covariate if parse(name).slope else at_levels)(lists, name) for name in names]
+    if not traits:
+        return np.zeros(len(lists), dtype=np.int32), lists
+    _, first, kinds = np.unique(np.hstack(traits), axis=0, return_index=True, return_inverse=True)
+    return kinds.ravel().astype(np.int32), lists[first]
+
+
+def kernel_values(model: Model, candidates: Array, examples: StudyLists) -> Array:
+    """(candidates, kinds of list, the kernel's parameters), given a list of each kind."""
+    names = list(model.parameters)
+    values = candidates[:, None, [names.index(name) for name in PARAMETER_NAMES]]
+    varied = {parse(name).base for name in names if parse(name).fields}
+    if varied:
+        values = values.repeat(len(examples), axis=1)
+        for own, candidate in zip(values, candidates, strict=True):
+            given = zip(names, candidate.tolist(), strict=True)
+            each = model.replace(**{name: x for name, x in given if parse(name).base in varied})
+            for base in varied:
+                own[:, PARAMETER_NAMES.index(base)] = each.values_on(base, examples)[:, 0]
+    return np.ascontiguousarray(values)
+
+
+@dataclass(frozen=True)
+class SessionSimulator:
+    """CMR2's kernel bound to some sessions. See `Simulator`."""
+
+    model: Model
+    sessions: Sessions
+    candidates_per_call = N_LANES
+
+    @cached_property
+    def _kinds(self) -> tuple[Array, StudyLists]:
+        return list_kinds(self.model, self.sessions.lists)
+
+    @cached_property
+    def _similarity(self) -> Array | None:
+        return self.sessions.similarity(np.float32)
+
+    @cached_property
+    def _breaks(self) -> Array:
+        """The numbers of lists after which no session is under way."""
+        sessions = self.sessions
+        last = sessions.order[sessions.first_list[1:] - 1][sessions.lists.sessions]
+        return np.flatnonzero(np.maximum.accumulate(last) == np.arange(len(last))) + 1
+
+    def blocks(self, repeats: int, size: int) -> Iterator[range]:
+        # A session that a block cuts is simulated again for the next, which is slow but keeps
+        # memory bounded where sessions are interleaved or very often repeated.
+        start, breaks = 0, self._breaks * repeats
+        while start < breaks[-1]:
+            nearest = breaks[breaks.searchsorted(min(start + size, breaks[-1]))]
+            stop = min(int(nearest), start + _LONGEST_STRETCH * size)
+            yield range(start, stop)
+            start = stop
+
+    def simulate(
+        self, candidates: Array, rows: range, repeats: int, key: int, timed: bool, threads: int
+    ) -> Responses:
+        sessions, (kinds, examples) = self.sessions, self._kinds
+        responses = self._blank(len(candidates), len(rows), timed)
+        values = kernel_values(self.model, candidates, examples)
+        semantic = values[..., PARAMETER_NAMES.index("semantic_scale")].any()
+        kernel = partial(_sessions.simulate, sessions, self._similarity if semantic else None)
+        needed = np.unique(
+            sessions.lists.sessions[rows.start // repeats : ceil(rows.stop / repeats)]
+        )
+
+        tasks: list[_threads.Task] = []
+        # The number of units decides which draw goes where, so a race holds only sessions alike.
+        for n_units in np.unique(sessions.n_units[needed]):
+            alike = needed[sessions.n_units[needed] == n_units]
+            jobs = (alike[:, None].astype(np.int64) * repeats + np.arange(repeats)).ravel()
+            network_bytes = 8 * sessions.n_items[alike].max() * sessions.n_words[alike].max()
+            lanes = int(np.clip(_BYTES_PER_THREAD // network_bytes, 1, N_LANES))
+            for group, chunk, shared in _plan(len(candidates), len(jobs), lanes, threads):
+                n_lanes = len(values[group]) if shared else min(lanes, len(jobs[chunk]))
+                own = [None if each is None else each[group] for each in responses]
+                placed = (rows.start, repeats, key, own)
+                tasks.append(
+                    partial(kernel, values[group], kinds, jobs[chunk], n_lanes, shared, *placed)
+                )
+        _threads.run(tasks, threads)
+        return responses
+
+    def _blank(self, n_candidates: int, n_rows: int, timed: bool) -> Responses:
+        shape = (n_candidates, n_rows, int(self.sessions.max_outputs.max(initial=0)))
+        if np.prod(shape, dtype=float) > MAX_SIMULATED_ITEMS:
+            raise InputError(
+                f"{n_candidates * n_rows:,} lists of up to {shape[2]} outputs are past the limit "
+                f"of {MAX_SIMULATED_ITEMS:,} simulated items; lower max_outputs or the repeats"
+            )
+        return Responses(
+            recalls=np.zeros(shape, dtype=np.int16),
+            times=np.zeros(shape) if timed else None,
+            recalled=np.full(shape, -1, dtype=np.int32),
+            rejected=np.zeros(shape, dtype=bool) if self.model.value("externalized") else None,
+        )
+
+
+def _plan(
+    n_candidates: int, n_jobs: int, lanes: int, threads: int
+) -> list[tuple[slice, slice, bool]]:
+    """Each task's candidates and jobs, and whether its lanes hold candidates instead of jobs."""
+    per_thread = ceil(n_jobs / threads)
+    calls = ceil(n_candidates / lanes)
+    by_candidate = per_thread * calls * (1 + _COST_OF_DRAWS / N_LANES)
+    by_job = ceil(per_thread / lanes) * n_candidates * (1 + _COST_OF_DRAWS)
+    shared = by_candidate <= by_job
+    groups = _threads.split(n_candidates, calls if shared else n_candidates)
+    chunks = _threads.split(n_jobs, threads * (1 + min(7, per_thread // 256) * (threads > 1)))
+    return [(group, chunk, shared) for group in groups for chunk in chunks]
