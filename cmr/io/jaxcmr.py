@@ -24,6 +24,8 @@ from cmr.io.pools import check_words
 from cmr.io.reading import Reading
 from cmr.io.sources import with_source
 
+__all__ = ["from_dataset", "read_dataset", "to_dataset"]
+
 Dataset = dict[str, Array]
 
 VERSION = 2

@@ -15,13 +15,37 @@ if TYPE_CHECKING:
 
     from cmr.studies import Bootstrap, GroupFits, ModelComparison, Recovery, Simulations, Sweep
 
+__all__ = [
+    "bootstrap_values",
+    "comparison",
+    "correlations",
+    "group_values",
+    "recovery",
+    "simulated_range",
+    "sweep",
+]
+
 _MOST_LEGEND_ENTRIES = 7
 _MOST_LABELLED_CELLS = 16
 _BELOW_LEGEND = 0.88
 
 
 def group_values(fits: "GroupFits", parameter: str, ax: "Axes | None" = None) -> "Axes":
-    """A histogram of one parameter over the groups, with its median."""
+    """A histogram of one parameter over the groups, with its median.
+
+    Parameters
+    ----------
+    fits : GroupFits
+        From `cmr.studies.fit_each`.
+    parameter : str
+        One of the free parameters.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+    """
     _check_name(parameter, fits.free)
     found = [each for each in fits.fits.values() if parameter in each.bounds]
     values = np.array([each.parameters[parameter] for each in found])
@@ -32,7 +56,21 @@ def group_values(fits: "GroupFits", parameter: str, ax: "Axes | None" = None) ->
 
 
 def bootstrap_values(bootstrap: "Bootstrap", parameter: str, ax: "Axes | None" = None) -> "Axes":
-    """A histogram of one parameter over the refits, with its estimate and interval."""
+    """A histogram of one parameter over the refits, with its estimate and interval.
+
+    Parameters
+    ----------
+    bootstrap : Bootstrap
+        From `cmr.studies.bootstrap`.
+    parameter : str
+        One of the free parameters.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+    """
     _check_name(parameter, bootstrap.fit.free)
     row = bootstrap.to_frame().set_index("parameter").T[parameter]
     values = bootstrap.samples()[parameter].to_numpy()
@@ -58,7 +96,19 @@ def _histogram(values: Array, parameter: str, bounds: Range, ax: "Axes | None") 
 
 
 def correlations(bootstrap: "Bootstrap", ax: "Axes | None" = None) -> "Axes":
-    """The correlation between each pair of parameters over the refits."""
+    """The correlation between each pair of parameters over the refits.
+
+    Parameters
+    ----------
+    bootstrap : Bootstrap
+        From `cmr.studies.bootstrap`.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+    """
     table = bootstrap.correlations()
     if len(table) < 2:
         raise InputError("only one parameter is free, so there are no correlations to plot")
@@ -79,7 +129,21 @@ def correlations(bootstrap: "Bootstrap", ax: "Axes | None" = None) -> "Axes":
 
 
 def recovery(found: "Recovery", parameter: str, ax: "Axes | None" = None) -> "Axes":
-    """Recovered against true values of one parameter. Perfect recovery lies on the line."""
+    """Recovered against true values of one parameter. Perfect recovery lies on the line.
+
+    Parameters
+    ----------
+    found : Recovery
+        From `cmr.studies.recover`.
+    parameter : str
+        One of the free parameters.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+    """
     table = found.to_frame()
     _check_name(parameter, table["parameter"].unique().tolist())
     table = table[table["parameter"] == parameter]
@@ -96,7 +160,19 @@ def recovery(found: "Recovery", parameter: str, ax: "Axes | None" = None) -> "Ax
 
 
 def comparison(found: "ModelComparison", ax: "Axes | None" = None) -> "Axes":
-    """Each model's held-out loss less the best model's, on each fold and on average."""
+    """Each model's held-out loss less the best model's, on each fold and on average.
+
+    Parameters
+    ----------
+    found : ModelComparison
+        From `cmr.studies.compare`.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+    """
     table, scores = found.to_frame(), found.held_out()
     excess = scores.sub(scores[table["model"][0]], axis=0)[table["model"]]
     ax, places = axes_or_new(ax), np.arange(len(table))
@@ -203,7 +279,19 @@ def _label_curve(ax: "Axes", layout: Curve) -> None:
 
 
 def simulated_range(found: "Simulations", ax: "Axes | None" = None) -> "Axes":
-    """Each cell's observed value, against the middle 95% of the simulated ones."""
+    """Each cell's observed value, against the middle 95% of the simulated ones.
+
+    Parameters
+    ----------
+    found : Simulations
+        From `cmr.studies.BatchSimulator.sample`.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+    """
     table, ax = found.cells(), axes_or_new(ax, (8, 3.6))
     ax.vlines(table.index, table["low"], table["high"], color="0.7", lw=3, label="Middle 95%")
     ax.plot(table["median"], "_", color="black", label="Median")
