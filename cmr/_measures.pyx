@@ -190,9 +190,12 @@ cdef class Counters:
                 for candidate in range(recalls.shape[0] if n_active else 0):
                     if t.n_responses:
                         t.responses = &recalls[candidate, row, 0]
-                        t.times = NULL if times is None else &times[candidate, row, 0]
-                        t.words = NULL if words is None else &words[candidate, row, 0]
-                        t.rejected = NULL if rejected is None else &rejected[candidate, row, 0]
+                        if times is not None:
+                            t.times = &times[candidate, row, 0]
+                        if words is not None:
+                            t.words = &words[candidate, row, 0]
+                        if rejected is not None:
+                            t.rejected = &rejected[candidate, row, 0]
                     walk_through(&t.walk, t.responses, t.n_responses, self.max_recalls)
                     for k in range(n_active):
                         count_row(active[k], &t, self.width, first_row + row, &counts[candidate, 0])
@@ -233,11 +236,14 @@ def close_up(
     """Copy each row's valid recalls to the start of its row of `out`."""
     cdef int16_t[WITH_MARGINS] outputs
     cdef Py_ssize_t row, output
+    cdef const int16_t* twin = NULL
     cdef Walk walk
     walk.output, walk.n_items = off_list(outputs), 0
     with nogil:
         for row in range(recalls.shape[0] if recalls.shape[1] else 0):
-            start_list(&walk, list_length[row], NULL if twins is None else &twins[row, 0])
+            if twins is not None:
+                twin = &twins[row, 0]
+            start_list(&walk, list_length[row], twin)
             walk_through(&walk, &recalls[row, 0], recalls.shape[1], MAX_ITEMS)
             for output in range(walk.n_recalls):
                 out[row, output] = walk.item[output] + 1

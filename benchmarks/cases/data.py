@@ -11,6 +11,7 @@ import cmr
 from benchmarks import inputs
 from benchmarks.case import Case, Work, at_least
 from cmr import analysis
+from cmr.fitting.moments import moment_measures
 
 
 def on_polyn(
@@ -33,7 +34,28 @@ def five_on_peers() -> Work:
 def one_measure(name: str) -> Work:
     data = cmr.CMR().simulate(inputs.polyn())
     data = data.replace(fields={"condition": np.asarray(data.lists.source_codes) + 1})
+    if name.startswith("rejected"):
+        data = data.replace(rejected=data.recalls % 2 == 1)
+    if name == "spacing_curve":
+        data = data.replace(presented=np.asarray(data.presented)[:, np.arange(24) % 18])
     return Work(lambda: getattr(analysis, name)(data).mean, len(data))
+
+
+def count_moments(n_lists: int, n_candidates: int = 16) -> Work:
+    """Every measure of the default loss, on simulations that are already made."""
+    data = inputs.resized(inputs.polyn(), n_lists)
+    tally = analysis.join([each.prepare(data.lists) for each in moment_measures(cmr.CMR(), data)])
+    simulated = [cmr.CMR().simulate(data, seed=seed) for seed in range(n_candidates)]
+    recalls, times = (
+        np.array([getattr(s, name) for s in simulated]) for name in ("recalls", "times")
+    )
+
+    def count() -> object:
+        counts = tally.zeros(n_candidates)
+        tally.add(counts, recalls, times, 0, 1)
+        return tally.means(counts)
+
+    return Work(count, n_lists * n_candidates)
 
 
 @cache
@@ -75,6 +97,8 @@ def cases() -> Iterator[Case]:
     yield Case("measures/five,peers", five_on_peers, at_least(speedup=1000), "psifr/measures")
     for n in (1, inputs.SUBJECT_LISTS, inputs.POLYN_LISTS, 100_000):
         yield Case(f"measures/five,lists={n}", partial(on_polyn, five_measures, n))
+    for n in (inputs.SUBJECT_LISTS, inputs.POLYN_LISTS):
+        yield Case(f"measures/moments,lists={n}", partial(count_moments, n))
     for name in analysis.MEASURES:
         yield Case(f"measures/{name}", partial(one_measure, name))
     yield Case("plot/spc", partial(on_polyn, plot))
