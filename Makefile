@@ -20,6 +20,8 @@ lint: $(VENV)/.tools
 	$(IN_VENV) cython-lint cmr/*.pyx cmr/*.pxd cmr/*.pxi
 	$(IN_VENV) mypy
 	$(IN_VENV) lint-imports --no-cache --no-logo
+	@# Below the command line, "import cmr" would reach every layer unseen.
+	! grep -rnE --include='*.py' --exclude-dir=cli '^ *import cmr$$' cmr
 
 docs: $(VENV)/.tools
 	$(IN_VENV) sphinx-build --fail-on-warning --fresh-env --quiet --conf-dir docs/site \

@@ -213,6 +213,10 @@ def sweep(
     ax : matplotlib.axes.Axes, optional
     at : optional
         For a curve in a sweep of two parameters, the second one's value. By default its middle.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
     """
     label = measure.label if isinstance(measure, Measure) else measure
     if label not in found.means:
