@@ -61,7 +61,8 @@ class Assessment:
     comparisons : list of Comparison
         On what was held out, or else on what was fitted.
     train_scores, test_scores : Scores
-        A likelihood fit is scored here on the main measures, which it did not aim at.
+        A likelihood fit is scored here on the main measures, which it did not aim at. None if
+        the model cannot simulate.
     reference_name : str
         The published values that the fit is scored beside, such as "Table 1".
     likelihoods : dict
@@ -76,7 +77,7 @@ class Assessment:
     train: RecallData
     test: RecallData | None
     comparisons: list[Comparison]
-    train_scores: Scores
+    train_scores: Scores | None
     test_scores: Scores | None
     reference_name: str
     likelihoods: dict[str, Likelihood]
@@ -87,6 +88,16 @@ class Assessment:
     def loss_name(self) -> str:
         """What the scores are."""
         return "χ²" if self.result.criterion.get("chi_square") else "mean squared error"
+
+    @property
+    def main_scores(self) -> Scores | None:
+        """The held-out scores, or else those of the fitted data."""
+        return self.test_scores or self.train_scores
+
+    @property
+    def is_held_out(self) -> bool:
+        """Whether anything was scored that the search never saw."""
+        return self.test is not None or self.test_scores is not None
 
     def scores(self) -> dict[str, Any]:
         """The fit's own loss on each set, and the curves' scores, as plain values for JSON."""
@@ -118,7 +129,17 @@ def assess(
     if not train.has_fingerprint(result.data["fingerprint"]):
         raise InputError("train is not the data that were fitted; give those, then the held-out")
     model, is_likelihood = result.model, result.is_likelihood
-    on_train = _curves(result, train, threads)
+    halves = {"train": train} | ({"test": test} if isinstance(test, RecallData) else {})
+    try:
+        on_train = _curves(result, train, threads)
+    except InputError as error:
+        if not is_likelihood:
+            raise
+        likelihoods = {name: Likelihood(model, half) for name, half in halves.items()}
+        notes = [*result.notes, f"The model cannot be set beside the measures: {error}."]
+        return Assessment(
+            result, train, halves.get("test"), [], None, None, "", likelihoods, {}, notes
+        )
     if test is None:
         loss, observed = on_train, _with_main_measures(on_train)
     elif isinstance(test, RecallData):
@@ -152,7 +173,6 @@ def assess(
             _score(published, on_train) if reference else None,
         )
 
-    halves = {"train": train} | ({"test": test} if isinstance(test, RecallData) else {})
     targets = [] if is_likelihood else [t.observed.measure for t in loss.targets if t.weight]
     repeats = 0 if any(target.is_given for target in loss.targets) else loss.repeats
     return Assessment(

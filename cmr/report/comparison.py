@@ -1,6 +1,6 @@
 """The sections of a fit's report that set the model beside the data."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -25,22 +25,7 @@ _MOST_MISSES = 8
 
 
 def summary_section(assessment: Assessment) -> Section:
-    scores = assessment.test_scores or assessment.train_scores
-    where = "fitted" if assessment.test_scores is None else "held-out"
-    tiles = [(number(scores.fit), f"{assessment.loss_name} on {where} data")]
-    if assessment.likelihoods:
-        *_, last = assessment.likelihoods.values()
-        tiles.insert(
-            0, (number(-last.score() / last.n_events, 4), f"{where} log-likelihood per event")
-        )
-    if scores.reference is not None:
-        tiles.append((number(scores.reference), f"with the {assessment.reference_name} values"))
-    if scores.sampling_noise is not None:
-        tiles.append((number(scores.sampling_noise), "from sampling noise alone"))
     comparisons = assessment.comparisons
-    inside, total = np.sum([coverage(each) for each in comparisons], axis=0)
-    if total:
-        tiles.append((f"{inside} of {total}", "points within their 95% intervals"))
     about = assessment.result.context.get("about")
     missed = [each.text for each in misses(comparisons)]
     if len(missed) > _MOST_MISSES + 1:
@@ -53,12 +38,29 @@ def summary_section(assessment: Assessment) -> Section:
         "Summary",
         [
             *([Text(str(about), "callout")] if about else []),
-            Tiles(tiles),
+            Tiles(list(_tiles(assessment))),
             Text(verdict(assessment)),
             Bullets(missed, "Where the model misses, largest first"),
             Bullets(captured, "What it captures, within sampling error"),
         ],
     )
+
+
+def _tiles(assessment: Assessment) -> Iterator[tuple[str, str]]:
+    where = "held-out" if assessment.is_held_out else "fitted"
+    if assessment.likelihoods:
+        *_, last = assessment.likelihoods.values()
+        yield number(-last.score() / last.n_events, 4), f"{where} log-likelihood per event"
+    if (scores := assessment.main_scores) is None:
+        return
+    yield number(scores.fit), f"{assessment.loss_name} on {where} data"
+    if scores.reference is not None:
+        yield number(scores.reference), f"with the {assessment.reference_name} values"
+    if scores.sampling_noise is not None:
+        yield number(scores.sampling_noise), "from sampling noise alone"
+    inside, total = np.sum([coverage(each) for each in assessment.comparisons], axis=0)
+    if total:
+        yield f"{inside} of {total}", "points within their 95% intervals"
 
 
 def _finest(assessment: Assessment) -> list[Comparison]:

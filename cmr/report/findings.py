@@ -56,8 +56,9 @@ class Effect:
 
 def verdict(assessment: Assessment) -> str:
     """How the loss compares with sampling noise and with that of the published values."""
-    scores = assessment.test_scores or assessment.train_scores
-    where = "fitted" if assessment.test_scores is None else "held-out"
+    if (scores := assessment.main_scores) is None:
+        return "The model cannot simulate, so only its likelihood is scored."
+    where = "held-out" if assessment.is_held_out else "fitted"
     what = f"{assessment.loss_name} of the main measures" if assessment.likelihoods else "loss"
     text = f"On the {where} data the {what} is {number(scores.fit)}"
     if scores.sampling_noise and scores.fitted_data:
@@ -72,8 +73,8 @@ def verdict(assessment: Assessment) -> str:
     if scores.reference:
         name = assessment.reference_name
         text += f". That is {_against_reference(scores)} the score of the published {name} values"
-        if assessment.test_scores and assessment.train_scores.reference:
-            fitted = _against_reference(assessment.train_scores)
+        if assessment.test_scores and (trained := assessment.train_scores):
+            fitted = _against_reference(trained)
             text += f"; on the fitted data it is {fitted} theirs"
     return text + "."
 

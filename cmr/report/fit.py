@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from cmr.analysis import Curve, summarize
 from cmr.data import RecallData
 from cmr.fitting import FitResult
-from cmr.fitting.assessment import Assessment, Scores, assess
+from cmr.fitting.assessment import Assessment, assess
 from cmr.report.comparison import curves_section, figures_section, heading, summary_section
 from cmr.report.data import origin_rows, page_title
 from cmr.report.findings import (
@@ -21,6 +21,7 @@ from cmr.report.pictures import progress_picture
 from cmr.report.wording import counted, listed, number, with_error
 
 _MOST_MISSES_IN_TEXT = 3
+_HALVES = ("Fitted", "Held out")
 _ENDINGS = {
     "recall period": "The recall period ran out",
     "step limit": "No item won within max_steps",
@@ -123,9 +124,8 @@ def _what_was_fitted(assessment: Assessment) -> str:
 
 
 def _loss_tables(assessment: Assessment) -> list[Table]:
-    halves: dict[str, Scores] = {"Fitted": assessment.train_scores}
-    if assessment.test_scores is not None:
-        halves["Held out"] = assessment.test_scores
+    both = zip(_HALVES, (assessment.train_scores, assessment.test_scores), strict=True)
+    halves = {name: scores for name, scores in both if scores is not None}
     labels = {
         "fit": "This fit",
         "reference": assessment.reference_name,
@@ -139,7 +139,7 @@ def _loss_tables(assessment: Assessment) -> list[Table]:
     if not assessment.likelihoods:
         rows[0][1] = with_error(assessment.result.loss, assessment.result.loss_error)
     name = assessment.loss_name.replace("mean", "Mean")
-    tables = [Table(rows, [name, *halves], numeric=(1, 2))]
+    tables = [Table(rows, [name, *halves], numeric=(1, 2))] if rows else []
     if assessment.likelihoods:
         each, result = list(assessment.likelihoods.values()), assessment.result
         blank = [number(None)] * (len(each) - 1)
@@ -154,12 +154,13 @@ def _loss_tables(assessment: Assessment) -> list[Table]:
                 for kind in each[0].skipped
             ),
         ]
-        tables.insert(0, Table(rows, ["Likelihood", *list(halves)[: len(each)]], numeric=(1, 2)))
+        tables.insert(0, Table(rows, ["Likelihood", *_HALVES[: len(each)]], numeric=(1, 2)))
     return tables
 
 
 def _losses(assessment: Assessment) -> Section:
-    scores = assessment.test_scores or assessment.train_scores
+    if (scores := assessment.main_scores) is None:
+        return Section("Losses", _loss_tables(assessment))
     targets = dict.fromkeys(heading(each) for each in assessment.comparisons if each.is_target)
     remarks = [
         f"The loss is over {listed(targets)}, simulated on noise that the search never saw. Its "

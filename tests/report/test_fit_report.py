@@ -1,6 +1,7 @@
 import base64
 import re
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -10,6 +11,9 @@ from cmr.analysis import Curve
 from cmr.demo import generate_lists, polyn_similarity
 from cmr.fitting.assessment import _between_halves
 from cmr.fitting.squared_error import SquaredError
+from cmr.models import Model
+from cmr.models.model import Responses
+from cmr.models.parameters import parameter
 from cmr.report import assess, fit_page, fit_report, fit_summary, survey
 from cmr.report.data import data_page
 from cmr.report.findings import misses
@@ -205,3 +209,46 @@ def test_the_data_report_has_every_measure_that_the_data_inform():
     assert names == set(cmr.analysis.MEASURES) - {"binned_lag_crp", "recall_by_field"}
     assert found.notes == []
     assert "Temporal clustering (shuffled, 9 items)" in data_page(found, {}).html()
+
+
+class Coin(Model):
+    """Recalls the first item, or nothing. It has a likelihood and cannot simulate."""
+
+    name = "coin"
+    has_likelihood = True
+    chance: float = parameter(default=0.5, search=(0.01, 0.99), valid=(0, 1))
+
+    def scorer(self, data):
+        recalled = data.recalls[:, 0] == 1
+        return SimpleNamespace(
+            n_events=len(data),
+            skipped={},
+            log_likelihoods=lambda chances, _: np.log(np.where(recalled, chances, 1 - chances)),
+        )
+
+
+class TossedCoin(Coin):
+    name = "tossed_coin"
+
+    def simulator(self, lists):
+        def simulate(chances, rows, *_):
+            draws = np.random.default_rng(0).random(rows.stop)[rows]
+            return Responses((draws < chances).astype(np.int16)[..., None], None)
+
+        return SimpleNamespace(
+            candidates_per_call=16,
+            blocks=lambda repeats, _: [range(len(lists) * repeats)],
+            simulate=simulate,
+        )
+
+
+@pytest.mark.parametrize(
+    ("model", "said"), [(Coin, "cannot simulate"), (TossedCoin, "Recall count")]
+)
+def test_a_model_of_ones_own_gets_a_report(model, said):
+    train, test = cmr.RecallData([[1], [1], [1], [0]] * 20, list_length=3).split()
+    result = cmr.fit(model(), train, budget=200)
+    found = assess(result, train, test)
+    assert found.scores()["held_out"] == pytest.approx(-result.model.log_likelihood(test).sum())
+    assert result.describe("chance") in fit_summary(found)
+    assert said in fit_page(found).html()
