@@ -37,6 +37,11 @@ def on_peers(study: str, subjects: int, model: Any = None, **options: Any) -> Fi
     return once(function, model or cmr.LuceCMR(), subjects_of_peers(subjects), **options)
 
 
+def compare_papers_models() -> Figures:
+    names = ("full", "pure_association", "pure_disruption")
+    return once(cmr.studies.compare, {name: cmr.CMR.preset(name) for name in names}, inputs.polyn())
+
+
 def batch_simulator() -> Work:
     data = inputs.resized(inputs.polyn(), inputs.SUBJECT_LISTS)
     simulator = cmr.studies.BatchSimulator(cmr.CMR(), data, threads=1)
@@ -58,8 +63,14 @@ def cases() -> Iterator[Case]:
     }.items():
         yield Case(f"studies/{name}", measure=measure)
     for name, measure, seconds in (
-        ("fit_each,polyn,subjects=45", partial(on_polyn, "fit_each"), 240),
+        ("fit_each,polyn,subjects=45", partial(on_polyn, "fit_each"), 45),
+        ("compare,polyn,models=3", compare_papers_models, 90),
         ("fit_each,luce,subjects=126", partial(on_peers, "fit_each", 126), 120),
+        (
+            "fit_each,luce,pooled,subjects=126",
+            partial(on_peers, "fit_each", 126, pooling="partial"),
+            120,
+        ),
         ("bootstrap,polyn,samples=20", partial(on_polyn, "bootstrap", samples=20), 360),
     ):
         yield Case(f"studies/{name}", targets=at_most(seconds=seconds), measure=measure, long=True)

@@ -21,7 +21,12 @@ Measures = Annotated[
 ]
 Repeats = Annotated[int | None, option("Simulations of each list at a time.", "N")]
 _TRANSFER = "Use a fit under another recall period or presence of similarities."
-_LOSSES = "curves (cmr's default), likelihood (luce's), chi_square, spc or category_spc."
+_LOSSES = (
+    "moments (cmr's default), likelihood (luce's), curves, chi_square, polyn2009, spc or "
+    "category_spc."
+)
+_OPTIMIZERS = "gauss_newton (cmr's default), cma (luce's), gp or de."
+_OSCILLATION = "The highest oscillation index to search. By default 2; inf lifts the limit."
 
 
 @dataclass(frozen=True)
@@ -40,16 +45,17 @@ class RunOptions:
 
     def search(self) -> dict[str, Any]:
         """The keywords of `cmr.fit` that steer its search."""
-        return self.given("optimizer", "seed", "budget", "best_of", "threads")
+        return self.given("optimizer", "seed", "budget", "best_of", "max_oscillation", "threads")
 
 
 @dataclass(frozen=True)
 class SearchOptions(RunOptions):
     """How the search runs."""
 
-    optimizer: Annotated[str | None, option("cma (the default), gp or de.", "NAME")] = None
+    optimizer: Annotated[str | None, option(_OPTIMIZERS, "NAME")] = None
     budget: Annotated[int | None, option("The most evaluations in one search.", "N")] = None
     best_of: Annotated[int | None, option("Searches to run, keeping the best.", "N")] = None
+    max_oscillation: Annotated[float | None, option(_OSCILLATION, "INDEX")] = None
 
 
 @dataclass(frozen=True)

@@ -31,6 +31,8 @@ _PAPERS_MODELS = "cmr,pure_association,pure_disruption"
 _MODELS = f"Names as for --model, or TOML files as for --config. By default {_PAPERS_MODELS}."
 _OVER = "A parameter, as noise, noise=0.1:0.5 or noise=0.1,0.2,0.4. Once or twice."
 _SPREAD = "How far true values stray, as a share of each search range."
+_POOLING = "partial also fits a distribution over the groups, and draws each group toward it."
+_REFIT = "Start refits at a widened draw around the estimate, or anywhere."
 _PRINTED = ("summary", "intervals", "comparison")
 
 
@@ -70,15 +72,19 @@ def fit_each(
     running: StudyOptions,
     fitting: FitOptions,
     by: Annotated[Texts, option("Fields to group by. By default subject.", "FIELDS")] = None,
+    pooling: Annotated[str, option(_POOLING, "none|partial")] = "none",
 ) -> None:
-    """Fit each subject, or each group of lists, on its own.
+    """Fit each subject, or each group of lists.
 
-    Writes report.html, study.json, fits.csv and summary.csv. The same command resumes.
+    Writes report.html, study.json, fits.csv, summary.csv and predictions.csv. The same command
+    resumes.
     """
     data = given.load()
     fields = names(by) or "subject"
-    study = partial(cmr.studies.fit_each, data=data, by=fields, **fitting.arguments(data))
-    running.run("fits", study, cmr.studies.GroupFits, given, fitting, fields)
+    study = partial(
+        cmr.studies.fit_each, data=data, by=fields, pooling=pooling, **fitting.arguments(data)
+    )
+    running.run("fits", study, cmr.studies.GroupFits, given, fitting, fields, pooling)
 
 
 def bootstrap(
@@ -87,6 +93,7 @@ def bootstrap(
     fitting: FitOptions,
     samples: Annotated[int, option("Refits, each to a resample of the subjects.", "N")] = 100,
     level: Annotated[float, option("The confidence of the intervals.", "SHARE")] = 0.95,
+    refit_from: Annotated[str, option(_REFIT, "covariance|random")] = "covariance",
 ) -> None:
     """Find how closely the data determine each parameter.
 
@@ -95,8 +102,9 @@ def bootstrap(
     """
     data = given.load()
     arguments = fitting.arguments(data)
-    study = partial(cmr.studies.bootstrap, data=data, samples=samples, level=level, **arguments)
-    running.run("bootstrap", study, cmr.studies.Bootstrap, given, fitting, samples)
+    arguments |= {"samples": samples, "level": level, "refit_from": refit_from}
+    study = partial(cmr.studies.bootstrap, data=data, **arguments)
+    running.run("bootstrap", study, cmr.studies.Bootstrap, given, fitting, samples, refit_from)
 
 
 def recover(
@@ -169,7 +177,7 @@ def _candidate(entry: str, shared: FitOptions, data: "RecallData") -> tuple[str,
     model = fit_arguments(own, data)["model"]
     common = shared_with(model, shared.settings(), [kind() for kind in MODELS.values()])
     common.pop("model", None)
-    common |= shared.given("optimizer", "seed", "budget", "best_of")
+    common |= replace(shared, threads=None).search()
     return PurePath(entry).stem if is_file else entry, fit_arguments(merged(own, common), data)
 
 

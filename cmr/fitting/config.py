@@ -16,7 +16,7 @@ _NAME = (str, "a name in quotes")
 _NAMES = (list, 'a list of names, such as ["a", "b"]')
 _NUMBER = (int, "a whole number")
 _TABLE = (dict, "a table: its name in square brackets, then one name = value a line")
-_KEYS = {
+_KEYS: dict[str, tuple[Any, str]] = {
     "model": _NAME,
     "loss": _NAME,
     "optimizer": _NAME,
@@ -26,6 +26,7 @@ _KEYS = {
     "budget": _NUMBER,
     "best_of": _NUMBER,
     "repeats": _NUMBER,
+    "max_oscillation": (int | float, "a number, or inf"),
     "fixed": _TABLE,
     "bounds": _TABLE,
     "vary": _TABLE,
@@ -44,7 +45,7 @@ def read_config(path: PathLike, data: RecallData) -> dict[str, Any]:
         parameters at values, and `vary` maps a parameter to the field by whose levels it differs,
         or to several, as "a:b".
         `free`, `bounds`, `measures`, `weights`, `loss`, `repeats`, `optimizer`, `seed`, `start`,
-        `budget` and `best_of` are as in `fit`. Any other key is refused.
+        `budget`, `best_of` and `max_oscillation` are as in `fit`. Any other key is refused.
     data : RecallData
         Gives the levels of those fields.
 

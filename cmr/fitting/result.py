@@ -97,7 +97,7 @@ class FitResult:
 
     @property
     def evaluations(self) -> int:
-        return self.history[-1][0]
+        return self.history[-1][0] if self.history else 0
 
     @property
     def covariance(self) -> Array:
@@ -282,14 +282,12 @@ class FitResult:
     @classmethod
     def from_dict(cls, record: Mapping[str, Any]) -> "FitResult":
         """The result that `to_dict` described."""
-        model = MODELS[record["model"]](**record["parameters"]).hold(*record["held"])
-        conditions = record["fitted_under"] and FittedUnder(**record["fitted_under"])
         plain = {name: record[name] for name in _PLAIN_FIELDS}
         plain["bounds"] = {name: (low, high) for name, (low, high) in plain["bounds"].items()}
         if plain["criterion"]["kind"] == SquaredError.kind and "measures" not in plain["criterion"]:
             plain["criterion"] = _criterion_from_version_1(plain["criterion"], plain["data"])
         return cls(
-            model=model.transfer(conditions),
+            model=model_from_record(record),
             history=[(count, best, median) for count, best, median in record["history"]],
             loss_error=record.get("loss_error"),
             uncertainty=Uncertainty(**record["uncertainty"]) if record.get("uncertainty") else None,
@@ -339,6 +337,11 @@ def model_record(model: Model) -> dict[str, Any]:
         "held": sorted(model.held),
         "fitted_under": model.fitted_under and asdict(model.fitted_under),
     }
+
+
+def model_from_record(record: Mapping[str, Any]) -> Model:
+    model = MODELS[record["model"]](**record["parameters"]).hold(*record["held"])
+    return model.transfer(record["fitted_under"] and FittedUnder(**record["fitted_under"]))
 
 
 def _criterion_from_version_1(criterion: dict[str, Any], data: dict[str, Any]) -> dict[str, Any]:

@@ -196,7 +196,7 @@ def _ranges(
     for name in names:
         require_condition(lists, name)
     return {
-        name: _bounds(
+        name: search_range(
             model.searched(name, lists), name, given.get(name, _shared(given, name, base))
         )
         for name, base in zip(names, bases, strict=True)
@@ -208,7 +208,7 @@ def _shared(bounds: Mapping[str, Any], name: str, base: str) -> Any:
     return None if parse(name).slope else bounds.get(base)
 
 
-def _bounds(declared: Parameter, name: str, given: Any) -> Range:
+def search_range(declared: Parameter, name: str, given: Any) -> Range:
     if declared.search is None:
         raise InputError(f"{name} is a setting, not a parameter to fit; set it on the model")
     try:

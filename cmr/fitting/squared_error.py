@@ -65,6 +65,8 @@ class SquaredError(Objective):
     observed : list of Curve
     target : (cells,)
         Their defined values, end to end.
+    factors : (cells,)
+        What each cell's error is multiplied by to give its residual.
     """
 
     kind = "curves"
@@ -115,9 +117,9 @@ class SquaredError(Objective):
         self._defined = np.flatnonzero(~np.isnan(cells))
         self.target: Array = cells[self._defined]
         factors = [math.sqrt(target.weight) / target.scale for target in self.targets]
-        self._factor = np.concatenate(factors)[self._defined]
+        self.factors = np.concatenate(factors)[self._defined]
         if not self.chi_square:
-            self._factor /= math.sqrt(len(self.target))
+            self.factors /= math.sqrt(len(self.target))
         self._simulator = model.simulator(lists)
 
     @property
@@ -152,7 +154,7 @@ class SquaredError(Objective):
             else:
                 return None
         influence = np.vstack([np.hstack(shared), np.diag(np.concatenate(own))])[:, self._defined]
-        return Sampling(influence[influence.any(axis=1)] * self._factor, between, freedom)
+        return Sampling(influence[influence.any(axis=1)] * self.factors, between, freedom)
 
     def evaluate(self, candidates: Array) -> Array:
         return np.square(self.residuals(candidates)).sum(axis=1)
@@ -273,7 +275,7 @@ class SquaredError(Objective):
         )
 
     def _weighted_errors(self, summaries: Array) -> Array:
-        return np.clip(summaries - self.target, -MAX_MAGNITUDE, MAX_MAGNITUDE) * self._factor
+        return np.clip(summaries - self.target, -MAX_MAGNITUDE, MAX_MAGNITUDE) * self.factors
 
     def _defined_cells(self, cells: Array) -> Array:
         cells = cells.take(self._defined, axis=1)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from cmr.analysis import Curve, Measure
+from cmr.analysis import measure as named_measure
 from cmr.data.arrays import Array
 from cmr.errors import InputError, unknown
 from cmr.models.parameters import Range, Value
@@ -12,6 +13,7 @@ from cmr.plot.style import COLORS, LINE_STYLES, axes_or_new, line_style, literal
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from pandas import DataFrame
 
     from cmr.studies import Bootstrap, GroupFits, ModelComparison, Recovery, Simulations, Sweep
 
@@ -53,6 +55,43 @@ def group_values(fits: "GroupFits", parameter: str, ax: "Axes | None" = None) ->
     ax.axvline(float(np.median(values)), 0, _BELOW_LEGEND, color=COLORS[1], label="Median")
     ax.set_ylabel("Fits")
     return _with_legend(ax)
+
+
+def group_predictions(fits: "GroupFits", measure: str, ax: "Axes | None" = None) -> "Axes":
+    """Plot each group's observed value of a measure against its own model's.
+
+    Parameters
+    ----------
+    fits : GroupFits
+    measure : str
+        One of those in ``fits.predictions()``.
+    ax : matplotlib.axes.Axes, optional
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+    """
+    table = fits.predictions()
+    if measure not in set(table["measure"]):
+        raise unknown("measure in the predictions", measure, table["measure"].unique())
+    own = table[table["measure"] == measure]
+    ax = _agreement(own[["model", "observed"]], named_measure(measure).title, ax)
+    ax.set(xlabel="Model", ylabel="Data")
+    return ax
+
+
+def _agreement(pairs: "DataFrame", title: str, ax: "Axes | None") -> "Axes":
+    """The second column against the first, with the line on which they are equal."""
+    ax = axes_or_new(ax)
+    ax.plot(*pairs.to_numpy().T, **line_style(0, 2, linestyle="none"))
+    ends = [*ax.get_xlim(), *ax.get_ylim()]
+    limits = (min(ends), max(ends))
+    ax.plot(limits, limits, color="0.5", linestyle=":", zorder=0)
+    correlation = pairs.corr().to_numpy()[0, 1]
+    title = literal(title) + ("" if np.isnan(correlation) else f"\nr = {correlation:.2f}")
+    ax.set(xlim=limits, ylim=limits, title=title)
+    ax.locator_params(nbins=5)
+    return ax
 
 
 def bootstrap_values(bootstrap: "Bootstrap", parameter: str, ax: "Axes | None" = None) -> "Axes":
@@ -146,16 +185,10 @@ def recovery(found: "Recovery", parameter: str, ax: "Axes | None" = None) -> "Ax
     """
     table = found.to_frame()
     _check_name(parameter, table["parameter"].unique().tolist())
-    table = table[table["parameter"] == parameter]
-    ax = axes_or_new(ax)
-    ax.plot(table["truth"], table["recovered"], **line_style(0, 2, linestyle="none"))
-    ends = [*ax.get_xlim(), *ax.get_ylim()]
-    limits = (min(ends), max(ends))
-    ax.plot(limits, limits, color="0.5", linestyle=":", zorder=0)
-    correlation = table[["truth", "recovered"]].corr().to_numpy()[0, 1]
-    title = literal(parameter) + ("" if np.isnan(correlation) else f"\nr = {correlation:.2f}")
-    ax.set(xlim=limits, ylim=limits, xlabel="True", ylabel="Recovered", title=title)
-    ax.locator_params(nbins=5)
+    ax = _agreement(
+        table.loc[table["parameter"] == parameter, ["truth", "recovered"]], parameter, ax
+    )
+    ax.set(xlabel="True", ylabel="Recovered")
     return ax
 
 

@@ -23,7 +23,7 @@ _STYLE = {"font.size": 9, "axes.titlesize": 10, "axes.titleweight": "bold", "axe
 
 @dataclass(frozen=True)
 class Text:
-    """A paragraph. Its `style` is "", "aside" (small print) or "callout"."""
+    """A paragraph. Its `style` is "", "aside" (small print), "callout" or "heading"."""
 
     kind: ClassVar[str] = "text"
     text: str

@@ -1,7 +1,6 @@
 """The reports of `cmr.studies`, with one function for each study's section."""
 
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import replace
+from collections.abc import Mapping
 from functools import partial, singledispatch
 from typing import TYPE_CHECKING, Any
 
@@ -9,16 +8,13 @@ import numpy as np
 
 from cmr.errors import InputError
 from cmr.fitting import FitResult
-from cmr.fitting.targets import default_measures
 from cmr.models import MODELS
-from cmr.plot import curve
 from cmr.plot import studies as plot
 from cmr.report.data import origin_rows, page_title
+from cmr.report.groups import groups_section
 from cmr.report.page import (
-    PANEL_INCHES,
     Block,
     Bullets,
-    Flag,
     Gallery,
     Page,
     Picture,
@@ -27,10 +23,10 @@ from cmr.report.page import (
     Text,
     Tiles,
 )
+from cmr.report.study_blocks import curves_gallery, frame_table, panels, shown_repeats, wide_picture
 from cmr.report.wording import counted, listed, number
 from cmr.studies import (
     Bootstrap,
-    GroupFits,
     ModelComparison,
     Recovery,
     Simulations,
@@ -39,14 +35,12 @@ from cmr.studies import (
 )
 
 if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from pandas import DataFrame
+    pass
 
 STRONG_CORRELATION = 0.7
 """Parameters trade off above this correlation; below it, one is not recovered."""
 
 OFTEN_ON_BOUND = 0.25
-_LISTS_SHOWN = 10_000
 
 
 def study_report(study: StudyResult, context: Mapping[str, Any] | None = None) -> Page:
@@ -115,57 +109,7 @@ def study_section(study: StudyResult) -> Section:
     raise InputError(f"give the result of one of cmr.studies, not a {type(study).__name__}")
 
 
-def _panels(draw: Callable[..., "Axes"], study: StudyResult, names: Iterable[str]) -> Gallery:
-    return Gallery([Picture.draw(partial(draw, study, name), name) for name in names])
-
-
-def _wide(
-    draw: Callable[["Axes"], object], description: str, inches: tuple[float, float]
-) -> Picture:
-    """A picture whose margins grow to hold its long labels."""
-
-    def fitted(ax: "Axes") -> None:
-        ax.figure.set_layout_engine("constrained")  # type: ignore[union-attr]
-        draw(ax)
-
-    return Picture.draw(fitted, description, inches)
-
-
-def _table(table: "DataFrame", headings: Mapping[str, str], *flags: Iterable[str]) -> Table:
-    """The columns in `headings`, of which the first names the rows, and then columns of flags."""
-    columns: list[list[Any]] = [
-        [_cell(value) for value in table[name].tolist()] for name in headings
-    ]
-    columns += [[Flag(text) if text else "" for text in each] for each in flags]
-    header = [*headings.values(), *[""] * len(flags)]
-    return Table(list(zip(*columns, strict=True)), header, range(1, len(headings)))
-
-
-def _cell(value: Any) -> str:
-    if isinstance(value, int):
-        return f"{value:,}"
-    # Differences of one or two matter in a log-likelihood of any size.
-    return number(value, 5 if isinstance(value, float) and abs(value) >= 100 else 3)
-
-
-@study_section.register
-def _groups(study: GroupFits) -> Section:
-    summary, each = study.summary(), study.to_frame().assign(group=list(study.groups))
-    headings = {"parameter": "Parameter", "fits": "Fits", "mean": "Mean", "sd": "SD"}
-    headings |= {"lower_quartile": "25%", "median": "Median", "upper_quartile": "75%"}
-    columns = {"group": "Group", "lists": "Lists", "loss": "Loss"} | {n: n for n in study.free}
-    aside = (
-        "The spread takes in the noise of each estimate as well as real differences. A parameter "
-        "recovery on one group's lists shows how much of it is noise."
-    )
-    blocks: list[Block] = [
-        Tiles([(f"{len(study.fits):,} of {len(study.groups):,}", "groups fitted")]),
-        _table(summary, headings, [f"{n} on a bound" if n else "" for n in summary["on_bound"]]),
-        Text(aside, "aside"),
-        _panels(plot.group_values, study, study.free),
-        _table(each, columns),
-    ]
-    return Section(f"Fits by {listed(study.by)}", blocks)
+study_section.register(groups_section)
 
 
 @study_section.register
@@ -187,13 +131,13 @@ def _bootstrap(study: Bootstrap) -> Section:
         "A parameter is open when its interval spans more than a third of its search range, or "
         "a factor of ten clear of a bound: do not interpret its estimate. "
         "On a bound, the best value may lie outside the range, and "
-        "the interval is cut short. Each refit starts from its own random point."
+        "the interval is cut short. Each refit starts from a point of its own."
     )
     blocks: list[Block] = [
         Tiles(tiles),
-        _table(table, headings, np.where(table["open"], "open", ""), bounds),
+        frame_table(table, headings, np.where(table["open"], "open", ""), bounds),
         Text(aside, "aside"),
-        _panels(plot.bootstrap_values, study, free),
+        panels(plot.bootstrap_values, study, free),
     ]
     if len(free) > 1:
         matrix = study.correlations().to_numpy()
@@ -204,7 +148,9 @@ def _bootstrap(study: Bootstrap) -> Section:
         side = 2.6 + 0.36 * len(free)
         blocks += [
             Bullets(pairs, "Parameters that trade off"),
-            _wide(partial(plot.correlations, study), "Correlations", (side + 1.2, side - 0.4)),
+            wide_picture(
+                partial(plot.correlations, study), "Correlations", (side + 1.2, side - 0.4)
+            ),
         ]
     return Section("Bootstrap intervals", blocks)
 
@@ -222,8 +168,8 @@ def _recovery(study: Recovery) -> Section:
     )
     blocks: list[Block] = [
         Text(text),
-        _table(table, headings | {"rmse": "RMSE"}, poor),
-        _panels(plot.recovery, study, table["parameter"]),
+        frame_table(table, headings | {"rmse": "RMSE", "coverage": "In its 90% interval"}, poor),
+        panels(plot.recovery, study, table["parameter"]),
     ]
     return Section("Parameter recovery", blocks)
 
@@ -237,52 +183,43 @@ def _comparison(study: ModelComparison) -> Section:
     columns |= {"held_out": "Held-out loss", "difference": "Above the best", "difference_se": "SE"}
     columns |= {"loss": "Loss on all lists", "aic": "AIC", "bic": "BIC"}
     ranked = table.to_dict("records")
-    reach = stdtrit(folds - 1, 0.975)
+    n_units, between = study.sampling_units
+    reach = stdtrit(n_units - 1, 0.975)
     close = [m["model"] for m in ranked[1:] if not m["difference"] > reach * m["difference_se"]]
     verdict = f"The lowest held-out loss is that of {ranked[0]['model']}. " + (
-        f"Not told apart from it by a paired 95% t interval over folds: {listed(close)}."
+        f"Not told apart from it by a 95% interval over {between}: {listed(close)}."
         if close
-        else "Every other model is behind by more than its paired 95% t interval over folds."
+        else f"Every other model is behind by more than its 95% interval over {between}."
     )
     aside = (
-        "The held-out loss is the mean over folds. Folds share most of their training lists, so "
-        "the standard error is a rough guide that tends to be too small. The parameters and curves "
+        f"The held-out loss is the mean over folds. Standard errors are over {n_units:,} "
+        f"{between}, and take each fold's fitted values as given. The parameters and curves "
         "below are fitted to all lists."
     )
     names = dict.fromkeys(name for result in study.fits.values() for name in result.free)
+    objective = next(iter(study.specs.values())).loss.objective
+    repeats = shown_repeats(objective.data)
+    simulated = {
+        name: fit.model.simulate(objective.data, repeats) for name, fit in study.fits.items()
+    }
     values = [[name, *(_value(fit, name) for fit in study.fits.values())] for name in names]
     blocks: list[Block] = [
         Text(verdict),
-        _table(table, {key: heading for key, heading in columns.items() if key in table}),
-        _wide(partial(plot.comparison, study), "Held-out losses", (7.5, 1.4 + 0.55 * len(table))),
+        frame_table(table, {key: heading for key, heading in columns.items() if key in table}),
+        wide_picture(
+            partial(plot.comparison, study), "Held-out losses", (7.5, 1.4 + 0.55 * len(table))
+        ),
         Text(aside, "aside"),
         Table(values, ["Parameter", *study.fits], range(1, len(study.fits) + 1)),
-        *_fitted_curves(study),
+        curves_gallery(objective, objective.data, simulated),
     ]
     return Section("Model comparison", blocks)
 
 
 def _value(fit: FitResult, name: str) -> str:
-    is_fixed = name in fit.parameters and name not in fit.free
-    return number(fit.parameters.get(name)) + " (fixed)" * is_fixed
-
-
-def _fitted_curves(study: ModelComparison) -> list[Block]:
-    """The data beside each model's fit to all of them."""
-    objective = next(iter(study.specs.values())).loss.objective
-    data = objective.data
-    measures = objective.measures or [m for m in default_measures(data) if not m.why_not(data)]
-    repeats = -(-_LISTS_SHOWN // len(data))
-    simulated = {name: each.model.simulate(data, repeats) for name, each in study.fits.items()}
-    pictures = []
-    for observed in (each(data) for each in measures):
-        fitted = {name: observed.measure(each) for name, each in simulated.items()}
-        bare = {name: replace(each, sem=each.sem * np.nan) for name, each in fitted.items()}
-        draw = partial(curve, observed.measure, {"Observed data": observed, **bare})
-        # A single figure's axis carries the models' names, which may be long.
-        picture = _wide if observed.x is None else Picture.draw
-        pictures.append(picture(draw, observed.measure.title, PANEL_INCHES))
-    return [Gallery(pictures)]
+    if name in fit.free:
+        return fit.describe(name)
+    return number(fit.parameters.get(name)) + " (fixed)" * (name in fit.parameters)
 
 
 @study_section.register
@@ -320,6 +257,8 @@ def _simulations(study: Simulations) -> Section:
         Tiles(tiles),
         Table(rows, ["Parameter", "From", "To"], (1, 2)),
         Text(text),
-        _wide(partial(plot.simulated_range, study), "Observed and simulated values", (10, 4.5)),
+        wide_picture(
+            partial(plot.simulated_range, study), "Observed and simulated values", (10, 4.5)
+        ),
     ]
     return Section("Simulated summaries", blocks)

@@ -3,6 +3,7 @@
 from cmr.studies.batch import BatchSimulator, Simulations
 from cmr.studies.comparison import ModelComparison, compare
 from cmr.studies.groups import GroupFits, fit_each
+from cmr.studies.population import Population
 from cmr.studies.recovery import Recovery, recover
 from cmr.studies.resampling import Bootstrap, bootstrap
 from cmr.studies.result import StudyResult
@@ -14,6 +15,7 @@ __all__ = [
     "Bootstrap",
     "GroupFits",
     "ModelComparison",
+    "Population",
     "Recovery",
     "Runner",
     "Simulations",

@@ -46,7 +46,8 @@ class BatchSimulator:
     seed : int, SeedSequence or Generator
     threads : int, optional
     free, bounds, measures
-        As in `CurveLoss`.
+        As in `cmr.fit`. By default the measures are those of `CMR`'s "moments" loss, or for a
+        model with a likelihood the main five.
 
     Attributes
     ----------
@@ -84,7 +85,8 @@ class BatchSimulator:
         has_recalls = data.recalls.any()
         if not has_recalls:
             data = example_data(model, data, options, 0)
-        loss = make_loss(model, data, "curves", repeats=repeats, threads=threads, **options)
+        name = "curves" if model.has_likelihood or measures is not None else "moments"
+        loss = make_loss(model, data, name, repeats=repeats, threads=threads, **options)
         assert isinstance(loss, CurveLoss)
         self.loss = loss
         self.names, self.bounds, self.cells = loss.names, loss.bounds, loss.cells

@@ -1,14 +1,21 @@
 """Compare models by k-fold cross-validation, and by AIC and BIC where there is a likelihood."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, ClassVar
 
+import numpy as np
+
 from cmr.data import RecallData
+from cmr.data.arrays import Array
 from cmr.errors import InputError
-from cmr.fitting import FitResult
-from cmr.fitting.result import RESCORE_EFFORT
+from cmr.fitting import FitResult, Likelihood, Objective, SquaredError
+from cmr.fitting.checkpoint import Checkpoint
+from cmr.fitting.estimate import RESCORE_EFFORT
+from cmr.fitting.losses import join
+from cmr.fitting.moments import moment_measures
+from cmr.fitting.sampling import sampling_units
 from cmr.models import Model
 from cmr.models.conditions import parse
 from cmr.seeds import Seed, seed_number
@@ -27,8 +34,11 @@ from cmr.studies.spec import (
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-SEARCHES = 3
-"""For each fit, by default: one search's local optimum can outweigh what sets models apart."""
+SEARCHES = 2
+"""For a fit to all lists that simulates: a local optimum can outweigh what sets models apart."""
+
+_FOLD_BUDGET = 2 / 3
+"""A fold's share of the default budget, since it starts near the answer."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -50,8 +60,8 @@ class ModelComparison(StudyResult):
     @cached_property
     def fits(self) -> dict[str, FitResult]:
         """Each model's fit to all of the data."""
-        records = {name: self.outcome.results.get(_task_name(name, 0)) for name in self.specs}
-        return {name: FitResult.from_dict(each) for name, each in records.items() if each}
+        results = self.outcome.results
+        return {name: FitResult.from_dict(results[_task_name(name, 0)]) for name in self.specs}
 
     def folds(self) -> "DataFrame":
         """A row per model and fold: the training and held-out losses, and the parameters."""
@@ -67,24 +77,39 @@ class ModelComparison(StudyResult):
         scores = self.folds().pivot(index="fold", columns="model", values="held_out")
         return scores.reindex(columns=list(self.specs)).dropna()
 
+    @property
+    def sampling_units(self) -> tuple[int, str]:
+        """How many units the standard errors are over, and what they are, such as "subjects"."""
+        losses = [spec.loss for spec in self.specs.values()]
+        units, between = sampling_units(losses[0].data.lists, *(each.model for each in losses))
+        return int(units.max()) + 1, between
+
+    def _influence(self, model: str) -> Array:
+        """Each sampling unit's part in the error of a model's mean held-out loss."""
+        results = [self.outcome.results[_task_name(model, fold)] for fold in self.held_out().index]
+        return np.mean([each["influence"] for each in results], axis=0, dtype=float)
+
     def to_frame(self) -> "DataFrame":
         """A row per model, best first.
 
         `held_out` is the mean loss over folds. `difference` is its excess over the best model's,
-        and `difference_se` that excess's standard error over paired folds. `loss`, `aic` and `bic`
+        and `difference_se` that excess's standard error over subjects. `loss`, `aic` and `bic`
         are those of the fit to all of the data.
         """
         scores = self.held_out()
-        excess = scores.sub(scores[scores.mean().idxmin()], axis=0)
+        best = str(scores.mean().idxmin())
+        excess = scores.sub(scores[best], axis=0)
         rows = [
             {
                 "model": name,
                 "free": len(spec.loss.names),
                 "held_out": scores[name].mean(),
                 "difference": excess[name].mean(),
-                "difference_se": excess[name].sem(),
+                "difference_se": float(
+                    np.linalg.norm(self._influence(name) - self._influence(best))
+                ),
                 "folds_won": int((scores[name] == scores.min(axis=1)).sum()),
-                **(criteria(self.fits[name]) if name in self.fits else {}),
+                **criteria(self.fits[name]),
             }
             for name, spec in self.specs.items()
         ]
@@ -105,9 +130,10 @@ def compare(
     seed: Seed = 0,
     **options: Any,
 ) -> ModelComparison:
-    """Fit each model to all folds but one, from a random start, and score it on that one.
+    """Fit each model to all folds but one, and score it on that one.
 
-    Every model gets the same folds and the same loss, and one more fit to all of the data.
+    Every model gets the same folds and the same loss. Each is first fitted to all of the data, and
+    a fold's fit starts about three standard errors away from that one.
 
     Parameters
     ----------
@@ -119,7 +145,8 @@ def compare(
     seed : int, SeedSequence or Generator
     **options
         Those of `cmr.fit` but `start`, and of `Runner`. `free` and `bounds` pass over parameters
-        that a model holds or lacks. The loss is the likelihood if every model has one.
+        that a model holds or lacks. The loss is the likelihood if every model has one, and
+        otherwise "moments", on the measures that all of the models give.
 
     Returns
     -------
@@ -136,30 +163,63 @@ def compare(
     ['full', 'flat']
     """
     runner, seed = Runner.take(options), seed_number(seed)
-    specs = _specs(models, data, {"best_of": SEARCHES} | reusable(options))
-    whole_sessions = any(spec.loss.model.runs_sessions for spec in specs.values())
-    fold_of = data.folds(folds, seed, whole_sessions=whole_sessions) + 1
+    specs = _specs(models, data, reusable(options))
+    every = [spec.loss.model for spec in specs.values()]
+    units = sampling_units(data.lists, *every)[0]
+    fold_of = data.folds(folds, seed, whole_sessions=any(m.runs_sessions for m in every)) + 1
 
-    def validate(name: str, fold: int, threads: int) -> Record:
-        search = derived_seed(seed, "refit", fold)
-        result = specs[name].fit(data[fold_of != fold], search, threads, start="random")
-        if not fold:
-            return whole_record(result, data)
+    def fit_all(name: str, threads: int) -> Record:
+        spec = specs[name]
+        searches = {"best_of": spec.search.get("best_of", SEARCHES)}
+        result = spec.fit(data, seed, threads, **searches if spec.loss.objective.is_noisy else {})
+        return whole_record(result, data)
+
+    def validate(name: str, whole: FitResult, fold: int, threads: int) -> Record:
+        spec, search = specs[name], derived_seed(seed, "refit", fold)
+        budget = spec.search.get("budget", round(_FOLD_BUDGET * whole.search["budget"]))
+        start = spec.start_near(whole, search)
+        result = spec.fit(data[fold_of != fold], search, threads, start=start, budget=budget)
         # Models share a fold's scoring noise, which steadies their differences.
         noise = derived_seed(seed, "score", fold)
-        objective = result.objective_on(data[fold_of == fold], threads=threads)
-        held_out = objective.resampled(noise, RESCORE_EFFORT).score()
-        return brief_record(result, data) | {"name": name, "fold": fold, "held_out": held_out}
+        is_held_out = fold_of == fold
+        objective = spec.loss.objective.on(data[is_held_out], result.model)
+        objective = objective.with_threads(threads).resampled(noise, RESCORE_EFFORT)
+        own_units = sampling_units(objective.data.lists, result.model)[0]
+        held_out, parts = _score(objective, own_units)
+        # A fold's own units lie each within one of the whole data's.
+        firsts = np.unique(own_units, return_index=True)[1]
+        influence = np.bincount(units[is_held_out][firsts], parts, units.max() + 1)
+        scored = {"name": name, "fold": fold, "held_out": held_out}
+        known = influence if np.isfinite(influence).all() else None
+        return brief_record(result, data) | scored | {"influence": known}
 
-    pairs = [(name, fold) for fold in range(folds + 1) for name in specs]
-    tasks = {_task_name(*pair): partial(validate, *pair) for pair in pairs}
     described = [(name, spec.settings()) for name, spec in specs.items()]
     settings = {"study": "comparison", "models": described, "folds": folds, "seed": seed}
-    outcome = runner.run(tasks, settings)
+    with Checkpoint(runner.checkpoint, settings) as saved:
+        tasks = {_task_name(name, 0): partial(fit_all, name) for name in specs}
+        records = runner.stage(saved, tasks, partial=False).results.values()
+        wholes = dict(zip(specs, map(FitResult.from_dict, records), strict=True))
+        pairs = [(name, fold) for fold in range(1, folds + 1) for name in specs]
+        tasks |= {_task_name(n, fold): partial(validate, n, wholes[n], fold) for n, fold in pairs}
+        outcome = runner.stage(saved, tasks)
     if {fold for name, fold in pairs if _task_name(name, fold) in outcome.failures} >= {*fold_of}:
         name, why = next(iter(outcome.failures.items()))
         raise InputError(f"no fold could be scored for every model. {name}: {why}")
     return ModelComparison(outcome, [n for spec in specs.values() for n in spec.loss.notes], specs)
+
+
+def _score(objective: Objective, units: Array) -> tuple[float, Array]:
+    """The objective's value, and each of its sampling units' part in that value's error."""
+    own = objective.model.vector[None]
+    if isinstance(objective, Likelihood):
+        losses = -np.bincount(units, objective.log_likelihoods(own)[0])
+        n = len(losses)
+        return float(losses.sum()), (losses - losses.mean()) * np.sqrt(n / max(n - 1, 1))
+    if isinstance(objective, SquaredError) and objective.sampling is not None:
+        # Between two models, the difference of squared errors is linear in the observed values.
+        residuals = objective.residuals(own)[0]
+        return float(residuals @ residuals), -2 * objective.sampling.influence @ residuals
+    return objective.score(), np.full(units.max() + 1, np.nan)
 
 
 def _task_name(model: str, fold: int) -> str:
@@ -180,16 +240,20 @@ def _specs(models: Any, data: RecallData, shared: dict[str, Any]) -> dict[str, F
             raise InputError(f"{name} has its own {key}; give one for the whole comparison")
     every = [own["model"] for own in given.values()]
     if not all(model.has_likelihood for model in every):
-        shared.setdefault("loss", "curves")
-    specs = {}
+        shared.setdefault("loss", "moments")
+    specs, are_moments = {}, True
     for name, own in given.items():
         model = own.pop("model")
         options = shared_with(model, shared, every)
-        refuse_start(options | own)
+        options |= own
+        refuse_start(options)
+        are_moments &= options.get("loss") == "moments" and "measures" not in options
         try:
-            specs[name] = FitSpec.of(model, data, options | own)
+            specs[name] = FitSpec.of(model, data, options)
         except InputError as error:
             raise InputError(f"{name}: {error}") from None
+    if are_moments:
+        specs = _on_shared_moments(specs, data)
     losses = [spec.loss.objective.to_dict() for spec in specs.values()]
     if any(each != losses[0] for each in losses):
         raise InputError(
@@ -197,6 +261,18 @@ def _specs(models: Any, data: RecallData, shared: dict[str, Any]) -> dict[str, F
             "same loss, measures, weights and repeats"
         )
     return specs
+
+
+def _on_shared_moments(specs: dict[str, FitSpec], data: RecallData) -> dict[str, FitSpec]:
+    """The same fits, to cells split by every model's conditions and measures that all can give."""
+    measures = [m.to_dict() for m in moment_measures([s.loss.model for s in specs.values()], data)]
+    shared = {}
+    for name, spec in specs.items():
+        record, model = spec.loss.objective.to_dict() | {"measures": measures}, spec.loss.model
+        loss = join(SquaredError.from_dict(record, model, data), spec.loss.space)
+        loss.notes[:0] = [note for note in spec.loss.notes if note.startswith("Held")]
+        shared[name] = replace(spec, loss=loss)
+    return shared
 
 
 def shared_with(model: Model, options: Mapping[str, Any], models: list[Model]) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""One fit for each subject, or each group of lists."""
+"""One fit for each subject or group of lists, apart or with partial pooling."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -7,21 +7,32 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from cmr.data import RecallData, StudyLists, arrays
+from cmr.analysis import measure
+from cmr.data import RecallData, StudyLists, arrays, study_lists_of
 from cmr.data.arrays import Array
-from cmr.errors import InputError
-from cmr.fitting import FitResult, ParameterSpace, fit
+from cmr.errors import InputError, unknown
+from cmr.fitting import FitResult, Loss, ParameterSpace, fit
 from cmr.fitting.losses import adapt
 from cmr.fitting.space import bound_reached
+from cmr.fitting.squared_error import AUTO_LISTS
 from cmr.models import Model
 from cmr.models.conditions import applies, levels
 from cmr.seeds import Seed, seed_number
+from cmr.studies.pooled_fits import Distribution, fit_pooled
+from cmr.studies.population import Population, simulate_each
 from cmr.studies.result import StudyResult, frame
 from cmr.studies.runner import Record, Runner, derived_seed
 from cmr.studies.spec import FitSpec, criteria, restricted, reusable, whole_record
 
 if TYPE_CHECKING:
     from pandas import DataFrame
+
+GROUP_MEASURES = ("recall_count", "temporal_factor", "source_factor", "semantic_factor")
+_MOST_REPEATS = 14
+"""By default, for a small group. Its own sampling error then dwarfs that of the simulations."""
+
+_LISTS_SIMULATED = 1000
+"""For each group, when its data are set beside its model."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -40,62 +51,155 @@ class GroupFits(StudyResult):
         From each group's name to its number of lists.
     spec : FitSpec
         The loss and the search settings.
+    distribution : Distribution or None
+        With partial pooling, that of the parameters over groups. `summary` tabulates it.
     """
 
-    TABLES: ClassVar = {"fits": "to_frame", "summary": "summary"}
+    TABLES: ClassVar = {"fits": "to_frame", "summary": "summary", "predictions": "predictions"}
 
     by: list[str]
     groups: dict[str, tuple[Any, ...]]
     sizes: dict[str, int]
     spec: FitSpec
+    distribution: Distribution | None
+
+    @cached_property
+    def named_fits(self) -> dict[str, FitResult]:
+        """Each fit under its group's name, such as "subject 3"."""
+        functions = [each for each in self.spec.loss.objective.measures if each.function]
+        return {
+            name: replace(FitResult.from_dict(record), functions=functions)
+            for name, record in self.outcome.results.items()
+        }
 
     @cached_property
     def fits(self) -> dict[Any, FitResult]:
         """Each fit under its group's label, which is a tuple if there are several fields."""
-        functions = [each for each in self.spec.loss.objective.measures if each.function]
-        return {
-            self._label(name): replace(FitResult.from_dict(record), functions=functions)
-            for name, record in self.outcome.results.items()
-        }
-
-    def _label(self, name: str) -> Any:
-        return self.groups[name] if len(self.by) > 1 else self.groups[name][0]
+        labels = {name: row if len(row) > 1 else row[0] for name, row in self.groups.items()}
+        return {labels[name]: each for name, each in self.named_fits.items()}
 
     @property
     def free(self) -> list[str]:
         """The parameters that were fitted in any group."""
         return list(dict.fromkeys(name for each in self.fits.values() for name in each.free))
 
-    def to_frame(self) -> "DataFrame":
-        """A row per group: its fields, lists, parameters, loss, `on_bound` and `error`.
+    @property
+    def population(self) -> Population:
+        """The fitted mean and spread, from which new subjects can be simulated."""
+        if self.distribution is None:
+            raise InputError(
+                "the spread of separate fits is partly their noise; fit with pooling='partial'"
+            )
+        return self.distribution.population
 
-        A parameter that was not fitted in a group is NaN there.
+    def to_frame(self) -> "DataFrame":
+        """A row per group: its fields, lists, estimates and their errors, and its loss.
+
+        Each parameter's standard error is in the column of its name and "_se". `open` names the
+        parameters whose values should not be interpreted, `on_bound` those on a bound, and `error`
+        says why a group has no fit. A parameter that was not fitted in a group is NaN there.
         """
+        columns = [column for name in self.free for column in (name, f"{name}_se")]
         rows = []
         for group, size in self.sizes.items():
-            row: dict[str, Any] = {"lists": size, **dict.fromkeys(self.free, np.nan)}
-            if result := self.fits.get(self._label(group)):
-                row |= {name: result.parameters[name] for name in result.free} | criteria(result)
-                row["on_bound"] = " ".join(_on_bound(result))
+            row: dict[str, Any] = {"lists": size, **dict.fromkeys(columns, np.nan)}
+            if result := self.named_fits.get(group):
+                for name, error in result.standard_errors.items():
+                    row |= {name: result.parameters[name], f"{name}_se": error}
+                row |= {"loss": result.loss} if self.distribution else criteria(result)
+                row |= {"open": " ".join(result.open), "on_bound": " ".join(_on_bound(result))}
             rows.append(row)
-        table = frame(rows).fillna({"on_bound": ""})
+        table = frame(rows).fillna({"open": "", "on_bound": ""})
         table["error"] = [self.failures.get(group, "") for group in self.groups]
-        names = [f"group_{name}" if name in table else name for name in self.by]
-        return frame(self.groups.values(), names).join(table)
+        return self._labelled(list(self.groups), table)
 
     def summary(self) -> "DataFrame":
-        """A row per parameter: its spread over groups, and how many fits put it on a bound."""
+        """A row per parameter: its mean and spread over groups, and the fits that leave it open.
+
+        With partial pooling these describe the fitted distribution. Otherwise they describe the
+        estimates, whose spread takes in their noise.
+        """
         table = self.to_frame()[self.free].describe().T.drop(columns=["min", "max"])
         table.columns = ["fits", "mean", "sd", "lower_quartile", "median", "upper_quartile"]
+        table.insert(2, "mean_se", table["sd"] / np.sqrt(table["fits"]))
+        if self.distribution is not None:
+            table = table.assign(**self.distribution.columns)
+        left_open = [name for each in self.fits.values() for name in each.open]
         bound = [name for each in self.fits.values() for name in _on_bound(each)]
+        table["open"] = [left_open.count(name) for name in self.free]
         table["on_bound"] = [bound.count(name) for name in self.free]
         return table.astype({"fits": int}).reset_index(names="parameter")
 
+    def simulate(
+        self,
+        lists: StudyLists | RecallData | None = None,
+        repeats: int = 1,
+        seed: Seed = 0,
+        threads: int | None = None,
+    ) -> RecallData:
+        """Simulate each group's lists with that group's own values.
+
+        Parameters
+        ----------
+        lists : StudyLists or RecallData, optional
+            Lists of the same groups, such as held-out ones. By default, those that were fitted.
+        repeats : int
+            Simulations of each list.
+        seed : int, SeedSequence or Generator
+        threads : int, optional
+
+        Returns
+        -------
+        RecallData
+            The rows are ordered as by `Model.simulate`.
+        """
+        lists = study_lists_of(self.fitted_data if lists is None else lists)
+        group_of, groups = _groups(lists, self.by)
+        if not groups:
+            raise InputError("there are no lists to simulate; check the selection")
+        for name in (name for name in groups if name not in self.named_fits):
+            raise InputError(f"{name} has no fit; leave its lists out")
+        models = [self.named_fits[name].model for name in groups]
+        return simulate_each(models, group_of, lists, repeats, seed_number(seed), threads)
+
+    @cached_property
+    def fitted_data(self) -> RecallData:
+        """The lists of the groups that have a fit."""
+        data = self.spec.loss.data
+        group_of, groups = _groups(data.lists, self.by)
+        return data[np.array([name in self.named_fits for name in groups])[group_of]]
+
+    def predictions(self) -> "DataFrame":
+        """A row per group and measure: observed, observed_se (over lists) and model."""
+        return self._predictions.copy()
+
+    @cached_property
+    def _predictions(self) -> "DataFrame":
+        data, names, rows = self.fitted_data, [], []
+        group_of, groups = _groups(data.lists, self.by)
+        wanted = [*GROUP_MEASURES, *["first_recall_time"] * self.spec.loss.model.has_times]
+        measures = [measure(name, pooled=True) for name in wanted]
+        for number, name in enumerate(groups):
+            own, model = data[group_of == number], self.named_fits[name].model
+            simulated = model.simulate(own, -(-_LISTS_SIMULATED // len(own)), seed=number)
+            for each in (each for each in measures if not each.why_not(own)):
+                observed, fitted = each(own), each(simulated)
+                names.append(name)
+                rows.append((each.name, *map(float, (observed.mean, observed.sem, fitted.mean))))
+        return self._labelled(names, frame(rows, ["measure", "observed", "observed_se", "model"]))
+
+    def _labelled(self, groups: list[str], table: "DataFrame") -> "DataFrame":
+        fields = [f"group_{name}" if name in table else name for name in self.by]
+        return frame([self.groups[name] for name in groups], fields).join(table)
+
+    def _record(self) -> dict[str, Any]:
+        population = self.distribution and self.population.to_dict()
+        return super()._record() | {"population": population}
+
 
 def _on_bound(result: FitResult) -> list[str]:
-    return [
-        n for n, ends in result.bounds.items() if bound_reached(float(result.parameters[n]), ends)
-    ]
+    values = result.parameters
+    return [n for n, ends in result.bounds.items() if bound_reached(float(values[n]), ends)]
 
 
 def fit_each(
@@ -103,22 +207,28 @@ def fit_each(
     data: RecallData,
     by: str | Sequence[str] = "subject",
     seed: Seed = 0,
+    *,
+    pooling: str = "none",
     **options: Any,
 ) -> GroupFits:
-    """Fit each subject, or each group of lists, on its own.
+    """Fit each subject, or each group of lists.
 
     A group that cannot be fitted is listed in the result's `failures`, and the rest go on.
 
     Parameters
     ----------
-    model : CMR or LuceCMR
+    model : Model
     data : RecallData
     by : str or sequence of str
         Per-list fields. Each combination of their values is a group.
     seed : int, SeedSequence or Generator
-        A group's search depends only on this and its label, not on which others are fitted.
+    pooling : {"none", "partial"}
+        With "none", a group's fit depends only on its own lists, its label and the seed. "partial"
+        also estimates the parameters' distribution over groups, and draws each group's values
+        toward it as far as its own lists leave them uncertain. Prefer it when lists are few.
     **options
-        Those of `cmr.fit`, and of `Runner`.
+        Those of `cmr.fit`, and of `Runner`. Partial pooling of a likelihood starts from the
+        model's own values, and has no use for those of the search.
 
     Returns
     -------
@@ -127,48 +237,83 @@ def fit_each(
     Examples
     --------
     >>> import cmr
-    >>> lists = cmr.StudyLists(list_length=8, subject=["a", "b"] * 50)
+    >>> lists = cmr.StudyLists(list_length=8, subject=list("abcde") * 20)
     >>> data = cmr.LuceCMR().simulate(lists)
-    >>> list(fit_each(cmr.LuceCMR(), data, free=["learning_rate"], jobs=1).fits)
-    ['a', 'b']
+    >>> found = fit_each(cmr.LuceCMR(), data, pooling="partial", free=["learning_rate"], jobs=1)
+    >>> list(found.fits)
+    ['a', 'b', 'c', 'd', 'e']
     """
     runner, options, seed = Runner.take(options), reusable(options), seed_number(seed)
+    if pooling not in ("none", "partial"):
+        raise unknown("pooling", pooling, ["none", "partial"])
     spec = FitSpec.of(model, data, options)
     by = [by] if isinstance(by, str) else list(by)
-    group_of, groups = _groups(data, by)
+    group_of, groups = _groups(data.lists, by)
+    sessions = data.lists.sessions
+    if model.runs_sessions and len({*zip(sessions, group_of, strict=True)}) > len({*sessions}):
+        raise InputError(
+            f"{type(model).__name__} runs whole sessions, which groups by {' and '.join(by)} would "
+            "cut; group by subject or session, or let a parameter differ by that field"
+        )
+    sizes = dict(zip(groups, np.bincount(group_of).tolist(), strict=True))
+    number_of = {name: number for number, name in enumerate(groups)}
+    settings: dict[str, Any] = {"study": "fits", "by": by, "pooling": pooling, "seed": seed}
+    settings |= spec.settings() | {"given": sorted(options)}
 
-    def fit_group(number: int, name: str, threads: int) -> Record:
-        own = data[group_of == number]
+    def data_of(name: str) -> RecallData:
+        own = data[group_of == number_of[name]]
         if not (own.recalls > 0).any():
             raise InputError("no studied item was recalled, so there is nothing to fit")
+        return own
+
+    if pooling == "partial":
+        outcome, notes, found = fit_pooled(spec, list(groups), data_of, seed, runner, settings)
+        return GroupFits(outcome, notes, by, groups, sizes, spec, found)
+
+    is_auto = settings["loss"].get("repeats") == "auto" and not isinstance(
+        options.get("loss"), Loss
+    )
+
+    def fit_group(name: str, threads: int) -> Record:
+        own, own_seed = data_of(name), derived_seed(seed, "group", name)
         # Each group gets its own loss, so that it leaves out what its own lists cannot inform.
         keywords = _narrowed(model, own.lists, options)
-        own_seed = derived_seed(seed, "group", name)
+        if is_auto and len(own) * _MOST_REPEATS < AUTO_LISTS:
+            keywords["repeats"] = _MOST_REPEATS
         result = fit(model, own, seed=own_seed, threads=threads, progress=False, **keywords)
         return whole_record(result, own)
 
-    tasks = {name: partial(fit_group, number, name) for number, name in enumerate(groups)}
-    settings = {"study": "fits", "by": by, "seed": seed, "given": sorted(options)}
-    outcome = runner.run(tasks, spec.settings() | settings)
-    remarks = spec.loss.notes + [
-        f"For {name}: {note}"
-        for name, record in outcome.results.items()
-        for note in record["notes"]
-        if note.startswith(("Held", "Left out")) and note not in spec.loss.notes
-    ]
-    sizes = dict(zip(groups, np.bincount(group_of).tolist(), strict=True))
-    return GroupFits(outcome, remarks, by, groups, sizes, spec)
+    outcome = runner.run({name: partial(fit_group, name) for name in groups}, settings)
+    notes = [*spec.loss.notes, *_group_notes(outcome.results, spec.loss.notes)]
+    return GroupFits(outcome, notes, by, groups, sizes, spec, None)
 
 
-def _groups(data: RecallData, by: list[str]) -> tuple[Array, dict[str, tuple[Any, ...]]]:
+def _group_notes(records: dict[str, Record], shared: list[str]) -> list[str]:
+    """What some groups left out, each said once, and whether pooling is called for."""
+    groups_with: dict[str, list[str]] = {}
+    for name, record in records.items():
+        for note in record["notes"]:
+            if note.startswith(("Held", "Left out")) and note not in shared:
+                groups_with.setdefault(note, []).append(name)
+    notes = [f"For {'; '.join(names)}: {note}" for note, names in groups_with.items()]
+    loose = sum(bool(record["open"]) for record in records.values())
+    if 2 * loose > len(records) > 2:
+        notes.append(
+            f"{loose} of {len(records)} fits leave a parameter open, so much of the spread between "
+            "them is noise. Partial pooling (pooling='partial', or --pooling partial) does better."
+        )
+    return notes
+
+
+def _groups(lists: StudyLists, by: list[str]) -> tuple[Array, dict[str, tuple[Any, ...]]]:
     """Each list's group number, and each group's values of the fields under the group's name."""
     if not by or len(set(by)) < len(by):
         raise InputError(f"by is {by}; name each per-list field once, such as 'subject'")
     for field in by:
-        if data.lists.field(field).ndim != 1:
+        if lists.field(field).ndim != 1:
             raise InputError(f"{field!r} has a value per item; group by a per-list field")
-    words, codes = zip(*(levels(data.lists, field) for field in by), strict=True)
-    labels = [arrays.encode(field, data.lists.field(field))[0].tolist() for field in by]
+    words, codes = zip(*(levels(lists, field) for field in by), strict=True)
+    labels = [arrays.encode(field, lists.field(field))[0].tolist() for field in by]
     found, group_of = np.unique(np.transpose(codes), axis=0, return_inverse=True)
     names = [", ".join(f"{by[i]} {words[i][code]}" for i, code in enumerate(row)) for row in found]
     values = [tuple(labels[i][code] for i, code in enumerate(row)) for row in found]

@@ -34,22 +34,26 @@ class Recovery(StudyResult):
     TABLES: ClassVar = {"recovery": "to_frame", "summary": "summary"}
 
     def to_frame(self) -> "DataFrame":
-        """A row per simulated experiment and parameter: sample, parameter, truth, recovered."""
+        """A row per simulated experiment and parameter: sample, parameter, truth, recovered and se.
+
+        `covered` says whether the fit's 90% interval holds the truth.
+        """
         rows = [
-            (each["sample"], name, each["truth"][name], value)
+            (each["sample"], name, each["truth"][name], value, *each["errors"][name])
             for each in self.outcome.results.values()
             for name, value in each["values"].items()
         ]
-        return frame(rows, columns=["sample", "parameter", "truth", "recovered"])
+        return frame(rows, ["sample", "parameter", "truth", "recovered", "se", "covered"])
 
     def summary(self) -> "DataFrame":
-        """A row per parameter: the correlation of recovered with true, the bias, and the RMSE."""
+        """A row per parameter: correlation with the truth, bias, rmse and coverage."""
         rows = []
         for name, own in self.to_frame().groupby("parameter", sort=False):
             errors = own["recovered"] - own["truth"]
             correlation = own[["truth", "recovered"]].corr().iloc[0, 1]
-            rows.append((name, correlation, errors.mean(), np.sqrt((errors**2).mean())))
-        return frame(rows, columns=["parameter", "correlation", "bias", "rmse"])
+            rmse = np.sqrt((errors**2).mean())
+            rows.append((name, correlation, errors.mean(), rmse, own["covered"].mean()))
+        return frame(rows, ["parameter", "correlation", "bias", "rmse", "coverage"])
 
 
 def recover(
@@ -98,33 +102,40 @@ def recover(
     refuse_start(options)
     example = example_data(model, data, options, seed)
     spec = FitSpec.of(model, example, options)
-    values = (
-        _drawn(spec.loss, samples, spread, seed) if truths is None else _given(spec.loss, truths)
-    )
+    values = _drawn(spec, samples, spread, seed) if truths is None else _given(spec.loss, truths)
 
     def experiment(i: int, threads: int) -> Record:
         truth = spec.loss.model_at(values[i])
         recalled = truth.simulate(example, 1, derived_seed(seed, "experiment", i), threads)
         result = spec.fit(recalled, derived_seed(seed, "refit", i), threads, start="random")
         known = dict(zip(result.free, values[i], strict=True))
-        return brief_record(result, example) | {"sample": i + 1, "truth": known}
+        errors = {
+            name: (result.standard_errors[name], low <= known[name] <= high)
+            for name, (low, high) in result.intervals().items()
+        }
+        return brief_record(result, example) | {"sample": i + 1, "truth": known, "errors": errors}
 
     tasks = {f"experiment {i + 1}": partial(experiment, i) for i in range(len(values))}
     settings = spec.settings() | {"study": "recovery", "truths": values, "seed": seed}
     return Recovery(runner.run(tasks, settings), spec.loss.notes)
 
 
-def _drawn(loss: Loss, samples: int, spread: float, seed: int) -> Array:
+def _drawn(spec: FitSpec, samples: int, spread: float, seed: int) -> Array:
     from scipy.stats import qmc
 
     samples = whole_number("samples", samples, 1, MAX_TASKS)
     if not (isinstance(spread, Real) and 0 <= spread <= 1):
         raise InputError(f"spread must be from 0 to 1, not {spread!r}")
+    loss = spec.loss
     low, high = np.transpose(loss.bounds)
     centre, reach = np.clip(loss.x, low, high), spread * (high - low)
     low, high = np.maximum(centre - reach, low), np.minimum(centre + reach, high)
     points = qmc.LatinHypercube(len(low), rng=derived_seed(seed, "truths")).random(samples)
-    return low + points * (high - low)
+    values = low + points * (high - low)
+    # A fit could not reach a truth outside the stable region.
+    points = loss.space.to_unit(values)
+    stable = spec.region().pull_in(points)
+    return np.where(stable == points, values, loss.space.from_unit(stable))
 
 
 def _given(loss: Loss, truths: Any) -> Array:

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from cmr.data import RecallData
-from cmr.errors import InputError, whole_number
+from cmr.errors import InputError, unknown, whole_number
 from cmr.fitting import FitResult
+from cmr.fitting.checkpoint import Checkpoint
 from cmr.fitting.space import bound_reached
 from cmr.models import Model
 from cmr.models.conditions import parse
@@ -17,7 +18,7 @@ from cmr.models.parameters import Range
 from cmr.seeds import Seed, seed_number
 from cmr.studies.result import StudyResult, frame
 from cmr.studies.runner import MAX_TASKS, Record, Runner, derived_seed
-from cmr.studies.spec import FitSpec, brief_record, reusable
+from cmr.studies.spec import FitSpec, brief_record, oscillation, reusable
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -127,11 +128,12 @@ def bootstrap(
     seed: Seed = 0,
     *,
     level: float = 0.95,
+    refit_from: str = "covariance",
     **options: Any,
 ) -> Bootstrap:
     """Fit the group, then refit it to subjects drawn with replacement.
 
-    Each refit starts from its own random point, so the intervals take in both the sampling of
+    Each refit starts from a point of its own, so the intervals take in both the sampling of
     subjects and whatever the search leaves undecided.
 
     Parameters
@@ -143,6 +145,9 @@ def bootstrap(
     seed : int, SeedSequence or Generator
     level : float
         The confidence of the intervals.
+    refit_from : {"covariance", "random"}
+        Where each refit starts: at a draw from the estimate's covariance, with its errors tripled,
+        or anywhere in the search ranges. The second also shows up other optima.
     **options
         Those of `cmr.fit`, and of `Runner`. `start` applies only to the fit to all of the data.
 
@@ -163,6 +168,8 @@ def bootstrap(
     samples = whole_number("samples", samples, 2, MAX_TASKS - 1)
     if not (isinstance(level, Real) and 0 < level < 1):
         raise InputError(f"level must be between 0 and 1, such as 0.95, not {level!r}")
+    if refit_from not in ("covariance", "random"):
+        raise unknown("refit_from", refit_from, ["covariance", "random"])
     n_subjects = len(data.lists.subjects[0])
     if n_subjects < 2:
         raise InputError("the data have one subject, and the bootstrap draws subjects; give more")
@@ -174,19 +181,27 @@ def bootstrap(
             "select the subjects first, or fit each of them"
         )
 
-    def refit(sample: int, threads: int) -> Record:
+    def estimate(threads: int) -> Record:
+        result = spec.fit(data, seed, threads)
+        return result.to_dict() | oscillation([result.model], data)
+
+    def refit(whole: FitResult, sample: int, threads: int) -> Record:
         drawn = resample(data, derived_seed(seed, "resample", sample))
-        result = spec.fit(drawn, derived_seed(seed, "refit", sample), threads, start="random")
+        search = derived_seed(seed, "refit", sample)
+        start = "random" if refit_from == "random" else spec.start_near(whole, search)
+        result = spec.fit(drawn, search, threads, start=start)
         return brief_record(result, data) | {"sample": sample}
 
-    tasks = {_ESTIMATE: lambda threads: spec.fit(data, seed, threads).to_dict()}
-    tasks |= {f"resample {i}": partial(refit, i) for i in range(1, samples + 1)}
-    settings = {"study": "bootstrap", "samples": samples, "seed": seed}
-    outcome = runner.run(tasks, spec.settings() | settings)
-    if _ESTIMATE in outcome.failures or len(outcome.results) < 3:
+    settings = {"study": "bootstrap", "samples": samples, "refit_from": refit_from, "seed": seed}
+    with Checkpoint(runner.checkpoint, spec.settings() | settings) as saved:
+        tasks: dict[str, Any] = {_ESTIMATE: estimate}
+        whole = FitResult.from_dict(runner.stage(saved, tasks).results[_ESTIMATE])
+        tasks |= {f"resample {i}": partial(refit, whole, i) for i in range(1, samples + 1)}
+        outcome = runner.stage(saved, tasks)
+    if len(outcome.results) < 3:
         name, why = next(iter(outcome.failures.items()))
         raise InputError(f"too few fits could be done for intervals. {name}: {why}")
-    found = Bootstrap(outcome, outcome.results[_ESTIMATE]["notes"], n_subjects, float(level))
+    found = Bootstrap(outcome, whole.notes, n_subjects, float(level))
     return _escape_local_optimum(found, spec, seed, runner.threads)
 
 

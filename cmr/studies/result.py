@@ -87,4 +87,7 @@ class StudyResult(ABC):
         overwrite : bool
             Replace a file that is already there.
         """
-        records.write(path, "cmr study", vars(self.outcome) | {"notes": self.notes}, overwrite)
+        records.write(path, "cmr study", self._record(), overwrite)
+
+    def _record(self) -> dict[str, Any]:
+        return vars(self.outcome) | {"notes": self.notes}

@@ -110,15 +110,22 @@ class Runner:
         -------
         Outcome
         """
+        with Checkpoint(self.checkpoint, settings) as saved:
+            return self.stage(saved, tasks, partial)
+
+    def stage(self, saved: Checkpoint, tasks: Tasks, partial: bool = True) -> Outcome:
+        """`run`, for one of several stages that share a checkpoint.
+
+        :meta private:
+        """
         if len(tasks) > MAX_TASKS:
             raise InputError(
                 f"{len(tasks):,} fits are past the limit of {MAX_TASKS:,} in one study; split it"
             )
-        saved = Checkpoint(self.checkpoint, settings)
         pending = {name: task for name, task in tasks.items() if name not in saved.done}
-        title, errors = settings["study"].capitalize(), {}
-        bar = progress_bar(self.progress, desc=title, total=len(tasks), initial=len(saved.done))
-        with saved, bar, closing(self._attempts(pending)) as attempts:
+        title, done, errors = saved.job["study"].capitalize(), len(tasks) - len(pending), {}
+        bar = progress_bar(self.progress, desc=title, total=len(tasks), initial=done)
+        with bar, closing(self._attempts(pending)) as attempts:
             for name, attempt in attempts:
                 if "error" in attempt:
                     errors[name] = attempt["error"]
@@ -126,7 +133,7 @@ class Runner:
                     saved.add(name, attempt)
                 bar.update()
         failures = {name: errors[name] for name in tasks if name in errors}
-        if failures and not (partial and saved.done):
+        if failures and not (partial and len(failures) < len(tasks)):
             name, why = next(iter(failures.items()))
             raise InputError(f"the study could not be finished. {name}: {why}")
         try:

@@ -1,18 +1,26 @@
 """A fit's settings, checked once and then applied to many data sets."""
 
 import inspect
+import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from cmr.data import RecallData, StudyLists, study_lists_of
+from cmr.data.arrays import Array
 from cmr.errors import InputError, unknown
 from cmr.fitting import FitResult, Loss, fit, make_loss
 from cmr.fitting.losses import adapt
 from cmr.fitting.result import model_record
 from cmr.fitting.space import USUAL, named
+from cmr.fitting.stability import MAX_OSCILLATION, StableRegion
 from cmr.fitting.user_code import user_code
 from cmr.models import Model
+
+WIDENING = 3
+"""A refit starts about this many standard errors from the estimate."""
 
 LOSS_OPTIONS = ("loss", "free", "bounds", "measures", "weights", "repeats")
 _OPTIONS = [name for name in inspect.signature(fit).parameters if name not in ("model", "data")]
@@ -43,9 +51,29 @@ class FitSpec:
     def settings(self) -> dict[str, Any]:
         """Everything that the fits depend on, as plain values."""
         bounds = list(self.loss.space.ranges.items())
-        own = {"loss": self.loss.objective.to_dict(), "bounds": bounds, "search": self.search}
+        own: dict[str, Any] = {
+            "loss": self.loss.objective.to_dict(),
+            "bounds": bounds,
+            "search": self.search,
+        }
+        if self.search.get("max_oscillation") == math.inf:
+            own["search"] = self.search | {"max_oscillation": None}
         own |= user_code(self.loss, lambda: [self.loss(self.loss.x)])
         return data_settings(self.loss.model, self.loss.data) | own
+
+    def region(self) -> StableRegion:
+        """Where the fits may search."""
+        limit = self.search.get("max_oscillation", MAX_OSCILLATION)
+        return StableRegion(self.loss.space, self.loss.data.lists, limit)
+
+    def start_near(self, whole: FitResult, seed: int) -> Array:
+        """Values around an estimate, far enough that a refit cannot lean on them."""
+        assert whole.uncertainty is not None
+        space, rng = self.loss.space, np.random.default_rng(seed)
+        centre = space.to_unit([whole.model.value(name) for name in space.names])
+        covariance = WIDENING**2 * np.array(whole.uncertainty.covariance)
+        point = rng.multivariate_normal(centre, covariance, check_valid="ignore")
+        return space.from_unit(np.abs((point + 1) % 2 - 1))  # reflected into the cube
 
     def fit(self, data: RecallData, seed: int, threads: int | None, **changes: Any) -> FitResult:
         """Fit the same parameters to the same measures of `data`."""
@@ -58,13 +86,13 @@ def reusable(options: Mapping[str, Any]) -> dict[str, Any]:
     return {
         name: list(value) if isinstance(value, Iterator) else value
         for name, value in options.items()
-        if value is not None
+        if value is not None or name == "max_oscillation"  # for which None lifts the limit
     }
 
 
 def refuse_start(options: Mapping[str, Any]) -> None:
     if "start" in options:
-        raise InputError("these fits start from random points, never the answer; leave out start")
+        raise InputError("these fits choose their own starting points; leave out start")
 
 
 def data_settings(model: Model, data: RecallData) -> dict[str, Any]:

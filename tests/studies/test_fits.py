@@ -104,11 +104,16 @@ def test_an_interval_that_spans_a_factor_of_ten_is_open(low, high, expected):
     assert _is_open(low, high, (0, 10)) is expected
 
 
-def test_refits_start_from_dispersed_points(resampled):
-    _, *refits = resampled[1].outcome.results.values()
-    starts = [each["start"]["encoding_drift_rate"] for each in refits]
-    assert len(set(starts)) == 12
-    assert np.ptp(starts) > 0.4
+def test_refits_start_around_the_estimate_or_anywhere(group, resampled):
+    def starts(found):
+        _, *refits = found.outcome.results.values()
+        return np.array([each["start"]["encoding_drift_rate"] for each in refits])
+
+    found = resampled[1]
+    errors = starts(found) - found.fit.parameters["encoding_drift_rate"]
+    assert 1.5 < np.sqrt(np.mean(errors**2)) / found.fit.standard_errors["encoding_drift_rate"] < 5
+    anywhere = bootstrap(LuceCMR(), group, 12, refit_from="random", **HERE | {"budget": 8})
+    assert np.ptp(starts(anywhere)) > 0.4
 
 
 def test_few_refits_state_the_confidence_that_they_reach(resampled):
@@ -130,6 +135,7 @@ def test_recovery_finds_what_the_lists_determine_and_not_the_rest():
     summary = found.summary().set_index("parameter")
     assert summary["correlation"][free[0]] > 0.95
     assert summary["rmse"][free[0]] < 0.05 < 0.2 < summary["rmse"][free[1]]
+    assert summary["coverage"].min() >= 0.7
     points = cmr.plot.studies.recovery(found, free[0], axes()).lines[0].get_xydata()
     np.testing.assert_array_equal(points, found.to_frame()[["truth", "recovered"]][::2])
 
@@ -161,11 +167,42 @@ def test_cross_validation_scores_unseen_lists_and_keeps_held_parameters(group):
         scores = -LuceCMR(**{name: row[name] for name in FREE}).log_likelihood(group)
         assert row["held_out"] == pytest.approx(scores[fold == row["fold"]].sum())
         assert row["training"] == pytest.approx(scores[fold != row["fold"]].sum())
-    excess = found.held_out()["still"] - found.held_out()["full"]
-    assert table["difference_se"][1] == pytest.approx(excess.std() / 3**0.5)
+    excess = np.zeros(len(group))
+    for row in found.folds().fillna(0).to_dict("records"):
+        scores = -LuceCMR(**{name: row[name] for name in FREE}).log_likelihood(group)
+        excess += scores * (fold == row["fold"]) * (1 if row["model"] == "still" else -1)
+    by_subject = np.bincount(group.subject, excess) / 3
+    assert table["difference"][1] == pytest.approx(by_subject.sum())
+    assert table["difference_se"][1] == pytest.approx(by_subject.std(ddof=1) * 8**0.5)
 
 
-def test_models_of_both_kinds_are_compared_on_curves(group):
+def test_a_difference_in_squared_error_has_the_jackknifes_error(group):
+    models = {"flat": LuceCMR().hold(primacy_scale=0), "full": LuceCMR()}
+    options = {"free": "learning_rate", "measures": "spc", "budget": 8, "best_of": 1, "jobs": 1}
+    found, fold = compare(models, group, 2, **options), group.folds(2) + 1
+    left_out = np.zeros(8)
+    for row in found.folds().to_dict("records"):
+        model = models[row["model"]].replace(learning_rate=row["learning_rate"])
+        fitted = cmr.analysis.spc(model.simulate(group, 400)).mean
+        for subject in range(8):
+            observed = cmr.analysis.spc(group[(fold == row["fold"]) & (group.subject != subject)])
+            sign = 1 if row["model"] == "flat" else -1
+            left_out[subject] += sign * np.mean((fitted - observed.mean) ** 2) / 2
+    assert found.to_frame()["difference_se"][1] == pytest.approx(left_out.std() * 7**0.5, rel=0.1)
+
+
+def test_models_that_vary_by_different_fields_share_one_objective(group):
+    data = cmr.CMR(semantic_scale=0).simulate(group.replace(recall_period=5000))
+    models = {"race": cmr.CMR(), "choice": LuceCMR(**{"learning_rate[session=1]": 0.3})}
+    found = compare(models, data, 2, free="learning_rate", budget=8, repeats=1, jobs=1)
+    first, second = (each.criterion for each in found.fits.values())
+    assert first == second
+    labels = [each.label for each in found.specs["race"].loss.objective.measures]
+    assert "spc[session=2]" in labels
+    assert "first_recall_time" not in labels
+
+
+def test_models_of_both_kinds_are_compared_on_moments(group):
     models = {"race": cmr.CMR(), "choice": LuceCMR()}
     data = group[:40].replace(recall_period=5000)
     found = compare(models, data, 2, free=["noise", *FREE], budget=16, repeats=1, jobs=1)
@@ -203,7 +240,7 @@ UNLIKE_LOSSES = {"a": LuceCMR(), "b": {"model": LuceCMR(), "loss": "spc"}}
         (lambda d: bootstrap(LuceCMR(), d, measures="spc[subject=1]"), "tied to one subject"),
         (lambda d: bootstrap(LuceCMR(), d, level=95), "between 0 and 1"),
         (lambda d: bootstrap(LuceCMR(), d, 10**9), "samples must be"),
-        (lambda d: recover(LuceCMR(), d, start=LuceCMR()), "never the answer"),
+        (lambda d: recover(LuceCMR(), d, start=LuceCMR()), "leave out start"),
         (lambda d: recover(LuceCMR(), d, truths={"learning_rate": [2]}), "outside 0.0 to 1.0"),
         (lambda d: recover(LuceCMR(), d, truths=3), "table of numbers"),
         (lambda d: compare({"a": LuceCMR()}, d), "two or more"),

@@ -1,0 +1,87 @@
+"""The tables and pictures that the reports of several studies share."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from cmr.analysis import measure
+from cmr.data import RecallData
+from cmr.fitting import Objective
+from cmr.fitting.targets import default_measures
+from cmr.plot import curve
+from cmr.report.page import (
+    PANEL_INCHES,
+    Flag,
+    Gallery,
+    Picture,
+    Table,
+)
+from cmr.report.wording import number
+from cmr.studies import (
+    StudyResult,
+)
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from pandas import DataFrame
+
+_LISTS_SHOWN = 10_000
+
+
+def shown_repeats(data: RecallData) -> int:
+    """Enough simulations of each list for a smooth curve."""
+    return math.ceil(_LISTS_SHOWN / len(data))
+
+
+def panels(draw: Callable[..., "Axes"], study: StudyResult, names: Iterable[str]) -> Gallery:
+    return Gallery([Picture.draw(partial(draw, study, name), name) for name in names])
+
+
+def wide_picture(
+    draw: Callable[["Axes"], object], description: str, inches: tuple[float, float]
+) -> Picture:
+    """A picture whose margins grow to hold its long labels."""
+
+    def fitted(ax: "Axes") -> None:
+        ax.figure.set_layout_engine("constrained")  # type: ignore[union-attr]
+        draw(ax)
+
+    return Picture.draw(fitted, description, inches)
+
+
+def frame_table(table: "DataFrame", headings: Mapping[str, str], *flags: Iterable[str]) -> Table:
+    """The columns in `headings`, of which the first names the rows, and then columns of flags."""
+    columns: list[list[Any]] = [
+        [_cell(value) for value in table[name].tolist()] for name in headings
+    ]
+    columns += [[Flag(text) if text else "" for text in each] for each in flags]
+    header = [*headings.values(), *[""] * len(flags)]
+    return Table(list(zip(*columns, strict=True)), header, range(1, len(headings)))
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, int):
+        return f"{value:,}"
+    # Differences of one or two matter in a log-likelihood of any size.
+    return f"{value:,.1f}" if isinstance(value, float) and value >= 100 else number(value)
+
+
+def curves_gallery(
+    objective: Objective, data: RecallData, simulated: dict[str, RecallData]
+) -> Gallery:
+    """The data beside each simulation: on the fitted measures, or else the main ones."""
+    usual = [*default_measures(data), measure("recall_count")]
+    measures = [each for each in objective.measures or usual if not each.why_not(data)]
+    pictures = []
+    for observed in sorted((each(data) for each in measures), key=lambda each: each.x is None):
+        fitted = {name: observed.measure(each) for name, each in simulated.items()}
+        bare = {name: replace(each, sem=each.sem * np.nan) for name, each in fitted.items()}
+        draw = partial(curve, observed.measure, {"Observed data": observed, **bare})
+        # A single figure's axis carries the models' names, which may be long.
+        picture = wide_picture if observed.x is None else Picture.draw
+        pictures.append(picture(draw, observed.measure.title, PANEL_INCHES))
+    return Gallery(pictures)

@@ -1,0 +1,235 @@
+"""Simulated subjects who differ from each other."""
+
+from collections.abc import Mapping, Sequence
+from numbers import Real
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from cmr.data import RecallData, StudyLists, study_lists_of
+from cmr.data.arrays import Array
+from cmr.errors import InputError
+from cmr.fitting import records
+from cmr.fitting.objective import fittable
+from cmr.fitting.result import model_from_record, model_record
+from cmr.fitting.space import from_unit, search_range
+from cmr.models import Model
+from cmr.models.model import check_size
+from cmr.models.parameters import Range
+from cmr.seeds import Seed, seed_number
+from cmr.studies.result import frame
+from cmr.studies.runner import derived_seed
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+_WIDEST_SCALE = 6.0
+_NORMAL_GRID = np.linspace(-8, 8, 641)
+_NORMAL_WEIGHTS = np.exp(-(_NORMAL_GRID**2) / 2) / np.exp(-(_NORMAL_GRID**2) / 2).sum()
+
+
+class Population:
+    """A model whose parameters differ between subjects.
+
+    Each parameter varies on its own, and stays within its range: the logit of its place in that
+    range is normal. With identical subjects a simulation is far steadier than an experiment.
+
+    Parameters
+    ----------
+    model : Model
+        Gives each parameter's mean over subjects.
+    spread : mapping
+        From a parameter to its standard deviation over subjects, in its own units.
+    bounds : mapping, optional
+        From a parameter to the (low, high) that its values stay within. By default, its search
+        range.
+
+    Examples
+    --------
+    >>> import cmr
+    >>> people = Population(cmr.LuceCMR(), {"encoding_drift_rate": 0.1})
+    >>> lists = StudyLists(list_length=12, subject=list(range(2000)))
+    >>> people.draw(lists)["encoding_drift_rate"].agg(["mean", "std"]).round(2).tolist()
+    [0.75, 0.1]
+    >>> people.simulate(lists[:20], repeats=5)
+    <RecallData: lists=100, length=12, subjects=20>
+    """
+
+    def __init__(
+        self, model: Model, spread: Mapping[str, float], bounds: Mapping[str, Any] | None = None
+    ) -> None:
+        if not isinstance(model, Model):
+            raise InputError(f"model must be one such as cmr.CMR(), not {model!r}")
+        if not isinstance(spread, Mapping) or not isinstance(bounds, Mapping | None):
+            raise InputError("spread and bounds take dicts, such as spread={'noise': 0.05}")
+        for name in (bounds or {}).keys() - spread.keys():
+            raise InputError(f"{name} has bounds but no spread; give it one, or drop them")
+        self.model = model.replace(**{name: model.value(name) for name in spread})
+        self.bounds = {
+            name: search_range(model.declaration(name), name, (bounds or {}).get(name))
+            for name in spread
+        }
+        self._normals = {name: self._normal(name, sd) for name, sd in spread.items()}
+        self.spread = {name: float(sd) for name, sd in spread.items()}
+
+    def __repr__(self) -> str:
+        return f"Population({self.model!r}, spread={self.spread})"
+
+    def _normal(self, name: str, sd: float) -> tuple[float, float]:
+        """The location and scale of the logit that give the model's value and this spread."""
+        from scipy.optimize import brentq
+
+        mean, bounds = float(self.model.value(name)), self.bounds[name]
+        warp = self.model.declaration(name).warp
+        if not (isinstance(sd, Real) and 0 <= sd < np.inf):
+            raise InputError(f"the spread of {name} is {sd!r}; give a number of 0 or more")
+        if not sd:
+            return 0.0, 0.0
+        if not bounds[0] < mean < bounds[1]:
+            raise InputError(
+                f"{name} is {mean:g}, so it cannot vary within {bounds[0]:g} to {bounds[1]:g}; "
+                "give a value inside that range, or other bounds"
+            )
+
+        def location(scale: float) -> float:
+            return float(brentq(lambda z: moments(z, scale, bounds, warp)[0] - mean, -800, 800))
+
+        def spread(scale: float) -> float:
+            return moments(location(scale), scale, bounds, warp)[1]
+
+        if sd > (widest := spread(_WIDEST_SCALE)):
+            raise InputError(
+                f"with a mean of {mean:g} within {bounds[0]:g} to {bounds[1]:g}, the spread of "
+                f"{name} can be at most {widest:.2g}, not {sd:g}; lower it, or widen the bounds"
+            )
+        scale = 0.0 if spread(0) >= sd else brentq(lambda s: spread(s) - sd, 0, _WIDEST_SCALE)
+        return location(scale), scale
+
+    def draw(self, lists: StudyLists | RecallData, seed: Seed = 0) -> "DataFrame":
+        """Draw each subject's values: those that `simulate` uses with the same seed.
+
+        Parameters
+        ----------
+        lists : StudyLists or RecallData
+        seed : int, SeedSequence or Generator
+
+        Returns
+        -------
+        DataFrame
+            A row for each subject of the lists, and a column for each parameter with a spread.
+        """
+        labels = study_lists_of(lists).subjects[0]
+        table = frame(self._values(len(labels), seed_number(seed)))
+        return table.set_index(labels).rename_axis("subject")
+
+    def _values(self, n_subjects: int, seed: int) -> list[dict[str, float]]:
+        columns = {}
+        for name, (location, scale) in self._normals.items():
+            rng = np.random.default_rng(derived_seed(seed, "values", name))
+            logits = location + scale * rng.standard_normal(n_subjects)
+            drawn = from_logit(logits, self.bounds[name], self.model.declaration(name).warp)
+            columns[name] = drawn if scale else np.full(n_subjects, self.model.value(name))
+        return [{n: float(each[i]) for n, each in columns.items()} for i in range(n_subjects)]
+
+    def simulate(
+        self,
+        lists: StudyLists | RecallData,
+        repeats: int = 1,
+        seed: Seed = 0,
+        threads: int | None = None,
+    ) -> RecallData:
+        """Simulate recall of each list, with new values for each subject.
+
+        Parameters
+        ----------
+        lists : StudyLists or RecallData
+        repeats : int
+            Simulations of each list, all by the same subject. For a new sample of subjects, as in
+            a power analysis, use a new seed.
+        seed : int, SeedSequence or Generator
+        threads : int, optional
+
+        Returns
+        -------
+        RecallData
+            The rows are ordered as by `Model.simulate`.
+        """
+        lists, seed = fittable(self.model, lists).lists, seed_number(seed)
+        self.model.check_lists(lists)
+        labels, codes = lists.subjects
+        if len(labels) < 2:
+            raise InputError("these lists have one subject, so none can differ; give several")
+        # A subject may lack a condition that the lists as a whole have.
+        model = self.model.fitted_to(lists)
+        models = [model.replace(**values) for values in self._values(len(labels), seed)]
+        return simulate_each(models, codes, lists, repeats, seed, threads)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain values for JSON."""
+        return model_record(self.model) | {"spread": self.spread, "bounds": self.bounds}
+
+    @classmethod
+    def load(cls, path: records.PathLike) -> "Population":
+        """Read the population that `fit_each` found with partial pooling.
+
+        Parameters
+        ----------
+        path : str or path
+            That study's `study.json`.
+
+        Returns
+        -------
+        Population
+        """
+        record = records.read(path, "cmr study").get("population")
+        if record is None:
+            raise InputError(f"{path} holds no population; run fit-each with --pooling partial")
+        try:
+            return cls(model_from_record(record), record["spread"], record["bounds"])
+        except (AttributeError, KeyError, TypeError) as error:
+            raise InputError(f"the population in {path} is damaged ({error!r})") from None
+
+
+def from_logit(logits: Any, bounds: Range, warp: int) -> Array:
+    """A parameter's values, from the logits of their places in its range."""
+    from scipy.special import expit
+
+    return from_unit(expit(logits), [bounds], [warp])
+
+
+def moments(location: float, scale: float, bounds: Range, warp: int) -> tuple[float, float]:
+    """The mean and standard deviation of a parameter whose logit is normal."""
+    values = from_logit(location + scale * _NORMAL_GRID, bounds, warp)
+    mean = values @ _NORMAL_WEIGHTS
+    return float(mean), float(np.sqrt((values - mean) ** 2 @ _NORMAL_WEIGHTS))
+
+
+def simulate_each(
+    models: Sequence[Model],
+    group_of: Array,
+    lists: StudyLists,
+    repeats: int,
+    seed: int,
+    threads: int | None,
+) -> RecallData:
+    """Simulate each list with the model of its group, and keep the lists in their order."""
+    repeats = check_size(lists, repeats)
+    parts = [
+        model.simulate(lists[group_of == i], repeats, derived_seed(seed, "recall", i), threads)
+        for i, model in enumerate(models)
+    ]
+    rows = np.argsort(np.repeat(group_of, repeats), kind="stable").argsort()
+    width = max(part.recalls.shape[1] for part in parts)
+
+    def joined(name: str, padding: int = 0) -> Any:
+        if getattr(parts[0], name) is None:
+            return None
+        blocks = [getattr(part, name) for part in parts]
+        padded = [
+            np.pad(b, [(0, 0), (0, width - b.shape[1])], constant_values=padding) for b in blocks
+        ]
+        return np.concatenate(padded)[rows]
+
+    recalled = joined("recalled", -1) if models[0].runs_sessions else None
+    responses = joined("recalls"), joined("times"), repeats, recalled, joined("rejected")
+    return RecallData.from_checked(lists, *responses)
