@@ -23,7 +23,8 @@ OPEN_SHARE = 0.5
 _FLAT_ERROR = 1.0
 """The error, in search ranges, along a direction of which the data say nothing."""
 
-_SHIFT = 1e-3
+_SHIFT = 1e-5
+_WIDEST_ERROR = 0.02
 
 
 @dataclass(frozen=True)
@@ -97,30 +98,43 @@ def of_squared_error(
 
 def of_likelihood(loss: LikelihoodLoss, point: Array) -> Uncertainty:
     """The uncertainty of a maximum-likelihood estimate."""
-    space, n_free = loss.space, len(point)
-    centre, axes = np.clip(point, 2 * _SHIFT, 1 - 2 * _SHIFT), _SHIFT * np.eye(n_free)
-    units, between = sampling_units(loss.data.lists, loss.model)
-    n_units = int(units.max()) + 1
+    space, centre = loss.space, np.clip(point, _SHIFT, 1 - _SHIFT)
+    by_list = np.transpose(
+        [
+            np.subtract(*loss.log_likelihoods(space.from_unit([centre + shift, centre - shift])))
+            for shift in _SHIFT * np.eye(len(point))
+        ]
+    ) / (2 * _SHIFT)
+    units, between = sampling_units(loss.data.lists)
+    scores = np.transpose([np.bincount(units, column) for column in by_list.T])
+    freedom = len(scores) - 1
+    scores = (scores - scores.mean(axis=0)) * np.sqrt(len(scores) / max(freedom, 1))
+    hessian = _hessian(loss, point, by_list.T @ by_list)
+    return _sandwich(space, hessian, Sampling(scores, between, freedom or None), floor=True)
 
-    def by_unit(shift: Array) -> Array:
-        above, below = loss.log_likelihoods(space.from_unit([centre + shift, centre - shift]))
-        return np.bincount(units, below - above) / (2 * _SHIFT)
 
-    scores = np.transpose([by_unit(shift) for shift in axes])
-    scores = (scores - scores.mean(axis=0)) * np.sqrt(n_units / max(n_units - 1, 1))
+def _hessian(loss: LikelihoodLoss, point: Array, information: Array) -> Array:
+    """By differences of half a standard error, along the axes of the information.
 
-    rows, columns = np.triu_indices(n_free)
+    A maximum often lies on a kink, where a stop probability reaches 1. Smaller differences would
+    take that for great precision.
+    """
+    sizes, directions = np.linalg.eigh(information + np.eye(len(point)) / _WIDEST_ERROR**2)
+    axes = 0.5 * (directions / np.sqrt(sizes)).T
+    rows, columns = np.triu_indices(len(point))
     shifts = axes[rows] + axes[columns] * (rows != columns)[:, None]
-    values = loss.batch(space.from_unit(np.vstack([centre, centre + shifts, centre - shifts])))
-    bends = np.zeros((n_free, n_free))
+    reach = np.abs(shifts).max(axis=0)
+    centre = np.clip(point, reach, 1 - reach)
+    values = loss.batch(loss.space.from_unit(np.vstack([centre, centre + shifts, centre - shifts])))
+    bends = np.zeros(information.shape)
     bends[rows, columns] = bends[columns, rows] = np.add(*np.split(values[1:] - values[0], 2))
     along = bends.diagonal()
     hessian = (bends - along - along[:, None]) / 2
     np.fill_diagonal(hessian, along)
     # On a bound the loss can bend either way.
-    sizes, directions = np.linalg.eigh(hessian / _SHIFT**2)
-    hessian = directions * np.abs(sizes) @ directions.T
-    return _sandwich(space, hessian, Sampling(scores, between, n_units - 1 or None), floor=True)
+    sizes, directions = np.linalg.eigh(hessian)
+    root = np.linalg.solve(axes, directions * np.sqrt(np.abs(sizes)))
+    return root @ root.T
 
 
 def _sandwich(
