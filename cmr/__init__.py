@@ -17,12 +17,13 @@ if TYPE_CHECKING:
     from cmr.data import RecallData, StudyLists, concat, design
     from cmr.fitting import CurveLoss, FitResult, LikelihoodLoss, fit
     from cmr.io import load
-    from cmr.models import CMR, CMR2, LuceCMR, accumulate
+    from cmr.models import CMR, CustomModel, LuceCMR, accumulate, parameter
 
 __all__ = [
     "CMR",
     "CMR2",
     "CurveLoss",
+    "CustomModel",
     "FitResult",
     "InputError",
     "LikelihoodLoss",
@@ -36,6 +37,7 @@ __all__ = [
     "fit",
     "instruction_set",
     "load",
+    "parameter",
     "plot",
 ]
 
@@ -44,7 +46,7 @@ _SUBPACKAGES = {
     "data": ("RecallData", "StudyLists", "concat", "design"),
     "fitting": ("CurveLoss", "FitResult", "LikelihoodLoss", "fit"),
     "io": ("load",),
-    "models": ("CMR", "CMR2", "LuceCMR", "accumulate"),
+    "models": ("CMR", "CustomModel", "LuceCMR", "accumulate", "parameter"),
     "plot": (),
     "report": (),
     "studies": (),

@@ -84,6 +84,7 @@ if __name__ == "__main__":
     table = pd.concat(tqdm(tables, total=given.experiments, disable=None))
     if given.out:
         table.to_csv(given.out, index=False)
+    shares = ["covered", "mean_covered", "open"]
     for by in ("parameter", "setting"):
-        print(table.groupby(by, sort=False)[["covered", "mean_covered", "open"]].mean().round(2), end="\n\n")
+        print(table.groupby(by, sort=False)[shares].mean().round(2), end="\n\n")
     print(f"Overall: {table['covered'].mean():.1%} of {len(table)} intervals")

@@ -167,7 +167,7 @@ def compare(
 def _candidate(entry: str, shared: FitOptions, data: "RecallData") -> tuple[str, dict[str, Any]]:
     """One model's name and keywords of `fit`. What all share cannot change what defines it."""
     from cmr.fitting.config import fit_arguments, read_settings
-    from cmr.models import MODELS
+    from cmr.models.model import MODELS
     from cmr.studies.comparison import shared_with
 
     is_file = entry.casefold().endswith(".toml")

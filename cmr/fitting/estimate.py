@@ -8,7 +8,7 @@ from cmr.data.arrays import Array
 from cmr.errors import InputError
 from cmr.fitting import uncertainty
 from cmr.fitting.gauss_newton import linearize
-from cmr.fitting.losses import CurveLoss, LikelihoodLoss
+from cmr.fitting.losses import CurveLoss
 from cmr.fitting.optimizers import Finalists
 from cmr.fitting.sampling import FEWEST_SUBJECTS
 from cmr.fitting.search import Search
@@ -49,7 +49,7 @@ class Estimate:
     point: Array
     loss: float
     loss_error: float
-    uncertainty: Uncertainty
+    uncertainty: Uncertainty | None
     notes: list[str]
 
 
@@ -71,11 +71,9 @@ def estimate(
     # The winner of a noisy contest is also its luckiest entrant, so score it once more.
     value = float(search.rescore(point[None], seed_number(rng), RESCORE_EFFORT)[0])
 
+    errors: Uncertainty | None
     loss_error, notes = 0.0, search.region.notes(point)
-    if isinstance(loss, LikelihoodLoss):
-        errors = uncertainty.of_likelihood(loss, point)
-    else:
-        assert isinstance(loss, CurveLoss)
+    if isinstance(loss, CurveLoss):
         linear = linear or linearize(search, point, budget, rng)
         errors = uncertainty.of_squared_error(loss.space, linear, loss.objective.sampling)
         loss_error = _simulation_error(search, point, rng)
@@ -85,7 +83,11 @@ def estimate(
                 "cells, where a true model gives about 1 a cell. The estimates are its closest "
                 "approach, so see where it misses before you interpret them."
             )
-    if errors.between in _BETWEEN:
+    else:
+        errors = uncertainty.of_sum(loss, point)
+    if errors is None:
+        notes.append("There are no standard errors, as the loss gives no term for each list.")
+    elif errors.between in _BETWEEN:
         notes.append(_BETWEEN[errors.between])
     values = zip(loss.names, loss.space.from_unit(point), loss.bounds, strict=True)
     if bound := [name for name, value, bounds in values if bound_reached(value, bounds)]:

@@ -52,6 +52,13 @@ class Likelihood(Objective):
         scores = self._scorer.log_likelihoods(candidates, _threads.thread_count(self.threads))
         return np.maximum(scores, -IMPOSSIBLE_LIST, out=scores)
 
+    def terms(self, candidates: Array) -> Array:
+        return -self.log_likelihoods(candidates)
+
+    @property
+    def functions(self) -> list[Any]:
+        return []
+
     def evaluate(self, candidates: Array) -> Array:
         calls = math.ceil(len(candidates) * len(self.data) / _SCORES_PER_CALL)
         losses = np.empty(len(candidates))

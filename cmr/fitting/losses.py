@@ -13,6 +13,7 @@ from cmr.data import RecallData, StudyLists
 from cmr.data.arrays import Array
 from cmr.data.study_lists import LOST_SIMILARITY
 from cmr.errors import InputError, unknown
+from cmr.fitting.custom import FunctionObjective, LossFunction
 from cmr.fitting.likelihood import Likelihood
 from cmr.fitting.moments import moment_measures
 from cmr.fitting.objective import Objective, fittable
@@ -273,6 +274,17 @@ def _moments(
     return join(SquaredError(space.model, data, measures=asked, **options), space)
 
 
+def _own(
+    function: LossFunction,
+    model: Model,
+    data: RecallData,
+    threads: int | None = None,
+    **options: Any,
+) -> Loss:
+    space = ParameterSpace(model, data, **options)
+    return Loss(FunctionObjective(function, space.model, data, threads), space)
+
+
 LOSSES: dict[str, Callable[..., Loss]] = {
     "moments": _moments,
     "curves": CurveLoss,
@@ -287,12 +299,16 @@ _NOT_TAKEN = {
     "polyn2009": {"measures"},
     "spc": {"measures"},
     "category_spc": {"measures"},
+    "function": {"measures", "weights", "repeats"},
     "likelihood": {"measures", "weights", "repeats"},
 }
 
 
 def make_loss(
-    model: Model, data: RecallData | StudyLists, loss: str | Loss | None = None, **options: Any
+    model: Model,
+    data: RecallData | StudyLists,
+    loss: str | Loss | LossFunction | None = None,
+    **options: Any,
 ) -> Loss:
     """Build the loss that `cmr.fit` minimises when it is given the same arguments.
 
@@ -301,8 +317,8 @@ def make_loss(
     model : Model
         Effects that the lists do not have are switched off, with a note.
     data : RecallData or StudyLists
-    loss : str or Loss, optional
-        A name, or a ready loss to apply to this model and these data.
+    loss : str, Loss or callable, optional
+        A name, a ready loss to apply to this model and these data, or a function of the two.
     **options
         `free`, `bounds`, `measures`, `weights`, `repeats` and `threads`. None is the default.
 
@@ -323,13 +339,14 @@ def make_loss(
         options["measures"] = listed(options["measures"])
     if loss is None:
         loss = _default_loss(model, options.get("measures"))
-    if not isinstance(loss, str) or loss not in LOSSES:
+    if not callable(loss) and not (isinstance(loss, str) and loss in LOSSES):
         raise unknown("loss", loss, LOSSES)
-    for option in options.keys() & _NOT_TAKEN.get(loss, ()):
-        raise InputError(f"the {loss} loss takes no {option}; leave it out, or use the curves loss")
+    name, build = ("function", partial(_own, loss)) if callable(loss) else (loss, LOSSES[loss])
+    for option in options.keys() & _NOT_TAKEN.get(name, ()):
+        raise InputError(f"the {name} loss takes no {option}; leave it out, or use the curves loss")
     options["free"] = named(options.get("free"))
     model, notes = adapt(model, data.lists, options["free"])
-    made = LOSSES[loss](model, data, **options)
+    made = build(model, data, **options)
     made.notes[:0] = notes
     return made
 

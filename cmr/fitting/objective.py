@@ -61,6 +61,27 @@ class Objective(ABC):
     def to_dict(self) -> dict[str, Any]:
         """What defines the objective apart from its model and data, ready for JSON."""
 
+    def terms(self, candidates: Array) -> Array | None:
+        """Each list's part in the distance, if it is such a sum. Standard errors come from these.
+
+        Parameters
+        ----------
+        candidates : (candidates, values)
+
+        Returns
+        -------
+        (candidates, lists) or None
+        """
+        return None
+
+    @property
+    def functions(self) -> list[Any]:
+        """What a file cannot hold of the objective: by default, all of it.
+
+        :meta private:
+        """
+        return [self]
+
     def score(self) -> float:
         """The distance for the model's own values."""
         return float(self.evaluate(self.model.vector[None])[0])

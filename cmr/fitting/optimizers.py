@@ -13,6 +13,7 @@ from cmr.data.arrays import Array
 from cmr.errors import InputError, unknown
 from cmr.fitting import gauss_newton
 from cmr.fitting.gauss_newton import Linearization
+from cmr.fitting.losses import LikelihoodLoss
 from cmr.fitting.search import Search
 from cmr.fitting.squared_error import SquaredError
 from cmr.seeds import seed_number
@@ -63,7 +64,7 @@ def cma_es(
         "signals_filename": "",
         "maxstd": 0.3,
         "tolx": 1e-4,
-        "tolfun": 0 if search.loss.objective.is_noisy else 0.03,
+        "tolfun": 0.03 if isinstance(search.loss, LikelihoodLoss) else 0,
         "tolstagnation": 0,
     }
     _check(options, cma.CMAOptions(), ours="bounds randn seed")
@@ -141,6 +142,8 @@ def _surrogate(points: Array, values: Array) -> Any:
 
 
 def _log(losses: Any) -> Any:
+    if np.any(losses < 0):
+        raise InputError("gp models the logarithm of the loss, which is negative here; use cma")
     return np.log(losses + 1e-12)
 
 
@@ -163,7 +166,9 @@ def differential_evolution(
         return search.evaluations - spent + sizes[0] > budget
 
     # SciPy's `tol` is relative to the mean loss, which says nothing of a likelihood's precision.
-    tolerance = {"tol": 1e-4} if search.loss.objective.is_noisy else {"tol": 0, "atol": 0.01}
+    tolerance = (
+        {"tol": 0, "atol": 0.01} if isinstance(search.loss, LikelihoodLoss) else {"tol": 1e-4}
+    )
     settings = {"popsize": 10, "maxiter": budget, "polish": False, **tolerance}
     found = optimize.differential_evolution(
         losses,

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from cmr.analysis import Measure
 from cmr.data import RecallData, StudyLists
 from cmr.data.arrays import Array
 from cmr.errors import InputError
@@ -21,8 +20,8 @@ from cmr.fitting.objective import Objective
 from cmr.fitting.space import ParameterSpace, bound_reached, effective
 from cmr.fitting.squared_error import SquaredError
 from cmr.fitting.uncertainty import Uncertainty
-from cmr.models import MODELS, Model
-from cmr.models.model import FittedUnder
+from cmr.models import Model
+from cmr.models.model import MODELS, FittedUnder
 from cmr.models.parameters import Range
 from cmr.seeds import Seed
 
@@ -60,6 +59,10 @@ class FitResult:
     software : dict
         Versions, and the instruction set.
     seconds : float
+    uncertainty : Uncertainty or None
+        What `standard_errors`, `covariance` and `intervals` are computed from.
+    functions : list
+        Your own measures or loss. A file holds only their names.
     context : dict
         Anything else to be saved with it, such as the command line's data file and split.
     """
@@ -77,8 +80,7 @@ class FitResult:
     context: dict[str, Any] = field(default_factory=dict)
     loss_error: float | None = None
     uncertainty: Uncertainty | None = None
-    functions: list[Measure] = field(default_factory=list, compare=False)
-    """The measures that wrap a user's function. A file holds only their names."""
+    functions: list[Any] = field(default_factory=list, compare=False)
 
     def __repr__(self) -> str:
         width = max(map(len, self.free))
@@ -182,8 +184,8 @@ class FitResult:
     def _errors(self) -> Uncertainty:
         if self.uncertainty is None:
             raise InputError(
-                f"this fit was made by cmr {self.software['cmr']}, which gave no standard errors; "
-                "fit the data again"
+                "this fit has no standard errors: it is from cmr 0.1, or its loss was your own "
+                "function and gave no term for each list; fit again, or use the bootstrap"
             )
         return self.uncertainty
 
@@ -196,7 +198,7 @@ class FitResult:
     def log_likelihood(self) -> float:
         if not self.is_likelihood:
             raise InputError(
-                "this fit minimised squared error, so it has no likelihood and no AIC or BIC; "
+                "this fit minimised another loss, so it has no likelihood and no AIC or BIC; "
                 "compare it by cross-validation, or fit LuceCMR with loss='likelihood'"
             )
         return -self.loss
@@ -220,7 +222,11 @@ class FitResult:
         model = model or self.model
         if self.is_likelihood:
             return Likelihood(model, data, threads)
-        return SquaredError.from_dict(self.criterion, model, data, threads, self.functions)
+        if self.criterion["kind"] == SquaredError.kind:
+            return SquaredError.from_dict(self.criterion, model, data, threads, self.functions)
+        if not self.functions:
+            raise InputError("this fit's loss was Python code, which a file cannot hold; call it")
+        return self.functions[0].on(data, model).with_threads(threads)
 
     def loss_on(
         self,
@@ -340,6 +346,8 @@ def model_record(model: Model) -> dict[str, Any]:
 
 
 def model_from_record(record: Mapping[str, Any]) -> Model:
+    if record["model"] not in MODELS:
+        raise InputError(f"its model is {record['model']}; define or import that class first")
     model = MODELS[record["model"]](**record["parameters"]).hold(*record["held"])
     return model.transfer(record["fitted_under"] and FittedUnder(**record["fitted_under"]))
 

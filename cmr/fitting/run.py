@@ -14,6 +14,7 @@ from cmr.data.arrays import Array
 from cmr.errors import InputError, unknown, whole_number
 from cmr.fitting import records
 from cmr.fitting.checkpoint import Checkpoint
+from cmr.fitting.custom import LossFunction
 from cmr.fitting.estimate import estimate
 from cmr.fitting.losses import Loss, make_loss
 from cmr.fitting.objective import Objective
@@ -37,7 +38,7 @@ def fit(
     optimizer: str | None = None,
     seed: Seed = 0,
     *,
-    loss: str | Loss | None = None,
+    loss: str | Loss | LossFunction | None = None,
     free: Free = None,
     bounds: Mapping[str, Any] | None = None,
     measures: MeasureLike | Iterable[MeasureLike] | None = None,
@@ -67,9 +68,10 @@ def fit(
         SciPy's differential evolution.
     seed : int, SeedSequence or Generator
         Gives the same fit on any number of threads.
-    loss : str or Loss, optional
+    loss : str, Loss or callable, optional
         "moments" (`CMR`'s default), "likelihood" (`LuceCMR`'s), "curves", "chi_square",
-        "polyn2009", "spc" or "category_spc"; or a ready loss, to apply to `model` and `data`.
+        "polyn2009", "spc" or "category_spc"; a ready loss, to apply to `model` and `data`; or your
+        own function of (model, data), which returns a number or a term for each list.
     free : names, or a mapping from names to (low, high), optional
         By default the model's usual ones, for which the name "default" also stands.
     bounds : mapping, optional
@@ -193,7 +195,7 @@ def fit(
         notes=[*loss.notes, *found.notes],
         software=records.software(),
         seconds=time.perf_counter() - began,
-        functions=[each for each in objective.measures if each.function],
+        functions=objective.functions,
     )
 
 

@@ -43,7 +43,8 @@ class Search:
         """The loss at each of (points, free), as a step of the search."""
         stable = self.region.pull_in(points)
         losses = self.rescore(stable, seed, effort)
-        losses = losses * (1 + _PENALTY * np.square(np.clip(points, 0, 1) - stable).sum(axis=1))
+        distances = np.square(np.clip(points, 0, 1) - stable).sum(axis=1)
+        losses = losses + np.abs(losses) * _PENALTY * distances
         self._record(losses)
         return losses
 

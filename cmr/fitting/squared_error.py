@@ -156,6 +156,10 @@ class SquaredError(Objective):
         influence = np.vstack([np.hstack(shared), np.diag(np.concatenate(own))])[:, self._defined]
         return Sampling(influence[influence.any(axis=1)] * self.factors, between, freedom)
 
+    @property
+    def functions(self) -> list[Any]:
+        return [each for each in self.measures if each.function]
+
     def evaluate(self, candidates: Array) -> Array:
         return np.square(self.residuals(candidates)).sum(axis=1)
 

@@ -12,7 +12,7 @@ import numpy as np
 from cmr.data.arrays import Array
 from cmr.errors import InputError
 from cmr.fitting.gauss_newton import Linearization
-from cmr.fitting.losses import LikelihoodLoss
+from cmr.fitting.losses import LikelihoodLoss, Loss
 from cmr.fitting.sampling import Sampling, sampling_units
 from cmr.fitting.space import ParameterSpace, from_unit, to_unit
 from cmr.models.parameters import Range
@@ -96,24 +96,29 @@ def of_squared_error(
     )
 
 
-def of_likelihood(loss: LikelihoodLoss, point: Array) -> Uncertainty:
-    """The uncertainty of a maximum-likelihood estimate."""
-    space, centre = loss.space, np.clip(point, _SHIFT, 1 - _SHIFT)
-    by_list = np.transpose(
-        [
-            np.subtract(*loss.log_likelihoods(space.from_unit([centre + shift, centre - shift])))
-            for shift in _SHIFT * np.eye(len(point))
-        ]
-    ) / (2 * _SHIFT)
+def of_sum(loss: Loss, point: Array) -> Uncertainty | None:
+    """The uncertainty of an estimate that minimises a smooth sum over lists, if the loss is one."""
+    space, centre, differences = loss.space, np.clip(point, _SHIFT, 1 - _SHIFT), []
+    for shift in _SHIFT * np.eye(len(point)):
+        pair = space.candidates(space.from_unit([centre + shift, centre - shift]))
+        if (terms := loss.objective.terms(pair)) is None:
+            return None
+        differences.append(terms[0] - terms[1])
+    by_list = np.transpose(differences) / (2 * _SHIFT)
     units, between = sampling_units(loss.data.lists)
     scores = np.transpose([np.bincount(units, column) for column in by_list.T])
     freedom = len(scores) - 1
     scores = (scores - scores.mean(axis=0)) * np.sqrt(len(scores) / max(freedom, 1))
-    hessian = _hessian(loss, point, by_list.T @ by_list)
-    return _sandwich(space, hessian, Sampling(scores, between, freedom or None), floor=True)
+    information = by_list.T @ by_list
+    hessian = _hessian(loss, point, information)
+    is_likelihood = isinstance(loss, LikelihoodLoss)
+    # Any other loss is put on a log-likelihood's scale, where the two matrices are about equal.
+    scale = 1 if is_likelihood else hessian.trace() / (information.trace() or 1)
+    sampling = Sampling(scale * scores, between, freedom or None)
+    return _sandwich(space, scale * hessian, sampling, floor=is_likelihood)
 
 
-def _hessian(loss: LikelihoodLoss, point: Array, information: Array) -> Array:
+def _hessian(loss: Loss, point: Array, information: Array) -> Array:
     """By differences of half a standard error, along the axes of the information.
 
     A maximum often lies on a kink, where a stop probability reaches 1. Smaller differences would

@@ -5,19 +5,17 @@ from cmr.models.cmr2 import CMR2
 from cmr.models.cmr2_trace import SessionTrace
 from cmr.models.competition import Competitions, accumulate, race
 from cmr.models.conditions import per_condition
+from cmr.models.custom import CustomModel
 from cmr.models.luce import LuceCMR
 from cmr.models.model import Model
 from cmr.models.parameters import Parameter, parameter
 from cmr.models.trace import Trace
 
-MODELS: dict[str, type[Model]] = {model.name: model for model in (CMR, LuceCMR, CMR2)}
-
 __all__ = [
     "CMR",
-    "CMR2",
-    "MODELS",
     "PRESETS",
     "Competitions",
+    "CustomModel",
     "LuceCMR",
     "Model",
     "Parameter",

@@ -125,6 +125,10 @@ def _value_of(declared: Parameter) -> property:
     return property(read, doc=declared.meaning)
 
 
+MODELS: dict[str, type["Model"]] = {}
+"""Every model that has been defined, by `Model.name`."""
+
+
 class Model(_DeclaresParameters):
     """The base of every model. Parameters are keywords, and read back as attributes.
 
@@ -149,12 +153,18 @@ class Model(_DeclaresParameters):
     """
 
     name: ClassVar[str]
+    """What a saved fit calls the model. By default, its class's name."""
     has_times: ClassVar[bool] = False
     runs_sessions: ClassVar[bool] = False
     has_likelihood: ClassVar[bool] = False
     defaults_name: ClassVar[str] = ""
     freed_by: ClassVar[Mapping[str, str]] = {}
     """Parameters that ``loss="moments"`` also frees, each if it fits the measure of this name."""
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        cls.name = vars(cls).get("name", cls.__name__)
+        MODELS[cls.name] = cls
 
     def __init__(self, **parameters: Any) -> None:
         self._values: dict[str, Value]
@@ -238,6 +248,19 @@ class Model(_DeclaresParameters):
                 for name, value in self._values.items()
             ]
         )
+
+    def at(self, candidate: Array) -> Self:
+        """A copy with the values of a candidate, which differs from `vector` in no setting.
+
+        :meta private:
+        """
+        pairs = zip(self._values.items(), candidate.tolist(), strict=True)
+        return self._copy(_values={n: x if type(own) is float else own for (n, own), x in pairs})
+
+    @property
+    def can_simulate(self) -> bool:
+        """Whether it has `simulate`. Only a model of your own may lack it."""
+        return True
 
     def value(self, name: str) -> Any:
         """The value for `name`. Unless it was given, a level takes the plain one, and a slope 0."""

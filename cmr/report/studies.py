@@ -8,7 +8,7 @@ import numpy as np
 
 from cmr.errors import InputError
 from cmr.fitting import FitResult
-from cmr.models import MODELS
+from cmr.models.model import MODELS
 from cmr.plot import studies as plot
 from cmr.report.data import origin_rows, page_title
 from cmr.report.groups import groups_section

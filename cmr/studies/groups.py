@@ -66,7 +66,7 @@ class GroupFits(StudyResult):
     @cached_property
     def named_fits(self) -> dict[str, FitResult]:
         """Each fit under its group's name, such as "subject 3"."""
-        functions = [each for each in self.spec.loss.objective.measures if each.function]
+        functions = self.spec.loss.objective.functions
         return {
             name: replace(FitResult.from_dict(record), functions=functions)
             for name, record in self.outcome.results.items()

@@ -1,0 +1,173 @@
+"""A model of the user's own, written in plain Python."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from cmr.data import INTRUSION, RecallData, StudyLists, arrays
+from cmr.data.arrays import Array
+from cmr.errors import InputError
+from cmr.models.conditions import parse
+from cmr.models.model import Model, Scorer, Simulator
+
+
+class CustomModel(Model):
+    """The base of a model of your own, which `fit`, the studies and the reports then accept.
+
+    Declare each parameter with `cmr.parameter`, and write `recall`, `score` or both. Set
+    ``has_times = True`` if `recall` gives times. Both methods read parameters as attributes. Where
+    those differ between lists, they are called once for each set of values, with its lists.
+
+    Parameters
+    ----------
+    **by_condition
+        The declared parameters, and any values for some lists alone.
+
+    Examples
+    --------
+    >>> import cmr
+    >>> class Recency(cmr.CustomModel):
+    ...     span: float = cmr.parameter(default=2.0, search=(1, 8))
+    ...
+    ...     def recall(self, lists, rng):
+    ...         count = rng.poisson(self.span, (len(lists), 1))
+    ...         back = np.arange(lists.width)
+    ...         return np.where(back < count, lists.width - back, 0)
+    >>> data = Recency(span=4).simulate(cmr.StudyLists(list_length=12, n_lists=500))
+    >>> round(cmr.fit(Recency(), data).parameters["span"])
+    4
+    """
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        cls.has_likelihood = cls.score is not CustomModel.score
+
+    def recall(self, lists: StudyLists, rng: np.random.Generator) -> Any:
+        """Simulate recall of each list once.
+
+        Parameters
+        ----------
+        lists : StudyLists
+        rng : numpy.random.Generator
+            Take every random number from it, so that a seed repeats a fit. Pass it as the `seed`
+            of `cmr.accumulate`.
+
+        Returns
+        -------
+        recalls : (lists, responses)
+            Serial positions from 1, with -1 for an intrusion and 0 to pad.
+        times : (lists, responses)
+            In ms since recall began. Return the pair only if `has_times` is set.
+        """
+        raise InputError(f"{type(self).__name__} cannot simulate; give it a recall method")
+
+    def score(self, data: RecallData) -> Any:
+        """The log-likelihood of each list.
+
+        To compare it with `LuceCMR`'s, score the valid recalls and the final stop, and pass over
+        intrusions and repeats: see `cmr.analysis.valid_recalls`.
+
+        Parameters
+        ----------
+        data : RecallData
+
+        Returns
+        -------
+        (lists,)
+            Natural logarithms, with -inf for a list that the model cannot produce.
+        """
+        raise InputError(f"{type(self).__name__} has no likelihood; give it a score method")
+
+    def simulator(self, lists: StudyLists) -> Simulator:
+        return _Simulator(self, lists)
+
+    def scorer(self, data: RecallData) -> Scorer:
+        if not self.has_likelihood:
+            self.score(data)
+        return _Scorer(self, data)
+
+    @property
+    def can_simulate(self) -> bool:
+        """Whether it has a `recall` method."""
+        return type(self).recall is not CustomModel.recall
+
+    def _by_values(self, candidate: Array, lists: StudyLists) -> Iterator[tuple[Any, Array | None]]:
+        """The model that each group of lists sees, and its rows, or None for all of them."""
+        model = self.at(candidate)
+        names = [n for n in model.parameters if parse(n).fields and not self.declaration(n).by_item]
+        bases = sorted({parse(name).base for name in names})
+        if not bases:
+            yield model, None
+            return
+        table = np.hstack([model.values_on(base, lists) for base in bases])
+        distinct, group = np.unique(table, axis=0, return_inverse=True)
+        plain = {name: value for name, value in model.parameters.items() if name not in names}
+        for index, values in enumerate(distinct.tolist()):
+            own = plain | dict(zip(bases, values, strict=True))
+            yield model._copy(_values=own), np.flatnonzero(group.ravel() == index)
+
+
+@dataclass(frozen=True)
+class _Simulator:
+    model: CustomModel
+    lists: StudyLists
+    candidates_per_call: int = 1
+
+    def simulate(
+        self, candidates: Array, rows: range, repeats: int, key: int, timed: bool, threads: int
+    ) -> tuple[Array, Array | None]:
+        (candidate,) = candidates
+        lists = self.lists[np.arange(rows.start, rows.stop) // repeats]
+        rng = np.random.default_rng([key, rows.start])
+        parts = [
+            (slice(None) if own is None else own, _recall(model, lists, own, rng))
+            for model, own in self.model._by_values(candidate, lists)
+        ]
+        shape = (1, len(lists), max(part.recalls.shape[1] for _, part in parts))
+        recalls, times = np.zeros(shape, dtype=np.int16), np.zeros(shape) if timed else None
+        for own, part in parts:
+            recalls[0, own, : part.recalls.shape[1]] = part.recalls
+            if times is not None:
+                times[0, own, : part.recalls.shape[1]] = part.times
+        return recalls, times
+
+
+def _recall(
+    model: CustomModel, lists: StudyLists, rows: Array | None, rng: np.random.Generator
+) -> RecallData:
+    lists = lists if rows is None else lists[rows]
+    given, name = model.recall(lists, rng), f"{type(model).__name__}.recall"
+    if isinstance(given, tuple) != model.has_times:
+        raise InputError(f"{name} must return (recalls, times) exactly when has_times = True")
+    recalls, times = given if model.has_times else (given, None)
+    try:
+        return RecallData(recalls, lists.list_length, times=times)
+    except InputError as error:
+        raise InputError(f"{name} on {len(lists)} lists gave a bad result: {error}") from None
+
+
+@dataclass(frozen=True)
+class _Scorer:
+    model: CustomModel
+    data: RecallData
+    skipped: dict[str, int] = field(default_factory=dict)
+
+    @property
+    def n_events(self) -> int:
+        ordered = np.sort(self.data.recalls, axis=1)
+        valid = ((ordered > 0) & (np.diff(ordered, axis=1, prepend=INTRUSION) != 0)).sum(axis=1)
+        return int(valid.sum() + (valid < self.data.list_length).sum())
+
+    def log_likelihoods(self, candidates: Array, threads: int) -> Array:
+        scores, name = np.empty((len(candidates), len(self.data))), type(self.model).__name__
+        for candidate, out in zip(candidates, scores, strict=True):
+            for model, own in self.model._by_values(candidate, self.data.lists):
+                data, label = self.data if own is None else self.data[own], f"{name}.score(data)"
+                values = arrays.numbers(label, arrays.copied(label, model.score(data)))
+                arrays.require_shape(label, values, (len(data),), "one value for each list")
+                wrong = ~(values < np.inf)
+                arrays.refuse(label, values, wrong, f"give a number or -inf, also for {model!r}")
+                out[slice(None) if own is None else own] = values
+        return scores
