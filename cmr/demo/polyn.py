@@ -38,12 +38,32 @@ def polyn_curves(moments: bool = False) -> tuple[list[Curve], list[Curve]]:
 
 
 def polyn_similarity(words: int = 600, seed: int = 0) -> Array:
-    """(words, words) generated similarities, distributed as within the experiment's lists."""
+    """Generated similarities, distributed as within the experiment's lists.
+
+    Parameters
+    ----------
+    words : int
+    seed : int
+
+    Returns
+    -------
+    (words, words)
+    """
     return generate_similarity(words, _figures()["similarity_quantiles"], seed)
 
 
 def polyn_lists(seed: int = 0) -> RecallData:
-    """As many lists as half of the experiment, generated to its design."""
+    """As many lists as half of the experiment, generated to its design.
+
+    Parameters
+    ----------
+    seed : int
+
+    Returns
+    -------
+    RecallData
+        14 lists for each of 45 subjects, with no responses.
+    """
     return generate_lists(
         subjects=45,
         lists_per_subject=14,

@@ -48,7 +48,16 @@ class Likelihood(Objective):
             self.notes.append(f"Skipped {' and '.join(counts)}, which the model does not make.")
 
     def log_likelihoods(self, candidates: Array) -> Array:
-        """(candidates, lists) finite log-likelihoods, for candidates (candidates, values)."""
+        """Each list's log-likelihood, kept finite.
+
+        Parameters
+        ----------
+        candidates : (candidates, values)
+
+        Returns
+        -------
+        (candidates, lists)
+        """
         scores = self._scorer.log_likelihoods(candidates, _threads.thread_count(self.threads))
         return np.maximum(scores, -IMPOSSIBLE_LIST, out=scores)
 

@@ -46,7 +46,16 @@ class Loss:
         return float(self.batch([x])[0])  # type: ignore[arg-type]
 
     def batch(self, xs: ArrayLike) -> Array:
-        """Exactly ``[loss(x) for x in xs]``, but faster. xs is shaped (candidates, free)."""
+        """Exactly ``[loss(x) for x in xs]``, but faster.
+
+        Parameters
+        ----------
+        xs : (candidates, free)
+
+        Returns
+        -------
+        (candidates,)
+        """
         candidates = self.space.candidates(xs)
         return self.objective.evaluate(candidates) if len(candidates) else np.empty(0)
 
@@ -76,19 +85,51 @@ class Loss:
         return self.space.x
 
     def model_at(self, x: ArrayLike) -> Model:
-        """The model with its free parameters set to x, shaped (free,)."""
+        """The model with its free parameters set to x.
+
+        Parameters
+        ----------
+        x : (free,)
+
+        Returns
+        -------
+        Model
+        """
         return self.space.model_at(x)
 
     def resampled(self, seed: Seed, effort: float = 1) -> Self:
-        """The same with other noise and `effort` times the simulations, if it simulates at all."""
+        """The same with other noise and `effort` times the simulations, if it simulates at all.
+
+        Parameters
+        ----------
+        seed : int, SeedSequence or Generator
+        effort : float
+
+        Returns
+        -------
+        Loss
+        """
         return self._with(self.objective.resampled(seed, effort))
 
     def with_threads(self, threads: int | None) -> Self:
-        """The same on so many threads, or as it is for None."""
+        """The same on so many threads, or as it is for None.
+
+        :meta private:
+        """
         return self._with(self.objective.with_threads(threads))
 
     def on(self, data: RecallData | StudyLists, model: Model | None = None) -> "Loss":
-        """The same loss on other data, or for another model, less what that model newly holds."""
+        """The same loss on other data, or for another model, less what that model newly holds.
+
+        Parameters
+        ----------
+        data : RecallData or StudyLists
+        model : Model, optional
+
+        Returns
+        -------
+        Loss
+        """
         model = model or self.model
         free = {
             name: bounds
@@ -155,7 +196,21 @@ class CurveLoss(Loss):
     def serial_position(
         cls, model: Model, data: RecallData, repeats: int = 20, **options: Any
     ) -> Self:
-        """The error of the serial position curve, with all subjects pooled."""
+        """The error of the serial position curve, with all subjects pooled.
+
+        Parameters
+        ----------
+        model : Model
+        data : RecallData
+        repeats : int
+            Simulations of each list.
+        **options
+            As for `CurveLoss`.
+
+        Returns
+        -------
+        CurveLoss
+        """
         return cls(model, data, repeats, measures=measure("spc", pooled=True), **options)
 
     @classmethod
@@ -167,7 +222,22 @@ class CurveLoss(Loss):
         categories: Sequence[Any] = (1, 2),
         **options: Any,
     ) -> Self:
-        """The error of a pooled serial position curve per value of the field `condition`."""
+        """The error of a pooled serial position curve per value of the field `condition`.
+
+        Parameters
+        ----------
+        model : Model
+        data : RecallData
+        repeats : int
+            Simulations of each list.
+        categories : sequence
+        **options
+            As for `CurveLoss`.
+
+        Returns
+        -------
+        CurveLoss
+        """
         curves = measure("category_spc", categories=categories, pooled=True)
         return cls(model, data, repeats, measures=curves, **options)
 
@@ -180,7 +250,22 @@ class CurveLoss(Loss):
         repeats: int = 20,
         **options: Any,
     ) -> Self:
-        """The error of a function of your own; see `cmr.analysis.measure`."""
+        """The error of a function of your own; see `cmr.analysis.measure`.
+
+        Parameters
+        ----------
+        model : Model
+        data : RecallData
+        analysis_fn : callable
+        repeats : int
+            Simulations of each list.
+        **options
+            As for `CurveLoss`.
+
+        Returns
+        -------
+        CurveLoss
+        """
         return cls(model, data, repeats, measures=measure(analysis_fn), **options)
 
     @property
@@ -194,15 +279,43 @@ class CurveLoss(Loss):
         return self.objective.cells
 
     def summaries(self, xs: ArrayLike) -> Array:
-        """(candidates, cells) simulated counterparts of `target`, for xs (candidates, free)."""
+        """The simulated counterparts of `target`, all on the loss's noise.
+
+        Parameters
+        ----------
+        xs : (candidates, free)
+
+        Returns
+        -------
+        (candidates, cells)
+        """
         return self.objective.summaries(self.space.candidates(xs))
 
     def residuals(self, xs: ArrayLike) -> Array:
-        """(candidates, cells) weighted errors, whose squares sum to ``batch(xs)``."""
+        """The weighted errors, whose squares sum to ``batch(xs)``.
+
+        Parameters
+        ----------
+        xs : (candidates, free)
+
+        Returns
+        -------
+        (candidates, cells)
+        """
         return self.objective.residuals(self.space.candidates(xs))
 
     def distance(self, curves: Iterable[Curve]) -> float:
-        """The loss that these curves would have if a simulation gave them, one per measure."""
+        """The loss that some curves would have if a simulation gave them.
+
+        Parameters
+        ----------
+        curves : sequence of Curve
+            One for each of ``objective.measures``; see `cmr.fitting.SquaredError.distance`.
+
+        Returns
+        -------
+        float
+        """
         return self.objective.distance(curves)
 
 
@@ -241,7 +354,16 @@ class LikelihoodLoss(Loss):
         super().__init__(Likelihood(space.model, data, threads), space)
 
     def log_likelihoods(self, xs: ArrayLike) -> Array:
-        """(candidates, lists) terms, whose sums are minus ``batch(xs)``."""
+        """Each list's log-likelihood. Their sums are minus ``batch(xs)``.
+
+        Parameters
+        ----------
+        xs : (candidates, free)
+
+        Returns
+        -------
+        (candidates, lists)
+        """
         return self.objective.log_likelihoods(self.space.candidates(xs))
 
 

@@ -51,11 +51,30 @@ class Objective(ABC):
 
     @abstractmethod
     def evaluate(self, candidates: Array) -> Array:
-        """The distance for each of (candidates, values)."""
+        """The distance for each candidate.
+
+        Parameters
+        ----------
+        candidates : (candidates, values)
+
+        Returns
+        -------
+        (candidates,)
+        """
 
     @abstractmethod
     def on(self, data: RecallData | StudyLists, model: Model) -> "Objective":
-        """The same objective for other data, another model or both."""
+        """The same objective for other data, another model or both.
+
+        Parameters
+        ----------
+        data : RecallData or StudyLists
+        model : Model
+
+        Returns
+        -------
+        Objective
+        """
 
     @abstractmethod
     def to_dict(self) -> dict[str, Any]:
@@ -87,11 +106,24 @@ class Objective(ABC):
         return float(self.evaluate(self.model.vector[None])[0])
 
     def resampled(self, seed: Seed, effort: float = 1) -> Self:
-        """The same with other noise and `effort` times the simulations, if it simulates at all."""
+        """The same with other noise and `effort` times the simulations, if it simulates at all.
+
+        Parameters
+        ----------
+        seed : int, SeedSequence or Generator
+        effort : float
+
+        Returns
+        -------
+        Objective
+        """
         return self
 
     def with_threads(self, threads: int | None) -> Self:
-        """The same on so many threads, or as it is for None."""
+        """The same on so many threads, or as it is for None.
+
+        :meta private:
+        """
         other = copy.copy(self)
         other.threads = self.threads if threads is None else thread_count(threads)
         return other

@@ -95,10 +95,12 @@ class FitResult:
 
     @property
     def free(self) -> list[str]:
+        """The names of the fitted parameters."""
         return list(self.bounds)
 
     @property
     def evaluations(self) -> int:
+        """How often the search evaluated the loss."""
         return self.history[-1][0] if self.history else 0
 
     @property
@@ -196,6 +198,7 @@ class FitResult:
 
     @property
     def log_likelihood(self) -> float:
+        """The maximum that a likelihood fit reached."""
         if not self.is_likelihood:
             raise InputError(
                 "this fit minimised another loss, so it has no likelihood and no AIC or BIC; "
@@ -205,11 +208,12 @@ class FitResult:
 
     @property
     def aic(self) -> float:
+        """Akaike's information criterion, of a likelihood fit."""
         return 2 * len(self.free) - 2 * self.log_likelihood
 
     @property
     def bic(self) -> float:
-        """With the number of scored recalls and stops as the sample size."""
+        """The Bayesian information criterion, with the scored recalls and stops as the sample."""
         return -2 * self.log_likelihood + len(self.free) * math.log(self.criterion["n_events"])
 
     def objective_on(
@@ -218,7 +222,19 @@ class FitResult:
         model: Model | None = None,
         threads: int | None = None,
     ) -> Objective:
-        """The fit's objective, for these data and the fitted model or another."""
+        """The fit's objective, for these data and the fitted model or another.
+
+        Parameters
+        ----------
+        data : RecallData or StudyLists
+        model : Model, optional
+            By default the fitted one.
+        threads : int, optional
+
+        Returns
+        -------
+        Objective
+        """
         model = model or self.model
         if self.is_likelihood:
             return Likelihood(model, data, threads)
@@ -234,7 +250,19 @@ class FitResult:
         model: Model | None = None,
         threads: int | None = None,
     ) -> Loss:
-        """The fit's loss as a function, of those free parameters that these data inform."""
+        """The fit's loss as a function, of those free parameters that these data inform.
+
+        Parameters
+        ----------
+        data : RecallData or StudyLists
+        model : Model, optional
+            By default the fitted one.
+        threads : int, optional
+
+        Returns
+        -------
+        Loss
+        """
         objective = self.objective_on(data, model, threads)
         model, lists = objective.model, objective.data.lists
         names = effective(model, lists, (n for n in self.bounds if n in model.parameters))
@@ -287,7 +315,16 @@ class FitResult:
 
     @classmethod
     def from_dict(cls, record: Mapping[str, Any]) -> "FitResult":
-        """The result that `to_dict` described."""
+        """The result that `to_dict` described.
+
+        Parameters
+        ----------
+        record : mapping
+
+        Returns
+        -------
+        FitResult
+        """
         plain = {name: record[name] for name in _PLAIN_FIELDS}
         plain["bounds"] = {name: (low, high) for name, (low, high) in plain["bounds"].items()}
         if plain["criterion"]["kind"] == SquaredError.kind and "measures" not in plain["criterion"]:
@@ -301,12 +338,28 @@ class FitResult:
         )
 
     def save(self, path: records.PathLike, overwrite: bool = False) -> None:
-        """Write JSON. A file that is already there is kept unless `overwrite` is set."""
+        """Write the fit as JSON.
+
+        Parameters
+        ----------
+        path : str or path
+        overwrite : bool
+            Replace a file that is already there.
+        """
         records.write(path, _KIND, self.to_dict(), overwrite, indent=1)
 
     @classmethod
     def load(cls, path: records.PathLike) -> "FitResult":
-        """Read what `save` wrote."""
+        """Read a fit that this release or an earlier one saved.
+
+        Parameters
+        ----------
+        path : str or path
+
+        Returns
+        -------
+        FitResult
+        """
         record = records.read(path, _KIND)
         try:
             return cls.from_dict(record)

@@ -94,12 +94,30 @@ class ParameterSpace:
         return self._vector[self._columns]
 
     def model_at(self, x: ArrayLike) -> Model:
-        """The model with its free parameters set to x, shaped (free,)."""
+        """The model with its free parameters set to x.
+
+        Parameters
+        ----------
+        x : (free,)
+
+        Returns
+        -------
+        Model
+        """
         values = self._checked(x, ndim=1).tolist()
         return self.model.replace(**dict(zip(self.names, values, strict=True)))
 
     def candidates(self, xs: ArrayLike) -> Array:
-        """For each row of xs, shaped (candidates, free), the whole `Model.vector`."""
+        """The whole `Model.vector` for each row of free values, as an `Objective` takes it.
+
+        Parameters
+        ----------
+        xs : (candidates, free)
+
+        Returns
+        -------
+        (candidates, values)
+        """
         values = self._checked(xs, ndim=2)
         valid = (self._lowest <= values) & (values <= self._highest)
         if not valid.all():
@@ -109,11 +127,30 @@ class ParameterSpace:
         return candidates
 
     def from_unit(self, points: ArrayLike) -> Array:
-        """The values at points (..., free) of the unit cube, in which optimizers search."""
+        """The values at points of the unit cube, in which optimizers search.
+
+        Parameters
+        ----------
+        points : (..., free)
+
+        Returns
+        -------
+        (..., free)
+        """
         return from_unit(points, self.bounds, self.warps)
 
     def to_unit(self, xs: ArrayLike) -> Array:
-        """The inverse of `from_unit`, for values (..., free) within the bounds."""
+        """The inverse of `from_unit`.
+
+        Parameters
+        ----------
+        xs : (..., free)
+            Values within the bounds.
+
+        Returns
+        -------
+        (..., free)
+        """
         return to_unit(xs, self.bounds, self.warps)
 
     def _checked(self, xs: ArrayLike, ndim: int) -> Array:

@@ -164,11 +164,29 @@ class SquaredError(Objective):
         return np.square(self.residuals(candidates)).sum(axis=1)
 
     def residuals(self, candidates: Array) -> Array:
-        """(candidates, cells) weighted errors, whose squares sum to the objective's value."""
+        """The weighted errors, whose squares sum to the objective's value.
+
+        Parameters
+        ----------
+        candidates : (candidates, values)
+
+        Returns
+        -------
+        (candidates, cells)
+        """
         return self._weighted_errors(self.summaries(candidates))
 
     def summaries(self, candidates: Array) -> Array:
-        """(candidates, cells) simulated counterparts of `target`."""
+        """The simulated counterparts of `target`.
+
+        Parameters
+        ----------
+        candidates : (candidates, values)
+
+        Returns
+        -------
+        (candidates, cells)
+        """
         summaries = np.empty((len(candidates), len(self.target)))
         calls = math.ceil(len(candidates) / self._simulator.candidates_per_call)
         for group in _threads.split(len(candidates), calls):
@@ -245,6 +263,8 @@ class SquaredError(Objective):
 
         Given curves stay the target unless the data have other recalls. A record holds only the
         names of measures that wrap a function, so pass those in `functions`.
+
+        :meta private:
         """
         data = as_data(data)
         by_record = {str(each.to_dict()): each for each in functions}

@@ -1,7 +1,8 @@
 """A model of the user's own, written in plain Python."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -66,8 +67,8 @@ class CustomModel(Model):
     def score(self, data: RecallData) -> Any:
         """The log-likelihood of each list.
 
-        To compare it with `LuceCMR`'s, score the valid recalls and the final stop, and pass over
-        intrusions and repeats: see `cmr.analysis.valid_recalls`.
+        Score the valid recalls (`cmr.analysis.valid_recalls`) and the final stop, and pass over
+        intrusions and repeats. AIC, BIC and comparisons with `LuceCMR` rest on that.
 
         Parameters
         ----------
@@ -152,13 +153,21 @@ def _recall(
 class _Scorer:
     model: CustomModel
     data: RecallData
-    skipped: dict[str, int] = field(default_factory=dict)
+
+    @cached_property
+    def _valid(self) -> Array:
+        ordered = np.sort(self.data.recalls, axis=1)
+        return ((ordered > 0) & (np.diff(ordered, axis=1, prepend=0) != 0)).sum(axis=1)
 
     @property
     def n_events(self) -> int:
-        ordered = np.sort(self.data.recalls, axis=1)
-        valid = ((ordered > 0) & (np.diff(ordered, axis=1, prepend=INTRUSION) != 0)).sum(axis=1)
-        return int(valid.sum() + (valid < self.data.list_length).sum())
+        return int(self._valid.sum() + (self._valid < self.data.list_length).sum())
+
+    @property
+    def skipped(self) -> dict[str, int]:
+        recalls = self.data.recalls
+        repeats = (recalls > 0).sum() - self._valid.sum()
+        return {"intrusions": int((recalls == INTRUSION).sum()), "repeats": int(repeats)}
 
     def log_likelihoods(self, candidates: Array, threads: int) -> Array:
         scores, name = np.empty((len(candidates), len(self.data))), type(self.model).__name__

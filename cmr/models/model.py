@@ -134,6 +134,11 @@ class Model(_DeclaresParameters):
 
     Models are immutable, and equal when their values, `held` and `fitted_under` are.
 
+    Parameters
+    ----------
+    **by_condition
+        The declared parameters, and any values for some lists or items alone.
+
     Attributes
     ----------
     declarations : mapping
@@ -184,7 +189,16 @@ class Model(_DeclaresParameters):
 
     @classmethod
     def declaration(cls, name: str) -> Parameter:
-        """The declaration behind a name such as ``"noise"`` or ``"noise[session=2]"``."""
+        """The declaration behind a name such as ``"noise"`` or ``"noise[session=2]"``.
+
+        Parameters
+        ----------
+        name : str
+
+        Returns
+        -------
+        Parameter
+        """
         base = parse(name).base
         if base not in cls.declarations:
             raise unknown(f"{cls.__name__} parameter", base, cls.declarations)
@@ -263,7 +277,16 @@ class Model(_DeclaresParameters):
         return True
 
     def value(self, name: str) -> Any:
-        """The value for `name`. Unless it was given, a level takes the plain one, and a slope 0."""
+        """The value for `name`. Unless it was given, a level takes the plain one, and a slope 0.
+
+        Parameters
+        ----------
+        name : str
+
+        Returns
+        -------
+        float, int, bool or str
+        """
         plain = self._values[self.declaration(name).name]
         return self._values.get(name, 0.0 if parse(name).slope else plain)
 
@@ -295,25 +318,61 @@ class Model(_DeclaresParameters):
         return model
 
     def replace(self, **changes: Any) -> Self:
-        """A copy with some parameters changed."""
+        """A copy with some parameters changed.
+
+        Parameters
+        ----------
+        **changes
+            New values, by name.
+
+        Returns
+        -------
+        Model
+        """
         return self._copy(_values=self._with(self._values, changes))
 
     def hold(self, *names: str, **values: Any) -> Self:
-        """A copy whose fits leave these parameters fixed, at their present or the given values."""
+        """A copy whose fits leave these parameters fixed, at their present or the given values.
+
+        Parameters
+        ----------
+        *names : str
+        **values
+
+        Returns
+        -------
+        Model
+        """
         for name in names:
             self.declaration(name)
         return self.replace(**values)._copy(held=self.held | {*names, *values})
 
     def holds(self, name: str) -> bool:
-        """Whether `name` is held, itself or as a condition of a held parameter."""
+        """Whether `name` is held, itself or as a condition of a held parameter.
+
+        :meta private:
+        """
         return name in self.held or parse(name).base in self.held
 
     def transfer(self, fitted_under: FittedUnder | None = None) -> Self:
-        """A copy for use on any data, whatever it was fitted under; or only on such as these."""
+        """A copy for use on any data, whatever it was fitted under.
+
+        Parameters
+        ----------
+        fitted_under : FittedUnder, optional
+            Restrict it to such data instead.
+
+        Returns
+        -------
+        Model
+        """
         return self._copy(fitted_under=fitted_under)
 
     def fitted_to(self, lists: StudyLists) -> Self:
-        """A copy that refuses lists on which its values would mean something else."""
+        """A copy that refuses lists on which its values would mean something else.
+
+        :meta private:
+        """
         return self.transfer(self._under(lists))
 
     def _under(self, lists: StudyLists) -> FittedUnder:
@@ -324,7 +383,10 @@ class Model(_DeclaresParameters):
         return FittedUnder(period, lists.similarity is not None, only)
 
     def check_lists(self, lists: StudyLists) -> None:
-        """Refuse lists that the model cannot run, or on which it would mislead."""
+        """Refuse lists that the model cannot run, or on which it would mislead.
+
+        :meta private:
+        """
         under = self._under(lists)
         if self.fitted_under is not None and not self.fitted_under.covers(under):
             raise InputError(
@@ -368,11 +430,17 @@ class Model(_DeclaresParameters):
         return ()
 
     def usual_free(self, lists: StudyLists) -> list[str]:
-        """The declared parameters that a fit to these lists varies by default."""
+        """The declared parameters that a fit to these lists varies by default.
+
+        :meta private:
+        """
         return [name for name, declared in self.declarations.items() if declared.free]
 
     def without_effect(self, lists: StudyLists, free: Collection[str]) -> dict[str, str]:
-        """The parameters that change nothing on these lists while `free` vary, and why."""
+        """The parameters that change nothing on these lists while `free` vary, and why.
+
+        :meta private:
+        """
         return {}
 
     def adapted_to(
@@ -381,6 +449,8 @@ class Model(_DeclaresParameters):
         """The model as a fit to these lists starts from it, and notes on what was changed.
 
         `named` are free by name. `usual` says whether the usual parameters are free too.
+
+        :meta private:
         """
         return self, []
 
@@ -428,11 +498,17 @@ class Model(_DeclaresParameters):
         return None
 
     def simulator(self, lists: StudyLists) -> Simulator:
-        """The model bound to checked lists, ready to simulate many candidates."""
+        """The model bound to checked lists, ready to simulate many candidates.
+
+        :meta private:
+        """
         raise InputError(f"{type(self).__name__} cannot simulate; fit its likelihood")
 
     def scorer(self, data: RecallData) -> Scorer:
-        """The model bound to checked data, ready to score many candidates."""
+        """The model bound to checked data, ready to score many candidates.
+
+        :meta private:
+        """
         raise InputError(
             f"{type(self).__name__} has no tractable likelihood; fit its measures, or use LuceCMR"
         )

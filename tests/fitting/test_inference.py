@@ -1,0 +1,160 @@
+import json
+
+import numpy as np
+import pytest
+from scipy.optimize import minimize
+
+import cmr
+from cmr import FitResult, InputError
+from cmr.analysis import Curve
+from cmr.fitting import make_loss
+from cmr.fitting.moments import design_cells
+
+TWO = ["encoding_drift_rate", "recall_drift_rate"]
+STOPS = ["stop_probability_scale", "stop_probability_growth"]
+
+
+def subjects(count, lists_each, length=8, **options):
+    return cmr.StudyLists(length, subject=np.arange(count * lists_each) // lists_each, **options)
+
+
+def z_scores(results, truths):
+    return np.array(
+        [
+            [(each.parameters[n] - truth.value(n)) / each.standard_errors[n] for n in each.free]
+            for each, truth in zip(results, truths, strict=True)
+        ]
+    )
+
+
+def test_the_default_loss_splits_the_design_and_frees_what_it_informs(data, plain):
+    loss = make_loss(cmr.CMR(), data)
+    labels = [each.label for each in loss.objective.measures]
+    assert {"spc[mixed_sources=true]", "recall_count[mixed_sources=false]"} < set(labels)
+    assert labels[10:] == [
+        *("source_factor", "source_baseline", "train_crp", "semantic_factor"),
+        *("first_recall_time", "irt[max_output=10]"),
+    ]
+    assert loss.names == [*make_loss(cmr.CMR(), data, "curves").names, *cmr.CMR.freed_by]
+    assert "start_delay" not in make_loss(cmr.CMR().hold("start_delay"), data).names
+    assert len(make_loss(cmr.CMR(), plain).objective.measures) == 5
+
+
+def test_the_default_loss_measures_whatever_a_parameter_depends_on(data):
+    data = data.replace(fields={**data.fields, "pace": np.arange(120) // 2 % 2})
+    free = ["noise[pace=1]", "encoding_strength[condition=2]"]
+    labels = [each.label for each in make_loss(cmr.CMR(), data, free=free).objective.measures]
+    assert {"pfr[mixed_sources=true,pace=0]", "recall_by_field[bins=2]"} < set(labels)
+
+
+def test_cells_too_small_to_measure_are_pooled(design):
+    assert design_cells(design[:20]) == [{"mixed_sources": False}, {"mixed_sources": True}]
+    assert design_cells(design[:18]) == [{}]
+    assert design_cells(design[:60], ["subject"])[0] == {"subject": 0, "mixed_sources": False}
+    assert design_cells(design[15:45], ["subject"]) == [{"subject": 0}, {"subject": 1}]
+
+
+@pytest.mark.parametrize(
+    ("lists", "options"),
+    [
+        (subjects(20, 10), {"free": TWO, "loss": "moments"}),
+        (subjects(20, 10), {"free": TWO, "loss": "curves", "optimizer": "gauss_newton"}),
+        (subjects(1, 60), {"free": TWO, "loss": "moments"}),
+        (subjects(20, 10), {"free": TWO, "best_of": 1}),
+        # Here the maximum often lies where the stop probability reaches 1.
+        (subjects(20, 15, length=24), {"free": STOPS, "best_of": 1}),
+    ],
+    ids=["moments", "curves", "one subject", "likelihood", "on a kink"],
+)
+def test_standard_errors_match_the_spread_of_estimates(lists, options):
+    truth = cmr.LuceCMR()
+    results = [
+        cmr.fit(truth, truth.simulate(lists, seed=seed), seed=seed, threads=1, **options)
+        for seed in range(16)
+    ]
+    # The root mean square of 16 to 32 standard normals lies in this range 99.5% of the time.
+    assert 0.55 < np.sqrt(np.mean(z_scores(results, [truth] * 16) ** 2)) < 1.55
+
+
+def test_errors_grow_when_subjects_differ():
+    lists = subjects(20, 30)
+    rates = {f"recall_drift_rate[subject={k}]": 0.7 + 0.25 * (-1) ** k for k in range(20)}
+    alike, unlike = (
+        cmr.fit(cmr.LuceCMR(), model.simulate(lists), free="recall_drift_rate").standard_errors
+        for model in (cmr.LuceCMR(recall_drift_rate=0.7), cmr.LuceCMR(**rates))
+    )
+    assert unlike["recall_drift_rate"] > 2 * alike["recall_drift_rate"]
+
+
+def test_errors_are_saved_printed_and_consistent(plain, tmp_path):
+    result = cmr.fit(cmr.LuceCMR(), plain, free=[*TWO, "shift_drift_rate"])
+    errors, intervals = result.standard_errors, result.intervals(0.9)
+    assert np.sqrt(result.covariance.diagonal()).tolist() == list(errors.values())
+    assert np.diff(intervals[TWO[0]]) == pytest.approx(2 * 1.65 * errors[TWO[0]], rel=0.01)
+    assert result.open == ["shift_drift_rate"]
+    assert result.describe("shift_drift_rate") == "open (0 to 1)"
+    assert f"{result.model.encoding_drift_rate:.3f} ± {errors[TWO[0]]:.3f}" in repr(result)
+    result.save(tmp_path / "fit.json")
+    assert json.loads((tmp_path / "fit.json").read_text())["standard_errors"] == errors
+    assert FitResult.load(tmp_path / "fit.json").intervals(0.9) == intervals
+    with pytest.raises(InputError, match="level must be"):
+        result.intervals(90)
+
+
+def test_an_estimate_on_a_bound_has_a_one_sided_interval(plain):
+    result = cmr.fit(cmr.LuceCMR(), plain, free={"encoding_drift_rate": (0.1, 0.6)})
+    low, high = result.intervals()["encoding_drift_rate"]
+    assert 0.5 < low < high == 0.6
+    assert result.describe("encoding_drift_rate").startswith("upper bound")
+
+
+def test_the_error_of_the_rescored_loss_is_its_spread_over_seeds(plain):
+    result = cmr.fit(cmr.LuceCMR(primacy_scale=6), plain, loss="moments", free=TWO)
+    spread = np.std([result.score(plain, seed=seed) for seed in range(30)], ddof=1)
+    assert 0.4 < result.loss_error / spread < 2
+
+
+@pytest.mark.parametrize("sem", [0.02, None])
+def test_published_curves_fit_with_or_without_standard_errors(sem):
+    lists = cmr.StudyLists(8, 300, recall_period=10_000)
+    truth = cmr.CMR(semantic_match=0, primacy_scale=3)
+    curve = Curve.from_summary("spc", cmr.analysis.spc(truth.simulate(lists, 30)).mean, sem)
+    result = cmr.fit(cmr.CMR(), lists, measures=[curve], free="primacy_scale")
+    assert result.model.primacy_scale == pytest.approx(3, abs=0.4)
+    assert result.criterion["chi_square"] == bool(sem)
+    assert result.uncertainty.between == ("cells" if sem else "residuals")
+
+
+@pytest.mark.parametrize("optimizer", ["gauss_newton", "cma", "de", "gp"])
+def test_every_optimizer_stays_where_the_steps_are_stable(optimizer):
+    truth = cmr.CMR(semantic_match=0, inhibition=0.7, time_constant=150)
+    data = truth.simulate(cmr.StudyLists(10, 200, recall_period=5000))
+    settings = {"free": ["inhibition", "leak"], "budget": 80, "repeats": 1, "start": truth}
+    assert cmr.fit(truth, data, optimizer, **settings).model.oscillation(10) <= 2
+    lifted = cmr.fit(truth, data, optimizer, max_oscillation=None, **settings)
+    assert lifted.model.oscillation(10) > 3
+    assert "oscillates" in " ".join(lifted.notes)
+
+
+def test_fixed_values_that_oscillate_are_fitted_with_a_note():
+    truth = cmr.CMR(semantic_match=0)
+    data = truth.simulate(cmr.StudyLists(40, 50, recall_period=3000))
+    assert "oscillates" in " ".join(cmr.fit(truth, data, free=TWO, budget=16).notes)
+
+
+def test_data_that_the_model_cannot_fit_are_said_to_be(plain):
+    backward = plain.replace(recalls=np.where(plain.recalls > 0, 9 - plain.recalls, 0))
+    result = cmr.fit(cmr.LuceCMR(), backward, loss="moments", free=TWO)
+    assert "does not describe these data" in " ".join(result.notes)
+
+
+def test_differential_evolution_reaches_a_large_likelihoods_maximum():
+    data = cmr.LuceCMR().simulate(cmr.StudyLists(8, 20_000))
+    loss = cmr.LikelihoodLoss(cmr.LuceCMR(), data, free=TWO)
+    best = minimize(loss, loss.x, method="Nelder-Mead", bounds=loss.bounds).fun
+    assert cmr.fit(cmr.LuceCMR(), data, "de", free=TWO).loss < best + 0.02
+
+
+def test_differential_evolution_keeps_its_budget_whatever_the_population(plain):
+    result = cmr.fit(cmr.LuceCMR(), plain, "de", free=TWO, budget=100, options={"init": "sobol"})
+    assert result.evaluations == 96
