@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from cmr.data import RecallData, StudyLists, concat, design
     from cmr.fitting import CurveLoss, FitResult, LikelihoodLoss, fit
     from cmr.io import load
-    from cmr.models import CMR, CustomModel, LuceCMR, accumulate, parameter
+    from cmr.models import CMR, CMR2, CustomModel, LuceCMR, accumulate, parameter
 
 __all__ = [
     "CMR",
@@ -46,7 +46,7 @@ _SUBPACKAGES = {
     "data": ("RecallData", "StudyLists", "concat", "design"),
     "fitting": ("CurveLoss", "FitResult", "LikelihoodLoss", "fit"),
     "io": ("load",),
-    "models": ("CMR", "CustomModel", "LuceCMR", "accumulate", "parameter"),
+    "models": ("CMR", "CMR2", "CustomModel", "LuceCMR", "accumulate", "parameter"),
     "plot": (),
     "report": (),
     "studies": (),

@@ -85,6 +85,11 @@ class Assessment:
     notes: list[str]
 
     @property
+    def fits_curves(self) -> bool:
+        """Whether the scores are the fit's own loss."""
+        return any(each.is_target for each in self.comparisons)
+
+    @property
     def loss_name(self) -> str:
         """What the scores are."""
         return "χ²" if self.result.criterion.get("chi_square") else "mean squared error"
@@ -129,13 +134,14 @@ def assess(
     if not train.has_fingerprint(result.data["fingerprint"]):
         raise InputError("train is not the data that were fitted; give those, then the held-out")
     model, is_likelihood = result.model, result.is_likelihood
+    fits_curves = result.criterion["kind"] == SquaredError.kind
     halves = {"train": train} | ({"test": test} if isinstance(test, RecallData) else {})
     try:
         on_train = _curves(result, train, threads)
     except InputError as error:
-        if not is_likelihood:
+        if fits_curves:
             raise
-        likelihoods = {name: Likelihood(model, half) for name, half in halves.items()}
+        likelihoods = {name: Likelihood(model, halves[name]) for name in halves if is_likelihood}
         notes = [*result.notes, f"The model cannot be set beside the measures: {error}."]
         return Assessment(
             result, train, halves.get("test"), [], None, None, "", likelihoods, {}, notes
@@ -165,15 +171,15 @@ def assess(
         reference = {}
     scores = Scores(_distance(loss, fitted), _distance(loss, reference) if reference else None)
     if test is None:
-        train_scores = scores if is_likelihood else replace(scores, fit=result.loss)
+        train_scores = replace(scores, fit=result.loss) if fits_curves else scores
     else:
         scores = replace(scores, **_between_halves(loss, on_train))
         train_scores = Scores(
-            _score(model, on_train) if is_likelihood else result.loss,
+            result.loss if fits_curves else _score(model, on_train),
             _score(published, on_train) if reference else None,
         )
 
-    targets = [] if is_likelihood else [t.observed.measure for t in loss.targets if t.weight]
+    targets = [t.observed.measure for t in loss.targets if t.weight and fits_curves]
     repeats = 0 if any(target.is_given for target in loss.targets) else loss.repeats
     return Assessment(
         result=result,

@@ -8,7 +8,7 @@ from cmr.data.arrays import Array
 from cmr.errors import InputError
 from cmr.fitting import uncertainty
 from cmr.fitting.gauss_newton import linearize
-from cmr.fitting.losses import CurveLoss
+from cmr.fitting.losses import CurveLoss, Loss
 from cmr.fitting.optimizers import Finalists
 from cmr.fitting.sampling import FEWEST_SUBJECTS
 from cmr.fitting.search import Search
@@ -54,28 +54,34 @@ class Estimate:
 
 
 def estimate(
-    search: Search, searches: list[Finalists], budget: int, rng: np.random.Generator
+    search: Search, searches: list[Finalists], loss: Loss, budget: int, rng: np.random.Generator
 ) -> Estimate:
-    """Choose the best finalist on fresh noise, and assess it."""
+    """Choose the best finalist on fresh noise, and assess it.
+
+    `loss` is the one to report. The search's own may have been reweighted.
+    """
     if search.is_flat:
         raise InputError(
             "every candidate had the same loss, so nothing can be fitted; check that the "
             "free parameters affect the measures, and that recall_period is in ms"
         )
-    loss = search.loss
     points = search.region.pull_in(np.vstack([each.points for each in searches]))
     best = 0
     if len(points) > 1:
         best = int(search.rescore(points, seed_number(rng), RESCORE_EFFORT / 2).argmin())
     point, linear = points[best], [each.linear for each in searches for _ in each.points][best]
-    # The winner of a noisy contest is also its luckiest entrant, so score it once more.
-    value = float(search.rescore(point[None], seed_number(rng), RESCORE_EFFORT)[0])
-
     errors: Uncertainty | None
+    if isinstance(search.loss, CurveLoss):
+        linear = linear or linearize(search, point, budget, rng)
+        errors = uncertainty.of_squared_error(loss.space, linear, search.loss.objective.sampling)
+    else:
+        errors = uncertainty.of_sum(loss, point)
+
+    # The winner of a noisy contest is also its luckiest entrant, so score it once more.
+    search.loss = loss
+    value = float(search.rescore(point[None], seed_number(rng), RESCORE_EFFORT)[0])
     loss_error, notes = 0.0, search.region.notes(point)
     if isinstance(loss, CurveLoss):
-        linear = linear or linearize(search, point, budget, rng)
-        errors = uncertainty.of_squared_error(loss.space, linear, loss.objective.sampling)
         loss_error = _simulation_error(search, point, rng)
         if loss.objective.chi_square and value > POOR_FIT * len(loss.target):
             notes.append(
@@ -83,8 +89,6 @@ def estimate(
                 "cells, where a true model gives about 1 a cell. The estimates are its closest "
                 "approach, so see where it misses before you interpret them."
             )
-    else:
-        errors = uncertainty.of_sum(loss, point)
     if errors is None:
         notes.append("There are no standard errors, as the loss gives no term for each list.")
     elif errors.between in _BETWEEN:

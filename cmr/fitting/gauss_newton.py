@@ -72,12 +72,8 @@ def gauss_newton(
     search: Search, start: Array, budget: int, rng: np.random.Generator
 ) -> tuple[Array, Linearization | None]:
     """The best point, and the residuals near it unless the budget was too small to refine it."""
-    point, spent = search.region.pull_in(start[None])[0], search.evaluations
-    cost = 2 * len(point) + 1 + len(_REACHES)
-    rounds = int(np.clip(budget // 4 // cost, 1, _APPROACH_ROUNDS))
-    for done in range(rounds):
-        point = _approach(search, point, rng, _EFFORT * (1 + (2 * done >= rounds)))
-
+    spent = search.evaluations
+    point = approach(search, start, budget // 4, rng)
     linear = None
     for size in _round_sizes(budget - (search.evaluations - spent), len(point)):
         linear = _regress(search, point, linear, size, rng)
@@ -85,6 +81,15 @@ def gauss_newton(
         tried = search.region.pull_in(point + np.outer([0, 0.35, 0.7, 1], step))
         point = tried[search.losses(tried, seed_number(rng), _effort(size) / 2).argmin()]
     return point, linear
+
+
+def approach(search: Search, start: Array, budget: int, rng: np.random.Generator) -> Array:
+    """A point near the minimum, found by at least one round of large steps."""
+    point = search.region.pull_in(start[None])[0]
+    rounds = int(np.clip(budget // (2 * len(point) + 1 + len(_REACHES)), 1, _APPROACH_ROUNDS))
+    for done in range(rounds):
+        point = _large_step(search, point, rng, _EFFORT * (1 + (2 * done >= rounds)))
+    return point
 
 
 def linearize(search: Search, point: Array, budget: int, rng: np.random.Generator) -> Linearization:
@@ -111,7 +116,7 @@ def _effort(size: int) -> float:
     return max(4, size / _BATCH) * _EFFORT * 2
 
 
-def _approach(search: Search, point: Array, rng: np.random.Generator, effort: float) -> Array:
+def _large_step(search: Search, point: Array, rng: np.random.Generator, effort: float) -> Array:
     """The best of several steps, from central differences on shared noise."""
     seed, shifts = seed_number(rng), _APPROACH_SHIFT * np.eye(len(point))
     above, below = np.clip(point + shifts, 0, 1), np.clip(point - shifts, 0, 1)

@@ -16,7 +16,8 @@ from cmr.fitting import records
 from cmr.fitting.checkpoint import Checkpoint
 from cmr.fitting.custom import LossFunction
 from cmr.fitting.estimate import estimate
-from cmr.fitting.losses import Loss, make_loss
+from cmr.fitting.gauss_newton import approach
+from cmr.fitting.losses import Loss, join, make_loss
 from cmr.fitting.objective import Objective
 from cmr.fitting.optimizers import OPTIMIZERS, blaming
 from cmr.fitting.result import FitResult, model_record
@@ -175,12 +176,14 @@ def fit(
     ):
         search = Search(loss, region, saved, report)
         point, searches = space.to_unit(first), []
+        point = _reweight(search, point, budget, rng)
+        left = budget - search.evaluations
         for _ in range(best_of):
             with blaming(options):
-                searches.append(chosen.run(search, point, budget, rng, options))
-            point = rng.random(len(point))
+                searches.append(chosen.run(search, point, left, rng, options))
+            point, left = rng.random(len(point)), budget
         history = list(search.history)
-        found = estimate(search, searches, budget, rng)
+        found = estimate(search, searches, loss, budget, rng)
 
     return FitResult(
         model=space.model_at(space.from_unit(found.point)).fitted_to(data.lists),
@@ -197,6 +200,21 @@ def fit(
         seconds=time.perf_counter() - began,
         functions=objective.functions,
     )
+
+
+def _reweight(search: Search, start: Array, budget: int, rng: np.random.Generator) -> Array:
+    """With few lists, weight the search's χ² by the errors that a first, rough fit predicts.
+
+    A cell that is extreme by chance also seems precise, so observed errors would bias the fit.
+    Returns the point from which the search goes on.
+    """
+    objective, space = search.loss.objective, search.loss.space
+    can_afford = budget >= 20 * (len(space) + 3)
+    if not (isinstance(objective, SquaredError) and objective.has_few_lists and can_afford):
+        return start
+    point = approach(search, start, budget // 8, rng)
+    search.loss = join(objective.weighted_by(space.model_at(space.from_unit(point)), rng), space)
+    return point
 
 
 def _default_optimizer(objective: Objective) -> str:

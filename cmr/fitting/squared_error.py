@@ -27,6 +27,9 @@ from cmr.seeds import Seed, seed_key, seed_number
 AUTO_LISTS = 1000
 """With fewer simulated lists than this, an optimizer fits the noise of one seed."""
 
+FEW_LISTS = 500
+
+_LISTS_FOR_ERRORS = 4000
 _ITEMS_PER_BLOCK = 2**21
 
 
@@ -116,10 +119,7 @@ class SquaredError(Objective):
         cells = np.concatenate([np.ravel(curve.mean) for curve in self.observed])
         self._defined = np.flatnonzero(~np.isnan(cells))
         self.target: Array = cells[self._defined]
-        factors = [math.sqrt(target.weight) / target.scale for target in self.targets]
-        self.factors = np.concatenate(factors)[self._defined]
-        if not self.chi_square:
-            self.factors /= math.sqrt(len(self.target))
+        self.factors = self._factors([target.scale for target in self.targets])
         self._simulator = model.simulator(lists)
 
     @property
@@ -297,6 +297,35 @@ class SquaredError(Objective):
             smooth_errors=record.get("smooth_errors", False),
             drop_uninformed=True,
         )
+
+    @property
+    def has_few_lists(self) -> bool:
+        """Whether its standard errors are so noisy that weighting by them would bias a fit.
+
+        :meta private:
+        """
+        is_counted = any(not target.is_given for target in self.targets)
+        return self.smooth_errors and is_counted and len(self.data) < FEW_LISTS
+
+    def weighted_by(self, model: Model, seed: Seed) -> Self:
+        """The same χ², with the standard errors that `model` predicts.
+
+        :meta private:
+        """
+        repeats = math.ceil(_LISTS_FOR_ERRORS / len(self.data))
+        simulated = model.simulate(self.data, repeats, seed, self.threads)
+        other = copy.copy(self)
+        vars(other).pop("sampling", None)
+        other.factors = self._factors(
+            [targets.simulated_errors(target, simulated, repeats) for target in self.targets]
+        )
+        return other
+
+    def _factors(self, scales: list[Array]) -> Array:
+        """What each cell's error is multiplied by."""
+        pairs = zip(self.targets, scales, strict=True)
+        factors = np.concatenate([math.sqrt(target.weight) / scale for target, scale in pairs])
+        return factors[self._defined] / (1 if self.chi_square else math.sqrt(len(self.target)))
 
     def _weighted_errors(self, summaries: Array) -> Array:
         return np.clip(summaries - self.target, -MAX_MAGNITUDE, MAX_MAGNITUDE) * self.factors

@@ -205,3 +205,17 @@ def smoothed_errors(
     freedom, variances = n - 1, squares * n
     typical = (variances * freedom).sum() / max(freedom.sum(), 1) or variances.max()
     return np.sqrt((freedom * variances + PRIOR_UNITS * typical) / (freedom + PRIOR_UNITS) / n)
+
+
+def simulated_errors(target: Target, simulated: RecallData, repeats: int) -> Array:
+    """The standard errors that a model predicts, scaled up to the observed ones' overall size."""
+    if target.is_given or target.observed.measure.function is not None:
+        return target.scale
+    sem = np.ravel(measure(target.observed.measure, pooled=True)(simulated).sem) * np.sqrt(repeats)
+    known = ~np.isnan(sem) & ~np.isnan(np.ravel(target.observed.mean))
+    if not sem[known].any():
+        return target.scale
+    sem = np.maximum(sem, ERROR_FLOOR * np.sqrt(np.mean(sem[known] ** 2)))
+    # Subjects who differ add to what the model predicts.
+    excess = np.linalg.norm(target.scale[known]) / np.linalg.norm(sem[known])
+    return np.where(known, sem * max(1, excess), target.scale)

@@ -105,7 +105,7 @@ def of_sum(loss: Loss, point: Array) -> Uncertainty | None:
             return None
         differences.append(terms[0] - terms[1])
     by_list = np.transpose(differences) / (2 * _SHIFT)
-    units, between = sampling_units(loss.data.lists)
+    units, between = sampling_units(loss.data.lists, loss.model)
     scores = np.transpose([np.bincount(units, column) for column in by_list.T])
     freedom = len(scores) - 1
     scores = (scores - scores.mean(axis=0)) * np.sqrt(len(scores) / max(freedom, 1))

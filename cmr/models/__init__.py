@@ -13,6 +13,7 @@ from cmr.models.trace import Trace
 
 __all__ = [
     "CMR",
+    "CMR2",
     "PRESETS",
     "Competitions",
     "CustomModel",

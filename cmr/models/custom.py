@@ -11,7 +11,7 @@ from cmr.data import INTRUSION, RecallData, StudyLists, arrays
 from cmr.data.arrays import Array
 from cmr.errors import InputError
 from cmr.models.conditions import parse
-from cmr.models.model import Model, Scorer, Simulator
+from cmr.models.model import Model, Responses, Scorer, Simulator
 
 
 class CustomModel(Model):
@@ -82,17 +82,14 @@ class CustomModel(Model):
         raise InputError(f"{type(self).__name__} has no likelihood; give it a score method")
 
     def simulator(self, lists: StudyLists) -> Simulator:
+        if type(self).recall is CustomModel.recall:
+            self.recall(lists, np.random.default_rng(0))  # raises
         return _Simulator(self, lists)
 
     def scorer(self, data: RecallData) -> Scorer:
         if not self.has_likelihood:
-            self.score(data)
+            self.score(data)  # raises
         return _Scorer(self, data)
-
-    @property
-    def can_simulate(self) -> bool:
-        """Whether it has a `recall` method."""
-        return type(self).recall is not CustomModel.recall
 
     def _by_values(self, candidate: Array, lists: StudyLists) -> Iterator[tuple[Any, Array | None]]:
         """The model that each group of lists sees, and its rows, or None for all of them."""
@@ -116,9 +113,13 @@ class _Simulator:
     lists: StudyLists
     candidates_per_call: int = 1
 
+    def blocks(self, repeats: int, size: int) -> Iterator[range]:
+        rows = range(len(self.lists) * repeats)
+        return (rows[first : first + size] for first in rows[::size])
+
     def simulate(
         self, candidates: Array, rows: range, repeats: int, key: int, timed: bool, threads: int
-    ) -> tuple[Array, Array | None]:
+    ) -> Responses:
         (candidate,) = candidates
         lists = self.lists[np.arange(rows.start, rows.stop) // repeats]
         rng = np.random.default_rng([key, rows.start])
@@ -132,7 +133,7 @@ class _Simulator:
             recalls[0, own, : part.recalls.shape[1]] = part.recalls
             if times is not None:
                 times[0, own, : part.recalls.shape[1]] = part.times
-        return recalls, times
+        return Responses(recalls, times)
 
 
 def _recall(

@@ -271,11 +271,6 @@ class Model(_DeclaresParameters):
         pairs = zip(self._values.items(), candidate.tolist(), strict=True)
         return self._copy(_values={n: x if type(own) is float else own for (n, own), x in pairs})
 
-    @property
-    def can_simulate(self) -> bool:
-        """Whether it has `simulate`. Only a model of your own may lack it."""
-        return True
-
     def value(self, name: str) -> Any:
         """The value for `name`. Unless it was given, a level takes the plain one, and a slope 0.
 

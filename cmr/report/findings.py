@@ -59,7 +59,7 @@ def verdict(assessment: Assessment) -> str:
     if (scores := assessment.main_scores) is None:
         return "The model cannot simulate, so only its likelihood is scored."
     where = "held-out" if assessment.is_held_out else "fitted"
-    what = f"{assessment.loss_name} of the main measures" if assessment.likelihoods else "loss"
+    what = "loss" if assessment.fits_curves else f"{assessment.loss_name} of the main measures"
     text = f"On the {where} data the {what} is {number(scores.fit)}"
     if scores.sampling_noise and scores.fitted_data:
         ratio = scores.fit / scores.fitted_data

@@ -113,6 +113,8 @@ def _aligned(rows: list[list[str]]) -> str:
 def _what_was_fitted(assessment: Assessment) -> str:
     result, train, test = assessment.result, assessment.train, assessment.test
     aim = "maximum likelihood" if assessment.likelihoods else f"least {assessment.loss_name}"
+    if not (assessment.likelihoods or assessment.fits_curves):
+        aim = f"the loss {result.criterion.get('name', 'given')}"
     lists = counted(len(train), "list")
     subjects = len(train.lists.subjects[0])
     if train.recalls.any():
@@ -136,7 +138,7 @@ def _loss_tables(assessment: Assessment) -> list[Table]:
         for key, label in labels.items()
         if any(getattr(scores, key) is not None for scores in halves.values())
     ]
-    if not assessment.likelihoods:
+    if assessment.fits_curves:
         rows[0][1] = with_error(assessment.result.loss, assessment.result.loss_error)
     name = assessment.loss_name.replace("mean", "Mean")
     tables = [Table(rows, [name, *halves], numeric=(1, 2))] if rows else []
@@ -166,7 +168,7 @@ def _losses(assessment: Assessment) -> Section:
         f"The loss is over {listed(targets)}, simulated on noise that the search never saw. Its "
         "standard error is from that noise alone."
         if targets
-        else "The squared error is that of the main measures, which a likelihood does not aim at."
+        else "The squared error is that of the main measures, which this fit did not aim at."
     ]
     if scores.sampling_noise is not None:
         remarks.append(

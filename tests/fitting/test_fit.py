@@ -168,7 +168,7 @@ def test_an_interrupted_fit_resumes_to_the_same_result(plain, tmp_path, monkeypa
         ({"optimizer": "de", "options": {"mutation": 7}}, "cannot use options=.*mutation"),
         ({"optimizer": "de", "options": {"popsize": "many"}}, "cannot use options="),
         ({"optimizer": "gp", "options": {"acq_func": "best"}}, "cannot use options="),
-        ({"options": {"popsize": -3}}, "cannot use options="),
+        ({"options": {"popsize": "many"}}, "cannot use options="),
         ({"optimizer": "gauss_newton"}, "needs a squared error"),
         ({"loss": "moments", "options": {"popsize": 8}}, "as in optimizer='cma'"),
         ({"max_oscillation": 0}, "max_oscillation must be"),

@@ -93,7 +93,7 @@ def test_errors_are_saved_printed_and_consistent(plain, tmp_path):
     assert np.diff(intervals[TWO[0]]) == pytest.approx(2 * 1.65 * errors[TWO[0]], rel=0.01)
     assert result.open == ["shift_drift_rate"]
     assert result.describe("shift_drift_rate") == "open (0 to 1)"
-    assert f"{result.model.encoding_drift_rate:.3f} ± {errors[TWO[0]]:.3f}" in repr(result)
+    assert f"{result.model.encoding_drift_rate:.4f} ± {errors[TWO[0]]:.4f}" in repr(result)
     result.save(tmp_path / "fit.json")
     assert json.loads((tmp_path / "fit.json").read_text())["standard_errors"] == errors
     assert FitResult.load(tmp_path / "fit.json").intervals(0.9) == intervals
