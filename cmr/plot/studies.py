@@ -21,6 +21,7 @@ __all__ = [
     "bootstrap_values",
     "comparison",
     "correlations",
+    "group_predictions",
     "group_values",
     "recovery",
     "simulated_range",
