@@ -43,6 +43,8 @@ def public_names():
 def faults(name):
     doc = Validator(get_doc_object(resolve_name(name)))
     checks = set(CHECKS)
+    if not doc.raw_doc and inspect.getdoc(doc.obj):
+        return []  # An override, which the base class describes.
     if not doc.signature_parameters:
         checks.remove("RT01")  # The summary says what it returns.
     elif inspect.isclass(doc.obj):

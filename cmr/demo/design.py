@@ -54,6 +54,11 @@ def generate_lists(
         Milliseconds allowed for recall.
     seed : int
 
+    Returns
+    -------
+    RecallData
+        The lists, with no responses.
+
     Examples
     --------
     >>> lists = generate_lists(10, 4, 12, shift_share=0.5, run_length=(3, 3))

@@ -149,9 +149,16 @@ class CMR(NetworkModel):
 
     @classmethod
     def preset(cls, name: str) -> Self:
-        """A column of Table 1: "full", "pure_association" or "pure_disruption".
+        """One of the models in Table 1 of Polyn, Norman and Kahana (2009).
 
-        The zero that defines a reduced model stays held when it is fitted.
+        Parameters
+        ----------
+        name : {"full", "pure_association", "pure_disruption"}
+            The zero that defines a reduced model stays held when it is fitted.
+
+        Returns
+        -------
+        CMR
         """
         key = str(name).replace(" ", "_").replace("-", "_")
         if key not in PRESETS:
@@ -183,6 +190,11 @@ class CMR(NetworkModel):
 
     def endings(self, simulated: RecallData) -> Array:
         """What ended each list that this model simulated.
+
+        Parameters
+        ----------
+        simulated : RecallData
+            The result of this model's `simulate`.
 
         Returns
         -------

@@ -148,6 +148,7 @@ class CMR2(Model):
 
     @property
     def moments(self) -> tuple[str, ...]:
+        """The measures of recall errors that the default loss adds for this model."""
         errors = ("prior_list_intrusions", "intrusion_recency", "repetitions")
         return errors + ("rejected_recalls", "rejected_intrusions") * self.externalized
 

@@ -19,13 +19,21 @@ RACE_PARAMETERS = ("leak", "inhibition", "noise", "time_constant", "dt", "max_st
 
 
 class Competitions(NamedTuple):
-    """The outcome of each competition."""
+    """The outcome of each competition.
+
+    Attributes
+    ----------
+    winner : (competitions,) int
+        Serial position from 1, or 0 where `max_steps` passed without a winner.
+    steps : (competitions,) int
+        The steps taken.
+    time : (competitions,) float
+        (steps + 1)·dt, in ms: how far a win advances the clock.
+    """
 
     winner: Array
-    """Serial position from 1, or 0 where `max_steps` passed without a winner."""
     steps: Array
     time: Array
-    """(steps + 1)·dt, in ms: how far a win advances the clock."""
 
 
 def accumulate(
@@ -85,8 +93,18 @@ def race(
 ) -> Array:
     """Follow one competition step by step, through the step function that simulations use.
 
-    Takes `accumulate`'s arguments for a single row, and optionally the standard normal `draws`,
-    shaped (steps, items).
+    Parameters
+    ----------
+    support : (items,) float
+        Each item's support.
+    recalled : (items,) bool, optional
+        The items that cannot win.
+    draws : (steps, items) float, optional
+        Standard normal draws to use as the noise.
+    seed : int, SeedSequence or Generator
+        Gives the noise if there are no `draws`.
+    **parameters
+        The accumulators' parameters, as in `cmr.accumulate`.
 
     Returns
     -------

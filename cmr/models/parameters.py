@@ -26,6 +26,25 @@ class Parameter:
 
     The default's type says what kind it is: a number, a whole number, a flag or a choice. A
     default of None is for a whole number that the model works out unless it is set.
+
+    Attributes
+    ----------
+    name : str
+    default : float, int, bool, str or None
+    symbol, meaning : str
+        As reports show them.
+    valid : (low, high)
+        Other values are refused.
+    search : (low, high) or None
+        The range that a fit searches when the parameter is free.
+    held : bool
+        Whether a fit leaves it alone unless it is named as free.
+    warp : int
+        A search moves evenly in this root of the value, which suits a range of many magnitudes.
+    choices : tuple of str
+        The valid values of a setting that is text.
+    by_item : bool
+        Whether it can differ between the items of a list, and not only between lists.
     """
 
     name: str
@@ -34,14 +53,10 @@ class Parameter:
     meaning: str = ""
     valid: Range = ANY
     search: Range | None = None
-    """The range that a fit searches when the parameter is free."""
     held: bool = False
-    """Whether a fit leaves it alone unless it is named as free."""
     warp: int = 1
-    """A search moves evenly in this root of the value, which suits a range of many magnitudes."""
     choices: tuple[str, ...] = ()
     by_item: bool = False
-    """Whether it can differ between the items of a list, and not only between lists."""
 
     @property
     def free(self) -> bool:
@@ -50,6 +65,7 @@ class Parameter:
 
     @property
     def is_continuous(self) -> bool:
+        """Whether its values are real numbers."""
         return isinstance(self.default, float)
 
     @property
@@ -62,7 +78,10 @@ class Parameter:
         return _WORDING.get(self.valid) or f"{self.valid[0]:,.10g} to {self.valid[1]:,.10g}"
 
     def check(self, value: Any) -> Any:
-        """`value` as the default's type, or an error if it is not valid."""
+        """`value` as the default's type, or an error if it is not valid.
+
+        :meta private:
+        """
         low, high = self.valid
         if isinstance(value, np.ndarray | np.generic) and value.ndim == 0:
             value = value.item()
@@ -86,7 +105,10 @@ class Parameter:
         return float(value)
 
     def as_number(self, value: Value | None) -> float:
-        """The value as kernels take it. One that is unset is 0."""
+        """The value as kernels take it. One that is unset is 0.
+
+        :meta private:
+        """
         return float(self.choices.index(value) if isinstance(value, str) else value or 0)
 
 
@@ -123,6 +145,11 @@ def parameter(
         Shown in reports and in the model's docstring.
     by_item : bool, optional
         Whether it can differ between the items of a list. By default it differs only by list.
+
+    Returns
+    -------
+    object
+        The declaration. On a model, the attribute gives the parameter's value.
     """
     inherited: dict[str, Any] = {
         "valid": valid,

@@ -16,20 +16,33 @@ class Trace:
     the placeholders as they appeared, and then the list's sources as they appeared. A word that
     is studied again keeps the unit, feature and support of its first position, and those of its
     later positions stay at 0.
+
+    Attributes
+    ----------
+    recalls : (recalls,) int
+        The serial positions that were reinstated.
+    support : (recalls + 1, items) float
+        After study and then after each recall. Not yet clipped at 0.
+    context : (recalls + 1, units) float
+        In step with `support`.
+    study_context : (items, units) float
+        After each item was studied.
+    m_fc : (units, features) float
+        Features are the items, the start unit's (the dummy), and the sources.
+    m_cf : (items, units) float
+        ``support == context @ m_cf.T``.
+    units : tuple of str
+        The name of each context unit.
+    n_sources : int
+        How many of the units, at the end, are sources.
     """
 
     recalls: Array
-    """(recalls,) the serial positions that were reinstated."""
     support: Array
-    """(recalls + 1, items), after study and then after each recall. Not yet clipped at 0."""
     context: Array
-    """(recalls + 1, units), in step with `support`."""
     study_context: Array
-    """(items, units), after each item was studied."""
     m_fc: Array
-    """(units, features). Features are the items, the start unit's (the dummy), and the sources."""
     m_cf: Array
-    """(items, units): ``support == context @ m_cf.T``."""
     units: tuple[str, ...]
     n_sources: int
 
@@ -40,10 +53,12 @@ class Trace:
 
     @property
     def temporal_context(self) -> Array:
+        """The part of `context` on all units but the sources."""
         return self.context[:, : -self.n_sources]
 
     @property
     def source_context(self) -> Array:
+        """The part of `context` on the source units."""
         return self.context[:, -self.n_sources :]
 
 
