@@ -8,7 +8,7 @@ from libc.math cimport ceil
 from libc.stdint cimport int16_t, int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memset
 
-from cmr._context cimport Context, Networks, Study, read_support, recall
+from cmr._context cimport Context, Networks, Study, expect, recall, support
 from cmr._lists cimport MAX_ROW, Lists, Parameters
 from cmr._memory cimport reserve, zeros
 from cmr._race cimport (
@@ -73,7 +73,10 @@ cdef class Lanes:
         """Set keys[lane], and start each candidate's first competition of jobs[lane]."""
 
     cdef void end(self, Py_ssize_t candidate, int lane) noexcept nogil:
-        """Record a competition that has ended, and start the next if there is one."""
+        """Record a competition that has ended."""
+
+    cdef void resume(self, Py_ssize_t candidate, int lane) noexcept nogil:
+        """After `end`, start the next competition if there is one."""
 
     cdef int run(self, const int64_t[::1] jobs, checkpoint) except -1:
         cdef Py_ssize_t steps = 2 * max(1, min(4, DRAWS_PER_ROUND // (2 * self.n_items)))
@@ -97,8 +100,7 @@ cdef class Lanes:
                     drawn += self.n_items * self.n_items * self.n_candidates  # what study costs
                 elif busy:
                     fill_normal(&streams, draws, rows)
-                    for c in range(self.n_candidates):
-                        self.advance(c, draws, steps)
+                    self.advance(draws, steps)
                     drawn += rows * self.n_candidates
                 else:
                     break
@@ -108,12 +110,22 @@ cdef class Lanes:
                         checkpoint()
         return 0
 
-    cdef void advance(self, Py_ssize_t c, float* draws, Py_ssize_t steps) noexcept nogil:
-        cdef Race* race = &self.races[c]
-        cdef uint32_t ended = run_steps(race, draws, steps, RETURN_INHIBITED, False) if race.running else 0
-        while ended:
-            self.end(c, lowest_lane(ended))
-            ended &= ended - 1
+    cdef void advance(self, float* draws, Py_ssize_t steps) noexcept nogil:
+        """One round of steps for every candidate."""
+        cdef uint32_t lanes, ended, waiting = 0
+        cdef Py_ssize_t c
+        # A candidate resumes after the next has stepped, by when its tables have been fetched.
+        for c in range(self.n_candidates + 1):
+            ended = 0
+            if c < self.n_candidates and self.races[c].running:
+                ended = run_steps(&self.races[c], draws, steps, RETURN_INHIBITED, False)
+            while waiting:
+                self.resume(c - 1, lowest_lane(waiting))
+                waiting &= waiting - 1
+            lanes = waiting = ended
+            while lanes:
+                self.end(c, lowest_lane(lanes))
+                lanes &= lanes - 1
 
 
 cdef struct Progress:
@@ -123,6 +135,7 @@ cdef struct Progress:
     double ticks
     double last_tick
     Py_ssize_t count
+    Py_ssize_t winner
 
 
 cdef class FreeRecall(Lanes):
@@ -141,7 +154,7 @@ cdef class FreeRecall(Lanes):
     cdef void begin(self, int lane) noexcept nogil:
         cdef Py_ssize_t c, item, index = self.jobs[lane] // self.repeats
         cdef double h, period = self.periods[index]
-        cdef float support[MAX_ROW]
+        cdef float scratch[MAX_ROW]
         cdef Progress* progress
         cdef Parameters own
         cdef Parameters* p
@@ -158,12 +171,12 @@ cdef class FreeRecall(Lanes):
                 ticks=0,
                 last_tick=last_tick(period, p.start_delay, p.dt),
                 count=0,
+                winner=NO_WINNER,
             )
             set_rates(&self.races[c], lane, p.leak, p.inhibition, p.noise, h)
             for item in range(self.n_items):
                 set_recalled(&self.races[c], lane, item, False)
-            read_support(progress.context, support)
-            self.search(c, lane, support)
+            self.search(c, lane, support(progress.context, scratch))
 
     cdef inline void search(self, Py_ssize_t c, int lane, float* drive) noexcept nogil:
         """Start a competition, if a win could still come within the recall period."""
@@ -190,7 +203,7 @@ cdef class FreeRecall(Lanes):
         cdef Py_ssize_t row = self.jobs[lane] - self.first_row, k = progress.count
         cdef Py_ssize_t item = winner(race, lane, uniform(self.keys[lane], k), RETURN_INHIBITED)
         cdef double dt = (<Parameters*>&self.candidates[c, 0]).dt
-        cdef float support[MAX_ROW]
+        progress.winner = item
         if item == NO_WINNER:
             return
         progress.ticks += steps_taken(race, lane) + 1
@@ -199,8 +212,13 @@ cdef class FreeRecall(Lanes):
         if self.timed:
             self.times[c, row, k] = progress.start_delay + progress.ticks * dt
         set_recalled(race, lane, item, True)
-        recall(progress.context, item, support)
-        self.search(c, lane, support)
+        expect(progress.context, item, sizeof(float))
+
+    cdef void resume(self, Py_ssize_t c, int lane) noexcept nogil:
+        cdef Progress* progress = &self.progress[c * LANES + lane]
+        cdef float scratch[MAX_ROW]
+        if progress.winner != NO_WINNER:
+            self.search(c, lane, recall(progress.context, progress.winner, scratch))
 
 
 cdef inline double last_tick(double period, double start_delay, double dt) noexcept nogil:

@@ -7,7 +7,7 @@ working on many lists in turn keeps the processor busy. Vectors run along a list
 from libc.math cimport M_LN2, log
 from libc.stdint cimport int16_t, int32_t, int64_t, uint64_t
 
-from cmr._context cimport Networks, Study, read_support, recall
+from cmr._context cimport Context, Networks, Study, recall, support
 from cmr._lists cimport Lists, Parameters
 from cmr._memory cimport reserve, zeros
 from cmr._random cimport list_key, uniform
@@ -26,6 +26,7 @@ from cmr._weights cimport (
 
 cdef enum:
     BATCH = 32
+    CACHED = 8192  # pairs of items in the tables of a batch
     WORK_PER_CHECKPOINT = 1 << 22  # in pairs of items: some milliseconds
 
 cdef double EPSILON = 2.0 ** -23
@@ -53,7 +54,8 @@ cdef class Chooser:
     cdef double stop_exponent[BATCH]
     cdef double n_available[BATCH]
     cdef double stop[BATCH]
-    cdef double* support  # [lane][item]
+    cdef double* support[BATCH]  # which recall updates in place
+    cdef double* scratch  # [lane][item]
     cdef double* available  # [lane][item], 1 or 0
 
     # By place among the lanes that go on recalling.
@@ -72,11 +74,11 @@ cdef class Chooser:
         self.n_items = n_items
         self.size = padded(n_items, sizeof(double))
         # Fewer long lists, whose tables would not stay in the cache.
-        self.batch = max(1, min(<Py_ssize_t>BATCH, n_rows, max(4, 32768 // (n_items * n_items))))
+        self.batch = max(1, min(<Py_ssize_t>BATCH, n_rows, max(4, CACHED // (n_items * n_items))))
         self.networks = Networks(Study(self.lists, sizeof(double), assignment), self.batch)
         self.memory = []
-        self.support = <double*>zeros(self.memory, 3 * self.batch * self.size * sizeof(double))
-        self.available = self.support + self.batch * self.size
+        self.scratch = <double*>zeros(self.memory, 3 * self.batch * self.size * sizeof(double))
+        self.available = self.scratch + self.batch * self.size
         self.weights = self.available + self.batch * self.size
         self.sums = <double*>reserve(self.memory, BATCH * WIDTH * sizeof(double))
 
@@ -134,7 +136,7 @@ cdef class Chooser:
             index = self.index[lane] = rows[lane] // self.repeats
             p = self.lists.parameters(<double*>self.settings, index, &own)
             self.networks.begin(lane, p, index, 0, 1)
-            read_support(&self.networks.contexts[lane], self.support + lane * size)
+            self.support[lane] = support(&self.networks.contexts[lane], self.scratch + lane * size)
 
             available = self.available + lane * size
             for i in range(size):
@@ -176,14 +178,14 @@ cdef class Chooser:
     cdef double support_ratio_exponent(self, Py_ssize_t lane) noexcept nogil:
         """-θ_r·U/R, with U the support of the words still available and R that of the others."""
         cdef const int16_t* first_positions = self.lists.repeated_words(self.index[lane])
-        cdef double* support = self.support + lane * self.size
+        cdef double* a = self.support[lane]
         cdef double* available = self.available + lane * self.size
         cdef double remaining = 0, recalled = 0
         cdef Py_ssize_t i
         for i in range(self.n_items):
             if first_positions == NULL or first_positions[i] == i + 1:
-                remaining += support[i] * available[i]
-                recalled += support[i] * (1 - available[i])
+                remaining += a[i] * available[i]
+                recalled += a[i] * (1 - available[i])
         if recalled <= 0:
             return LOG_ZERO
         return -self.stop_growth[lane] * remaining / larger(recalled, 1e-140)
@@ -195,12 +197,11 @@ cdef class Chooser:
         cdef bint softmax = self.settings.choice != 0
         cdef double lowest = SOFTMAX_FLOOR if softmax else 0
         cdef double* w = self.weights
-        cdef double* support = self.support
         cdef double* available = self.available
         for place in range(n_active):
             lane = self.active[place]
             self.top[place] = mask_row(
-                w + place * size, support + lane * size, available + lane * size, lowest, size
+                w + place * size, self.support[lane], available + lane * size, lowest, size
             )
         if not softmax:
             take_logs(w, n_active * size)
@@ -214,13 +215,13 @@ cdef class Chooser:
 
     cdef void reinstate(self) noexcept nogil:
         cdef Py_ssize_t place, lane, item, size = self.size
-        cdef bint once = not self.settings.allow_repeated_recalls
+        cdef double left = self.settings.allow_repeated_recalls
+        cdef Context* contexts = self.networks.contexts
         for place in range(self.n_active):
             lane, item = self.active[place], self.chosen[place]
-            recall(&self.networks.contexts[lane], item, self.support + lane * size)
-            if once:
-                self.available[lane * size + item] = 0
-                self.n_available[lane] -= 1
+            recall(&contexts[lane], item, self.scratch + lane * size)
+            self.available[lane * size + item] = left
+            self.n_available[lane] -= 1 - left
 
 
 cdef class Scorer(Chooser):
@@ -265,7 +266,7 @@ cdef class Scorer(Chooser):
             weight = self.weights[place * size + item]
             if softmax:
                 # Its weight can underflow, so the logarithm is taken from the support.
-                weight = larger(self.support[lane * size + item], SOFTMAX_FLOOR) - self.top[place]
+                weight = larger(self.support[lane][item], SOFTMAX_FLOOR) - self.top[place]
                 self.score[lane] += M_LN2 * self.sensitivity[lane] * weight
                 weight = 1
             weight /= total_of(self.sums + WIDTH * place)
@@ -354,7 +355,6 @@ cdef class Sampler(Chooser):
             lane = self.active[place]
             self.chosen[place] = pick(
                 self.weights + place * size,
-                self.available + lane * size,
                 self.sums + WIDTH * place,
                 size,
                 uniform(self.keys[lane], k + 1),

@@ -18,6 +18,7 @@ from libc.stdint cimport int32_t, uint64_t
 from cmr._drift cimport blend, retention
 from cmr._lists cimport Episode, Lists, Parameters
 from cmr._matrices cimport Matrices
+from cmr._memory cimport prefetch
 from cmr._vector cimport padded, real
 
 
@@ -34,13 +35,16 @@ cdef class Study:
     cdef Lists lists
     cdef Py_ssize_t item_size
     cdef list memory
+    # What was last read, and of which list. Rows of similarities are in the table's type.
     cdef Episode* episode
-    cdef Py_ssize_t loaded
-    cdef bint has_similarity
     cdef void* similarity
+    cdef void* associations  # one row of zeros if there are none, with a stride of 0
+    cdef Py_ssize_t episode_of, similarity_of, association_stride
+    cdef uint64_t associations_of
+    cdef bint has_associations
     cdef double* gathered
-    cdef const float* associations
-    cdef Py_ssize_t association_stride
+
+    # For lists without a closed form.
     cdef Matrices matrices
     cdef double* inputs
     cdef double* overlaps
@@ -69,26 +73,24 @@ cdef class Networks:
     ) noexcept nogil
 
 
-cdef inline void read_support(Context* context, real* support) noexcept nogil:
-    """Write each item's support, and something finite in the padding."""
+cdef inline real* support(Context* context, real* scratch) noexcept nogil:
+    """Each item's support, with something finite in the padding. It may be put in `scratch`."""
     cdef Py_ssize_t i, k, stride = padded(context.n_items, sizeof(real))
     cdef real* a = <real*>context.state + stride
     cdef real* g = a + stride
     cdef real* given = <real*>context.table + (context.n_items + 2) * 2 * stride + stride
     cdef real weight
-    if context.n_sources == 0:
-        for i in range(stride):
-            support[i] = a[i]
     for k in range(context.n_sources):
         weight = g[k]
         for i in range(stride):
-            support[i] = a[i] + weight * given[i]
-        a = support
+            scratch[i] = a[i] + weight * given[i]
+        a = scratch
         given += 2 * stride
+    return a
 
 
-cdef inline void recall(Context* context, Py_ssize_t item, real* support) noexcept nogil:
-    """Drift both layers toward an item's input, and write the support that follows."""
+cdef inline real* recall(Context* context, Py_ssize_t item, real* scratch) noexcept nogil:
+    """Drift both layers toward an item's input. Returns the `support` that follows."""
     cdef Py_ssize_t k, row = 2 * padded(context.n_items, sizeof(real))
     cdef real* table = <real*>context.table
     cdef real* state = <real*>context.state
@@ -103,4 +105,16 @@ cdef inline void recall(Context* context, Py_ssize_t item, real* support) noexce
         rho = retention(rate, overlap)
         for k in range(context.n_sources):
             g[k] = rho * g[k] + rate * input[k * row]
-    read_support(context, support)
+    return support(context, scratch)
+
+
+cdef inline void expect(Context* context, Py_ssize_t item, Py_ssize_t item_size) noexcept nogil:
+    """Start fetching from memory what `recall` of this item will read."""
+    cdef Py_ssize_t line, row = 2 * padded(context.n_items, item_size) * item_size
+    cdef char* table = <char*>context.table
+    for line in range(row // 64):
+        prefetch(table + item * row + 64 * line)
+        prefetch(<char*>context.state + 64 * line)
+    prefetch(<char*>context.state + row)
+    for line in range(context.n_sources * row // 64):
+        prefetch(table + (context.n_items + 2) * row + 64 * line)

@@ -114,7 +114,7 @@ cdef void closed_form(Study study, Parameters* p, double gain, real* table) noex
     cdef real* last_row
     cdef real* row
     cdef const real* similarity
-    cdef const float* associations
+    cdef const real* associations
     for line in range(stride // width):
         first = line * width
         row = last_row = table + 2 * stride * n + first
@@ -141,7 +141,7 @@ cdef void closed_form(Study study, Parameters* p, double gain, real* table) noex
 
         # Forward, with the row of t_{j-1} over the earlier items, and what was known of all.
         similarity = <real*>study.similarity + first
-        associations = study.associations + first
+        associations = <real*>study.associations + first
         for j in range(n):
             for i in range(width):
                 same[i] = one if here[i] == position[j] else zero
@@ -204,7 +204,7 @@ cdef void from_matrices(Study study, Parameters* p, double gain, real* table) no
     cdef double* support = overlaps + size
     cdef double weight
     cdef real* row
-    study.run_matrices(p)
+    fill_matrices(study, p, <real*>study.similarity)
     for j in range(n):
         reinstated(m, e, p, j)
         for unit in range(m.first_source + e.n_sources):
@@ -235,7 +235,7 @@ cdef inline void write_row(
         row[stride + i] = narrowed(gain * support[i], row) if i < n else 0
 
 
-cdef void copy_similarity(Study study, Py_ssize_t index, real* out) noexcept nogil:
+cdef void read_similarity(Study study, Py_ssize_t index, real* out) noexcept nogil:
     cdef Py_ssize_t _, i, n = study.lists.n_items, size = padded(n, sizeof(double))
     cdef Py_ssize_t apart = size
     cdef const double* row = study.gathered
@@ -250,6 +250,57 @@ cdef void copy_similarity(Study study, Py_ssize_t index, real* out) noexcept nog
         row += apart
 
 
+cdef void read_associations(Study study, uint64_t key, real* out) noexcept nogil:
+    cdef Py_ssize_t _, i, n = study.lists.n_items, stride = padded(n, sizeof(real))
+    cdef const float* row = study.lists.private_block(key)
+    for _ in range(n):
+        for i in range(stride):
+            out[i] = row[i]
+        out += stride
+        row += study.lists.bank.shape[1] - 1
+
+
+cdef void tabulate(
+    Study study, Parameters* p, Py_ssize_t index, uint64_t key, double gain, real* table
+) noexcept nogil:
+    # Candidates come in turn for the same list, so read what they share only for the first.
+    if p.semantic_scale > 0:
+        if study.lists.has_similarity and study.similarity_of != index:
+            study.similarity_of = index
+            read_similarity(study, index, <real*>study.similarity)
+        if study.lists.has_bank and (study.associations_of != key or not study.has_associations):
+            study.associations_of, study.has_associations = key, True
+            read_associations(study, key, <real*>study.associations)
+    if p.equations or study.episode.repeats_words:
+        from_matrices(study, p, gain, table)
+    else:
+        closed_form(study, p, gain, table)
+
+
+cdef void fill_matrices(Study study, Parameters* p, real* similarity) noexcept nogil:
+    """Study the list that is loaded, into `study.matrices`."""
+    cdef Episode* e = study.episode
+    cdef Matrices* m = &study.matrices
+    cdef Py_ssize_t i, j, n = e.n_items
+    cdef Known k = known(study, p, 1)
+    cdef real* associations = <real*>study.associations
+    cdef double* support
+    cdef double own
+    reset(m, e, p)
+    for j in range(n):
+        support = m.m_cf + j * m.item_stride
+        if e.word[j] == j:
+            for i in range(n):
+                support[i] = k.common * similarity[i] + k.personal * associations[i]
+            own = k.own + (support[j] if p.equations else 0)
+            for i in range(n):
+                support[i] = support[i] + k.shared if e.word[i] == i else 0
+            support[j] = own
+        similarity += padded(n, sizeof(real))
+        associations += study.association_stride
+    encode(m, e, p)
+
+
 cdef class Study:
     """Workspace in which lists are studied one at a time, into tables of `item_size` bytes."""
 
@@ -257,16 +308,15 @@ cdef class Study:
         cdef Py_ssize_t n = lists.n_items
         self.lists = lists
         self.item_size = item_size
-        self.loaded = -1
+        self.episode_of = self.similarity_of = -1
         self.memory = []
         self.episode = <Episode*>zeros(self.memory, sizeof(Episode))
         self.similarity = zeros(self.memory, n * padded(n, item_size) * item_size)
         if lists.has_similarity and not lists.has_blocks:
             self.gathered = <double*>zeros(self.memory, n * padded(n, sizeof(double)) * 8)
         if lists.has_bank:
-            self.association_stride = lists.bank.shape[1] - 1
-        else:
-            self.associations = <float*>zeros(self.memory, MAX_ROW * sizeof(float))
+            self.association_stride = padded(n, item_size)
+        self.associations = zeros(self.memory, (n * self.association_stride + MAX_ROW) * item_size)
         if assignment or lists.has_repeats:
             self.use_matrices()
 
@@ -274,7 +324,7 @@ cdef class Study:
         cdef Py_ssize_t n = self.lists.n_items, row = padded(n, sizeof(double)) * sizeof(double)
         allocate(&self.matrices, n, self.lists.max_sources, self.memory)
         self.inputs = <double*>zeros(self.memory, max_units(n, self.lists.max_sources) * row)
-        self.overlaps = <double*>zeros(self.memory, 3 * row)
+        self.overlaps = <double*>zeros(self.memory, 2 * row)
         return 0
 
     cdef Py_ssize_t run(
@@ -285,52 +335,19 @@ cdef class Study:
 
         `key` decides its private associations. Returns how many source units give support.
         """
-        cdef bint single = self.item_size == sizeof(float)
-        if index != self.loaded:
-            self.loaded = index
-            self.has_similarity = False
+        if index != self.episode_of:
+            self.episode_of = index
             self.lists.read_items(index, self.episode)
-        if self.lists.has_similarity and p.semantic_scale > 0 and not self.has_similarity:
-            self.has_similarity = True
-            if single:
-                copy_similarity(self, index, <float*>self.similarity)
-            else:
-                copy_similarity(self, index, <double*>self.similarity)
-        if self.lists.has_bank:
-            self.associations = self.lists.private_block(key)
         self.lists.read_values(candidate, index, self.episode, p)
-        if p.equations or self.episode.repeats_words:
-            if single:
-                from_matrices(self, p, gain, <float*>table)
-            else:
-                from_matrices(self, p, gain, <double*>table)
-        elif single:
-            closed_form(self, p, gain, <float*>table)
+        if self.item_size == sizeof(float):
+            tabulate(self, p, index, key, gain, <float*>table)
         else:
-            closed_form(self, p, gain, <double*>table)
+            tabulate(self, p, index, key, gain, <double*>table)
         return self.episode.n_sources if p.source_learning_rate > 0 else 0
 
     cdef void run_matrices(self, Parameters* p) noexcept nogil:
-        """Study the list that `run` has loaded, into `matrices`."""
-        cdef Episode* e = self.episode
-        cdef Matrices* m = &self.matrices
-        cdef Py_ssize_t i, j, at, n = e.n_items, stride = padded(n, self.item_size)
-        cdef Known k = known(self, p, 1)
-        cdef double similarity, semantic
-        reset(m, e, p)
-        for j in range(n):
-            for i in range(n):
-                at = j * stride + i
-                if self.item_size == sizeof(float):
-                    similarity = (<float*>self.similarity)[at]
-                else:
-                    similarity = (<double*>self.similarity)[at]
-                semantic = k.common * similarity
-                semantic += k.personal * self.associations[j * self.association_stride + i]
-                m.m_cf[j * m.item_stride + i] = (
-                    semantic + k.shared if i != j else p.equations * semantic + k.own
-                ) * (e.word[i] == i and e.word[j] == j)
-        encode(m, e, p)
+        """After `run` in float64, fill `matrices` even if the table did not need them."""
+        fill_matrices(self, p, <double*>self.similarity)
 
 
 cdef class Networks:

@@ -11,8 +11,14 @@ cdef extern from *:
     #else
     #define CMR_SLACK 63
     #endif
+    #ifdef __GNUC__
+    #define CMR_PREFETCH(address) __builtin_prefetch(address)
+    #else
+    #define CMR_PREFETCH(address)
+    #endif
     """
     const size_t CMR_SLACK
+    void prefetch "CMR_PREFETCH"(const void* address) nogil
 
 
 cdef inline void* reserve(list owner, Py_ssize_t size) except NULL:

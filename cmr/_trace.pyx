@@ -2,7 +2,7 @@
 
 from libc.stdint cimport int16_t, uint64_t
 
-from cmr._context cimport Context, Networks, Study, read_support, recall
+from cmr._context cimport Context, Networks, Study, recall, support
 from cmr._lists cimport MAX_ROW, Episode, Lists, Parameters
 from cmr._matrices cimport Matrices, drift_to_input, max_units, reinstated
 from cmr._random cimport list_key
@@ -29,24 +29,23 @@ def trace(const double[::1] candidate, given, const int16_t[::1] recalls, uint64
     cdef Matrices* m = &study.matrices
     cdef Episode* e = study.episode
     cdef double[::1] history = np.zeros(n * max_units(n, lists.max_sources))
-    cdef double support[MAX_ROW]
+    cdef double scratch[MAX_ROW]
 
     networks.use(&candidate[0])
     networks.begin(0, p, 0, list_key(key, 0, 0), 1)
     m.history = &history[0]
     study.run_matrices(p)
-    read_support(context, support)
-    supports, contexts = [copied(support, 1, n)], [copied(m.context, 1, m.n_units)]
+    supports = [copied(support(context, scratch), 1, n)]
+    contexts = [copied(m.context, 1, m.n_units)]
     cdef Py_ssize_t split = m.first_source
     for k in range(len(recalls)):
         item = e.word[recalls[k] - 1]
-        recall(context, item, support)
+        supports.append(copied(recall(context, item, scratch), 1, n))
         reinstated(m, e, p, item)
         drift_to_input(m.context, m.input, split, 0, p.recall_drift_rate)
         drift_to_input(
             m.context + split, m.input + split, m.n_units - split, 0, p.source_drift_rate
         )
-        supports.append(copied(support, 1, n))
         contexts.append(copied(m.context, 1, m.n_units))
 
     units = np.r_[: m.n_temporal, split : split + e.n_sources]

@@ -57,7 +57,10 @@ cdef inline float not_negative(float x) noexcept nogil:
 
 
 cdef inline real cubic(real x, double c0, double c1, double c2, double c3) noexcept nogil:
-    return <real>c0 + x * (<real>c1 + x * (<real>c2 + x * <real>c3))
+    if real is float:  # the fewest operations, for the draws
+        return <real>c0 + x * (<real>c1 + x * (<real>c2 + x * <real>c3))
+    else:  # two halves that do not wait for each other
+        return (c0 + c1 * x) + (x * x) * (c2 + c3 * x)
 
 
 cdef inline double vector_log2(double x) noexcept nogil:

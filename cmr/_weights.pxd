@@ -43,38 +43,48 @@ cdef inline void take_powers(doubles w, double added, Py_ssize_t size) noexcept 
 cdef inline void sum_row(
     doubles w, doubles available, doubles sums, Py_ssize_t size
 ) noexcept nogil:
-    """sums[k] ← the available weights of items k, k + WIDTH, and so on."""
-    cdef Py_ssize_t block, k
+    """Clear the weights of items not available. sums[k] adds up items k, k + WIDTH, and so on."""
+    cdef double partial[WIDTH]
+    cdef Py_ssize_t _, k
     for k in range(WIDTH):
-        sums[k] = w[k] * available[k]
-    for block in range(1, size // WIDTH):
+        partial[k] = 0
+    for _ in range(size // WIDTH):
         for k in range(WIDTH):
-            sums[k] += w[WIDTH * block + k] * available[WIDTH * block + k]
+            w[k] *= available[k]
+            partial[k] += w[k]
+        w += WIDTH
+        available += WIDTH
+    for k in range(WIDTH):
+        sums[k] = partial[k]
 
 
 cdef inline double total_of(double* sums) noexcept nogil:
     return ((sums[0] + sums[1]) + (sums[2] + sums[3])) + ((sums[4] + sums[5]) + (sums[6] + sums[7]))
 
 
-cdef inline Py_ssize_t pick(
-    double* w, double* available, double* sums, Py_ssize_t size, double draw
-) noexcept nogil:
+cdef inline Py_ssize_t pick(double* w, double* sums, Py_ssize_t size, double draw) noexcept nogil:
     """An item in proportion to its weight, by a uniform draw: first one of `sums`, then within it.
 
     Counting the partial sums at or below the draw takes no branch, and passes over weights of 0.
     """
     cdef double below[WIDTH + 1]
     cdef double passed = 0
-    cdef Py_ssize_t k, block, item = 0
+    cdef Py_ssize_t half, k, block, item = 0
     below[0] = 0
-    for k in range(WIDTH):
-        below[k + 1] = below[k] + sums[k]
-    draw *= below[WIDTH]
-    for k in range(1, WIDTH):
-        item += below[k] <= draw
+    # In halves, which are short enough for the compiler to unroll.
+    for half in range(2):
+        for k in range(WIDTH // 2):
+            passed += sums[4 * half + k]
+            below[4 * half + k + 1] = passed
+    draw *= passed
+    for half in range(2):
+        for k in range(WIDTH // 2):
+            item += below[4 * half + k + 1] <= draw
+    # The bound guards against rounding in the subtraction.
     draw = smaller(draw - below[item], 0.999999999999 * sums[item])
-    k = item
+    w += item
+    passed = 0
     for block in range(size // WIDTH - 1):
-        passed += w[WIDTH * block + k] * available[WIDTH * block + k]
+        passed += w[WIDTH * block]
         item += WIDTH * (passed <= draw)
     return item

@@ -144,7 +144,7 @@ class CMR(NetworkModel):
 
     def simulator(self, lists: StudyLists) -> Simulator:
         # Candidates share their draws, but each needs its own tables, which grow as n².
-        together = min(16, max(1, 160_000 // max(1, lists.width) ** 2))
+        together = min(32, max(1, 160_000 // max(1, lists.width) ** 2))
         return KernelSimulator(_accumulator.simulate, KernelLists(self, lists, 48), together)
 
     @classmethod
