@@ -26,6 +26,7 @@ def log_likelihood(
     scores: Array,
     checkpoint: CancelCheck,
 ) -> None: ...
+def in_order_of_recalls(recalls: Array, rows: Array) -> Array: ...
 def scorable(
     responses: Array,
     list_length: Array,

@@ -71,6 +71,7 @@ cdef class Networks:
     cdef void begin(
         self, Py_ssize_t lane, Parameters* p, Py_ssize_t index, uint64_t key, double gain
     ) noexcept nogil
+    cdef void copy_context(self, Py_ssize_t lane, Py_ssize_t origin) noexcept nogil
 
 
 cdef inline real* support(Context* context, real* scratch) noexcept nogil:

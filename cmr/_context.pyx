@@ -401,8 +401,18 @@ cdef class Networks:
         context.n_sources = self.latest_sources
         context.recall_drift_rate = p.recall_drift_rate
         context.source_drift_rate = p.source_drift_rate
-        memcpy(
+        copy_lines(
             context.state,
             <char*>context.table + context.n_items * row * self.study.item_size,
             self.state_bytes,
         )
+
+    cdef void copy_context(self, Py_ssize_t lane, Py_ssize_t origin) noexcept nogil:
+        """Give a lane the context of another that has the same table."""
+        copy_lines(self.contexts[lane].state, self.contexts[origin].state, self.state_bytes)
+
+
+cdef inline void copy_lines(void* target, void* source, Py_ssize_t size) noexcept nogil:
+    cdef Py_ssize_t line
+    for line in range(size // 64):
+        memcpy(<char*>target + 64 * line, <char*>source + 64 * line, 64)

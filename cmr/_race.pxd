@@ -43,17 +43,17 @@ cdef struct Race:
     float total[LANES]  # Σx
     float steps_left[LANES]  # exact, as there are fewer than 2^24
     float steps_allowed[LANES]
+    int32_t n_crossed[LANES]  # units at threshold, in a lane that has just ended
+    int32_t last_crossed[LANES]
     Unit* units
     Py_ssize_t n_units
-    int32_t* crossed  # scratch for `winner`
     uint32_t running  # a bit per lane
-    uint32_t[9] padding  # to a whole cache line, for arrays of races
+    uint32_t[11] padding  # to a whole cache line, for arrays of races
 
 
 cdef inline int set_up(Race* race, Py_ssize_t n_units, list memory) except -1:
     """Give a cleared Race its units."""
     race.units = <Unit*>zeros(memory, n_units * sizeof(Unit))
-    race.crossed = <int32_t*>zeros(memory, n_units * sizeof(int32_t))
     race.n_units = n_units
     return 0
 
@@ -77,6 +77,30 @@ cdef inline void compete(Race* race, int lane, int32_t max_steps) noexcept nogil
     race.total[lane] = 0
     race.steps_left[lane] = race.steps_allowed[lane] = max_steps
     race.running |= 1U << lane
+
+
+cdef inline bint has_crossed(Unit* unit, Py_ssize_t lane, Rule rule) noexcept nogil:
+    return unit.x[lane] >= (unit.limit[lane] if rule == THRESHOLDS else <float>1)
+
+
+cdef inline void find_crossed(Race* race, Rule rule) noexcept nogil:
+    cdef int32_t count[LANES]
+    cdef int32_t last[LANES]
+    cdef int32_t k, crossed
+    cdef Unit* unit = race.units
+    cdef Py_ssize_t lane
+    for lane in range(LANES):
+        count[lane] = 0
+        last[lane] = NO_WINNER
+    for k in range(<int32_t>race.n_units):
+        for lane in range(LANES):
+            crossed = has_crossed(unit, lane, rule)
+            count[lane] += crossed
+            last[lane] = k if crossed else last[lane]
+        unit += 1
+    for lane in range(LANES):
+        race.n_crossed[lane] = count[lane]
+        race.last_crossed[lane] = last[lane]
 
 
 cdef inline uint32_t run_steps(
@@ -140,8 +164,11 @@ cdef inline uint32_t run_steps(
         race.total[lane] = total[lane]
         race.steps_left[lane] = steps_left[lane]
         ended |= LANE_BIT[lane] & -(live[lane] == 0)
+    ended &= running
     race.running = running & ~ended
-    return running & ended
+    if ended:
+        find_crossed(race, rule)
+    return ended
 
 
 cdef inline uint32_t step(Race* race, floats z, Rule rule) noexcept nogil:
@@ -157,14 +184,13 @@ cdef inline int32_t steps_taken(Race* race, int lane) noexcept nogil:
 
 
 cdef inline Py_ssize_t winner(Race* race, int lane, double draw, Rule rule) noexcept nogil:
-    """One of the units at threshold, picked by a uniform draw, or NO_WINNER."""
-    cdef Py_ssize_t k, count = 0
-    cdef Unit* units = race.units
-    cdef int32_t* crossed = race.crossed
-    for k in range(race.n_units):
-        crossed[count] = k
-        count += units[k].x[lane] >= (units[k].limit[lane] if rule == THRESHOLDS else <float>1)
-    return crossed[<Py_ssize_t>(draw * count)] if count else NO_WINNER
+    """For a lane that has just ended: a unit at threshold by a uniform draw, or NO_WINNER."""
+    cdef Py_ssize_t k = race.last_crossed[lane]
+    cdef Py_ssize_t passed = <Py_ssize_t>(draw * race.n_crossed[lane])
+    while passed:
+        k -= 1
+        passed -= has_crossed(&race.units[k], lane, rule)
+    return k
 
 
 cdef inline int lowest_lane(uint32_t lanes) noexcept nogil:

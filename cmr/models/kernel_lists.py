@@ -65,7 +65,10 @@ class KernelLists:
         self.has_repeats = bool(lists.has_repeated_words.any())
         even = lists.list_length.min(initial=lists.width) == lists.width
         self.lengths = [lists.width] if even else np.unique(lists.list_length).tolist()
-        self.kinds = _kinds(self.terms) if self.terms and lists.similarity is None else None
+        traits = [term.values for term in self.terms]
+        traits += [lists.source_codes] if self.n_sources > 1 else []
+        traits += [lists.first_positions] if self.has_repeats else []
+        self.kinds = _kinds(traits) if traits and lists.similarity is None else None
 
     def candidates(self, vectors: Array) -> Array:
         """Rows like `Model.vector` in the kernels' order."""
@@ -85,7 +88,7 @@ class KernelLists:
         threads = max(1, min(threads, len(candidates) * len(rows) // self.lists_per_task))
         smallest = max(16, self.lists_per_task // len(candidates))
         if self.kinds is not None:
-            # Neighbours with the same values share one table.
+            # Neighbours that are alike share one table.
             rows = rows[self.kinds[rows // repeats].argsort(kind="stable")]
         tasks: list[_threads.Task] = []
         for n_items in self.lengths:
@@ -173,9 +176,9 @@ def _terms(model: Model, lists: StudyLists) -> Iterator[Term]:
             yield Term(parameter, column[name], valid, values)
 
 
-def _kinds(terms: list[Term]) -> Array:
-    """(lists,) a number that is equal for lists with the same terms. It only orders the work."""
-    values = np.hstack([term.values for term in terms])
+def _kinds(traits: list[Array]) -> Array:
+    """(lists,) a number that is equal for lists with the same traits. It only orders the work."""
+    values = np.hstack(traits, dtype=np.float64)
     mixed = np.einsum("ij,j->i", values, np.sqrt(np.arange(2, values.shape[1] + 2)))
     return np.asarray(mixed)
 
