@@ -19,6 +19,10 @@ from cmr.models.accumulator import TABLE_1
 
 POLYN_LISTS = 1262
 SUBJECT_LISTS = 28
+BY_ITEM: dict[str, Any] = {
+    "encoding_strength[emotional=1]": 1.5,
+    "encoding_drift_rate[theta]": 0.05,
+}
 
 
 @cache
@@ -72,6 +76,13 @@ def of_length(n_items: int) -> cmr.RecallData:
         similarity=data.similarity,
         recall_period=data.recall_period,
     )
+
+
+def with_item_fields(data: cmr.RecallData) -> cmr.RecallData:
+    """The lists with the fields of `BY_ITEM`, which differ for every item."""
+    rng, shape = np.random.default_rng(0), data.lists.studied.shape
+    fields = {"emotional": rng.integers(2, size=shape), "theta": rng.normal(size=shape)}
+    return data.replace(fields=fields)
 
 
 @cache

@@ -47,7 +47,6 @@ cdef class Study:
     # For lists without a closed form.
     cdef Matrices matrices
     cdef double* inputs
-    cdef double* overlaps
 
     cdef int use_matrices(self) except -1
     cdef Py_ssize_t run(

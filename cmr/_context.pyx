@@ -3,7 +3,7 @@
 The accumulators take the table in float32 and the choice rule in float64, from this one source.
 """
 
-from libc.string cimport memcpy, memset
+from libc.string cimport memcpy
 
 from cmr._lists cimport DISTRACTOR_DRIFT, ENCODING_DRIFT, LEARNING, MAX_ROW, STRENGTH
 from cmr._matrices cimport allocate, encode, max_units, reinstated, reset
@@ -193,46 +193,7 @@ cdef inline void source_rows(Episode* e, Parameters* p, double gain, real* g) no
         inputs += row
 
 
-cdef void from_matrices(Study study, Parameters* p, double gain, real* table) noexcept nogil:
-    """The table of any list, by multiplying out the matrices."""
-    cdef Episode* e = study.episode
-    cdef Matrices* m = &study.matrices
-    cdef Py_ssize_t i, j, unit, n = e.n_items, stride = padded(n, sizeof(real))
-    cdef Py_ssize_t size = padded(n, sizeof(double))
-    cdef double* inputs = study.inputs  # [unit][item]
-    cdef double* overlaps = study.overlaps
-    cdef double* support = overlaps + size
-    cdef double weight
-    cdef real* row
-    fill_matrices(study, p, <real*>study.similarity)
-    for j in range(n):
-        reinstated(m, e, p, j)
-        for unit in range(m.first_source + e.n_sources):
-            inputs[unit * size + j] = m.input[unit]
-    for j in range(n + 1):
-        if j < n and e.word[j] != j:
-            continue
-        memset(overlaps, 0, 2 * size * sizeof(double))
-        for unit in range(m.n_temporal):
-            weight = inputs[unit * size + j] if j < n else m.context[unit]
-            if weight != 0:
-                blend(overlaps, 1.0, inputs + unit * size, weight, size)
-                blend(support, 1.0, m.m_cf + unit * size, weight, size)
-        write_row(table + 2 * stride * j, overlaps, support, gain, n)
-    row = table + 2 * stride * (n + 1)
-    for i in range(e.n_sources):
-        unit = m.first_source + i
-        row[i] = m.context[unit]
-        write_row(row + 2 * stride * (i + 1), inputs + unit * size, m.m_cf + unit * size, gain, n)
-
-
-cdef inline void write_row(
-    real* row, double* overlaps, double* support, double gain, Py_ssize_t n
-) noexcept nogil:
-    cdef Py_ssize_t i, stride = padded(n, sizeof(real))
-    for i in range(stride):
-        row[i] = overlaps[i] if i < n else 0
-        row[stride + i] = narrowed(gain * support[i], row) if i < n else 0
+include "_from_matrices.pxi"
 
 
 cdef void read_similarity(Study study, Py_ssize_t index, real* out) noexcept nogil:
@@ -277,30 +238,6 @@ cdef void tabulate(
         closed_form(study, p, gain, table)
 
 
-cdef void fill_matrices(Study study, Parameters* p, real* similarity) noexcept nogil:
-    """Study the list that is loaded, into `study.matrices`."""
-    cdef Episode* e = study.episode
-    cdef Matrices* m = &study.matrices
-    cdef Py_ssize_t i, j, n = e.n_items
-    cdef Known k = known(study, p, 1)
-    cdef real* associations = <real*>study.associations
-    cdef double* support
-    cdef double own
-    reset(m, e, p)
-    for j in range(n):
-        support = m.m_cf + j * m.item_stride
-        if e.word[j] == j:
-            for i in range(n):
-                support[i] = k.common * similarity[i] + k.personal * associations[i]
-            own = k.own + (support[j] if p.equations else 0)
-            for i in range(n):
-                support[i] = support[i] + k.shared if e.word[i] == i else 0
-            support[j] = own
-        similarity += padded(n, sizeof(real))
-        associations += study.association_stride
-    encode(m, e, p)
-
-
 cdef class Study:
     """Workspace in which lists are studied one at a time, into tables of `item_size` bytes."""
 
@@ -321,10 +258,9 @@ cdef class Study:
             self.use_matrices()
 
     cdef int use_matrices(self) except -1:
-        cdef Py_ssize_t n = self.lists.n_items, row = padded(n, sizeof(double)) * sizeof(double)
+        cdef Py_ssize_t n = self.lists.n_items, row = padded(n + 1, sizeof(double)) * sizeof(double)
         allocate(&self.matrices, n, self.lists.max_sources, self.memory)
         self.inputs = <double*>zeros(self.memory, max_units(n, self.lists.max_sources) * row)
-        self.overlaps = <double*>zeros(self.memory, 2 * row)
         return 0
 
     cdef Py_ssize_t run(

@@ -145,16 +145,24 @@ cdef inline void present(Matrices* m, Episode* e, Parameters* p, Py_ssize_t i) n
     cdef double gamma = e.values[LEARNING][i], phi = e.values[STRENGTH][i]
     cdef double* bound = m.context if p.learn_after_context_update else m.before
     memcpy(m.before, m.context, m.n_units * sizeof(double))
-    gather_input(m, e, i, True)
-    drift_to_input(m.context, m.input, split, word, e.values[ENCODING_DRIFT][i])
-    drift_to_input(
-        m.context + split, m.input + split, m.n_units - split, e.source[i], p.source_drift_rate
-    )
+    cdef double rate = e.values[ENCODING_DRIFT][i]
+    cdef double* g = m.context + split
+    if word == i and not p.equations:
+        # Nothing has been learned yet, so each layer's input is the feature's own unit.
+        drift_to_unit(m.context, split, word, rate)
+        drift_to_unit(g, m.n_units - split, e.source[i], p.source_drift_rate)
+    else:
+        gather_input(m, e, i, True)
+        drift_to_input(m.context, m.input, split, word, rate)
+        drift_to_input(g, m.input + split, m.n_units - split, e.source[i], p.source_drift_rate)
     blend(m.learned + word * m.n_units, 1.0, bound, 1.0, m.n_units)
     blend(column(m, word), 1.0, bound, gamma, m.n_units)
     if p.equations:
         blend(column(m, e.n_items + 1 + e.source[i]), 1.0, bound, gamma, m.n_units)
-    for unit in range(m.n_temporal):
+    # The units of later items are still at rest.
+    for unit in range(i + 1):
+        m.m_cf[unit * m.item_stride + word] += phi * bound[unit]
+    for unit in range(e.n_items, m.n_temporal):
         m.m_cf[unit * m.item_stride + word] += phi * bound[unit]
     for unit in range(split, split + e.n_sources):
         m.m_cf[unit * m.item_stride + word] += phi * p.source_learning_rate * bound[unit]

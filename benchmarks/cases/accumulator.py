@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -13,9 +13,11 @@ from benchmarks.unit_steps import unit_steps
 from cmr._threads import thread_count
 from cmr.data.arrays import Array
 
-RATIO = at_least(draw_ratio={"avx512": 22, "avx2": 13})
-RATIO_ELSEWHERE = at_least(draw_ratio={"avx512": 0.7 * 22, "avx2": 0.7 * 13})
-BATCH_RATIO = at_least(draw_ratio={"avx512": 40, "avx2": 22})
+RATIO = at_least(draw_ratio={"avx512": 24, "avx2": 14})
+RATIO_ELSEWHERE = at_least(draw_ratio={"avx512": 0.75 * 24, "avx2": 0.75 * 14})
+BATCH_RATIO = at_least(draw_ratio={"avx512": 62, "avx2": 36})
+OWN_NETWORK_RATE = at_least(lists_per_second={"avx512": 1e6, "avx2": 0.7e6})
+NEARLY_AS_FAST = at_least(speedup=0.8)
 TWO_THREADS = at_least(speedup=1.8)
 RANDOM_SEEDS = range(8)
 LENGTHS = (8, 16, 24, 40, 100)
@@ -34,10 +36,12 @@ def simulate(
     random: int | None = None,
     repeats: int = 1,
     threads: int = 1,
+    **values: Any,
 ) -> Work:
     data = inputs.resized(inputs.of_length(n_items) if n_items else inputs.polyn(), n_lists)
+    data = inputs.with_item_fields(data) if values.keys() & inputs.BY_ITEM.keys() else data
     data = data if period else data.replace(recall_period=None)
-    model = cmr.CMR() if random is None else inputs.random_model(random)
+    model = cmr.CMR(**values) if random is None else inputs.random_model(random)
     call = partial(model.simulate, data, repeats, threads=need_cores(threads))
     simulated = call()
     note = f"{(simulated.recalls > 0).sum() / len(simulated):.1f} recalls a list"
@@ -60,10 +64,19 @@ def one_loss(n_lists: int, repeats: int | str = 1) -> Work:
     )
 
 
-def batch(n_lists: int = inputs.POLYN_LISTS, spread: float | None = 0.05, threads: int = 1) -> Work:
+def batch(
+    n_lists: int = inputs.POLYN_LISTS,
+    count: int = 32,
+    anywhere: bool = False,
+    match: float = 1,
+    threads: int = 1,
+) -> Work:
+    """Candidates within 15% of Table 1's values, or anywhere in the search ranges."""
     data = inputs.resized(inputs.polyn(), n_lists)
-    loss = cmr.CurveLoss(cmr.CMR(), data, threads=need_cores(threads))
-    xs = inputs.candidates(loss, 32, spread)
+    loss = cmr.CurveLoss(cmr.CMR(semantic_match=match), data, threads=need_cores(threads))
+    factors = np.random.default_rng(0).uniform(0.85, 1.15, (count, len(loss.x)))
+    near = np.clip(loss.x * factors, *np.transpose(loss.bounds))
+    xs = inputs.candidates(loss, count, None) if anywhere else near
     lists = len(xs) * n_lists * loss.objective.repeats
     return Work(partial(loss.batch, xs), lists, loss_unit_steps(loss, xs))
 
@@ -88,6 +101,10 @@ def cases() -> Iterator[Case]:
         f"{repeated},threads=2", partial(simulate, repeats=10, threads=2), TWO_THREADS, repeated
     )
     yield Case("simulate/step-limit", partial(simulate, period=False), RATIO)
+    private = partial(simulate, semantic_match=0.15)
+    yield Case("simulate/semantic_match=0.15", private, RATIO_ELSEWHERE)
+    yield Case("simulate/by-item", partial(simulate, **inputs.BY_ITEM), NEARLY_AS_FAST, base)
+    yield Case("simulate/assignment", partial(simulate, equations="assignment"))
     yield Case("simulate/lists=1", partial(simulate, 1), at_most(seconds=0.3e-3))
     for n in (inputs.SUBJECT_LISTS, 100_000):
         yield Case(f"simulate/lists={n}", partial(simulate, n))
@@ -107,12 +124,13 @@ def cases() -> Iterator[Case]:
     yield Case("loss/polyn", partial(one_loss, inputs.POLYN_LISTS))
     yield Case("batch/polyn", batch, BATCH_RATIO)
     yield Case("batch/threads=2", partial(batch, threads=2), TWO_THREADS, "batch/polyn")
-    yield Case("batch/random", partial(batch, spread=None))
+    yield Case("batch/random", partial(batch, anywhere=True))
+    yield Case("batch/candidates=16,semantic_match=0.15", partial(batch, count=16, match=0.15))
     yield Case("batch/lists=28,repeats=auto", partial(batch, 28))
 
     rows = {base: RATIO, "simulate/step-limit": RATIO, "batch/polyn": BATCH_RATIO}
     for name in cmr._instruction_set.AVAILABLE:
         if name != cmr.instruction_set:
-            for row, targets in (rows | {"luce/likelihood,polyn": ()}).items():
+            for row, targets in (rows | {"luce/likelihood,polyn": OWN_NETWORK_RATE}).items():
                 measure = partial(processes.on_instruction_set, name, row)
                 yield Case(f"{name}/{row}", targets=targets, against=row, measure=measure)

@@ -2,15 +2,25 @@
 
 from collections.abc import Iterator
 from functools import partial
+from typing import Any
+
+import numpy as np
 
 import cmr
 from benchmarks import inputs
 from benchmarks.case import Case, Work, at_least
-from benchmarks.cases.accumulator import LENGTHS, TWO_THREADS, need_cores
+from benchmarks.cases.accumulator import (
+    LENGTHS,
+    NEARLY_AS_FAST,
+    OWN_NETWORK_RATE,
+    TWO_THREADS,
+    need_cores,
+)
 
 LIKELIHOOD_RATE = at_least(lists_per_second=1.2e6)
 SIMULATION_RATE = at_least(lists_per_second=1e6)
 TEN_TIMES = at_least(speedup=10)
+SUPPORT_RATIO: dict[str, Any] = {"stopping": "support_ratio", "stop_probability_growth": 5}
 SUBJECT_CANDIDATES = 165
 """One generation of differential evolution: 15 for each of 11 parameters."""
 
@@ -20,22 +30,32 @@ def call(
     n_lists: int | None = None,
     n_items: int | None = None,
     threads: int = 1,
-    choice: str = "power",
+    **values: Any,
 ) -> Work:
-    model = cmr.LuceCMR(choice=choice)
+    model = cmr.LuceCMR(**values)
     if n_items:
         data = model.simulate(cmr.StudyLists(n_items, n_lists=inputs.POLYN_LISTS))
     else:
         data = inputs.resized(inputs.peers(), n_lists) if n_lists else inputs.peers()
+    data = inputs.with_item_fields(data) if values == inputs.BY_ITEM else data
     return Work(partial(getattr(model, method), data, threads=need_cores(threads)), len(data))
 
 
-def on_polyn(method: str) -> Work:
+def on_polyn(method: str, **values: Any) -> Work:
     """Sources and similarities give every list a network of its own."""
     model = cmr.LuceCMR(
         semantic_scale=1, source_drift_rate=0.5, shift_drift_rate=0.5, source_learning_rate=0.1
-    )
-    return Work(partial(getattr(model, method), inputs.polyn(), threads=1), inputs.POLYN_LISTS)
+    ).replace(**values)
+    data = inputs.with_item_fields(inputs.polyn()) if values else inputs.polyn()
+    return Work(partial(getattr(model, method), data, threads=1), inputs.POLYN_LISTS)
+
+
+def studied_twice(method: str) -> Work:
+    """Lists of 40 positions, in which six words come twice."""
+    rng, words = np.random.default_rng(0), np.arange(40) % 34
+    lists = cmr.StudyLists(presented=[rng.permutation(words) for _ in range(inputs.POLYN_LISTS)])
+    model = cmr.LuceCMR()
+    return Work(partial(getattr(model, method), model.simulate(lists), threads=1), len(lists))
 
 
 def subject_loss(kind: str = "likelihood") -> cmr.fitting.Loss:
@@ -45,7 +65,7 @@ def subject_loss(kind: str = "likelihood") -> cmr.fitting.Loss:
 
 def batch(kind: str, count: int) -> Work:
     loss = subject_loss(kind)
-    lists = count * len(loss.data) * getattr(loss, "repeats", 1)
+    lists = count * len(loss.data) * getattr(loss.objective, "repeats", 1)
     return Work(partial(loss.batch, inputs.candidates(loss, count)), lists)
 
 
@@ -63,11 +83,19 @@ def cases() -> Iterator[Case]:
         yield Case(f"{large},threads=2", partial(work, 100_000, threads=2), TWO_THREADS, large)
         for n in LENGTHS:
             yield Case(f"{row},items={n}", partial(work, n_items=n))
-        yield Case(f"{row},polyn", partial(on_polyn, method))
+        yield Case(f"{row},polyn", partial(on_polyn, method), OWN_NETWORK_RATE)
+        by_item = partial(on_polyn, method, **inputs.BY_ITEM)
+        yield Case(f"{row},polyn,by-item", by_item, NEARLY_AS_FAST, f"{row},polyn")
+        yield Case(f"{row},by-item", partial(work, **inputs.BY_ITEM), NEARLY_AS_FAST, row)
+        yield Case(f"{row},support_ratio", partial(work, **SUPPORT_RATIO))
+        yield Case(f"{row},studied-twice", partial(studied_twice, method))
 
     row = "luce/batch,lists=28"
     yield Case(
-        row, partial(batch, "likelihood", SUBJECT_CANDIDATES), LIKELIHOOD_RATE, "jaxcmr/batch"
+        row,
+        partial(batch, "likelihood", SUBJECT_CANDIDATES),
+        TEN_TIMES + LIKELIHOOD_RATE,
+        "jaxcmr/batch",
     )
     # CMA-ES proposes about a dozen at a time.
     yield Case(f"{row},candidates=12", partial(batch, "likelihood", 12), LIKELIHOOD_RATE)
