@@ -7,7 +7,7 @@ import numpy as np
 from cmr.data.arrays import Array
 from cmr.errors import InputError
 from cmr.fitting import uncertainty
-from cmr.fitting.gauss_newton import linearize
+from cmr.fitting.gauss_newton import linearize, shortfall
 from cmr.fitting.losses import CurveLoss, Loss
 from cmr.fitting.optimizers import Finalists
 from cmr.fitting.sampling import FEWEST_SUBJECTS
@@ -71,16 +71,23 @@ def estimate(
         best = int(search.rescore(points, seed_number(rng), RESCORE_EFFORT / 2).argmin())
     point, linear = points[best], [each.linear for each in searches for _ in each.points][best]
     errors: Uncertainty | None
+    notes = search.region.notes(point)
     if isinstance(search.loss, CurveLoss):
         linear = linear or linearize(search, point, budget, rng)
         errors = uncertainty.of_squared_error(loss.space, linear, search.loss.objective.sampling)
+        # Within a true minimum's own uncertainty, the loss varies by about one unit a parameter.
+        if shortfall(search, point, linear, seed_number(rng)) > 10 + len(point):
+            notes.append(
+                "The search stopped short of the minimum by more than the standard errors allow. "
+                "Raise budget, or start it from this result."
+            )
     else:
         errors = uncertainty.of_sum(loss, point)
 
     # The winner of a noisy contest is also its luckiest entrant, so score it once more.
     search.loss = loss
     value = float(search.rescore(point[None], seed_number(rng), RESCORE_EFFORT)[0])
-    loss_error, notes = 0.0, search.region.notes(point)
+    loss_error = 0.0
     if isinstance(loss, CurveLoss):
         loss_error = _simulation_error(search, point, rng)
         if loss.objective.chi_square and value > POOR_FIT * len(loss.target):

@@ -4,7 +4,7 @@ Each simulation gives a whole vector of residuals, so a few dozen give the Jacob
 a step that a search on the loss alone needs hundreds for. All of it happens in the unit cube.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -21,6 +21,7 @@ _BATCH = 16
 """Points that share their noise, which the kernels simulate for the price of a few."""
 
 _APPROACH_ROUNDS = 10
+_STEEP = 0.12
 _APPROACH_SHIFT = 0.04
 _REACHES = np.geomspace(0.004, 0.25, 7)
 """How far the approach's trial steps go, roughly, along a direction that the data leave flat."""
@@ -84,12 +85,23 @@ def gauss_newton(
 
 
 def approach(search: Search, start: Array, budget: int, rng: np.random.Generator) -> Array:
-    """A point near the minimum, found by at least one round of large steps."""
+    """A point near the minimum. It takes up to twice the budget while the loss falls steeply."""
     point = search.region.pull_in(start[None])[0]
-    rounds = int(np.clip(budget // (2 * len(point) + 1 + len(_REACHES)), 1, _APPROACH_ROUNDS))
-    for done in range(rounds):
-        point = _large_step(search, point, rng, _EFFORT * (1 + (2 * done >= rounds)))
+    affordable = max(1, budget // (2 * len(point) + 1 + len(_REACHES)))
+    rounds = min(affordable, _APPROACH_ROUNDS)
+    for done in range(2 * affordable if affordable > 1 else 1):
+        point, gain = _large_step(search, point, rng, _EFFORT * (1 + (2 * done >= rounds)))
+        if done + 1 >= rounds and gain < _STEEP:
+            break
     return point
+
+
+def shortfall(search: Search, point: Array, linear: Linearization, seed: int) -> float:
+    """How far one more step would lower the loss, in units of a residual's variance."""
+    here = replace(linear, residuals=search.residuals(point[None], seed, _effort(0))[0])
+    tried = [point, *(_step(search.region, point, here, reach) for reach in _REACHES[::2])]
+    losses = search.rescore(np.array(tried), seed + 1, _effort(0))
+    return float(losses[0] - losses.min()) / linear.variance
 
 
 def linearize(search: Search, point: Array, budget: int, rng: np.random.Generator) -> Linearization:
@@ -116,8 +128,10 @@ def _effort(size: int) -> float:
     return max(4, size / _BATCH) * _EFFORT * 2
 
 
-def _large_step(search: Search, point: Array, rng: np.random.Generator, effort: float) -> Array:
-    """The best of several steps, from central differences on shared noise."""
+def _large_step(
+    search: Search, point: Array, rng: np.random.Generator, effort: float
+) -> tuple[Array, float]:
+    """The best of several steps by central differences, and the share of the loss it removes."""
     seed, shifts = seed_number(rng), _APPROACH_SHIFT * np.eye(len(point))
     above, below = np.clip(point + shifts, 0, 1), np.clip(point - shifts, 0, 1)
     found = search.residuals(np.vstack([point, above, below]), seed, effort)
@@ -126,7 +140,8 @@ def _large_step(search: Search, point: Array, rng: np.random.Generator, effort: 
     linear = Linearization(jacobian, jacobian.T @ jacobian, centre, _variance(search, centre), 1)
     tried = np.array([_step(search.region, point, linear, reach) for reach in _REACHES])
     losses = search.losses(tried, seed, effort)
-    return tried[losses.argmin()] if losses.min() < centre @ centre else point
+    gain = 1 - losses.min() / max(centre @ centre, 1e-300)
+    return tried[losses.argmin()] if gain > 0 else point, gain
 
 
 def _regress(

@@ -148,6 +148,14 @@ def test_data_that_the_model_cannot_fit_are_said_to_be(plain):
     assert "does not describe these data" in " ".join(result.notes)
 
 
+def test_a_search_that_stops_short_says_so(plain):
+    def notes(**options):
+        return " ".join(cmr.fit(cmr.LuceCMR(), plain, loss="moments", free=TWO, **options).notes)
+
+    assert "stopped short" in notes(start=[0.2, 0.2], budget=4)
+    assert "stopped short" not in notes(start=[0.2, 0.2])
+
+
 def test_differential_evolution_reaches_a_large_likelihoods_maximum():
     data = cmr.LuceCMR().simulate(cmr.StudyLists(8, 20_000))
     loss = cmr.LikelihoodLoss(cmr.LuceCMR(), data, free=TWO)
