@@ -119,7 +119,7 @@ def test_a_fit_stored_in_format_1_opens(data):
         ('{"format": "cmr fit", "form', "damaged or not JSON"),
         ("[1]", "not a cmr fit file"),
         ('{"format": "cmr fit", "format_version": 99}', "upgrade cmr"),
-        ('{"format": "cmr fit", "format_version": 1}', "'model' is missing"),
+        ('{"format": "cmr fit", "format_version": 1}', "'loss' is missing"),
     ],
 )
 def test_a_bad_fit_file_is_refused(tmp_path, text, message):
