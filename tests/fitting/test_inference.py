@@ -166,3 +166,16 @@ def test_differential_evolution_reaches_a_large_likelihoods_maximum():
 def test_differential_evolution_keeps_its_budget_whatever_the_population(plain):
     result = cmr.fit(cmr.LuceCMR(), plain, "de", free=TWO, budget=100, options={"init": "sobol"})
     assert result.evaluations == 96
+
+
+@pytest.mark.parametrize("model", [cmr.LuceCMR(), cmr.CMR(semantic_match=0)], ids=["luce", "cmr"])
+def test_effects_of_items_are_recovered(model):
+    rng = np.random.default_rng(0)
+    fields = {"emotional": rng.integers(2, size=(600, 10)), "theta": rng.normal(size=(600, 10))}
+    effects = {"encoding_strength[emotional=1]": 1.5, "encoding_strength[theta]": 0.15}
+    truth = model.replace(**effects)
+    data = truth.simulate(subjects(20, 30, 10, fields=fields, recall_period=10_000))
+    result = cmr.fit(model, data, free=list(effects))
+    assert np.abs(z_scores([result], [truth])).max() < 3.5
+    lows = [low for low, _ in result.intervals().values()]
+    assert lows[0] > 1 and lows[1] > 0
