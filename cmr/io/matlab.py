@@ -1,10 +1,11 @@
 """Read a MATLAB file of any version with pymatreader.
 
 SciPy trusts the types and sizes that a file declares, so a damaged one can crash the process or
-take all its memory. Files are therefore read in a second process, which is kept for the next one.
+take all its memory. Unknown files are therefore read in a second process, kept for the next one.
 """
 
 import atexit
+import hashlib
 import os
 import pickle
 import subprocess
@@ -19,7 +20,7 @@ import numpy as np
 
 from cmr import limits
 from cmr.errors import InputError
-from cmr.io import matlab_process
+from cmr.io import matlab_process, polyn
 from cmr.io.checks import DEFLATE_RATIO, damaged
 from cmr.io.hdf5 import open_hdf5
 
@@ -37,6 +38,23 @@ def read_mat(path: Path) -> dict[str, Any]:
             pass
     elif header[124:] not in (b"\0\1IM", b"\1\0MI"):
         raise InputError("this is not a MATLAB file of version 5 to 7.3; save it again with -v7")
+    read = _read_here if _is_published(path) else _read_apart
+    found = {name: value for name, value in read(path).items() if not name.startswith(("_", "#"))}
+    return _sorted(found) if is_hdf5 else found
+
+
+def _is_published(path: Path) -> bool:
+    known = polyn.CHECKSUMS.get(path.name)
+    return known is not None and known == hashlib.sha256(path.read_bytes()).hexdigest()
+
+
+def _read_here(path: Path) -> dict[str, Any]:
+    import pymatreader
+
+    return pymatreader.read_mat(path)
+
+
+def _read_apart(path: Path) -> dict[str, Any]:
     allowed = _BYTES_TO_RUN + 3 * min(DEFLATE_RATIO * path.stat().st_size, limits.MAX_FILE_BYTES)
     with _TURN:
         reader, answer = _reader(os.getpid()), None
@@ -52,8 +70,7 @@ def read_mat(path: Path) -> dict[str, Any]:
                 _stop(reader, os.getpid())
     if isinstance(answer, str):
         raise damaged("a MATLAB file", answer[:200])
-    found = {name: value for name, value in answer.items() if not name.startswith(("_", "#"))}
-    return _sorted(found) if is_hdf5 else found
+    return answer
 
 
 def _sorted(value: Any) -> Any:

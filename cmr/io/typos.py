@@ -20,7 +20,8 @@ def near_misses(data: RecallData, max_typos: int = 0) -> "pd.DataFrame":
     """List the intrusions that are spelt nearly like a word of their list.
 
     A typo is a letter added, dropped or changed, or two neighbours swapped. A near miss has at most
-    2, or `max_typos` if that is more, and at most one for every two letters of the word.
+    2, or `max_typos` if that is more, and at most one for every two letters of the word. A word of
+    the pool is never matched, and is listed only with `max_typos`, if some list studied it.
 
     Parameters
     ----------
@@ -73,7 +74,11 @@ def _near_misses(data: RecallData, max_typos: int) -> "pd.DataFrame":
         words, numbers = data.words.tolist(), list_numbers(data.lists)
         spelt = np.array([*map(bare, words), ""], dtype=object)
         studied = {*spelt[np.unique(data.presented)]}
-        for row, output in np.argwhere((data.recalls == INTRUSION) & (data.recalled >= 0)):
+        # A word of the pool is no typo, so it is listed only to say why max_typos leaves it.
+        is_candidate = data.recalled >= data.pool_size
+        if max_typos:
+            is_candidate |= np.isin(data.recalled, data.presented[data.lists.studied])
+        for row, output in np.argwhere((data.recalls == INTRUSION) & is_candidate):
             said, items = data.recalled[row, output], data.presented[row]
             near = extract(
                 spelt[said],

@@ -9,7 +9,7 @@ import pooch
 import pytest
 
 import cmr
-from cmr.io import polyn
+from cmr.io import matlab, polyn
 from tests.io.samples import WORDS, struct
 
 
@@ -43,6 +43,16 @@ def test_the_files_are_downloaded_once(served):
     for path in served.iterdir():
         path.unlink()
     assert cmr.load("polyn2009").fingerprint() == first.fingerprint()
+
+
+def test_only_the_published_files_skip_the_second_process(served, monkeypatch):
+    monkeypatch.setenv("CMR_DATA_DIR", str(served.parent))
+    monkeypatch.setattr(matlab, "_read_apart", lambda path: {})
+    assert len(cmr.load("polyn2009")) == 3
+    with (served / "behavior.mat").open("ab") as file:
+        file.write(b"changed")
+    with pytest.raises(cmr.InputError, match="its variables are none"):
+        cmr.load("polyn2009")
 
 
 def test_a_damaged_cache_is_downloaded_again(served, tmp_path):

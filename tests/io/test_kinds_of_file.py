@@ -294,3 +294,11 @@ def test_near_misses_are_listed_and_matched_only_when_clear():
     assert responses(data) == [[1, 2, 3], [-1, -1, -1], [-1, -1], []]
     assert data.words[data.recalled[1]].tolist() == typed[1].split()
     assert responses(cmr.load(frame, max_typos=2))[1] == [-1, 3, -1]
+
+
+def test_a_word_of_the_pool_is_no_near_miss():
+    words = ["jury", "ruby", "fury", "lamp", "jruy"]
+    parts = {"presented": [[0], [1], [3]], "words": words, "recalled": [[1, 2, 4], [], []]}
+    data = cmr.RecallData([[-1, -1, -1], [], []], **parts)
+    assert near_misses(data)["response"].tolist() == ["jruy"]
+    assert responses(cmr.load(data, max_typos=2))[0] == [-1, -1, 1]
