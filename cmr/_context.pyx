@@ -169,9 +169,9 @@ cdef void closed_form(Study study, Parameters* p, double gain, real* table) noex
 cdef inline void source_rows(Episode* e, Parameters* p, double gain, real* g) noexcept nogil:
     """The source layer of `closed_form`: an input at study is a unit, and one at recall is ℓ_j."""
     cdef Py_ssize_t _, i, j, k, n = e.n_items, stride = padded(n, sizeof(real))
-    cdef Py_ssize_t source, row = 2 * stride, n_sources = e.n_sources
+    cdef Py_ssize_t source, following, row = 2 * stride, n_sources = e.n_sources
     cdef real* inputs = g + row
-    cdef real rate = p.source_drift_rate, rho, moved
+    cdef real rate = p.source_drift_rate, overlap = 1, rho, moved
     cdef bint after = p.learn_after_context_update != 0
     for k in range(n_sources):
         g[k] = k == 0
@@ -180,8 +180,10 @@ cdef inline void source_rows(Episode* e, Parameters* p, double gain, real* g) no
             inputs[i] = 1
     else:
         for j in range(n):
-            source = e.source[j]
-            rho = retention(rate, g[source])
+            source, following = e.source[j], e.source[min(j + 1, n - 1)]
+            rho = retention(rate, overlap)
+            # The next root then need not wait for g to pass through memory.
+            overlap = rho * g[following] + rate * <real>(following == source)
             for k in range(n_sources):
                 moved = rho * g[k] + (rate if k == source else <real>0)
                 inputs[k * row + j] = moved if after else g[k]

@@ -12,12 +12,8 @@ cdef Parameters _no_parameters
 PARAMETER_NAMES = tuple(<dict>_no_parameters)
 
 
-cdef inline double with_term(
-    double value, Term* term, const double* candidate, double entry
-) noexcept nogil:
-    if term.slope < 0:
-        return candidate[<Py_ssize_t>entry]
-    return smaller(larger(value + candidate[term.slope] * entry, term.low), term.high)
+cdef inline double sloped(double value, double change, Term* term) noexcept nogil:
+    return smaller(larger(value + change, term.low), term.high)
 
 
 cdef class Lists:
@@ -55,7 +51,8 @@ cdef class Lists:
         self, const double* candidate, Py_ssize_t index, Parameters* own
     ) noexcept nogil:
         """A candidate's values for one list. They are written to `own` if lists differ."""
-        cdef double* values = <double*>own
+        cdef double* value
+        cdef double entry
         cdef Term* term
         cdef Py_ssize_t k
         if not self.varies_by_list:
@@ -63,10 +60,13 @@ cdef class Lists:
         own[0] = (<Parameters*>candidate)[0]
         for k in range(self.n_terms):
             term = &self.terms[k]
-            if term.parameter >= N_BY_ITEM:
-                values[term.parameter] = with_term(
-                    values[term.parameter], term, candidate, term.values[index]
-                )
+            if term.parameter < N_BY_ITEM:
+                continue
+            value, entry = <double*>own + term.parameter, term.values[index]
+            if term.slope < 0:
+                value[0] = candidate[<Py_ssize_t>entry]
+            else:
+                value[0] = sloped(value[0], candidate[term.slope] * entry, term)
         return own
 
     cdef bint alike(self, Parameters* p, Py_ssize_t first, Py_ssize_t second) noexcept nogil:
@@ -129,7 +129,7 @@ cdef class Lists:
     ) noexcept nogil:
         """Each item's own values of the parameters that can differ by item."""
         cdef Py_ssize_t k, n = self.n_items, size = padded(n, sizeof(double))
-        cdef double plain, scale = p.primacy_scale, decay = p.primacy_decay / M_LN2
+        cdef double plain, slope, scale = p.primacy_scale, decay = p.primacy_decay / M_LN2
         cdef const double* entries
         cdef double* values
         cdef Term term
@@ -143,8 +143,13 @@ cdef class Lists:
             if term.parameter < N_BY_ITEM:
                 values = episode.values[term.parameter]
                 entries = term.values + index * term.per_list
-                for i in range(n):
-                    values[i] = with_term(values[i], &term, candidate, entries[i])
+                if term.slope < 0:
+                    for i in range(n):
+                        values[i] = candidate[<Py_ssize_t>entries[i]]
+                else:
+                    slope = candidate[term.slope]
+                    for i in range(n):
+                        values[i] = sloped(values[i], slope * entries[i], &term)
         for i in range(size):
             episode.values[STRENGTH][i] *= scale * vector_exp2(-decay * i) + 1
 

@@ -7,9 +7,9 @@
 """
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
-from functools import lru_cache, reduce
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import lru_cache, reduce, wraps
+from typing import NamedTuple, TypeVar
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -20,7 +20,7 @@ from cmr.data.designs import PAUSES
 from cmr.errors import InputError, unknown
 from cmr.limits import MAX_MAGNITUDE
 
-_LEVELS: WeakKeyDictionary[StudyLists, dict[str, tuple[list[str], Array]]] = WeakKeyDictionary()
+_Result = TypeVar("_Result")
 
 
 class Name(NamedTuple):
@@ -69,24 +69,38 @@ def check_names(names: Iterable[str]) -> None:
             )
 
 
+def _remembered(
+    function: Callable[[StudyLists, str], _Result],
+) -> Callable[[StudyLists, str], _Result]:
+    """Keep a function's results for as long as the lists last, which never change."""
+    results: WeakKeyDictionary[StudyLists, dict[str, _Result]] = WeakKeyDictionary()
+
+    @wraps(function)
+    def remembering(lists: StudyLists, name: str) -> _Result:
+        known = results.setdefault(lists, {})
+        if name not in known:
+            known[name] = function(lists, name)
+        return known[name]
+
+    return remembering
+
+
+@_remembered
 def levels(lists: StudyLists, field: str) -> tuple[list[str], Array]:
     """The values of a field as they appear in names, and each list's or item's index among them.
 
     An item that has no value, or lies past its list's end, gets -1.
     """
-    known = _LEVELS.setdefault(lists, {})
-    if field not in known:
-        values = lists.field(field)
-        present = ~arrays.missing(values)
-        if values.ndim == 1:
-            arrays.refuse(field, values, ~present, "every list needs a condition")
-        else:
-            present &= lists.studied
-        codes = np.full(values.shape, -1)
-        distinct, codes[present] = arrays.encode(field, values[present])
-        words = [str(v).removesuffix(".0" * isinstance(v, float)) for v in distinct.tolist()]
-        known[field] = words, arrays.frozen(codes)
-    return known[field]
+    values = lists.field(field)
+    present = ~arrays.missing(values)
+    if values.ndim == 1:
+        arrays.refuse(field, values, ~present, "every list needs a condition")
+    else:
+        present &= lists.studied
+    codes = np.full(values.shape, -1)
+    distinct, codes[present] = arrays.encode(field, values[present])
+    words = [str(v).removesuffix(".0" * isinstance(v, float)) for v in distinct.tolist()]
+    return words, arrays.frozen(codes)
 
 
 def at_levels(lists: StudyLists, name: str) -> Array:
@@ -98,6 +112,7 @@ def at_levels(lists: StudyLists, name: str) -> Array:
     return reduce(np.logical_and, masks)
 
 
+@_remembered
 def covariate(lists: StudyLists, name: str) -> Array:
     """(lists, 1) or (lists, width): what a slope multiplies. It is 0 where the field is missing."""
     field = parse(name).slope
@@ -114,7 +129,7 @@ def covariate(lists: StudyLists, name: str) -> Array:
             f"as in {parse(name).base}[{field}={levels(lists, field)[0][0]}]"
         ) from None
     arrays.refuse(field, values, ~(np.abs(values) <= MAX_MAGNITUDE), "give finite numbers")
-    return _columns(values) * at_levels(lists, name)
+    return arrays.frozen(_columns(values) * at_levels(lists, name))
 
 
 def _columns(values: Array) -> Array:

@@ -65,10 +65,20 @@ class KernelLists:
         self.has_repeats = bool(lists.has_repeated_words.any())
         even = lists.list_length.min(initial=lists.width) == lists.width
         self.lengths = [lists.width] if even else np.unique(lists.list_length).tolist()
+        self.kinds = self._kinds()
+
+    def _kinds(self) -> Array | None:
+        """(lists,) a number that is equal for lists that can share a table, if that helps.
+
+        It only orders the work: the kernel compares the lists themselves.
+        """
         traits = [term.values for term in self.terms]
-        traits += [lists.source_codes] if self.n_sources > 1 else []
-        traits += [lists.first_positions] if self.has_repeats else []
-        self.kinds = _kinds(traits) if traits and lists.similarity is None else None
+        traits += [self.lists.source_codes] if self.n_sources > 1 else []
+        traits += [self.lists.first_positions] if self.has_repeats else []
+        if not traits or self.lists.similarity is not None:
+            return None
+        values = np.hstack(traits, dtype=np.float64)
+        return np.asarray(np.einsum("ij,j->i", values, np.sqrt(np.arange(values.shape[1]) + 2)))
 
     def candidates(self, vectors: Array) -> Array:
         """Rows like `Model.vector` in the kernels' order."""
@@ -174,13 +184,6 @@ def _terms(model: Model, lists: StudyLists) -> Iterator[Term]:
             values = np.ascontiguousarray(np.broadcast_to(covariate(lists, name), shape))
             valid = declared.valid if name == added[-1] else _FINITE
             yield Term(parameter, column[name], valid, values)
-
-
-def _kinds(traits: list[Array]) -> Array:
-    """(lists,) a number that is equal for lists with the same traits. It only orders the work."""
-    values = np.hstack(traits, dtype=np.float64)
-    mixed = np.einsum("ij,j->i", values, np.sqrt(np.arange(2, values.shape[1] + 2)))
-    return np.asarray(mixed)
 
 
 @dataclass(frozen=True)

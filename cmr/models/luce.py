@@ -147,7 +147,7 @@ class _ChoiceScorer:
 
         def score(values: Array, view: View, n_items: int, rows: Array, check: CancelCheck) -> None:
             self._close_up(rows)
-            if self.bound.kinds is None and view.blocks is None:
+            if self.bound.kinds is None and view.blocks is None:  # all lists may share a table
                 rows = _choice.in_order_of_recalls(self.recalls, rows)
             _choice.log_likelihood(
                 values, view, n_items, rows, self.recalls, self.n_recalls, scores, check
