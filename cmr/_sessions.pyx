@@ -15,6 +15,7 @@ from libc.stdint cimport int16_t, int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from cmr._memory cimport reserve, zeros
 from cmr._race cimport (
     FAR,
+    MOST_DRIVE,
     NO_WINNER,
     THRESHOLDS,
     Race,
@@ -121,7 +122,7 @@ cdef class Sessions:
 cdef inline void enter(
     Race* race, int lane, Py_ssize_t unit, double drive, double threshold
 ) noexcept nogil:
-    set_drive(race, lane, unit, <float>smaller(larger(drive, 0.0), <double>FAR))
+    set_drive(race, lane, unit, <float>smaller(larger(drive, 0.0), <double>MOST_DRIVE))
     race.units[unit].limit[lane] = <float>smaller(threshold, <double>FAR)
 
 
@@ -295,6 +296,7 @@ cdef class Simulation:
         cdef Recaller* recaller = &lane.recaller
         cdef Py_ssize_t word, c = lane.candidate, row = lane.run.row, output = recaller.n_outputs
         cdef Py_ssize_t unit = winner(self.race, k, uniform(lane.run.key, lane.n_races), THRESHOLDS)
+        cdef Py_ssize_t position
         cdef Retrieval found
         lane.n_races += 1
         if unit == NO_WINNER:
@@ -304,7 +306,8 @@ cdef class Simulation:
         found = retrieve(recaller, lane.states, word, steps_taken(self.race, k))
         if found.is_output and 0 <= row < self.recalls.shape[1]:
             word += self.sessions.first_word[lane.run.session]
-            self.recalls[c, row, output] = INTRUSION if found.position == NONE else found.position + 1
+            position = INTRUSION if found.position == NONE else found.position + 1
+            self.recalls[c, row, output] = position
             self.recalled[c, row, output] = self.sessions.words[word]
             if self.times is not None:
                 self.times[c, row, output] = recaller.ticks * recaller.p.dt
@@ -387,10 +390,6 @@ cdef class Follower:
 
     def time_out(self):
         time_out(&self.recaller, self.states)
-
-    @property
-    def is_over(self):
-        return self.recaller.is_over
 
     @property
     def context_length(self):

@@ -1,14 +1,16 @@
 """`CMR2` on the design of Kahana and colleagues (2002), and on long sessions with coarse steps."""
 
+import tempfile
 from collections.abc import Iterator
 from functools import partial
+from pathlib import Path
 from typing import cast
 
 import numpy as np
 
 import cmr
 from benchmarks import inputs, processes
-from benchmarks.case import Case, Work, at_least
+from benchmarks.case import Case, Figures, Work, at_least, at_most
 from benchmarks.cases.accumulator import TWO_THREADS, need_cores
 
 RATIO = at_least(draw_ratio={"avx512": 20, "avx2": 13})
@@ -67,6 +69,15 @@ def batch(threads: int = 1) -> Work:
     return Work(partial(loss.batch, xs), len(xs) * len(data), work)
 
 
+def fit_command() -> Figures:
+    """`cmr fit` on recalls simulated for K02's design, with neither times nor similarities."""
+    folder = Path(tempfile.mkdtemp(dir=inputs.scratch()))
+    simulated = cmr.CMR2().simulate(k02_design().replace(similarity=None), seed=1)
+    cmr.io.save(simulated.replace(times=None), folder / "data.csv")
+    options = ("--model", "cmr2", "--out", folder / "fit")
+    return processes.python("-m", "cmr", "fit", folder / "data.csv", *options)
+
+
 def cases() -> Iterator[Case]:
     rows = {"cmr2/k02": RATIO, "cmr2/batch": BATCH_RATIO, "cmr2/items=24,dt=250": LONG_SESSIONS}
     coarse = partial(long_sessions, max_competitors=48, dt=250)
@@ -76,6 +87,7 @@ def cases() -> Iterator[Case]:
     yield Case("cmr2/sessions=1", partial(k02, 1))
     yield Case("cmr2/k02,threads=2", partial(k02, threads=2), TWO_THREADS, "cmr2/k02")
     yield Case("cmr2/batch,threads=2", partial(batch, threads=2), TWO_THREADS, "cmr2/batch")
+    yield Case("cmr2/command/fit", targets=at_most(seconds=60, megabytes=1000), measure=fit_command)
     for name in cmr._instruction_set.AVAILABLE:
         if name != cmr.instruction_set:
             for row, targets in rows.items():

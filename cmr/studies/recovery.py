@@ -101,6 +101,9 @@ def recover(
     runner, options, seed = Runner.take(options), reusable(options), seed_number(seed)
     refuse_start(options)
     example = example_data(model, data, options, seed)
+    is_untimed = isinstance(data, RecallData) and data.recalls.any() and data.times is None
+    if is_untimed and "measures" not in options:
+        example = example.replace(times=None)  # they would tell more than these data can
     spec = FitSpec.of(model, example, options)
     values = _drawn(spec, samples, spread, seed) if truths is None else _given(spec.loss, truths)
 

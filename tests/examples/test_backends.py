@@ -2,6 +2,7 @@ import runpy
 import sys
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from joblib import parallel_config
@@ -46,3 +47,19 @@ def test_the_comparison_script(run):
     run("compare_polyn.py", "--data=data.h5", "--folds=2", "--budget=4", "--out=out")
     table = pd.read_csv("out/comparison.csv", index_col="model")
     assert table["free"].to_dict() == {"full": 13, "pure_association": 12, "pure_disruption": 11}
+
+
+def test_the_cmr2_script(run):
+    words = np.tile(np.arange(20).reshape(5, 4), (6, 1))
+    lists = cmr.StudyLists(presented=words, subject=np.arange(30) // 5, recall_period=5000)
+    cmr.io.save(cmr.CMR2(interlist_drift_rate=0.2).simulate(lists), "data.h5")
+    printed = run("fit_cmr2.py", "data.h5", "--recall-period=5000", "--budget=4")
+    assert printed.count("on the held-out sessions") == 2
+    assert Path("cmr2.png").exists()
+
+
+def test_the_spacing_script(run):
+    lists = cmr.StudyLists(presented=[[0, 0, 1, 2, 1, 3]] * 40, fields={"list_type": [4] * 40})
+    cmr.io.save(cmr.LuceCMR().simulate(lists), "data.h5")
+    assert "LuceCMR: [" in run("spacing_effect.py", "data.h5", "--budget=4")
+    assert Path("spacing.png").exists()
