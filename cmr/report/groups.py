@@ -1,24 +1,13 @@
 """The report of `fit_each`."""
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from cmr.plot import studies as plot
-from cmr.report.page import (
-    Block,
-    Section,
-    Table,
-    Text,
-    Tiles,
-)
+from cmr.report.page import Block, Section, Table, Text, Tiles
 from cmr.report.study_blocks import curves_gallery, frame_table, panels, shown_repeats
 from cmr.report.wording import listed, number
-from cmr.studies import (
-    GroupFits,
-)
-
-if TYPE_CHECKING:
-    pass
+from cmr.studies import GroupFits
 
 _TABLE_LETTERS = 115
 """About as many as fit across the page."""
@@ -26,15 +15,9 @@ _TABLE_LETTERS = 115
 
 def groups_section(study: GroupFits) -> Section:
     """The spread over groups, data against model, and each group's estimates."""
-    summary, predictions = study.summary(), study.predictions()
-    headings = {
-        "parameter": "Parameter",
-        "fits": "Fits",
-        "mean": "Mean",
-        "mean_se": "SE",
-        "sd": "SD",
-    }
-    headings |= {"lower_quartile": "25%", "median": "Median", "upper_quartile": "75%"}
+    summary, groups = study.summary(), list(study.named_fits)
+    headings = {"parameter": "Parameter", "fits": "Fits", "mean": "Mean", "mean_se": "SE"}
+    headings |= {"sd": "SD", "lower_quartile": "25%", "median": "Median", "upper_quartile": "75%"}
     left_open = [f"{n} open" if n else "" for n in summary["open"]]
     on_bound = [f"{n} on a bound" if n else "" for n in summary["on_bound"]]
     spread = (
@@ -44,32 +27,35 @@ def groups_section(study: GroupFits) -> Section:
         else "The spread takes in the noise of each estimate as well as real differences. Partial "
         "pooling tells them apart."
     )
-    data = study.fitted_data
-    simulated = study.simulate(repeats=shown_repeats(data))
-    measures = list(predictions["measure"].unique())
-    pairs = _predicted_pairs(study)
     estimates = {
         name: [fit.describe(name) if name in fit.free else "" for fit in study.fits.values()]
         for name in study.free
     }
-    lists = {"Lists": [f"{study.sizes[name]:,}" for name in study.named_fits]}
     blocks: list[Block] = [
         Tiles([(f"{len(study.fits):,} of {len(study.groups):,}", "groups fitted")]),
         frame_table(summary, headings, left_open, on_bound),
         Text(spread, "aside"),
         panels(plot.group_values, study, study.free),
+        *(_data_and_model(study) if study.spec.can_simulate else ()),
+        Text("Estimates and their standard errors", "heading"),
+        *_narrow_tables(groups, estimates),
+    ]
+    pooled = ", partially pooled" if study.distribution else ""
+    return Section(f"Fits by {listed(study.by)}{pooled}", blocks)
+
+
+def _data_and_model(study: GroupFits) -> list[Block]:
+    data, groups, pairs = study.fitted_data, list(study.named_fits), _predicted_pairs(study)
+    simulated = study.simulate(repeats=shown_repeats(data))
+    return [
         Text("Data and model, for all groups together", "heading"),
         Text("Each group's lists are simulated with its own values.", "aside"),
         curves_gallery(study.spec.loss.objective, data, {"Model": simulated}),
         Text("Data and model, by group", "heading"),
-        panels(plot.group_predictions, study, measures),
+        panels(plot.group_predictions, study, pairs),
         Text("Each cell holds the observed value, and then the model's.", "aside"),
-        *_narrow_tables(list(study.named_fits), lists | pairs),
-        Text("Estimates and their standard errors", "heading"),
-        *_narrow_tables(list(study.named_fits), estimates),
+        *_narrow_tables(groups, {"Lists": [f"{study.sizes[name]:,}" for name in groups]} | pairs),
     ]
-    pooled = ", partially pooled" if study.distribution else ""
-    return Section(f"Fits by {listed(study.by)}{pooled}", blocks)
 
 
 def _predicted_pairs(study: GroupFits) -> dict[str, list[str]]:

@@ -12,27 +12,10 @@ from cmr.models.model import MODELS
 from cmr.plot import studies as plot
 from cmr.report.data import origin_rows, page_title
 from cmr.report.groups import groups_section
-from cmr.report.page import (
-    Block,
-    Bullets,
-    Gallery,
-    Page,
-    Picture,
-    Section,
-    Table,
-    Text,
-    Tiles,
-)
+from cmr.report.page import Block, Bullets, Gallery, Page, Picture, Section, Table, Text, Tiles
 from cmr.report.study_blocks import curves_gallery, frame_table, panels, shown_repeats, wide_picture
 from cmr.report.wording import counted, listed, number
-from cmr.studies import (
-    Bootstrap,
-    ModelComparison,
-    Recovery,
-    Simulations,
-    StudyResult,
-    Sweep,
-)
+from cmr.studies import Bootstrap, ModelComparison, Recovery, Simulations, StudyResult, Sweep
 
 if TYPE_CHECKING:
     pass
@@ -86,7 +69,8 @@ def _record(study: StudyResult) -> list[tuple[str, str]]:
         loss = shared["loss"]
         measures = ", ".join(dict.fromkeys(c["measure"]["name"] for c in loss.get("observed", ())))
         kind = "χ²" if loss.get("chi_square") else "Mean squared error"
-        rows.append(("Loss", f"{kind} of {measures}" if measures else "Negative log-likelihood"))
+        other = loss.get("name", "Negative log-likelihood")
+        rows.append(("Loss", f"{kind} of {measures}" if measures else other))
         search = ", ".join(f"{name} = {value}" for name, value in shared["search"].items())
         rows.append(("Search", search or "The defaults"))
     software = f"cmr {settings['cmr']} with {settings['instruction_set']} kernels"
@@ -191,6 +175,8 @@ def _comparison(study: ModelComparison) -> Section:
         if close
         else f"Every other model is behind by more than its 95% interval over {between}."
     )
+    if table["difference_se"].isna().any():
+        verdict = f"The lowest held-out loss is that of {ranked[0]['model']}."
     aside = (
         f"The held-out loss is the mean over folds. Standard errors are over {n_units:,} "
         f"{between}, and take each fold's fitted values as given. The parameters and curves "
@@ -200,7 +186,9 @@ def _comparison(study: ModelComparison) -> Section:
     objective = next(iter(study.specs.values())).loss.objective
     repeats = shown_repeats(objective.data)
     simulated = {
-        name: fit.model.simulate(objective.data, repeats) for name, fit in study.fits.items()
+        name: fit.model.simulate(objective.data, repeats)
+        for name, fit in study.fits.items()
+        if study.specs[name].can_simulate
     }
     values = [[name, *(_value(fit, name) for fit in study.fits.values())] for name in names]
     blocks: list[Block] = [

@@ -13,17 +13,9 @@ from cmr.data import RecallData
 from cmr.fitting import Objective
 from cmr.fitting.targets import default_measures
 from cmr.plot import curve
-from cmr.report.page import (
-    PANEL_INCHES,
-    Flag,
-    Gallery,
-    Picture,
-    Table,
-)
+from cmr.report.page import PANEL_INCHES, Flag, Gallery, Picture, Table
 from cmr.report.wording import number
-from cmr.studies import (
-    StudyResult,
-)
+from cmr.studies import StudyResult
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

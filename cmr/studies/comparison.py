@@ -10,7 +10,7 @@ import numpy as np
 from cmr.data import RecallData
 from cmr.data.arrays import Array
 from cmr.errors import InputError
-from cmr.fitting import FitResult, Likelihood, Objective, SquaredError
+from cmr.fitting import FitResult, Objective, SquaredError
 from cmr.fitting.checkpoint import Checkpoint
 from cmr.fitting.estimate import RESCORE_EFFORT
 from cmr.fitting.losses import join
@@ -87,7 +87,7 @@ class ModelComparison(StudyResult):
     def _influence(self, model: str) -> Array:
         """Each sampling unit's part in the error of a model's mean held-out loss."""
         results = [self.outcome.results[_task_name(model, fold)] for fold in self.held_out().index]
-        return np.mean([each["influence"] for each in results], axis=0, dtype=float)
+        return np.array([each["influence"] for each in results], dtype=float).mean(axis=0)
 
     def to_frame(self) -> "DataFrame":
         """A row per model, best first.
@@ -190,7 +190,7 @@ def compare(
         firsts = np.unique(own_units, return_index=True)[1]
         influence = np.bincount(units[is_held_out][firsts], parts, units.max() + 1)
         scored = {"name": name, "fold": fold, "held_out": held_out}
-        known = influence if np.isfinite(influence).all() else None
+        known = [float(part) if np.isfinite(part) else None for part in influence]
         return brief_record(result, data) | scored | {"influence": known}
 
     described = [(name, spec.settings()) for name, spec in specs.items()]
@@ -211,8 +211,8 @@ def compare(
 def _score(objective: Objective, units: Array) -> tuple[float, Array]:
     """The objective's value, and each of its sampling units' part in that value's error."""
     own = objective.model.vector[None]
-    if isinstance(objective, Likelihood):
-        losses = -np.bincount(units, objective.log_likelihoods(own)[0])
+    if (terms := objective.terms(own)) is not None:
+        losses = np.bincount(units, terms[0])
         n = len(losses)
         return float(losses.sum()), (losses - losses.mean()) * np.sqrt(n / max(n - 1, 1))
     if isinstance(objective, SquaredError) and objective.sampling is not None:

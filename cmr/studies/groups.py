@@ -22,7 +22,7 @@ from cmr.studies.pooled_fits import Distribution, fit_pooled
 from cmr.studies.population import Population, simulate_each
 from cmr.studies.result import StudyResult, frame
 from cmr.studies.runner import Record, Runner, derived_seed
-from cmr.studies.spec import FitSpec, criteria, restricted, reusable, whole_record
+from cmr.studies.spec import FitSpec, criteria, errors_of, restricted, reusable, whole_record
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -104,10 +104,10 @@ class GroupFits(StudyResult):
         for group, size in self.sizes.items():
             row: dict[str, Any] = {"lists": size, **dict.fromkeys(columns, np.nan)}
             if result := self.named_fits.get(group):
-                for name, error in result.standard_errors.items():
+                for name, error in errors_of(result).items():
                     row |= {name: result.parameters[name], f"{name}_se": error}
                 row |= {"loss": result.loss} if self.distribution else criteria(result)
-                row |= {"open": " ".join(result.open), "on_bound": " ".join(_on_bound(result))}
+                row |= {"open": " ".join(_open(result)), "on_bound": " ".join(_on_bound(result))}
             rows.append(row)
         table = frame(rows).fillna({"open": "", "on_bound": ""})
         table["error"] = [self.failures.get(group, "") for group in self.groups]
@@ -124,7 +124,7 @@ class GroupFits(StudyResult):
         table.insert(2, "mean_se", table["sd"] / np.sqrt(table["fits"]))
         if self.distribution is not None:
             table = table.assign(**self.distribution.columns)
-        left_open = [name for each in self.fits.values() for name in each.open]
+        left_open = [name for each in self.fits.values() for name in _open(each)]
         bound = [name for each in self.fits.values() for name in _on_bound(each)]
         table["open"] = [left_open.count(name) for name in self.free]
         table["on_bound"] = [bound.count(name) for name in self.free]
@@ -179,7 +179,7 @@ class GroupFits(StudyResult):
         group_of, groups = _groups(data.lists, self.by)
         wanted = [*GROUP_MEASURES, *["first_recall_time"] * self.spec.loss.model.has_times]
         measures = [measure(name, pooled=True) for name in wanted]
-        for number, name in enumerate(groups):
+        for number, name in enumerate(groups if self.spec.can_simulate else ()):
             own, model = data[group_of == number], self.named_fits[name].model
             simulated = model.simulate(own, -(-_LISTS_SIMULATED // len(own)), seed=number)
             for each in (each for each in measures if not each.why_not(own)):
@@ -195,6 +195,10 @@ class GroupFits(StudyResult):
     def _record(self) -> dict[str, Any]:
         population = self.distribution and self.population.to_dict()
         return super()._record() | {"population": population}
+
+
+def _open(result: FitResult) -> list[str]:
+    return result.open if result.uncertainty else []
 
 
 def _on_bound(result: FitResult) -> list[str]:
@@ -296,7 +300,7 @@ def _group_notes(records: dict[str, Record], shared: list[str]) -> list[str]:
             if note.startswith(("Held", "Left out")) and note not in shared:
                 groups_with.setdefault(note, []).append(name)
     notes = [f"For {'; '.join(names)}: {note}" for note, names in groups_with.items()]
-    loose = sum(bool(record["open"]) for record in records.values())
+    loose = sum(bool(record.get("open")) for record in records.values())
     if 2 * loose > len(records) > 2:
         notes.append(
             f"{loose} of {len(records)} fits leave a parameter open, so much of the spread between "

@@ -43,7 +43,8 @@ class Recovery(StudyResult):
             for each in self.outcome.results.values()
             for name, value in each["values"].items()
         ]
-        return frame(rows, ["sample", "parameter", "truth", "recovered", "se", "covered"])
+        table = frame(rows, ["sample", "parameter", "truth", "recovered", "se", "covered"])
+        return table.astype({"se": float, "covered": "boolean"})
 
     def summary(self) -> "DataFrame":
         """A row per parameter: correlation with the truth, bias, rmse and coverage."""
@@ -52,7 +53,9 @@ class Recovery(StudyResult):
             errors = own["recovered"] - own["truth"]
             correlation = own[["truth", "recovered"]].corr().iloc[0, 1]
             rmse = np.sqrt((errors**2).mean())
-            rows.append((name, correlation, errors.mean(), rmse, own["covered"].mean()))
+            rows.append(
+                (name, correlation, errors.mean(), rmse, own["covered"].astype(float).mean())
+            )
         return frame(rows, ["parameter", "correlation", "bias", "rmse", "coverage"])
 
 
@@ -112,10 +115,10 @@ def recover(
         recalled = truth.simulate(example, 1, derived_seed(seed, "experiment", i), threads)
         result = spec.fit(recalled, derived_seed(seed, "refit", i), threads, start="random")
         known = dict(zip(result.free, values[i], strict=True))
-        errors = {
-            name: (result.standard_errors[name], low <= known[name] <= high)
-            for name, (low, high) in result.intervals().items()
-        }
+        errors: dict[str, Any] = dict.fromkeys(known, (None, None))
+        if result.uncertainty is not None:
+            for name, (low, high) in result.intervals().items():
+                errors[name] = (result.standard_errors[name], low <= known[name] <= high)
         return brief_record(result, example) | {"sample": i + 1, "truth": known, "errors": errors}
 
     tasks = {f"experiment {i + 1}": partial(experiment, i) for i in range(len(values))}

@@ -61,14 +61,24 @@ class FitSpec:
         own |= user_code(self.loss, lambda: [self.loss(self.loss.x)])
         return data_settings(self.loss.model, self.loss.data) | own
 
+    @property
+    def can_simulate(self) -> bool:
+        """Whether the model simulates. One of the user's own may give only a likelihood."""
+        try:
+            self.loss.model.simulator(self.loss.data.lists)
+        except InputError:
+            return False
+        return True
+
     def region(self) -> StableRegion:
         """Where the fits may search."""
         limit = self.search.get("max_oscillation", MAX_OSCILLATION)
         return StableRegion(self.loss.space, self.loss.data.lists, limit)
 
-    def start_near(self, whole: FitResult, seed: int) -> Array:
+    def start_near(self, whole: FitResult, seed: int) -> Array | str:
         """Values around an estimate, far enough that a refit cannot lean on them."""
-        assert whole.uncertainty is not None
+        if whole.uncertainty is None:
+            return "random"
         space, rng = self.loss.space, np.random.default_rng(seed)
         centre = space.to_unit([whole.model.value(name) for name in space.names])
         covariance = WIDENING**2 * np.array(whole.uncertainty.covariance)
@@ -135,6 +145,11 @@ def brief_record(result: FitResult, data: RecallData) -> dict[str, Any]:
     values = {name: result.parameters[name] for name in result.free}
     brief = {"values": values, "loss": result.loss, "start": result.search["start"]}
     return brief | oscillation([result.model], data)
+
+
+def errors_of(result: FitResult) -> dict[str, float]:
+    """Each free parameter's standard error, or NaN if the user's own loss gives none."""
+    return result.standard_errors if result.uncertainty else dict.fromkeys(result.free, np.nan)
 
 
 def criteria(result: FitResult) -> dict[str, float]:

@@ -52,7 +52,7 @@ def test_compare_named_models_and_a_file(run):
 @pytest.mark.parametrize("fixed", ["--fix shift_drift_rate=0.5,noise=0.3", "--config shared.toml"])
 def test_a_shared_value_leaves_alone_what_defines_a_model(run, fixed):
     Path("shared.toml").write_text("[fixed]\nshift_drift_rate = 0.5\nnoise = 0.3\n")
-    options = "--free learning_rate --measure spc --repeats 20 --budget 8 --folds 2 --jobs 1"
+    options = "--free learning_rate --measure lag_crp --repeats 5 --budget 8 --folds 2 --jobs 1"
     run(f"compare data.h5 --models cmr,pure_association,luce {fixed} {options} --out c")
     models = json.loads(Path("c/study.json").read_text())["settings"]["models"]
     values = [each["model"]["parameters"] for _, each in models]

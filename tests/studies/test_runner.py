@@ -47,6 +47,7 @@ def every_table(data, **where):
     found = [
         studies.fit_each(LuceCMR(), data, "session", **QUICK, **where),
         studies.bootstrap(race, data[:60].replace(recall_period=5000), 3, **curves, **where),
+        studies.fit_each(LuceCMR(), data[:120], pooling="partial", free=FREE[0], **where),
         studies.recover(LuceCMR(), data, 3, **QUICK, **where),
         studies.compare(models, data, 2, **curves, **where),
         studies.sweep(LuceCMR(), data, FREE, steps=2, repeats=1, **where),
