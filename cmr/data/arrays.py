@@ -72,7 +72,9 @@ def refuse(name: str, array: Array, wrong: Array, mend: str) -> None:
     if wrong.any():
         index = np.unravel_index(wrong.argmax(), wrong.shape)
         place = f"[{', '.join(map(str, index))}]" if index else ""
-        raise InputError(f"{name}{place} is {array[index]}; {mend}")
+        # Files count their rows from 1.
+        in_file = f"row {index[0] + 1}, column {index[1] + 1}: " if len(index) == 2 else ""
+        raise InputError(f"{in_file}{name}{place} is {array[index]}; {mend}")
 
 
 def require_shape(name: str, array: Array, shape: tuple[int, ...], meaning: str) -> None:

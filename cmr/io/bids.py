@@ -3,21 +3,20 @@
 import re
 import warnings
 from collections.abc import Mapping
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from cmr.data import RecallData
 from cmr.data.arrays import Array
 from cmr.errors import InputError, unknown
 from cmr.io import events, names
 from cmr.io.checks import reading, refuse_other_clocks
-from cmr.io.events import Events
-from cmr.io.quoting import quoted
-from cmr.io.reading import NO_NUMBERS, Reading
+from cmr.io.event_rows import number_lists, study_order
+from cmr.io.pools import word_pool
+from cmr.io.reading import Reading
+from cmr.io.scoring import word_labels
 from cmr.io.table import Table, as_table
 
 _OTHER_NAMES = {
@@ -29,7 +28,7 @@ _OTHER_NAMES = {
 _KNOWN = (*_OTHER_NAMES, "onset", "mstime", "rectime", "trial", "list", "session", "serialpos")
 _NOT_FIELDS = {*_KNOWN, "duration", "sample", "stim_file", "list_length", "response_time"}
 _NOT_FIELDS |= {"answer", "test_x", "test_y", "test_z", "recalled", "intrusion", "eegoffset"}
-_NOT_FIELDS -= {"trial", "session"}
+_NOT_FIELDS = _NOT_FIELDS - {"trial", "session", "subject"} | {"file_number", "item_index"}
 _STUDY, _RECALL, _START = "WORD", "REC_WORD", "REC_START"
 
 Columns = Mapping[str, str] | None
@@ -37,44 +36,31 @@ Columns = Mapping[str, str] | None
 
 def read(given: Any, group: str | None = None, columns: Columns = None) -> Reading:
     if isinstance(given, Path) and given.is_dir():
-        table, files = _read_folder(given, group, columns)
+        table = _read_folder(given, group, columns)
     else:
-        table = _list_events(given, group, columns)
-        files = np.zeros(len(table), dtype=np.int64)
-    if not (_phases(table) == _STUDY).any():
+        table = _list_events(as_table(given, group), columns)
+    if not (table.frame["trial_type"] == _STUDY).any():
         raise InputError(f"no {_STUDY} event has a trial above 0, so there are no lists")
     subjects = table.complete_labels("subject").distinct.tolist()
     names.refuse_two_spellings(names.spelt_alike(subjects))
-    table, lists = _tested_lists(table, files)
-    phases, onsets = _phases(table), table.frame["onset"].to_numpy()
-    order = np.unique(onsets, return_inverse=True)[1]
-    study, recall = events.gather(table, lists, phases == _STUDY, phases == _RECALL, order, "trial")
-    _refuse_lost_and_doubled_events(table, study, recall)
-    numbers = _pool_rows(table, study)
-    fields = {}
-    for name in table.frame.columns:
-        if name not in _NOT_FIELDS and not name.startswith("Unnamed: "):
-            with suppress(InputError):  # cmlreaders has columns of lists and dicts.
-                fields[names.field_name(name)] = study.field(table.labels(name))
-    starts = _recall_starts(phases == _START, lists, onsets, recall)
-    times = np.round(1000 * (onsets[recall.rows] - starts[recall.list]), 6)
-    if table.has("rectime"):
-        stated = table.numbers("rectime", recall.rows, "give ms since recall began")
-        times = np.where(stated >= 0, stated, times)
-    refuse_other_clocks("the time of recall", recall.matrix(times, 0), recall.present, "check it")
-    data = RecallData(
-        subject=table.labels("subject").at(study.first_rows),
-        times=recall.matrix(times, 0),
-        fields={name: values for name, values in fields.items() if values is not None},
-        **events.score(table, study, recall, "item_name", "item_num", numbers),
-    )
-    return Reading(data, why_unnumbered=NO_NUMBERS if numbers is None else "")
-
-
-def _phases(table: Table) -> Array:
-    codes, kinds = table.labels("trial_type")
-    phases = {names.bare(phase): phase for phase in (_STUDY, _RECALL, _START)}
-    return np.array([*(phases.get(names.bare(str(kind)), "") for kind in kinds), ""])[codes]
+    table, lists = _tested_lists(table)
+    phases = table.frame["trial_type"].to_numpy()
+    # psifr's columns, which the builder reads.
+    by_phase = table.frame["onset"].groupby([lists, phases])
+    new = {
+        "list_index": lists,
+        "list": pd.Series(lists).groupby(table.labels("subject").codes).rank("dense").to_numpy(),
+        "position": by_phase.rank(method="first").to_numpy(),
+        "item": table.frame["item_name"].array,
+        "time_ms": _times(table, lists, phases),
+        **_pool_numbers(table, phases == _STUDY),
+    }
+    _refuse_lost_and_doubled_events(table, lists, phases, new["position"])
+    frame = table.frame.drop(columns=[*_NOT_FIELDS], errors="ignore").assign(**new)
+    keep = phases != _START
+    found = events.build(table.holding(frame[keep]), phases[keep] == _STUDY, "time_ms")
+    refuse_other_clocks("the time of recall", found.data, "check it")
+    return found
 
 
 def _entity(name: str, key: str) -> str:
@@ -83,24 +69,25 @@ def _entity(name: str, key: str) -> str:
     return found[1] if found else ""
 
 
-def _list_events(given: Any, sheet: str | None, columns: Columns) -> Table:
+def _list_events(table: Table, columns: Columns) -> Table:
     """One file's study and recall events, without practice, and with `onset` in seconds."""
-    table = as_table(given, sheet).named(_KNOWN, columns)
+    table = table.named(_KNOWN, columns)
     for name, others in _OTHER_NAMES.items():
         table = table.with_one_of(name, *others)
     clock = "mstime" if table.has("mstime") and not table.has("onset") else "onset"
     table.require(("trial_type", "item_name", clock))
-    table = table.only(_phases(table) != "")
-    everything, mend = np.arange(len(table)), "give the list's number, or 0 for practice"
-    has_both = table.has("list") and table.has("trial")
-    if has_both and not (table.numbers("trial", everything, mend) > 0).any():
+    codes, kinds = table.labels("trial_type")
+    usual = {names.bare(phase): phase for phase in (_STUDY, _RECALL, _START)}
+    phases = np.array([*(usual.get(names.bare(str(kind)), "") for kind in kinds), ""])[codes]
+    table, phases = table.only(phases != ""), phases[phases != ""]
+    mend = "give the list's number, or 0 for practice"
+    if table.has("list") and table.has("trial") and not (table.numbers("trial", mend) > 0).any():
         table = table.holding(table.frame.drop(columns="trial"))
     table = table.with_one_of("trial", "list")
     table.require(("trial",))
-    onsets = table.numbers(clock, everything, "give the event's time")
-    trials = table.numbers("trial", everything, mend)
+    onsets, trials = table.numbers(clock, "give the event's time"), table.numbers("trial", mend)
     # Final free recall comes after every list, and belongs to none.
-    phases, is_last = _phases(table), onsets > np.max(onsets, initial=-np.inf, where=trials > 0)
+    is_last = onsets > np.max(onsets, initial=-np.inf, where=trials > 0)
     is_final = np.isnan(trials) & ((phases == _START) | ((phases == _RECALL) & is_last))
     table.refuse("trial", (trials != np.floor(trials)) & ~is_final, mend)
     table.refuse(clock, ~np.isfinite(onsets) & (trials > 0), "give the event's time")
@@ -109,19 +96,14 @@ def _list_events(given: Any, sheet: str | None, columns: Columns) -> Table:
     if table.has("session") and (sessions := table.labels("session").codes).max(initial=-1) >= 0:
         table.refuse("session", (sessions < 0) & (trials > 0), "every event of a list needs one")
     words = table.frame["item_name"].astype(object)
-    frame = table.frame.assign(onset=onsets, item_name=words.mask(words == "n/a"))[trials > 0]
-    name = given.name if isinstance(given, Path) else ""
-    subject, session = _entity(name, "sub"), _entity(name, "ses")
-    if not table.has("subject"):
-        frame = frame.assign(
-            subject=(quoted(subject) if table.is_text else subject) if subject else 0
-        )
-    if session and not table.has("session"):
-        frame = frame.assign(session=int(session) if session.isdecimal() else session)
-    return table.holding(frame)
+    new = {"onset": onsets, "trial_type": phases, "item_name": words.mask(words == "n/a")}
+    table = table.holding(table.frame.assign(**new, file_number=0)[trials > 0])
+    if session := _entity(table.file_name, "ses"):
+        table = table.with_label("session", int(session) if session.isdecimal() else session)
+    return table.with_label("subject", _entity(table.file_name, "sub") or 0)
 
 
-def _read_folder(folder: Path, task: str | None, columns: Columns) -> tuple[Table, Array]:
+def _read_folder(folder: Path, task: str | None, columns: Columns) -> Table:
     paths = [
         path
         for ending in ("events", "beh")
@@ -148,49 +130,22 @@ def _read_folder(folder: Path, task: str | None, columns: Columns) -> tuple[Tabl
     for path in paths:
         if _entity(path.name, "task") in wanted:
             with reading(path):
-                table = _list_events(path, None, columns)
+                table = _list_events(as_table(path), columns)
             # One session is often stored again, under beh or for each kind of recording.
             key = [_entity(path.name, each) for each in ("sub", "ses", "task", "run")]
-            studied = table.frame["item_name"][_phases(table) == _STUDY]
+            studied = table.frame["item_name"][table.frame["trial_type"] == _STUDY]
             sessions.setdefault((*key, *studied) if key[0] else path, (path, table.frame))
     paths = [path for path, _ in sessions.values()]
     frame = pd.concat([frame for _, frame in sessions.values()], keys=range(len(paths)))
-    table = Table(frame, lambda at: f"row {at[1]} of {paths[at[0]].relative_to(folder)}", True)
-    return table, frame.index.get_level_values(0).to_numpy()
+    frame["file_number"] = frame.index.get_level_values(0)
+    return Table(frame, lambda at: f"row {at[1]} of {paths[at[0]].relative_to(folder)}", True)
 
 
-def _refuse_lost_and_doubled_events(table: Table, study: Events, recall: Events) -> None:
-    words = table.labels("item_name", words=True).codes
-    table.refuse("onset", study.tied, "another word of its list has it too", study.rows)
-    again = recall.tied & (np.diff(words[recall.rows], prepend=-2) == 0)
-    table.refuse("onset", again, "this response is there twice; remove one", recall.rows)
-    if table.has("serialpos"):
-        stated = table.numbers("serialpos", study.rows, "give the serial position")
-        counted = np.nonzero(study.present)[1] + min(
-            1, np.min(stated, initial=1, where=stated >= 0)
-        )
-        mend = f"its list lacks an earlier {_STUDY} event, or has one too many"
-        table.refuse("serialpos", (stated >= 0) & (stated != counted), mend, study.rows)
-
-
-def _pool_rows(table: Table, study: Events) -> Array | None:
-    """Each row's item_num, counted from 0, if every studied word has one of its own."""
-    if not table.has("item_num"):
-        return None
-    mend = "give the word's pool number from 1, or -1 for an intrusion"
-    numbers = events.stated_numbers(table, "item_num", np.arange(len(table)), mend) - 1
-    codes, words = events.word_labels(table, "item_name")
-    pairs = pd.DataFrame({"number": numbers, "word": codes}).iloc[study.rows].drop_duplicates()
-    pairs = pairs.assign(word=[*map(names.bare, words[pairs["word"]])]).drop_duplicates()
-    return numbers if pairs["number"].min() >= 0 and pairs["number"].is_unique else None
-
-
-def _tested_lists(table: Table, files: Array) -> tuple[Table, Array]:
+def _tested_lists(table: Table) -> tuple[Table, Array]:
     """The rows of lists that reached their recall period, and each one's list."""
-    columns = filter(table.has, ("subject", "experiment", "session"))
-    keys = [events.study_order(table.labels(name)) + 1 for name in columns]
-    lists = events.number_lists([*keys, files, table.labels("trial").ranks()])
-    phases = _phases(table)
+    columns = filter(table.has, ("subject", "experiment", "session", "file_number", "trial"))
+    lists = number_lists([study_order(table.labels(name)) + 1 for name in columns])
+    phases, files = table.frame["trial_type"].to_numpy(), table.frame["file_number"].to_numpy()
     keep = np.isin(lists, lists[phases != _STUDY]) | ~np.isin(files, files[phases == _START])
     if not keep.all():
         warnings.warn(
@@ -198,14 +153,49 @@ def _tested_lists(table: Table, files: Array) -> tuple[Table, Array]:
             f"{table.where(int(keep.argmin()))}: the session or the file was cut short",
             stacklevel=7,
         )
-    return table.only(keep), np.unique(lists[keep], return_inverse=True)[1]
+    return table.only(keep), lists[keep]
 
 
-def _recall_starts(is_start: Array, lists: Array, onsets: Array, recall: Events) -> Array:
-    """Each list's last start of recall before its first response, or NaN."""
-    first_response = np.full(len(recall.counts), np.inf)
-    np.minimum.at(first_response, recall.list, onsets[recall.rows])
-    in_time = is_start & (onsets <= first_response[lists])
-    starts = np.full(len(recall.counts), np.nan)
+def _times(table: Table, lists: Array, phases: Array) -> Array:
+    """`rectime`, or else the ms since the list's last start of recall before its first response."""
+    onsets, recalled = table.frame["onset"].to_numpy(), phases == _RECALL
+    first_response = np.full(lists.max() + 1, np.inf)
+    np.minimum.at(first_response, lists[recalled], onsets[recalled])
+    in_time = (phases == _START) & (onsets <= first_response[lists])
+    starts = np.full(lists.max() + 1, np.nan)
     np.fmax.at(starts, lists[in_time], onsets[in_time])
-    return starts
+    times = np.round(1000 * (onsets - starts[lists]), 6)
+    if table.has("rectime"):
+        stated = table.numbers("rectime", "give ms since recall began")
+        times = np.where(stated >= 0, stated, times)
+    return times
+
+
+def _pool_numbers(table: Table, studied: Array) -> dict[str, Array]:
+    """The column of pool numbers, if `item_num` gives every studied word one of its own."""
+    if not table.has("item_num"):
+        return {}
+    numbers = table.counts("item_num", "give the word's pool number from 1, or -1 for an intrusion")
+    codes, words = word_labels(table, "item_name")
+    if numbers[studied].min() < 1 or word_pool(numbers[studied], words[codes[studied]])[1].any():
+        return {}
+    return {"index_from_1": numbers}
+
+
+def _refuse_lost_and_doubled_events(
+    table: Table, lists: Array, phases: Array, positions: Array
+) -> None:
+    studied = phases == _STUDY
+    mend = f"that list has no {_STUDY} event; check its subject, session and number"
+    table.refuse("trial", ~np.isin(lists, lists[studied]), mend)
+    words = np.where(studied, -2, table.labels("item_name", words=True).codes)
+    keys = pd.DataFrame({"list": lists, "onset": table.frame["onset"].to_numpy(), "word": words})
+    again = keys.assign(phase=phases).duplicated().to_numpy()
+    table.refuse("onset", again & studied, "another word of its list has it too")
+    table.refuse("onset", again & (phases == _RECALL), "this response is there twice; remove one")
+    if table.has("serialpos"):
+        rows = np.flatnonzero(studied)
+        stated = table.numbers("serialpos", "give the serial position", rows)
+        wrong = (stated >= 0) & (stated != positions[rows] - (stated == 0).any())
+        mend = f"its list lacks an earlier {_STUDY} event, or has one too many"
+        table.refuse("serialpos", wrong, mend, rows)

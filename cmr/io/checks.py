@@ -1,4 +1,4 @@
-"""Checks that readers share, with messages that say where in a file the fault is."""
+"""Checks that all readers share: that a file opens, is of a sane size, and keeps time in ms."""
 
 import os
 from collections.abc import Iterator
@@ -9,11 +9,8 @@ from typing import Any
 import numpy as np
 
 from cmr import limits
-from cmr.data import arrays
-from cmr.data.arrays import Array
+from cmr.data import RecallData
 from cmr.errors import InputError
-from cmr.io.names import spelled
-from cmr.limits import MAX_LIST_LENGTH, MAX_RESPONSES
 
 LARGEST_NUMBER = 2**31 - 1
 DEFLATE_RATIO = 1100
@@ -109,84 +106,11 @@ def check_padding(lists: int, width: int, values: int) -> None:
     )
 
 
-def refuse_cell(field: str, values: Array, wrong: Array, mend: str) -> None:
-    """Raise an error for the first cell marked `wrong`, counting rows and columns from 1."""
-    if wrong.any():
-        row, column = np.unravel_index(wrong.argmax(), wrong.shape)
-        raise InputError(
-            f"row {row + 1}, column {column + 1} of {field} is {values[row, column]}; {mend}"
-        )
-
-
-def whole_matrix(field: str, values: Any, low: int, meaning: str, nan: int | None = None) -> Array:
-    """A matrix of whole numbers from `low`, as int32, with NaN read as `nan` if that is given."""
-    array = arrays.numbers(field, arrays.matrix(field, values, 0 if nan is None else nan))
-    if array.dtype.kind == "f":
-        if nan is not None:
-            array[np.isnan(array)] = nan
-        refuse_cell(field, array, array != np.floor(array), meaning)
-    if array.size and (float(array.min()) < low or float(array.max()) > LARGEST_NUMBER):
-        refuse_cell(field, array, (array < low) | (array > np.float64(LARGEST_NUMBER)), meaning)
-    return array.astype(np.int32)
-
-
-def refuse_gaps(field: str, values: Array, present: Array) -> None:
-    """Raise an error for a value that comes after padding."""
-    late = np.zeros(present.shape, dtype=bool)
-    late[:, 1:] = present[:, 1:] & ~present[:, :-1]
-    refuse_cell(field, values, late, "it follows padding, which belongs at the end of a row")
-
-
-def widened(values: Array) -> Array:
-    """Integers as int64: MATLAB stores small ones as uint8, in which 0 - 1 is 255."""
-    return values.astype(np.int64) if values.dtype.kind in "iu" and values.itemsize < 8 else values
-
-
-def check_widths(presented: Array, recalled: Array) -> None:
-    """Refuse matrices that do not have one row per list."""
-    if len(presented) != len(recalled):
-        raise InputError(
-            f"there are {len(presented):,} rows of studied items but {len(recalled):,} of "
-            "recalls; each list needs a row in both"
-        )
-    if presented.shape[1] > MAX_LIST_LENGTH or recalled.shape[1] > MAX_RESPONSES:
-        raise InputError(
-            f"rows hold {presented.shape[1]:,} studied items and {recalled.shape[1]:,} recalls, "
-            f"past the limits of {MAX_LIST_LENGTH} and {MAX_RESPONSES:,}; lists go in rows"
-        )
-
-
-def refuse_past_end(field: str, recalls: Array, lengths: Array) -> None:
-    refuse_cell(field, recalls, recalls > lengths[:, None], "that is past the end of its list")
-
-
-def list_lengths(stated: Any, numbers: Array | None, count: int) -> Array:
-    """Each list's length, from listLength and pres_itemnos, which must agree if both are given."""
-    if numbers is not None:
-        refuse_gaps("pres_itemnos", numbers, numbers > 0)
-        counted = (numbers > 0).sum(axis=1, keepdims=True)
-        stated = counted if stated is None else stated
-    if stated is None:
-        raise InputError(
-            f"there is no listLength or pres_itemnos; give {spelled('list_length', 'N')}"
-        )
-    limit = f"a list has from 1 to {MAX_LIST_LENGTH} items"
-    lengths = whole_matrix(
-        "listLength", arrays.copied("listLength", stated).reshape(-1, 1), 1, limit
-    )
-    refuse_cell("listLength", lengths, lengths > MAX_LIST_LENGTH, limit)
-    if len(lengths) not in (1, count):
-        raise InputError("listLength needs one value, or one for each list")
-    lengths = np.broadcast_to(lengths, (count, 1))
-    if numbers is not None:
-        mend = "that row of pres_itemnos has another number of items"
-        refuse_cell("listLength", lengths, lengths != counted, mend)
-    return lengths[:, 0]
-
-
-def refuse_other_clocks(name: str, times: Array, responded: Array, otherwise: str) -> None:
-    """Refuse (lists, responses) times that are in seconds, or since the last response."""
-    times = np.where(responded, times, np.nan)
+def refuse_other_clocks(name: str, data: RecallData, otherwise: str) -> None:
+    """Refuse times that are in seconds, or since the last response."""
+    if data.times is None:
+        return
+    times = np.where(data.recalls != 0, data.times, np.nan)
     if 0 < (latest := np.nanmax(times, initial=0)) <= _SOONEST_LAST_RESPONSE:
         raise InputError(
             f"{name} never passes {latest:g}, so it looks like seconds; multiply it by 1000, "
@@ -198,16 +122,3 @@ def refuse_other_clocks(name: str, times: Array, responded: Array, otherwise: st
             f"{name} often falls within a list, so it looks like times between responses; add "
             f"them up, or {otherwise}"
         )
-
-
-def per_list_if_constant(values: Array, studied: Array) -> Array:
-    """A per-item field as one value per list, if it never changes within a list."""
-    # The first few lists usually show that it does change.
-    for rows in (slice(8), slice(None)):
-        part = values[rows]
-        same = part == part[:, :1]
-        if values.dtype.kind == "f":
-            same |= np.isnan(part) & np.isnan(part[:, :1])
-        if not (same | ~studied[rows]).all():
-            return values
-    return values[:, 0]

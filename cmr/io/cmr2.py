@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from cmr.data import StudyLists, arrays
+from cmr.data.arrays import Array
 from cmr.errors import InputError
+from cmr.io import matrices
 from cmr.io.checks import reading
 from cmr.io.names import spelled
-from cmr.io.number_rows import NumberRows, read_numbers, read_subjects
-from cmr.io.pools import from_numbers
-from cmr.io.position_codes import with_zero_intrusions
+from cmr.io.number_rows import padded, read_numbers, read_subjects
 from cmr.io.reading import Reading
 
 _INTRUSION_CODES = (-1, -99)
@@ -25,31 +26,29 @@ def read(path: Path, recalls: Any = None, subjects: Any = None) -> Reading:
             f"{spelled('list_length', 'N')}"
         )
     studied = _pool_numbers(path)
-    studied.refuse(studied.values < 0, "give the studied words' pool numbers, from 1")
-    studied.refuse_gaps()
+    lists = StudyLists(presented=studied - 1)  # Checked here, so that an error names this file.
+    subject_file = subjects or _companion(path, "subject_ids")
+    labels = {"subject": read_subjects(subject_file, len(lists))} if subject_file else {}
     with reading(recall_file) as recall_path:
-        recalled = _pool_numbers(recall_path)
-        numbers = recalled.values
-        wrong = (numbers < 0) & ~np.isin(numbers, _INTRUSION_CODES)
-        recalled.refuse(wrong, "give pool numbers from 1, or -1 or -99 for an intrusion")
-        recalled.refuse_gaps()
-        data = from_numbers(studied.values - 1, numbers - 1, numbers != 0)
+        said = _pool_numbers(recall_path)
+        wrong = (said < 0) & ~np.isin(said, _INTRUSION_CODES)
+        mend = "give pool numbers from 1, or -1 or -99 for an intrusion"
+        arrays.refuse("recalls", said, wrong, mend)
+        data = matrices.from_numbers(studied - 1, said - 1, said != 0, labels)
         if (data.recalls < 0).sum() > max(10, (data.recalls > 0).sum()):
             raise InputError(
                 f"most of these recalls are not on the same line of {path.name}; check that the "
                 "files belong together, and that both hold word-pool numbers"
             )
-    subject_file = subjects or _companion(path, "subject_ids")
-    if subject_file is not None:
-        data = data.replace(subject=read_subjects(subject_file, len(data)))
     return Reading(data)
 
 
-def _pool_numbers(path: Path) -> NumberRows:
-    rows = read_numbers(path)
-    if labels := [*filter(None, rows.labels)]:
-        raise InputError(f"its column {labels[0]} is not one of the items; remove it")
-    return rows._replace(values=np.nan_to_num(with_zero_intrusions("it", rows.values)).astype(int))
+def _pool_numbers(path: Path) -> Array:
+    lines, labels = read_numbers(path)
+    for name in filter(None, labels):
+        raise InputError(f"its column {name} is not one of the items; remove it")
+    values = padded([row for row in lines.values() if row or labels])
+    return np.nan_to_num(matrices.with_zero_intrusions("it", values)).astype(int)
 
 
 def _companion(path: Path, ending: str) -> Path | None:

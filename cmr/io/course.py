@@ -7,12 +7,10 @@ import numpy as np
 
 from cmr.data import arrays
 from cmr.errors import InputError
-from cmr.io.checks import refuse_gaps, whole_matrix, widened
-from cmr.io.names import field_name, find_subject
-from cmr.io.pools import from_numbers
+from cmr.io import matrices
 from cmr.io.reading import Reading
 
-_OWN_KEYS = ("presented_items", "recalled_items", "words", "sem_mat", "subject", "list_length")
+_OWN_KEYS = ("presented_items", "recalled_items", "words", "sem_mat", "list_length")
 _CODES = "give word-pool indices from 0, with -1 to pad and -2 for an intrusion"
 
 
@@ -20,11 +18,11 @@ def read(given: Mapping[str, Any]) -> Reading:
     for key in _OWN_KEYS[:2]:
         if key not in given:
             raise InputError(f"the dict has no {key!r}; it needs both {_OWN_KEYS[:2]}")
-    presented = whole_matrix("presented_items", given["presented_items"], -1, _CODES, nan=-1)
+    presented = matrices.whole("presented_items", given["presented_items"], -1, _CODES, -1)
     coded = arrays.numbers(
         "recalled_items", arrays.matrix("recalled_items", given["recalled_items"], -1)
     )
-    recalled = whole_matrix("recalled_items", coded, -2, _CODES, nan=-1)
+    recalled = matrices.whole("recalled_items", coded, -2, _CODES, -1)
     # The notebook describes NaN as padding and -1 as an intrusion, but its loader makes integers.
     responded = ~np.isnan(coded) if np.isnan(coded).any() else recalled != -1
     if coded.dtype.kind == "f" and not np.isnan(coded).any() and recalled.min(initial=0) == -1:
@@ -32,22 +30,15 @@ def read(given: Mapping[str, Any]) -> Reading:
             "recalled_items has floats but no NaN, so -1 could be padding or an intrusion; "
             "make it integers, in which -1 pads and -2 is an intrusion"
         )
-    refuse_gaps("recalled_items", coded, responded)
-    subject = find_subject(given) or "subject"
     words, length = given.get("words"), given.get("list_length")
-    data = from_numbers(
+    data = matrices.from_numbers(
         presented,
         recalled,
         responded,
+        {key: values for key, values in given.items() if key not in _OWN_KEYS},
         list_length=None if length is None else np.squeeze(length),
-        subject=given.get(subject),
         similarity=given.get("sem_mat"),
         words=None if words is None else [_word(word) for word in words],
-        fields={
-            field_name(key): widened(arrays.copied(key, values))
-            for key, values in given.items()
-            if key not in (*_OWN_KEYS, subject)
-        },
     )
     return Reading(data)
 

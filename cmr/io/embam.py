@@ -6,21 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from cmr.data import INTRUSION, RecallData, arrays, concat
+from cmr.data import INTRUSION, RecallData, StudyLists, arrays, concat
 from cmr.data.arrays import Array
 from cmr.errors import InputError, unknown
-from cmr.io import checks, jaxcmr, matlab, pools
-from cmr.io.checks import refuse_cell, refuse_gaps, whole_matrix, widened
-from cmr.io.names import (
-    field_name,
-    find_name,
-    find_subject,
-    plain_name,
-    refuse_two_spellings,
-    spelled,
-    spelt_alike,
-)
-from cmr.io.position_codes import with_zero_intrusions
+from cmr.io import jaxcmr, matlab, matrices, pools
+from cmr.io.checks import refuse_other_clocks
+from cmr.io.names import bare, find_name, find_subject, plain_name, spelled
 from cmr.io.reading import Reading
 
 _REPEAT = -2
@@ -110,8 +101,8 @@ class _Struct:
         self.struct = struct
         self.subject = find_subject(struct) or "subject"
         # One list, or one response per list, has been squeezed to a vector.
-        matrices = [self.get(name) for name in ("recalls", "rec_itemnos", "pres_itemnos")]
-        heights = [len(m) for m in matrices if m is not None and arrays.copied("it", m).ndim == 2]
+        given = [self.get(name) for name in ("recalls", "rec_itemnos", "pres_itemnos")]
+        heights = [len(m) for m in given if m is not None and arrays.copied("it", m).ndim == 2]
         self.count = max(heights, default=0) or np.size(self.get(self.subject))
 
     def get(self, name: str) -> Any:
@@ -136,7 +127,7 @@ class _Struct:
     def array(self, value: Any) -> Array:
         """Numbers, or a cell array of labels with None for an empty cell."""
         if not isinstance(value, list) and np.asarray(value).dtype != object:
-            return widened(np.asarray(value))
+            return matrices.widened(np.asarray(value))
         nested = np.ndim(value) == 2 if isinstance(value, np.ndarray) else None
         nested = nested or (isinstance(value, list) and all(isinstance(v, list) for v in value))
         rows = value if nested else [value if np.iterable(value) else [value]]
@@ -151,62 +142,56 @@ class _Struct:
         if (values := self.rows(name)) is None:
             return None
         if low < 0 and (name == "recalls" or self.get("recalls") is None):
-            values = with_zero_intrusions(name, arrays.numbers(name, values))
-        return whole_matrix(name, values, low, meaning, nan=0)
+            values = matrices.with_zero_intrusions(name, arrays.numbers(name, values))
+        return matrices.whole(name, values, low, meaning)
 
     def read(self, list_length: int | None) -> RecallData:
         numbers = self.whole("pres_itemnos", 0, "give word-pool numbers from 1, with 0 to pad")
-        stated = self.get("list_length") if list_length is None else list_length
-        lengths = checks.list_lengths(stated, numbers, self.count)
         presented = None if numbers is None else numbers - 1
-        recalls, recalled = self.recalls(presented, lengths)
-        subject = self.rows(self.subject)
-        if subject is not None and subject.dtype.kind == "O":
-            refuse_two_spellings(spelt_alike(dict.fromkeys(subject[:, :1].ravel().tolist())))
-        return RecallData(
+        stated = self.get("list_length") if list_length is None else list_length
+        if stated is None and presented is None:
+            raise InputError(
+                f"there is no listLength or pres_itemnos; give {spelled('list_length', 'N')}"
+            )
+        lengths = None if stated is None else np.squeeze(stated)
+        lists = StudyLists(lengths, self.count, presented=presented)
+        recalls, recalled = self.recalls(lists.presented)
+        times = self.rows("times")
+        if times is not None:
+            times = _as_wide(arrays.numbers("times", times).astype(float), recalls.shape[1], np.nan)
+        labels = self.fields(lists.studied, recalls.shape[1])
+        if (subject := self.rows(self.subject)) is not None:
+            labels["subject"] = subject[:, :1]
+        data = matrices.build(
             recalls,
-            lengths,
-            presented,
-            subject=None if subject is None else subject[:, :1],
-            times=self.times(recalls),
-            fields=self.fields(lengths, recalls.shape[1]),
+            labels,
+            list_length=lists.list_length,
+            presented=presented,
+            times=times,
             **({} if presented is None else self.words(presented, recalls, recalled)),
         )
+        refuse_other_clocks("times", data, "remove the field")
+        return data
 
-    def recalls(self, presented: Array | None, lengths: Array) -> tuple[Array, Array]:
-        """Serial positions, and the pool row of each intrusion."""
+    def recalls(self, presented: Array | None) -> tuple[Array, Array]:
+        """Serial positions, and the pool row of each response."""
         recalls = self.whole("recalls", _REPEAT, _CODES)
         numbers = self.whole("rec_itemnos", -(2**31), "give word-pool numbers")
-        if recalls is not None:
-            checks.refuse_past_end("recalls", recalls, lengths)
-            refuse_gaps("recalls", recalls, recalls != 0)
         if presented is None or numbers is None:
             assert recalls is not None
             mend = "a repeat's position comes from rec_itemnos and pres_itemnos; add them"
-            refuse_cell("recalls", recalls, recalls == _REPEAT, mend)
+            arrays.refuse("recalls", recalls, recalls == _REPEAT, mend)
             return recalls, np.full(recalls.shape, -1)
         numbers = numbers if recalls is None else _as_wide(numbers, recalls.shape[1], 0)
         found = pools.positions_of(numbers - 1, numbers != 0, presented)
-        if recalls is None:
-            refuse_gaps("rec_itemnos", numbers, numbers != 0)
-            recalls = found
-        named = np.take_along_axis(presented, np.maximum(recalls - 1, 0), axis=1) + 1
-        wrong = (recalls > 0) & (named != numbers)
-        wrong |= ((recalls == _REPEAT) & (found <= 0)) | ((recalls == INTRUSION) & (found > 0))
+        recalls = found if recalls is None else recalls
         mend = "rec_itemnos and pres_itemnos say otherwise; score the recalls again"
-        refuse_cell("recalls", recalls, wrong, mend)
-        recalled = np.where(recalls == INTRUSION, np.maximum(numbers, 0) - 1, -1)
+        named = np.take_along_axis(presented, np.clip(recalls, 1, presented.shape[1]) - 1, axis=1)
+        wrong = (recalls > 0) & (named != numbers - 1)
+        wrong |= ((recalls == _REPEAT) & (found <= 0)) | ((recalls == INTRUSION) & (found > 0))
+        arrays.refuse("recalls", recalls, wrong, mend)
+        recalled = np.where(recalls != 0, np.maximum(numbers, 0) - 1, -1)
         return np.where(recalls == _REPEAT, found, recalls), recalled
-
-    def times(self, recalls: Array) -> Array | None:
-        times = self.rows("times")
-        if times is None:
-            return None
-        times = _as_wide(arrays.numbers("times", times).astype(float), recalls.shape[1], np.nan)
-        wrong = ((times < 0) | np.isinf(times)) & (recalls != 0)
-        refuse_cell("times", times, wrong, "give ms since recall began, or NaN where unknown")
-        checks.refuse_other_clocks("times", times, recalls != 0, "remove the field")
-        return times
 
     def words(self, presented: Array, recalls: Array, recalled: Array) -> dict[str, Any]:
         """`RecallData`'s words and recalled."""
@@ -216,19 +201,19 @@ class _Struct:
         studied, wrong = presented >= 0, np.zeros(presented.shape, dtype=bool)
         text = given[studied].astype(str).astype(object)
         pool, wrong[studied] = pools.word_pool(presented[studied], text)
-        refuse_cell("pres_items", given, wrong, "an earlier word has its number in pres_itemnos")
-        words, said = pool.tolist(), self.array(self.get("rec_items"))
-        rows = np.full(recalls.shape, -1)
-        if said.shape == recalls.shape:
-            names = [word if isinstance(word, str) else "" for word in said[recalls == INTRUSION]]
-            words, rows[recalls == INTRUSION] = pools.name_intrusions(words, names)
-            # A word that was scored as an intrusion stays one, whatever it is called.
-            rows[pools.positions_of(rows, rows >= 0, presented) > 0] = -1
-        words, recalled = pools.moved_past(words, np.where(rows < 0, recalled, -1), len(pool))
-        return {"words": words, "recalled": np.maximum(recalled, rows)}
+        arrays.refuse("pres_items", given, wrong, "an earlier word has its number in pres_itemnos")
+        said, intruded = self.array(self.get("rec_items")), recalls == INTRUSION
+        said = said if said.shape == recalls.shape else np.full(recalls.shape, None)
+        spelt = np.array([*map(bare, pool), None])
+        # A word that was scored as an intrusion stays one, whatever it is called.
+        names = [
+            word if isinstance(word, str) and bare(word) not in spelt[presented[row]] else ""
+            for row, word in zip(np.nonzero(intruded)[0], said[intruded], strict=True)
+        ]
+        words, recalled[intruded] = pools.name_intrusions(pool.tolist(), names, recalled[intruded])
+        return {"words": words, "recalled": recalled}
 
-    def fields(self, lengths: Array, responses: int) -> dict[str, Array]:
-        studied = np.arange(lengths.max(initial=0)) < lengths[:, None]
+    def fields(self, studied: Array, responses: int) -> dict[str, Array]:
         width = studied.shape[1]
         nested = self.get("pres") if isinstance(self.get("pres"), Mapping) else {}
         fields = {}
@@ -247,9 +232,9 @@ class _Struct:
             of_study = name not in self.struct or name.startswith(("pres", "condition"))
             of_study |= matrix.shape[1] == width != responses
             if values.size == self.count and self.count in matrix.shape:
-                fields[field_name(name)] = values.ravel()
+                fields[name] = values.ravel()
             elif of_study and matrix[:, :width].shape == studied.shape:
-                fields[field_name(name)] = checks.per_list_if_constant(matrix[:, :width], studied)
+                fields[name] = matrices.per_list_if_constant(matrix[:, :width], studied)
         return fields
 
 

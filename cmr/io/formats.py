@@ -1,7 +1,7 @@
 """The formats that can be read, and which one a given input is in."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from importlib import import_module
 from inspect import signature
 from itertools import islice
@@ -13,10 +13,10 @@ from cmr.data.recall_data import ARGUMENTS
 from cmr.errors import InputError, unknown
 from cmr.io import jaxcmr
 from cmr.io.hdf5 import HDF5_SUFFIXES
+from cmr.io.matrices import usual_codes
 from cmr.io.names import plain_name, spelled
-from cmr.io.position_codes import usual_codes
 from cmr.io.reading import Reading
-from cmr.io.rows import WORKBOOK_SUFFIXES, read_rows, read_sheets
+from cmr.io.rows import WORKBOOK_SUFFIXES, open_text
 
 _INPUTS = {
     "embam": ("file", "dict"),
@@ -32,13 +32,16 @@ _INPUTS = {
 
 FORMATS = tuple(_INPUTS)
 _TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".tab", "")
+_SUFFIXES = {".toml": "design", ".mat": "embam", ".json": None}
+_SUFFIXES |= dict.fromkeys(HDF5_SUFFIXES, "jaxcmr")
+_NUMBERS = re.compile(r'[-−+\d\s,;|".eENAan]*')
 
 
 def read(given: Any, format: str | None, options: dict[str, Any]) -> Reading:
     """Read a checked path or an object, in the format named or else in the one recognised."""
     kind = _kind(given)
     if format is None:
-        format = _recognise(given, kind, options)
+        format, given = _recognise(given, kind, options)
     elif format not in _INPUTS:
         raise unknown("format", format, FORMATS)
     elif kind not in _INPUTS[format]:
@@ -67,16 +70,21 @@ def _kind(given: Any) -> str:
     )
 
 
-def _recognise(given: Any, kind: str, options: dict[str, Any]) -> str | None:
-    """The format, or None for `RecallData` and for a dict of its arguments."""
-    if kind == "folder":
-        return "bids"
-    if kind == "file":
-        return _of_file(given, options)
-    if kind == "DataFrame":
-        return _of_columns(given.columns, options) or "psifr"
-    if kind == "RecallData":
-        return None
+def _recognise(given: Any, kind: str, options: dict[str, Any]) -> tuple[str | None, Any]:
+    """The format, or None for `RecallData` and its arguments; and the input, a table as read."""
+    if kind in ("RecallData", "dict"):
+        return _of_keys(given) if kind == "dict" else None, given
+    if kind != "DataFrame" and (format := _of_path(given, options)):
+        return format, given
+    from cmr.io.table import as_table
+
+    table, pointed = as_table(given, options.get("group")), options.get("columns", {})
+    names = set(map(plain_name, [*table.frame.columns, *pointed, *pointed.values()]))
+    is_timed = names & {"trialtype", "type"} and names & {"onset", "mstime"}
+    return "bids" if is_timed and "position" not in names else "psifr", table
+
+
+def _of_keys(given: Mapping[str, Any]) -> str | None:
     if "presented_items" in given or "recalled_items" in given:
         return "course"
     if jaxcmr.is_dataset(given):
@@ -84,42 +92,26 @@ def _recognise(given: Any, kind: str, options: dict[str, Any]) -> str | None:
     return "embam" if given.keys() & {"pres_itemnos", "listLength", "listlength", "data"} else None
 
 
-def _of_columns(names: Iterable[Any], options: dict[str, Any]) -> str | None:
-    """The format of a table of events with these columns, or None if it is not one."""
-    pointed = options.get("columns", {})
-    plain = set(map(plain_name, [*names, *pointed, *pointed.values()]))
-    if plain & {"trialtype", "type"} and plain & {"onset", "mstime"} and "position" not in plain:
-        return "bids"
-    return "psifr" if "trialtype" in plain else None
-
-
-def _of_file(path: Path, options: dict[str, Any]) -> str:
+def _of_path(path: Path, options: dict[str, Any]) -> str | None:
+    """The format, or None for a table with named columns."""
     suffix = path.suffix.lower()
-    if suffix == ".toml":
-        return "design"
-    if suffix == ".mat":
-        return "embam"
-    if suffix in HDF5_SUFFIXES:
-        return "jaxcmr"
-    if suffix == ".json":
-        return "bids" if b"REC_WORD" in path.read_bytes() else "psifr"
-    if suffix in WORKBOOK_SUFFIXES:
-        if "list_length" in options or "recalls" in options:
-            return "cmr2" if "recalls" in options else "murdock"
-        rows = [row for sheet in read_sheets(path, None, 60).values() for row in sheet]
-        return "bids" if any(_of_columns(row, options) == "bids" for row in rows) else "psifr"
-    if suffix not in _TEXT_SUFFIXES:
+    if path.is_dir():
+        return "bids"
+    if suffix in _SUFFIXES:
+        return _SUFFIXES[suffix]
+    if suffix not in (*_TEXT_SUFFIXES, *WORKBOOK_SUFFIXES):
         raise InputError(
             f"{suffix} files are not read; save it as .csv, .tsv, .xlsx, .mat or .h5, or if it is "
             f"one of those already, give {spelled('format', 'NAME')}"
         )
-    rows = [row for row in islice(read_rows(path), 60) if row]
-    found = {_of_columns(row, options) for row in rows}
-    if found & {"bids", "psifr"} or "columns" in options:
-        return "bids" if "bids" in found else "psifr"
-    numeric = [row for row in rows if re.fullmatch(r"[-−+\d\s,;.eENAan]*", " ".join(row))]
-    if 2 * len(numeric) <= len(rows) and "list_length" not in options:
-        return "psifr"
+    is_matrix = bool(options.keys() & {"list_length", "recalls"})
+    if suffix in _TEXT_SUFFIXES:
+        with open_text(path) as file:
+            lines = [line for line in islice(file, 60) if line.strip()]
+        is_matrix |= 2 * sum(map(bool, map(_NUMBERS.fullmatch, lines))) > len(lines)
+        is_matrix &= not any("trialtype" in plain_name(line) for line in lines)
+    if not is_matrix or "columns" in options:
+        return None
     if "recalls" in options:
         return "cmr2"
     if "list_length" in options or re.match(r"fr\d+-", path.name, re.IGNORECASE):

@@ -15,14 +15,12 @@ import numpy as np
 from cmr.data import INTRUSION, RecallData, arrays
 from cmr.data.arrays import Array
 from cmr.errors import InputError
-from cmr.io import checks
+from cmr.io import checks, matrices
 from cmr.io.blocks import blocks
-from cmr.io.checks import refuse_cell, whole_matrix, widened
 from cmr.io.hdf5 import open_hdf5
-from cmr.io.names import field_name, find_subject
+from cmr.io.names import field_name
 from cmr.io.pools import check_words
 from cmr.io.reading import Reading
-from cmr.io.sources import with_source
 
 __all__ = ["from_dataset", "read_dataset", "to_dataset"]
 
@@ -94,7 +92,7 @@ def from_dataset(dataset: Mapping[str, Any], *, drop_repeated_words: bool = Fals
     -------
     RecallData
     """
-    data = with_source(read(dataset), None)
+    data = read(dataset).with_source(None)
     return data[~data.lists.has_repeated_words] if drop_repeated_words else data
 
 
@@ -113,36 +111,32 @@ def _read_arrays(dataset: Mapping[str, Any]) -> Reading:
     for key in ("recalls", "pres_itemnos"):
         if key not in dataset:
             raise InputError(f"there is no {key}; jaxcmr data need recalls and pres_itemnos")
-    codes = "give serial positions from 1, with 0 to pad"
-    recalls = whole_matrix("recalls", dataset["recalls"], INTRUSION, codes)
-    numbers = whole_matrix("pres_itemnos", dataset["pres_itemnos"], 0, codes)
-    checks.check_widths(numbers, recalls)
-    studied = numbers > 0
-    lengths = checks.list_lengths(dataset.get("listLength"), numbers, len(numbers))
     mend = "jaxcmr numbers a list's items from 1, and keeps word-pool numbers in pres_itemids"
-    refuse_cell("pres_itemnos", numbers, numbers > np.arange(1, numbers.shape[1] + 1), mend)
-    checks.refuse_past_end("recalls", recalls, lengths)
-    checks.refuse_gaps("recalls", recalls, recalls != 0)
-
+    numbers = matrices.whole("pres_itemnos", dataset["pres_itemnos"], 0, mend)
+    count, width = numbers.shape
+    studied, positions = numbers > 0, np.arange(1, width + 1)
+    arrays.refuse("pres_itemnos", numbers, numbers > positions, mend)
+    stated = arrays.copied("listLength", dataset.get("listLength", studied.sum(axis=1)))
+    if stated.size not in (1, count):
+        raise InputError("listLength needs one value, or one for each list")
+    wrong = studied != (positions <= arrays.numbers("listLength", stated).reshape(-1, 1))
+    arrays.refuse("pres_itemnos", numbers, wrong, "give listLength items, and then only 0")
     presented, why_unnumbered = None, ""
     if "pres_itemids" in dataset:
-        mend = "give a word-pool number from 1 for each item of pres_itemnos"
-        pool = whole_matrix("pres_itemids", dataset["pres_itemids"], 0, mend)
-        arrays.require_shape("pres_itemids", pool, numbers.shape, mend)
-        refuse_cell("pres_itemids", pool, (pool > 0) != studied, mend)
-        presented = pool - 1
-    elif (studied & (numbers != np.arange(1, numbers.shape[1] + 1))).any():
+        mend = "give word-pool numbers from 1, with 0 to pad"
+        presented = matrices.whole("pres_itemids", dataset["pres_itemids"], 0, mend) - 1
+    elif (studied & (numbers != positions)).any():
         # These numbers tell which items of a list are one word, but nothing across lists.
-        own = numbers - 1 + numbers.shape[1] * np.arange(len(numbers))[:, None]
+        own = numbers - 1 + width * np.arange(count)[:, None]
         presented, why_unnumbered = np.where(studied, own, -1), _NO_POOL
-    subject = find_subject(dataset) or "subject"
-    shapes = (numbers.shape, lengths.shape, (len(lengths), 1))
-    fields = {
-        field_name(key): widened(np.asarray(values))
+    labels = {
+        key: values
         for key, values in dataset.items()
-        if _is_field(key) and key != subject and np.shape(values) in shapes
+        if key == "subject"
+        or (_is_field(key) and np.shape(values) in (numbers.shape, (count,), (count, 1)))
     }
-    data = RecallData(recalls, lengths, presented, subject=dataset.get(subject), fields=fields)
+    recalls = dataset["recalls"]
+    data = matrices.build(recalls, labels, list_length=studied.sum(axis=1), presented=presented)
     return Reading(data, why_unnumbered=why_unnumbered)
 
 
@@ -151,7 +145,7 @@ def _restored(data: RecallData, dataset: Dataset, extras: Dataset) -> RecallData
     description = json.loads(extras["description"].tobytes())
     if description["version"] > VERSION:
         raise InputError("a later release of cmr wrote this file; upgrade to read it")
-    responses = whole_matrix("/cmr/responses", extras["responses"], INTRUSION, "it is damaged")
+    responses = matrices.whole("/cmr/responses", extras["responses"], INTRUSION, "it is damaged")
     if not np.array_equal(scored_recalls(responses, data.lists.width), dataset["recalls"]):
         raise InputError(
             "/data/recalls was changed after cmr wrote the file; delete /cmr to read /data alone"
@@ -164,7 +158,7 @@ def _restored(data: RecallData, dataset: Dataset, extras: Dataset) -> RecallData
         fields.pop(field_name(key), None)
         fields[name] = values = dataset[key]
         if labels is not None:
-            refuse_cell(key, values, (values < 0) | (values > len(labels)), "it has no label")
+            arrays.refuse(key, values, (values < 0) | (values > len(labels)), "it has no label")
             fields[name] = np.array([None, *labels], dtype=object)[values]
     return data.replace(
         recalls=responses,
@@ -234,7 +228,7 @@ def coded_dataset(
             code_of = {label: code for code, label in enumerate(labels[name], 1)}
             values = np.zeros(values.shape, dtype=np.int64)
             values[known] = np.array([code_of[label] for label in found], dtype=np.int64)[index]
-        dataset[key] = widened(values[:, None] if values.ndim == 1 else values).copy()
+        dataset[key] = matrices.widened(values[:, None] if values.ndim == 1 else values).copy()
         codings[name] = Coding(key, labels.get(name))
     return dataset, codings
 

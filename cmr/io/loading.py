@@ -12,7 +12,6 @@ from cmr.io import formats, polyn
 from cmr.io.names import NONE, refuse_two_spellings, spelled, spelt_alike
 from cmr.io.reading import NO_NUMBERS, Reading
 from cmr.io.similarity import opened, with_similarity
-from cmr.io.sources import with_source
 from cmr.io.typos import match_typos
 from cmr.limits import MAX_LIST_LENGTH
 
@@ -134,7 +133,7 @@ def _read(
         raise InputError("the name of the data is empty; give a file, or polyn2009")
     with opened(given, or_folder=True) as each:
         reading = formats.read(each, format and format.casefold(), options)
-        data = with_source(reading, source)
+        data = reading.with_source(source)
     return reading._replace(data=data if period == KEEP else data.replace(recall_period=period))
 
 

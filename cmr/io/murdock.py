@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from cmr.data import INTRUSION, RecallData
+from cmr.data import INTRUSION, arrays
+from cmr.data.arrays import Array
 from cmr.errors import InputError, whole_number
-from cmr.io.names import field_name, find_name, find_subject, spelled
-from cmr.io.number_rows import NumberRows, label_values, read_numbers, read_subjects, subject_labels
-from cmr.io.position_codes import usual_codes
+from cmr.io import matrices
+from cmr.io.names import find_name, spelled
+from cmr.io.number_rows import Lines, padded, read_numbers, read_subjects
 from cmr.io.reading import Reading
 
 _INTRUSION_CODE = 88
@@ -21,46 +22,53 @@ _MOST_PAST_END = 0.002
 def read(
     path: Path, group: str | None = None, list_length: int | None = None, subjects: Any = None
 ) -> Reading:
-    rows = read_numbers(path, group)
-    labels = {name: cells for name, cells in rows.labels.items() if name}
+    lines, labels = read_numbers(path, group)
+    values = padded([*lines.values()] if labels else _without_stray_lines(lines))
+    if not labels:
+        _refuse_unnamed_labels(values)
+    labels.pop("", None)  # The row numbers of pandas and R.
     stated = labels.pop(find_name("list_length", labels) or "", None)
-    length = _list_length(path, list_length) if stated is None else label_values(stated)
-    if not rows.labels:
-        rows = _without_stray_lines(rows)
-    rows.refuse_unnamed_labels()
-    rows = rows._replace(values=usual_codes("these rows", rows.values))
-    rows.refuse_gaps()
-    if np.ndim(length) and np.asarray(length).dtype.kind == "O":
+    length = _list_length(path, list_length) if stated is None else stated
+    if np.asarray(length).dtype.kind == "O":
         raise InputError("the column of list lengths needs a whole number in every row")
-    off_list = rows.values > np.reshape(length, (-1, 1))
-    past_end = off_list & (rows.values != _INTRUSION_CODE)
-    if past_end.sum() > max(1, _MOST_PAST_END * np.count_nonzero(rows.values)):
-        rows.refuse(
-            past_end,
+    recalls = matrices.usual_codes("these rows", values).astype(np.int64)
+    off_list = recalls > np.reshape(length, (-1, 1))
+    past_end = off_list & (recalls != _INTRUSION_CODE)
+    if past_end.sum() > max(1, _MOST_PAST_END * np.count_nonzero(recalls)):
+        mend = (
             f"{past_end.sum():,} positions are past the end of a list of {np.max(length)}, "
-            f"so check {spelled('list_length', 'N')}",
+            f"so check {spelled('list_length', 'N')}"
         )
-    subject = None
+        arrays.refuse("recalls", recalls, past_end, mend)
     if subjects is not None:
-        subject = read_subjects(subjects, len(off_list))
-    elif name := find_subject(labels) or find_name("id", labels):
-        subject = subject_labels(labels.pop(name))
-    fields = {field_name(name): label_values(cells) for name, cells in labels.items()}
-    recalls = np.where(off_list, INTRUSION, rows.values)
-    return Reading(RecallData(recalls, length, subject=subject, fields=fields))
+        labels["subject"] = read_subjects(subjects, len(recalls))
+    recalls[off_list] = INTRUSION
+    return Reading(matrices.build(recalls, labels, list_length=length))
 
 
-def _without_stray_lines(rows: NumberRows) -> NumberRows:
-    if len(rows.lines) > 1 and rows.width_of_last == 1 and not rows.values[-1].any():
-        # fr10-2.txt ends with a stray 0.
-        rows = rows._replace(values=rows.values[:-1], lines=rows.lines[:-1])
-    for line in rows.blank_lines:
-        if rows.lines[0] < line < rows.lines[-1]:
+def _without_stray_lines(lines: Lines) -> list[list[float]]:
+    filled = [line for line in lines if lines[line]]
+    if len(filled) > 1 and lines[filled[-1]] == [0]:
+        filled.pop()  # fr10-2.txt ends with a stray 0.
+    for line in lines:
+        if line < filled[-1] and not lines[line]:
             raise InputError(
                 f"line {line} is blank, which could be a list without recalls; "
                 "write 0 there if it is, or else remove the line"
             )
-    return rows
+    return [lines[line] for line in filled]
+
+
+def _refuse_unnamed_labels(values: Array) -> None:
+    """Subject or list numbers in the first columns would pass for recalls."""
+    for column, steps in enumerate(np.diff(values[:, :2], axis=0).T, 1):
+        counts = len(steps) >= 5 and (steps == 1).mean() > 2 / 3
+        rises = len(steps) >= 9 and (steps >= 0).all() and 0 < (steps > 0).mean() <= 0.5
+        if counts or (rises and column == 1):
+            raise InputError(
+                f"column {column} looks like subject or list numbers; remove it, or add a "
+                "header such as subject,list,r1,r2,... that says which columns are responses"
+            )
 
 
 def _list_length(path: Path, given: int | None) -> int:

@@ -1,33 +1,29 @@
 """Relate word-pool numbers, words and serial positions."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
-from cmr.data import INTRUSION, RecallData
+from cmr.data import INTRUSION
 from cmr.data.arrays import Array
-from cmr.io.checks import check_expansion, check_widths
+from cmr.errors import InputError
+from cmr.io.checks import check_expansion
 from cmr.io.names import bare
+from cmr.limits import MAX_LIST_LENGTH
 
 
 def positions_of(recalled: Array, responded: Array, presented: Array) -> Array:
     """First serial positions of recalled pool rows: -1 off the list, and 0 if not `responded`."""
-    check_widths(presented, recalled)
+    if len(presented) != len(recalled) or presented.shape[1] > MAX_LIST_LENGTH:
+        raise InputError(
+            f"there are {len(presented):,} rows of studied items and {len(recalled):,} of recalls; "
+            f"each list needs a row in both, and at most {MAX_LIST_LENGTH} items"
+        )
     positions = np.full(recalled.shape, INTRUSION, dtype=np.int16)
     for column in reversed(range(presented.shape[1])):
         np.copyto(positions, column + 1, where=recalled == presented[:, column, None])
     positions[recalled < 0] = INTRUSION
     return positions * responded
-
-
-def from_numbers(presented: Array, recalled: Array, responded: Array, **parts: Any) -> RecallData:
-    """Data from pool rows, which count from 0. A negative response is an unknown word."""
-    recalls = positions_of(recalled, responded, presented)
-    recalled = np.where(responded, np.maximum(recalled, -1), -1)
-    if parts.get("words") is not None:
-        parts["words"], recalled = moved_past(parts["words"], recalled, len(parts["words"]))
-    return RecallData(recalls, presented=presented, recalled=recalled, **parts)
 
 
 def word_pool(numbers: Array, words: Array) -> tuple[Array, Array]:
@@ -39,7 +35,10 @@ def word_pool(numbers: Array, words: Array) -> tuple[Array, Array]:
     check_words(size, max(map(len, set(words.tolist())), default=1), len(words))
     pool = np.full(size, "", dtype=object)
     pool[numbers[::-1]] = words[::-1]
-    return pool, pool[numbers] != words
+    differs = pool[numbers] != words
+    pairs = zip(pool[numbers[differs]], words[differs], strict=True)
+    differs[differs.copy()] = [bare(first) != bare(word) for first, word in pairs]
+    return pool, differs
 
 
 def check_words(count: int, longest: int, events: int) -> None:
@@ -58,8 +57,13 @@ def moved_past(
     return [*words, *([""] * len(rows) if names is None else names[rows].tolist())], recalled
 
 
-def name_intrusions(words: Sequence[str], said: Sequence[str]) -> tuple[list[str], Array]:
-    """The pool followed by the new words among those `said`, and each one's row; -1 if blank."""
+def name_intrusions(
+    words: Sequence[str], said: Sequence[str], numbers: Array
+) -> tuple[list[str], Array]:
+    """The pool followed by the words that only intruded, and each intrusion's row of it.
+
+    An intrusion goes by the word `said`, or if that is blank by its row among `numbers`, or is -1.
+    """
     pool = list(words)
     exact = {word: row for row, word in enumerate(pool)} | {"": -1}
     loose = {bare(word): row for word, row in exact.items()}
@@ -68,4 +72,6 @@ def name_intrusions(words: Sequence[str], said: Sequence[str]) -> tuple[list[str
         if exact[word] == len(pool):
             pool.append(word)
     check_words(len(pool), max(map(len, pool)), 10 * len(pool))
-    return pool, np.array([exact[word] for word in said], dtype=np.int32)
+    rows = np.array([exact[word] for word in said], dtype=np.int32)
+    pool, numbers = moved_past(pool, np.where(rows < 0, numbers, -1), len(words))
+    return pool, np.maximum(rows, numbers)

@@ -26,7 +26,7 @@ def from_scored(table: Table) -> Table:
     places["item"] = [bare(str(item)) for item in table.frame["item"]]
     parts = []
     for phase, name in {"study": "input", "recall": "output"}.items():
-        position = table.numbers(name, np.arange(len(table)), "give a position, or leave it blank")
+        position = table.numbers(name, "give a position, or leave it blank")
         # An item has a row for each recall, and an intrusion one for each list that studied it.
         is_new = ~places.assign(position=position).duplicated().to_numpy() & ~np.isnan(position)
         parts.append(table.frame.assign(trial_type=phase, position=position)[is_new])

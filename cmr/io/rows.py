@@ -45,10 +45,11 @@ def dialect_of(file: TextIO) -> dict[str, Any]:
     return {"delimiter": delimiter, "skipinitialspace": delimiter == " " or ' "' in sample}
 
 
-def is_workbook(path: Path, sheet: str | None = None) -> bool:
-    if sheet is not None and path.suffix.lower() not in WORKBOOK_SUFFIXES:
+def is_workbook(given: Any, sheet: str | None = None) -> bool:
+    found = isinstance(given, Path) and given.suffix.lower() in WORKBOOK_SUFFIXES
+    if sheet is not None and not found:
         raise InputError(f"only a workbook has sheets; leave out {spelled('group', sheet)}")
-    return path.suffix.lower() in WORKBOOK_SUFFIXES
+    return found
 
 
 def read_rows(path: Path, sheet: str | None = None, quotes: bool = True) -> Iterator[list[str]]:
@@ -84,9 +85,7 @@ def read_labels(path: Path) -> list[str]:
     return labels
 
 
-def read_sheets(
-    path: Path, wanted: str | None = None, most: int = SHEET_ROWS
-) -> dict[str, list[list[str]]]:
+def read_sheets(path: Path, wanted: str | None = None) -> dict[str, list[list[str]]]:
     """The rows of each sheet of a workbook, or of the one that is wanted."""
     from openpyxl import load_workbook
 
@@ -101,7 +100,7 @@ def read_sheets(
             if wanted is not None and wanted not in sheets:
                 raise unknown("sheet", wanted, sheets)
             names = sheets if wanted is None else [wanted]
-            return {name: list(islice(_sheet_rows(sheets[name], size), most)) for name in names}
+            return {name: [*islice(_sheet_rows(sheets[name], size), SHEET_ROWS)] for name in names}
 
 
 def _sheet_rows(sheet: Any, file_size: int) -> Iterator[list[str]]:

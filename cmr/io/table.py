@@ -20,11 +20,12 @@ from cmr.errors import InputError, unknown
 from cmr.io import rows as text_rows
 from cmr.io.checks import LARGEST_NUMBER, check_expansion, parsing
 from cmr.io.names import NONE, find_name, plain_name, spelled
-from cmr.io.quoting import BLANKS, cell_text
+from cmr.io.quoting import BLANKS, cell_text, quoted
 
 _HEADER_NAMES = {"subject", "list", "trialtype", "position", "item", "onset", "itemname"}
 _HEADER_NAMES |= {"type", "mstime", "input", "output", "participant", "session"}
 _SAMPLE_ROWS = 200
+_TRUTHS = {"true": True, "false": False}
 _INTEGER = re.compile(r"0|-?[1-9]\d{0,14}")
 # A leading zero or more than 18 digits mark a label, which no number would keep intact.
 _LABEL = re.compile(r"\n[-+]?(?:0\d|\d{19})")
@@ -55,6 +56,8 @@ class Table:
     """Says where the row with this index label is."""
     is_text: bool = False
     """Whether the cells are a file's text, and have no types yet."""
+    file_name: str = ""
+    """Without its folder and suffix."""
     _labels: dict[tuple[str, bool], Labels] = field(default_factory=dict)
 
     def __len__(self) -> int:
@@ -87,6 +90,11 @@ class Table:
             return self
         return self.holding(self.frame.rename(columns={found: name}))
 
+    def with_label(self, name: str, label: str | int) -> "Table":
+        """The table with this label in every row of the column `name`, if it lacks that."""
+        cell = quoted(label) if self.is_text and isinstance(label, str) else label
+        return self if self.has(name) else self.holding(self.frame.assign(**{name: cell}))
+
     def require(self, names: Collection[str], otherwise: str = "") -> None:
         if absent := [name for name in names if not self.has(name)]:
             raise InputError(
@@ -96,7 +104,7 @@ class Table:
             )
 
     def holding(self, frame: pd.DataFrame) -> "Table":
-        return Table(frame, self.place, self.is_text)
+        return Table(frame, self.place, self.is_text, self.file_name)
 
     def has(self, name: str) -> bool:
         return name in self.frame.columns
@@ -135,46 +143,55 @@ class Table:
         self.refuse(name, labels.codes < 0, "every row needs one")
         return labels
 
-    def numbers(self, name: str, rows: Array, mend: str) -> Array:
-        """The column at `rows` as floats, with NaN for blanks."""
+    def numbers(self, name: str, mend: str, rows: Array | None = None) -> Array:
+        """The column, or its `rows`, as floats with NaN for blanks."""
         codes, distinct = self.labels(name)
+        codes = codes if rows is None else codes[rows]
         if distinct.dtype.kind not in "iuf":
             distinct = np.asarray(pd.to_numeric(distinct.astype(str), errors="coerce"))
-        values = np.append(distinct.astype(np.float64), np.nan)[codes[rows]]
-        self.refuse(name, np.isnan(values) & (codes[rows] >= 0), mend, rows)
+        values = np.append(distinct.astype(np.float64), np.nan)[codes]
+        self.refuse(name, np.isnan(values) & (codes >= 0), mend, rows)
         return values
 
-    def whole(self, name: str, rows: Array, low: int, mend: str) -> Array:
-        values = self.numbers(name, rows, mend)
-        wrong = (values != np.floor(values)) | (values < low) | (values > LARGEST_NUMBER)
-        self.refuse(name, wrong, mend, rows)
+    def counts(self, name: str, mend: str) -> Array:
+        """The column as whole numbers, with -1 for a blank or a negative code."""
+        values = np.fmax(self.numbers(name, mend), -1)
+        self.refuse(name, (values != np.floor(values)) | (values > LARGEST_NUMBER), mend)
         return values.astype(np.int64)
 
 
 def typed(raw: list[str], words: bool = False, identifiers: bool = False) -> Array:
-    """Cells as numbers or truth values if pandas reads them all so, and otherwise as text."""
-    cells = pd.Series([cell.strip() for cell in raw], dtype=object)
-    filled = cells[~cells.isin(BLANKS)]
-    if not words and filled.size and filled.iloc[0].lower() in ("true", "false"):
-        truths = filled.str.lower().map({"true": True, "false": False})
-        if truths.notna().all():
-            return truths.reindex(cells.index).to_numpy()
-    text = "\n" + "\n".join(filled.tolist())
+    """Cells as numbers or truth values if they all read so, and otherwise as text."""
+    cells = [cell.strip() for cell in raw]
+    filled = [cell for cell in cells if cell not in BLANKS]
+    if not words and filled and all(cell.lower() in _TRUTHS for cell in filled):
+        return np.array([_TRUTHS.get(cell.lower()) for cell in cells])
+    numbers = _numbers(filled, words)
+    # As numbers, subjects 1.1 and 1.10 would be one.
+    if numbers is not None and identifiers and pd.Index(numbers[numbers % 1 > 0]).has_duplicates:
+        numbers = None
+    if numbers is None or (words and not filled):
+        return np.array([cell_text(cell) if cell.strip() else None for cell in raw], dtype=object)
+    if len(filled) == len(cells):
+        return numbers
+    values = np.full(len(cells), np.nan)
+    values[[cell not in BLANKS for cell in cells]] = numbers
+    return values
+
+
+def _numbers(cells: list[str], words: bool) -> Array | None:
+    text = "\n" + "\n".join(cells)
     # With only the likes of 1,250 there is no telling a decimal comma from a thousand.
     if not words and "." not in text and re.search(r",(?!\d{3}\b)|\n-?(?:0|\d{4,}),", text):
-        filled = filled.str.replace(",", ".")
+        cells = [cell.replace(",", ".") for cell in cells]
     try:
-        numbers = pd.to_numeric(filled)
+        numbers = pd.to_numeric(np.array(cells, dtype=object))
     except ValueError:
-        numbers = None
-    if numbers is not None and numbers.dtype.kind == "f":
-        numbers = filled.astype(np.float64)  # Exact, where to_numeric may be off in the last digit.
-        # As numbers, subjects 1.1 and 1.10 would be one.
-        if identifiers and numbers[numbers % 1 > 0].duplicated().any():
-            numbers = None
-    if numbers is None or _LABEL.search(text) or (words and filled.empty):
-        return np.array([cell_text(cell) if cell.strip() else None for cell in raw], dtype=object)
-    return numbers.reindex(cells.index).to_numpy()
+        return None
+    if _LABEL.search(text):
+        return None
+    # to_numeric may be off in the last digit.
+    return np.array(cells, dtype=np.float64) if numbers.dtype.kind == "f" else numbers
 
 
 def _plain(values: Array) -> Array:
@@ -190,17 +207,21 @@ def _plain(values: Array) -> Array:
     return values
 
 
-def as_table(given: Path | pd.DataFrame, sheet: str | None = None) -> Table:
+def as_table(given: Path | pd.DataFrame | Table, sheet: str | None = None) -> Table:
     """The table in a file, below any title, or a DataFrame as a table."""
-    if isinstance(given, Path) and given.suffix.lower() == ".json":
+    if isinstance(given, Table):
+        return given
+    is_workbook = text_rows.is_workbook(given, sheet)
+    if not isinstance(given, Path):
+        named = [name for name in given.index.names if name and name not in given.columns]
+        return Table(given.reset_index(named) if named else given)
+    if given.suffix.lower() == ".json":
         with parsing("a JSON list of events"), text_rows.open_text(given) as file:
-            given = pd.DataFrame(json.load(file))
-    if isinstance(given, Path):
-        return _read_sheet(given, sheet) if text_rows.is_workbook(given, sheet) else _read(given)
-    if sheet is not None:
-        raise InputError(f"only a workbook has sheets; leave out {spelled('group', sheet)}")
-    named = [name for name in given.index.names if name and name not in given.columns]
-    return Table(given.reset_index(named) if named else given)
+            table = Table(pd.DataFrame(json.load(file)))
+    else:
+        table = _read_sheet(given, sheet) if is_workbook else _read(given)
+    table.file_name = given.stem
+    return table
 
 
 def _header(rows: list[list[str]]) -> tuple[int, int]:
@@ -287,6 +308,8 @@ def _filled_rows(frame: pd.DataFrame, header: list[str], top: int) -> Table:
     frame.index = pd.RangeIndex(top + 2, top + 2 + len(frame))
     blank = np.arange(len(frame) if all(frame.dtypes == np.dtype(object)) else 0)
     for _, column in frame.items():
+        if not len(blank):
+            break
         cells = column.iloc[blank]
         blank = blank[cells.isin([cell for cell in cells.unique() if not cell.strip(" \t\x1a")])]
     return Table(frame.drop(frame.index[blank]) if len(blank) else frame, is_text=True)

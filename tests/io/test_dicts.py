@@ -107,7 +107,7 @@ def test_recall_data_passes_through_with_the_options_applied():
         (DATASET, {"recall_period": "soon"}, "recall_period must be"),
         (DATASET, {"recall_period": "90"}, "for 90 seconds, give 90000"),
         (DATASET, {"source": [1]}, "source must be a name"),
-        (DATASET | {"listLength": [[3], [3]]}, {}, "row 2, column 1 of listLength is 3"),
+        (DATASET | {"listLength": [[3], [3]]}, {}, "row 2, column 3: .* give listLength items"),
     ],
 )
 def test_unusable_requests(given, options, message):

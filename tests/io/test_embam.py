@@ -99,13 +99,13 @@ def test_the_source_can_be_chosen_or_removed(mat):
 @pytest.mark.parametrize(
     ("field", "cell", "value", "message"),
     [
-        ("recalls", (2, 0), 4, "row 3, column 1 of recalls is 4; that is past the end"),
-        ("recalls", (2, 0), 1, "row 3, column 1 of recalls is 1; rec_itemnos"),
-        ("recalls", (0, 1), -1, "row 1, column 2 of recalls is -1; rec_itemnos"),
-        ("recalls", (0, 1), 1.5, "row 1, column 2 of recalls is 1.5"),
-        ("recalls", (0, 1), 0, "row 1, column 3 of recalls is -1; it follows padding"),
-        ("times", (0, 1), -5, "row 1, column 2 of times is -5"),
-        ("pres_itemnos", (1, 2), 0, "row 2, column 1 of listLength is 3"),
+        ("recalls", (2, 0), 4, "row 3, column 1: recalls.* is 4; rec_itemnos"),
+        ("recalls", (2, 0), 1, "row 3, column 1: recalls.* is 1; rec_itemnos"),
+        ("recalls", (0, 1), -1, "row 1, column 2: recalls.* is -1; rec_itemnos"),
+        ("recalls", (0, 1), 1.5, "row 1, column 2: recalls.* is 1.5"),
+        ("recalls", (0, 1), 0, "row 1, column 3: recalls.* is -1; it follows a 0"),
+        ("times", (0, 1), -5, "row 1, column 2: times.* is -5"),
+        ("pres_itemnos", (1, 2), 0, "row 2, column 3: .* needs list_length items"),
         ("pres_task", (1, 2), np.nan, "list 2 of subject 1 has no pres_task at position 3"),
     ],
 )
@@ -117,7 +117,7 @@ def test_faults_are_named_by_file_row_and_field(mat, field, cell, value, message
 
 
 def test_a_repeat_without_item_numbers_is_not_guessed(mat):
-    with pytest.raises(cmr.InputError, match="column 4 of recalls is -2"):
+    with pytest.raises(cmr.InputError, match="column 4: recalls.* is -2"):
         cmr.load(mat({"data": struct(rec_itemnos=None)}))
 
 

@@ -25,8 +25,8 @@ def test_murdock(tmp_path, text):
         ("mine.txt", "1 2\n", "--list-length"),
         ("fr3-1.txt", "1 2\n\n3\n", "line 2 is blank"),
         ("fr3-1.txt", "1 2\n3 x\n1\n", "line 2: number 2 is 'x'"),
-        ("fr3-1.txt", "1 2\n3 0 1\n", "line 2: number 3 is 1; it follows a 0"),
-        ("fr3-1.txt", "1 2\n5 4\n", "line 2: number 1 is 5; 2 positions are past the end"),
+        ("fr3-1.txt", "1 2\n3 0 1\n", "row 2, column 3: .* is 1; it follows a 0"),
+        ("fr3-1.txt", "1 2\n5 4\n", "row 2, column 1: .* is 5; 2 positions are past the end"),
         ("fr90-1.txt", "1 88\n", "from 1 to 87"),
     ],
 )
@@ -53,11 +53,11 @@ def test_cmr2_finds_its_companions(tmp_path, study, intrusion):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("3\n4\n", "3 rows of studied items but 2 of recalls"),
+        ("3\n4\n", "3 rows of studied items and 2 of recalls"),
         ('3,"1,013"\n0\n1\n', "line 1: number 2 is '1,013'"),
         ("3;1 013\n0\n1\n", "line 1: number 2 is '1 013'"),
         ("3,,1\n0\n1\n", "line 1: number 2 is ''"),
-        ("3\n-2\n1\n", "line 2: number 1 is -2"),
+        ("3\n-2\n1\n", "row 2, column 1: .* is -2"),
         ("7,8,9,10\n" * 3, "files belong together"),
     ],
 )
@@ -95,7 +95,7 @@ def test_a_bids_folder(tmp_path):
     assert data.recalls.tolist() == RECALLS * 3
     assert "".join(data.subject) == "aaaaaabbb"
     written(path, EVENTS.replace("24\tREC_WORD\t1\tcat", "24\tREC_WORD\t1\tbee"))
-    with pytest.raises(cmr.InputError, match=r"row 15 of a.sub-a_ses-1_events.tsv: item_name"):
+    with pytest.raises(cmr.InputError, match=r"row 15 of a.sub-a_ses-1_events.tsv: item is .bee"):
         cmr.load(tmp_path)
 
 

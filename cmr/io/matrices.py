@@ -1,0 +1,103 @@
+"""Build data from matrices with a row per list. `RecallData` checks them against each other."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from cmr.data import INTRUSION, RecallData, arrays
+from cmr.data.arrays import Array
+from cmr.errors import InputError
+from cmr.io import names, pools
+from cmr.io.checks import LARGEST_NUMBER
+
+
+def build(recalls: Array, labels: Mapping[str, Any], **parts: Any) -> RecallData:
+    """Data from serial positions, and from a file's other arrays: the subject and the fields."""
+    name = names.find_subject(labels) or names.find_name("id", labels)
+    fields = {
+        names.field_name(key): widened(arrays.copied(key, values))
+        for key, values in labels.items()
+        if key != name
+    }
+    data = RecallData(recalls, subject=labels[name] if name else None, fields=fields, **parts)
+    names.refuse_two_spellings(names.spelt_alike(data.lists.subjects[0].tolist()))
+    return data
+
+
+def from_numbers(
+    presented: Array, recalled: Array, responded: Array, labels: Mapping[str, Any], **parts: Any
+) -> RecallData:
+    """`build` from pool rows, which count from 0. A negative response is an unknown word."""
+    recalls = pools.positions_of(recalled, responded, presented)
+    recalled = np.where(responded, np.maximum(recalled, -1), -1)
+    if parts.get("words") is not None:
+        parts["words"], recalled = pools.moved_past(parts["words"], recalled, len(parts["words"]))
+    return build(recalls, labels, presented=presented, recalled=recalled, **parts)
+
+
+def whole(name: str, values: Any, low: int, meaning: str, padding: int = 0) -> Array:
+    """A matrix of whole numbers from `low`, as int32, with `padding` for NaN."""
+    array = np.nan_to_num(arrays.numbers(name, arrays.matrix(name, values, padding)), nan=padding)
+    return arrays.integers(name, array, low, LARGEST_NUMBER, np.int32, meaning)
+
+
+def widened(values: Array) -> Array:
+    """Integers as int64: MATLAB stores small ones as uint8, in which 0 - 1 is 255."""
+    return values.astype(np.int64) if values.dtype.kind in "iu" and values.itemsize < 8 else values
+
+
+def per_list_if_constant(values: Array, studied: Array) -> Array:
+    """A per-item field as one value per list, if it never changes within a list."""
+    # The first few lists usually show that it does change.
+    for rows in (slice(8), slice(None)):
+        part = values[rows]
+        same = part == part[:, :1]
+        if values.dtype.kind == "f":
+            same |= np.isnan(part) & np.isnan(part[:, :1])
+        if not (same | ~studied[rows]).all():
+            return values
+    return values[:, 0]
+
+
+def _before(marked: Array) -> Array:
+    """The cells that have a marked one to their right."""
+    return marked[:, ::-1].cumsum(axis=1)[:, ::-1] > marked
+
+
+def with_zero_intrusions(name: str, values: Array) -> Array:
+    """The matrix with -1 for 0, if NaN pads it and 0 stands among the responses."""
+    zero, padded = values == 0, np.isnan(values)
+    if not (zero.any() and padded.any()):
+        return values
+    inside = int((zero & _before(~zero & ~padded)).sum())
+    if 4 * inside >= zero.sum():
+        return np.where(zero, INTRUSION, values)
+    if inside or not (zero[:, 1:] & zero[:, :-1]).any():
+        raise InputError(
+            f"{name} holds both NaN and 0, so 0 could be padding or an intrusion; write -1 for "
+            "each intrusion, and pad with one of the two"
+        )
+    return values
+
+
+def usual_codes(name: str, values: Array) -> Array:
+    """Floats with NaN and negative codes such as -999, as 0 to pad and -1 for an intrusion."""
+    values = with_zero_intrusions(name, values)
+    negative, blank = values < 0, np.isnan(values) | (values == 0)
+    lowest = values == np.min(values, initial=-1, where=negative)
+    if lowest.any():
+        code = values[lowest][0]
+        at_end = lowest & ~_before(~lowest & ~blank)
+        runs = int((at_end.sum(axis=1) > 1).sum())
+        is_padded = (blank[:, 1:] & ~blank[:, :1]).any()
+        # Without other padding, -999 at the end of a row pads it, and so does a run of any code.
+        could_pad = not is_padded and at_end.any() and (code <= -9 or (runs and len(values) > 1))
+        if could_pad and (at_end == lowest).all():
+            blank |= lowest
+        elif (could_pad and code <= -9) or 2 * runs >= max(len(values), 3):
+            raise InputError(
+                f"in {name}, {code:g} could be padding or an intrusion; write 0 to pad and -1 "
+                "for an intrusion"
+            )
+    return np.where(blank, 0, np.where(negative & (values == np.floor(values)), INTRUSION, values))

@@ -1,0 +1,94 @@
+"""Match the responses in a table of events to the words that were studied."""
+
+import re
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cmr.data import INTRUSION, arrays
+from cmr.data.arrays import Array
+from cmr.data.frame import UNKNOWN_WORD
+from cmr.io import pools
+from cmr.io.event_rows import Events
+from cmr.io.names import bare
+from cmr.io.table import Labels, Table
+
+
+def word_labels(table: Table, name: str) -> Labels:
+    """A column of items as text, with 7.0 as 7. The last distinct word is the blank."""
+    codes, distinct = table.labels(name, words=True)
+    whole = (int(x) if isinstance(x, float) and x.is_integer() else x for x in distinct.tolist())
+    merged, words = pd.factorize(np.array([str(item) for item in whole], dtype=object))
+    return Labels(np.append(merged, -1)[codes], np.append(words, ""))
+
+
+def score(table: Table, study: Events, recall: Events, numbers: Array | None) -> dict[str, Any]:
+    """`RecallData`'s recalls, presented, words and recalled.
+
+    `numbers` holds each row's pool row, or -1. Without them, the pool is in alphabetical order.
+    """
+    codes, words = word_labels(table, "item")
+    shown, said = codes[study.rows], codes[recall.rows]
+    table.refuse("item", shown < 0, "every studied item needs one", study.rows)
+    spelt = [word if word.startswith("INTRUSION_") else bare(word) for word in words]
+    loose = pd.factorize(np.array(spelt, dtype=object))[0]
+    positions = _positions(study, recall, shown, said)
+    if loose.max() + 1 < len(words):
+        alike = _positions(study, recall, loose[shown], loose[said])
+        positions = np.where(positions == INTRUSION, alike, positions)
+    if numbers is None:
+        pool, items = arrays.encode("item", words[shown])
+        recalled = np.full(len(said), -1)
+    else:
+        items, recalled = numbers[study.rows], numbers[recall.rows]
+        pool, wrong = pools.word_pool(items, words[shown])
+        table.refuse("item", wrong, "another word has its pool number", study.rows)
+        by_number = _positions(study, recall, items, recalled)
+        positions = np.where(said < 0, by_number, positions)
+        named = items[study.starts[recall.list] + np.maximum(positions, 1) - 1]
+        wrong = (recalled >= 0) & np.where(positions > 0, named != recalled, by_number > 0)
+        table.refuse("item", wrong, "its study row has another pool number", recall.rows)
+    _refuse_unscorable(table, recall, Labels(said, words), positions, recalled >= 0)
+
+    known, intruded = {*pool.tolist()}, positions == INTRUSION
+    names = [w if w in known or not UNKNOWN_WORD.fullmatch(w) else "" for w in words]
+    names = [names[code] for code in said[intruded].tolist()]
+    longer, recalled[intruded] = pools.name_intrusions(pool.tolist(), names, recalled[intruded])
+    return {
+        "recalls": recall.matrix(positions, 0),
+        "presented": study.matrix(items, -1),
+        "words": longer,
+        "recalled": recall.matrix(recalled, -1),
+    }
+
+
+def _refuse_unscorable(
+    table: Table, recall: Events, said: Labels, positions: Array, numbered: Array
+) -> None:
+    """Refuse responses that are intrusions only because of the way they are written."""
+    named = np.array([bool(word) and not UNKNOWN_WORD.fullmatch(word) for word in said.distinct])
+    intruded = (positions == INTRUSION) & named[said.codes] & ~numbered
+    hits = int((positions > 0).sum())
+    if intruded.sum() > max(10 * hits, 1):
+        mend = (
+            f"{'hardly any' if hits else 'no'} response matches a studied word of its list; give "
+            "each response a row of its own, with the word as it was studied, and check that "
+            "study and recall rows number their lists alike"
+        )
+        table.refuse("item", intruded, mend, recall.rows)
+    valid = {*map(bare, np.delete(said.distinct, said.codes[intruded]))}
+    several = np.zeros(len(named), dtype=bool)
+    for code in np.unique(said.codes[intruded]):
+        several[code] = (
+            sum(bare(w) in valid for w in re.findall(r"\w+", str(said.distinct[code]))) > 1
+        )
+    if (several := several[said.codes]).sum() > 0.02 * len(several):
+        mend = "that is several studied words; give each response a row of its own"
+        table.refuse("item", several, mend, recall.rows)
+
+
+def _positions(study: Events, recall: Events, shown: Array, said: Array) -> Array:
+    """Each recall event's serial position, given a code for the item of every event."""
+    presented, recalled = study.matrix(shown, -2), recall.matrix(said, -1)
+    return pools.positions_of(recalled, recall.present, presented)[recall.present]
