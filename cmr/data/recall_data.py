@@ -222,18 +222,9 @@ class RecallData(Selectable):
             rejected=None if self.rejected is None else self.rejected[rows],
         )
 
-    def where(self, conditions: Mapping[str, Any]) -> Array:
-        """(lists,) bool: the lists that `select` would keep.
-
-        :meta private:
-        """
-        return self.lists.where(conditions)
-
-    def _strata(self) -> tuple[Array, list[Array]]:
-        return self.lists._strata()
-
-    def _sessions(self) -> Array:
-        return self.lists.sessions
+    @property
+    def _lists(self) -> StudyLists:
+        return self.lists
 
     def replace(self, **changes: Any) -> "RecallData":
         """Make a copy with some parts changed.

@@ -22,17 +22,10 @@ class Selectable(ABC):
     def take(self, rows: Array) -> Self:
         """The lists at the integer indices `rows`, in that order."""
 
+    @property
     @abstractmethod
-    def where(self, conditions: dict[str, Any]) -> Array:
-        """(lists,) bool: the lists that `select` would keep."""
-
-    @abstractmethod
-    def _strata(self) -> tuple[Array, list[Array]]:
-        """Each list's subject, and the other codes that folds are balanced over."""
-
-    @abstractmethod
-    def _sessions(self) -> Array:
-        """Each list's session, as codes from 0."""
+    def _lists(self) -> Any:
+        """The `StudyLists`, whose fields say which rows to pick."""
 
     def __setattr__(self, name: str, value: Any) -> None:
         raise AttributeError(f"{name} cannot be changed in place; use .replace({name}=...)")
@@ -64,7 +57,7 @@ class Selectable(ABC):
         StudyLists or RecallData
             The same type, with the lists in the same order.
         """
-        return self[self.where(conditions)]
+        return self[self._lists.where(conditions)]
 
     def folds(self, count: int, seed: Seed = 0, *, whole_sessions: bool = False) -> Array:
         """Assign each subject's lists at random to folds for cross-validation.
@@ -85,14 +78,18 @@ class Selectable(ABC):
             Each list's fold, from 0.
         """
         count = whole_number("the number of folds", count, 2)
-        units = self._sessions() if whole_sessions else np.arange(len(self))
+        units = self._lists.sessions if whole_sessions else np.arange(len(self))
         first = np.unique(units, return_index=True)[1]
         if len(first) < count:
             kind = "sessions" if whole_sessions else "lists"
             raise InputError(f"{len(first)} {kind} cannot be split {count} ways; give more {kind}")
-        subjects, strata = self._strata()
-        strata = [codes[first] for codes in strata]
-        return stratified_folds(subjects[first], strata, count, seed_number(seed))[units]
+        lists = self._lists
+        list_type = lists.fields.get("list_type")
+        if list_type is None or list_type.ndim != 1:
+            list_type = lists.mixed_sources
+        types = arrays.encode("list_type", list_type.astype(str))[1]
+        strata = [codes[first] for codes in (types, lists.mixed_sources, lists.list_length)]
+        return stratified_folds(lists.subjects[1][first], strata, count, seed_number(seed))[units]
 
     def split(self, seed: Seed = 0, *, whole_sessions: bool = False) -> tuple[Self, Self]:
         """Halve each subject's lists at random, balanced as in `folds`.

@@ -308,15 +308,9 @@ class StudyLists(Selectable):
         lists.inherit_places([self])
         return lists
 
-    def _sessions(self) -> Array:
-        return self.sessions
-
-    def _strata(self) -> tuple[Array, list[Array]]:
-        list_type = self.fields.get("list_type")
-        if list_type is None or list_type.ndim != 1:
-            list_type = self.mixed_sources
-        types = arrays.encode("list_type", list_type.astype(str))[1]
-        return self.subjects[1], [types, self.mixed_sources, self.list_length]
+    @property
+    def _lists(self) -> "StudyLists":
+        return self
 
 
 _PER_LIST = ("list_length", "presented", "source", "subject", "recall_period")

@@ -44,7 +44,7 @@ def read(path: Path, recalls: Any = None, subjects: Any = None) -> Reading:
 
 
 def _pool_numbers(path: Path) -> Array:
-    lines, labels = read_numbers(path)
+    lines, labels, _ = read_numbers(path)
     for name in filter(None, labels):
         raise InputError(f"its column {name} is not one of the items; remove it")
     values = padded([row for row in lines.values() if row or labels])

@@ -8,7 +8,7 @@ import json
 from collections.abc import Mapping
 from io import BytesIO
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -154,7 +154,7 @@ def _restored(data: RecallData, dataset: Dataset, extras: Dataset) -> RecallData
         check_words(len(words), max(map(len, words)), 10 * len(words))
     fields = dict(data.fields)
     for name, coding in description["fields"].items():
-        key, labels = Coding(**coding)
+        key, labels = coding["key"], coding["labels"]
         fields.pop(field_name(key), None)
         fields[name] = values = dataset[key]
         if labels is not None:
@@ -175,14 +175,6 @@ def _is_field(key: str) -> bool:
     return key not in _NOT_FIELDS and not key.startswith(("rec_", "recalls"))
 
 
-class Coding(NamedTuple):
-    """How a field is kept in a data set, which has room only for numbers and simple names."""
-
-    key: str
-    labels: list[Any] | None
-    """The label that each code from 1 stands for, if the field is not numeric."""
-
-
 def to_dataset(data: RecallData, *, keep_repeats: bool = False) -> Dataset:
     """Turn `RecallData` into a data set as jaxcmr holds it.
 
@@ -200,12 +192,10 @@ def to_dataset(data: RecallData, *, keep_repeats: bool = False) -> Dataset:
     dict
         Integer matrices with a row per list.
     """
-    return coded_dataset(data, keep_repeats, _labels(data))[0]
+    return _coded(data, keep_repeats, _labels(data))
 
 
-def coded_dataset(
-    data: RecallData, keep_repeats: bool, labels: Mapping[str, list[Any]]
-) -> tuple[Dataset, dict[str, Coding]]:
+def _coded(data: RecallData, keep_repeats: bool, labels: Mapping[str, list[Any]]) -> Dataset:
     lists = data.lists
     recalls = scored_recalls(data.recalls, lists.width, keep_repeats)
     dataset = {
@@ -217,20 +207,14 @@ def coded_dataset(
         numbers = dataset["pres_itemids"] = lists.presented.astype(np.int64) + 1
         recalled = np.take_along_axis(numbers, np.maximum(recalls - 1, 0), axis=1)
         dataset["rec_itemids"] = recalled * (recalls > 0)
-    codings = {}
-    for number, (name, values) in enumerate(_labelled(data).items()):
-        key = "listtype" if name == "list_type" else name
-        simple = name.isidentifier() and _is_field(name) and name in ("source", field_name(name))
-        if name != "subject" and (not simple or name.startswith("field_")):
-            key = f"field_{number}"
+    for name, (key, values) in _labelled(data).items():
         if name in labels:
             known, found, index = _encoded(name, values, lists.studied)
             code_of = {label: code for code, label in enumerate(labels[name], 1)}
             values = np.zeros(values.shape, dtype=np.int64)
             values[known] = np.array([code_of[label] for label in found], dtype=np.int64)[index]
         dataset[key] = matrices.widened(values[:, None] if values.ndim == 1 else values).copy()
-        codings[name] = Coding(key, labels.get(name))
-    return dataset, codings
+    return dataset
 
 
 def _item_numbers(first_positions: Array) -> Array:
@@ -240,9 +224,18 @@ def _item_numbers(first_positions: Array) -> Array:
     return numbers * (first_positions > 0)
 
 
-def _labelled(data: RecallData) -> dict[str, Array]:
+def _labelled(data: RecallData) -> dict[str, tuple[str, Array]]:
+    """The subject, source and fields, each with its key in a data set, whose names are simple."""
     named = {"subject": data.subject, "source": data.source, **data.fields}
-    return {name: values for name, values in named.items() if values is not None}
+    found: dict[str, tuple[str, Array]] = {}
+    for name, values in named.items():
+        key = "listtype" if name == "list_type" else name
+        simple = name.isidentifier() and _is_field(name) and name in ("source", field_name(name))
+        if name != "subject" and (not simple or name.startswith("field_")):
+            key = f"field_{len(found)}"
+        if values is not None:
+            found[name] = key, values
+    return found
 
 
 def _encoded(name: str, values: Array, studied: Array) -> tuple[Array, list[Any], Array]:
@@ -257,7 +250,7 @@ def _labels(data: RecallData) -> dict[str, list[Any]]:
     """The labels of each field that is not numeric, in order. Their codes count from 1."""
     found: dict[str, list[Any]] = {}
     for _, block in blocks(data):
-        for name, values in _labelled(block).items():
+        for name, (_, values) in _labelled(block).items():
             if values.dtype.kind not in "biuf":
                 both = [*found.get(name, []), *_encoded(name, values, block.lists.studied)[1]]
                 found[name] = arrays.encode(name, np.array(both, dtype=object))[0].tolist()
@@ -288,10 +281,9 @@ def write(data: RecallData, path: Path) -> None:
     packed = BytesIO()
     with h5py.File(packed, "w", libver=("v110", "v110")) as file:
         for rows, block in blocks(data):
-            dataset, codings = coded_dataset(block, False, labels)
             named = _labelled(block)
-            per_list = {"listLength", *(codings[n].key for n in named if named[n].ndim == 1)}
-            for key, values in dataset.items():
+            per_list = {"listLength", *(key for key, values in named.values() if values.ndim == 1)}
+            for key, values in _coded(block, False, labels).items():
                 shape = (len(data), 1 if key in per_list else data.lists.width)
                 _store(file, f"data/{key}", values, shape, rows)
             recalled = block.recalled if has_words else None
@@ -302,7 +294,7 @@ def write(data: RecallData, path: Path) -> None:
             "version": VERSION,
             "recall_period": period if isinstance(period := data.recall_period, float) else None,
             "words": None if data.words is None else data.words.tolist(),
-            "fields": {name: coding._asdict() for name, coding in codings.items()},
+            "fields": {n: {"key": key, "labels": labels.get(n)} for n, (key, _) in named.items()},
         }
         # As bytes, because HDF5 cannot put a checksum on strings.
         text = np.frombuffer(json.dumps(description).encode(), dtype=np.uint8)

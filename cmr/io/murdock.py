@@ -10,7 +10,7 @@ from cmr.data import INTRUSION, arrays
 from cmr.data.arrays import Array
 from cmr.errors import InputError, whole_number
 from cmr.io import matrices
-from cmr.io.names import find_name, spelled
+from cmr.io.names import find_name, is_automatic, spelled
 from cmr.io.number_rows import Lines, padded, read_numbers, read_subjects
 from cmr.io.reading import Reading
 
@@ -22,9 +22,9 @@ _MOST_PAST_END = 0.002
 def read(
     path: Path, group: str | None = None, list_length: int | None = None, subjects: Any = None
 ) -> Reading:
-    lines, labels = read_numbers(path, group)
+    lines, labels, header = read_numbers(path, group)
     values = padded([*lines.values()] if labels else _without_stray_lines(lines))
-    if not labels:
+    if not any(labels) and all(map(is_automatic, header)):
         _refuse_unnamed_labels(values)
     labels.pop("", None)  # The row numbers of pandas and R.
     stated = labels.pop(find_name("list_length", labels) or "", None)

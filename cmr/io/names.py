@@ -39,6 +39,11 @@ def find_subject(names: Iterable[str]) -> str | None:
     return find_name("subject", alike) or next(iter(alike), None)
 
 
+def is_automatic(name: object) -> bool:
+    """Whether it is the likes of V2, which R, MATLAB or pandas call a column that has no name."""
+    return bool(re.fullmatch(r"(v|x|var|col|column|unnamed)?\d+", plain_name(name)))
+
+
 def folded(word: str) -> str:
     """A word without its case, the spaces around it, and the way its accents were typed."""
     return unicodedata.normalize("NFKC", word).strip().casefold()

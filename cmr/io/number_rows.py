@@ -22,8 +22,8 @@ Lines = dict[int, list[float]]
 """The numbers on each line but comments, counting from 1. NaN where the file says NaN or NA."""
 
 
-def read_numbers(path: Path, sheet: str | None = None) -> tuple[Lines, dict[str, Array]]:
-    """The numbers, and the other columns that a header names."""
+def read_numbers(path: Path, sheet: str | None = None) -> tuple[Lines, dict[str, Array], list[str]]:
+    """The numbers, the other columns that a header names, and its names for the numbers."""
     rows = {
         line: cells
         for line, cells in enumerate(read_rows(path, sheet), 1)
@@ -47,7 +47,8 @@ def read_numbers(path: Path, sheet: str | None = None) -> tuple[Lines, dict[str,
         end = max(len(header), max(columns) + 1)
         for line, row in rows.items():
             rows[line] = trimmed(["".join(row[n : n + 1]) for n in columns] + row[end:])
-    return {line: _whole_numbers(cells, line) for line, cells in rows.items()}, labels
+    numbers = {line: _whole_numbers(cells, line) for line, cells in rows.items()}
+    return numbers, labels, [header[n] for n in columns if n < len(header)]
 
 
 def padded(rows: list[list[float]]) -> Array:
