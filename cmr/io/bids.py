@@ -23,9 +23,9 @@ _OTHER_NAMES = {
     "trial_type": ("type",),
     "item_name": ("item", "word"),
     "item_num": ("itemno", "wordno"),
-    "subject": ("participant_id",),
 }
-_KNOWN = (*_OTHER_NAMES, "onset", "mstime", "rectime", "trial", "list", "session", "serialpos")
+_CLOCKS = ("onset", "mstime", "rectime")
+_KNOWN = (*_OTHER_NAMES, *_CLOCKS, "subject", "session", "trial", "list", "serialpos")
 _NOT_FIELDS = {*_KNOWN, "duration", "sample", "stim_file", "list_length", "response_time"}
 _NOT_FIELDS |= {"answer", "test_x", "test_y", "test_z", "recalled", "intrusion", "eegoffset"}
 _NOT_FIELDS = _NOT_FIELDS - {"trial", "session", "subject"} | {"file_number", "item_index"}
@@ -74,6 +74,7 @@ def _list_events(table: Table, columns: Columns) -> Table:
     table = table.named(_KNOWN, columns)
     for name, others in _OTHER_NAMES.items():
         table = table.with_one_of(name, *others)
+    table = table.with_one_of("subject", names.find_subject(table.frame.columns))
     clock = "mstime" if table.has("mstime") and not table.has("onset") else "onset"
     table.require(("trial_type", "item_name", clock))
     codes, kinds = table.labels("trial_type")
@@ -193,6 +194,9 @@ def _refuse_lost_and_doubled_events(
     again = keys.assign(phase=phases).duplicated().to_numpy()
     table.refuse("onset", again & studied, "another word of its list has it too")
     table.refuse("onset", again & (phases == _RECALL), "this response is there twice; remove one")
+    first_response = keys["onset"].where(phases == _RECALL).groupby(lists).transform("min")
+    mend = "its list was recalled before this word; if list numbers restart, add a session column"
+    table.refuse("onset", studied & (keys["onset"] > first_response).to_numpy(), mend)
     if table.has("serialpos"):
         rows = np.flatnonzero(studied)
         stated = table.numbers("serialpos", "give the serial position", rows)

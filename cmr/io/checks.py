@@ -21,6 +21,9 @@ _ALWAYS_ALLOWED_BYTES = 2**25
 _SOONEST_LAST_RESPONSE = 300
 """In ms. Nobody answers so soon, so times that never pass it are seconds."""
 
+_LATEST_FIRST_RESPONSE = 100_000
+"""In ms. Somebody always answers sooner."""
+
 _MOST_FALLS = 0.2
 """The falls in time, for each rise, that can be slips of scoring."""
 
@@ -107,7 +110,7 @@ def check_padding(lists: int, width: int, values: int) -> None:
 
 
 def refuse_other_clocks(name: str, data: RecallData, otherwise: str) -> None:
-    """Refuse times that are in seconds, or since the last response."""
+    """Refuse times that are not in ms, or that do not count from the start of recall."""
     if data.times is None:
         return
     times = np.where(data.recalls != 0, data.times, np.nan)
@@ -115,6 +118,11 @@ def refuse_other_clocks(name: str, data: RecallData, otherwise: str) -> None:
         raise InputError(
             f"{name} never passes {latest:g}, so it looks like seconds; multiply it by 1000, "
             f"or {otherwise}"
+        )
+    if np.inf > (soonest := np.nanmin(times, initial=np.inf)) > _LATEST_FIRST_RESPONSE:
+        raise InputError(
+            f"{name} is never under {soonest:,.0f}, so it is in another unit or counts from "
+            f"before recall began; convert it, or {otherwise}"
         )
     steps = np.diff(times)
     if (steps < 0).sum() > _MOST_FALLS * (steps > 0).sum():

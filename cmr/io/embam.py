@@ -143,6 +143,8 @@ class _Struct:
             return None
         if low < 0 and (name == "recalls" or self.get("recalls") is None):
             values = matrices.with_zero_intrusions(name, arrays.numbers(name, values))
+        if name == "recalls" and self.get("rec_itemnos") is None:
+            values = matrices.with_zero_padding(name, values)
         return matrices.whole(name, values, low, meaning)
 
     def read(self, list_length: int | None) -> RecallData:

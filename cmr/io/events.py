@@ -51,7 +51,8 @@ def _refuse_two_spellings(table: Table) -> None:
         numbers = table.complete_labels("list").ranks()
         firsts = {numbers[codes == subjects.tolist().index(label)].min() for label in group}
         has_numbers = table.has("item_index") or table.labels("item", True).distinct.dtype != "O"
-        if len(firsts) > 1 or not (has_numbers or len({bare(str(x)) for x in group}) > 1):
+        only_zeros_differ = len({bare(str(x)) for x in group}) > 1 and not table.has("session")
+        if len(firsts) > 1 or not (has_numbers or only_zeros_differ):
             refuse_two_spellings([group])
 
 

@@ -135,7 +135,8 @@ def _read_arrays(dataset: Mapping[str, Any]) -> Reading:
         if key == "subject"
         or (_is_field(key) and np.shape(values) in (numbers.shape, (count,), (count, 1)))
     }
-    recalls = dataset["recalls"]
+    recalls = arrays.numbers("recalls", arrays.matrix("recalls", dataset["recalls"], 0))
+    recalls = matrices.with_zero_padding("recalls", recalls)
     data = matrices.build(recalls, labels, list_length=studied.sum(axis=1), presented=presented)
     return Reading(data, why_unnumbered=why_unnumbered)
 

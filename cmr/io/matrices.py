@@ -1,6 +1,7 @@
 """Build data from matrices with a row per list. `RecallData` checks them against each other."""
 
 from collections.abc import Mapping
+from statistics import mode
 from typing import Any
 
 import numpy as np
@@ -81,23 +82,29 @@ def with_zero_intrusions(name: str, values: Array) -> Array:
     return values
 
 
-def usual_codes(name: str, values: Array) -> Array:
-    """Floats with NaN and negative codes such as -999, as 0 to pad and -1 for an intrusion."""
+def with_zero_padding(name: str, values: Array) -> Array:
+    """The matrix with 0 for NaN, and for a negative code such as -999 that pads it."""
     values = with_zero_intrusions(name, values)
-    negative, blank = values < 0, np.isnan(values) | (values == 0)
-    lowest = values == np.min(values, initial=-1, where=negative)
-    if lowest.any():
-        code = values[lowest][0]
-        at_end = lowest & ~_before(~lowest & ~blank)
+    blank = np.isnan(values) | (values == 0)
+    if endings := values[(values < 0) & ~_before(~blank)].tolist():
+        code = mode(endings)
+        coded = values == code
+        at_end = coded & ~_before(~coded & ~blank)
         runs = int((at_end.sum(axis=1) > 1).sum())
         is_padded = (blank[:, 1:] & ~blank[:, :1]).any()
         # Without other padding, -999 at the end of a row pads it, and so does a run of any code.
-        could_pad = not is_padded and at_end.any() and (code <= -9 or (runs and len(values) > 1))
-        if could_pad and (at_end == lowest).all():
-            blank |= lowest
+        could_pad = not is_padded and (code <= -9 or (runs and len(values) > 1))
+        if could_pad and (at_end == coded).all():
+            blank |= coded
         elif (could_pad and code <= -9) or 2 * runs >= max(len(values), 3):
             raise InputError(
                 f"in {name}, {code:g} could be padding or an intrusion; write 0 to pad and -1 "
                 "for an intrusion"
             )
-    return np.where(blank, 0, np.where(negative & (values == np.floor(values)), INTRUSION, values))
+    return np.where(blank, 0, values)
+
+
+def usual_codes(name: str, values: Array) -> Array:
+    """Floats with NaN and any negative codes, as 0 to pad and -1 for an intrusion."""
+    values = with_zero_padding(name, values)
+    return np.where((values < 0) & (values == np.floor(values)), INTRUSION, values)

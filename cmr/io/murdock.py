@@ -32,6 +32,11 @@ def read(
     if np.asarray(length).dtype.kind == "O":
         raise InputError("the column of list lengths needs a whole number in every row")
     recalls = matrices.usual_codes("these rows", values).astype(np.int64)
+    if recalls.max(initial=0) == 1 and (recalls == 1).sum() > len(recalls):
+        raise InputError(
+            "it holds only 0 and 1, which do not give the order of recall; give each list's "
+            "serial positions, in the order in which they were recalled"
+        )
     off_list = recalls > np.reshape(length, (-1, 1))
     past_end = off_list & (recalls != _INTRUSION_CODE)
     if past_end.sum() > max(1, _MOST_PAST_END * np.count_nonzero(recalls)):
@@ -64,7 +69,10 @@ def _refuse_unnamed_labels(values: Array) -> None:
     for column, steps in enumerate(np.diff(values[:, :2], axis=0).T, 1):
         counts = len(steps) >= 5 and (steps == 1).mean() > 2 / 3
         rises = len(steps) >= 9 and (steps >= 0).all() and 0 < (steps > 0).mean() <= 0.5
-        if counts or (rises and column == 1):
+        # People may always start with one item, but they do not go on to repeat it.
+        again = (values[:, 1:] == values[:, :1]).any(axis=1).mean()
+        stays = len(steps) >= 9 and not steps.any() and 0.1 < again < 1 and values[0, 0] > 0
+        if counts or (column == 1 and (rises or stays)):
             raise InputError(
                 f"column {column} looks like subject or list numbers; remove it, or add a "
                 "header such as subject,list,r1,r2,... that says which columns are responses"

@@ -2,13 +2,19 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from cmr.errors import InputError
 
 NONE = "none"
 
-_SUBJECT = re.compile(r"(subject|subj|sub|participant)s?(ids?|nos?|nums?|number|code)?")
+_SUFFIX = "s?(p?ids?|nos?|nr|nums?|number|code|name|index|idx|label)?"
+_SUBJECTS = (
+    "subject",
+    f"(subject|subj|sub|participant){_SUFFIX}",
+    f"(ppt|pp|sbj|worker|prolific){_SUFFIX}|sid|pid",
+)
+"""Names for the subject, the surest first."""
 
 
 def plain_name(name: object) -> str:
@@ -33,15 +39,24 @@ def find_name(wanted: str, names: Iterable[str]) -> str | None:
     return wanted if wanted in alike else next(iter(alike), None)
 
 
-def find_subject(names: Iterable[str]) -> str | None:
+def find_subject(names: Collection[str]) -> str | None:
     """The name that holds each list's subject: subject, or else subjid, participant or the like."""
-    alike = [name for name in names if _SUBJECT.fullmatch(plain_name(name))]
-    return find_name("subject", alike) or next(iter(alike), None)
+    found = (n for usual in _SUBJECTS for n in names if re.fullmatch(usual, plain_name(n)))
+    return "subject" if "subject" in names else next(found, None)
 
 
 def is_automatic(name: object) -> bool:
     """Whether it is the likes of V2, which R, MATLAB or pandas call a column that has no name."""
     return bool(re.fullmatch(r"(v|x|var|col|column|unnamed)?\d+", plain_name(name)))
+
+
+def numbered_names(names: Iterable[object]) -> dict[str, list[int]]:
+    """The places of names such as r1, r2, in the order of their numbers, by stem: r#."""
+    plain = [*map(plain_name, names)]
+    places: dict[str, list[int]] = {}
+    for place in sorted(range(len(plain)), key=lambda n: [*map(int, re.findall(r"\d+", plain[n]))]):
+        places.setdefault(re.sub(r"\d+", "#", plain[place]), []).append(place)
+    return {stem: found for stem, found in places.items() if "#" in stem and len(found) > 1}
 
 
 def folded(word: str) -> str:

@@ -1,7 +1,6 @@
 """Files that hold a row of whole numbers for each list, with or without a header."""
 
 import re
-from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +15,8 @@ from cmr.io.quoting import BLANKS
 from cmr.io.rows import read_labels, read_rows, trimmed
 
 _COMMENT = re.compile(r"\x1a|#(?![A-Z/0]+[!?]|N/A)")  # Not a spreadsheet's #DIV/0!
+_TIMES = re.compile(r"rts?#|#rt|time|latency|onset")
+_RESPONSES = re.compile(r"r#|o#|rec|resp|out")
 _LABELS = {"list", "trial", "session", "condition", "listtype", "listlength", "id", "group"}
 
 Lines = dict[int, list[float]]
@@ -39,6 +40,8 @@ def read_numbers(path: Path, sheet: str | None = None) -> tuple[Lines, dict[str,
             header, columns = cells, _response_columns(cells)
     if not any(rows.values()):
         raise InputError("it holds no numbers; copy or export it again")
+    if not columns and 2 < len(header) == max(map(len, rows.values())):
+        raise _unclear(header)
     labels = {}
     if others := [n for n in range(len(header)) if columns and n not in columns]:
         rows = {line: row + [""] * (len(header) - len(row)) for line, row in rows.items() if row}
@@ -69,16 +72,29 @@ def _is_text(cells: list[str]) -> bool:
 
 def _response_columns(header: list[str]) -> list[int]:
     """The columns such as r1, r2, in order, or those after the labels; none for a title."""
+    numbered = names.numbered_names(header)
+    found = [stem for stem in numbered if not _TIMES.search(stem)]
+    found = [stem for stem in found if _RESPONSES.match(stem)] or found
+    if len(found) > 1:
+        raise InputError(
+            f"the columns {' and '.join(found)} could each be the responses; keep one set"
+        )
+    if found:
+        return numbered[found[0]]
     plain = [names.plain_name(cell) for cell in header]
-    stems = [re.sub(r"\d+", "#", name) for name in plain]
-    for stem, count in Counter(stem for stem in stems if "#" in stem).most_common(1):
-        if count > 1:
-            columns = [column for column, each in enumerate(stems) if each == stem]
-            return sorted(columns, key=lambda n: [*map(int, re.findall(r"\d+", plain[n]))])
     known = [n for n, name in enumerate(plain) if name in _LABELS or names.find_subject([name])]
     if not known or known[0]:
         return []
+    if any(plain[known[-1] + 2 :]):
+        raise _unclear(header)
     return list(range(known[-1] + 1, max(len(header), known[-1] + 2)))
+
+
+def _unclear(header: list[str]) -> InputError:
+    return InputError(
+        f"the header {', '.join(header[:8])} does not say which columns are responses; call them "
+        "r1, r2, ..., or if it is a title, start it with '# '"
+    )
 
 
 def _whole_numbers(cells: list[str], line: int) -> list[float]:

@@ -12,6 +12,7 @@ from cmr.errors import InputError, unknown
 from cmr.io import events, reshaping
 from cmr.io.checks import refuse_other_clocks
 from cmr.io.names import find_name, find_subject, folded, plain_name, spelled
+from cmr.io.quoting import BLANKS
 from cmr.io.reading import Reading
 from cmr.io.table import Table, as_table
 
@@ -21,6 +22,7 @@ _PHASES = {
     "study": ("study", "encoding", "encode", "presentation", "present", "learning", "learn"),
     "recall": ("recall", "freerecall", "retrieval", "response", "test"),
 }
+_NO_RESPONSE = {*BLANKS} - {"None", "null", "NULL"}
 _HINT = (
     ". A table with a row per list needs the columns studied and responses in place of these, and "
     f"a matrix of serial positions needs {spelled('list_length', 'N')}"
@@ -37,7 +39,7 @@ def read(
     if not len(table):
         raise InputError("the table has no rows; it needs one for each study and recall event")
     studied, recalled = _phases(table)
-    keep = studied | (recalled & (table.labels("item", words=True).codes >= 0))
+    keep = studied | (recalled & ~_blank(table, studied))
     times = _time_column(table, times)
     reading = events.build(table.only(keep), studied[keep], times)
     if times and times != "time_ms":
@@ -61,6 +63,8 @@ def _as_events(table: Table, columns: Mapping[str, str] | None) -> Table:
     if others and table.has("studied"):
         table = table.with_one_of("responses", *reshaping.RESPONSE_NAMES)
         table.require(("studied", "responses"))
+        if (name := find_name("id", table.frame.columns)) and not table.frame[name].is_unique:
+            table = table.with_one_of("subject", name)
         # Online experiments often write a file for each participant.
         table = table.with_label("subject", table.file_name or 0)
         return reshaping.from_lists(table)
@@ -77,7 +81,24 @@ def _phases(table: Table) -> tuple[Array, Array]:
     misspelt = [bool(get_close_matches(kind, _PHASES, cutoff=0.75)) for kind in plain.tolist()]
     wrong = others & (misspelt if all(found) else True)
     table.refuse("trial_type", wrong[codes], "call the rows study and recall")
+    for name, usual in zip(found, _PHASES.values(), strict=True):
+        # Rows called test may be another task's, unless they are all that their subject has.
+        if (alike := others & np.isin(plain, usual)).any():
+            subjects = table.labels("subject").codes
+            lacking = ~np.isin(subjects, subjects[(plain == name)[codes]])
+            table.refuse("trial_type", alike[codes] & lacking, f"others call such rows {name}")
     return (plain == found[0])[codes], (plain == found[1])[codes]
+
+
+def _blank(table: Table, studied: Array) -> Array:
+    """The rows without an item. R's NA and the like are items only if they are studied."""
+    codes, items = table.labels("item", words=True)
+    blank = np.array([*(str(item).strip() in _NO_RESPONSE for item in items.tolist()), True])
+    blank[codes[studied & (codes >= 0)]] = False
+    if blank[:-1].any() and table.has("item_index"):
+        numbered = table.labels("item_index").codes >= 0
+        return blank[codes] & ((codes < 0) | ~numbered)
+    return blank[codes]
 
 
 def _time_column(table: Table, wanted: str | None) -> str | None:

@@ -79,10 +79,12 @@ def from_lists(table: Table) -> Table:
 
 
 def split_cell(cell: Any, at_spaces: bool = True) -> list[str]:
-    """The words of a list, of a list written as JSON or Python, or of text with separators."""
-    if isinstance(cell, str) and cell.lstrip().startswith(("[", "{")):
+    """The words of a list, of a list written in JSON, Python or R, or of text with separators."""
+    if isinstance(cell, str) and cell.lstrip().startswith(("[", "{", "c(")):
+        # R writes c("a", "b"), and NumPy ['a' 'b'].
+        text = re.sub(r"(?<=\w')\s+(?=')", ",", cell.strip().removeprefix("c"))
         with suppress(ValueError, SyntaxError, MemoryError, RecursionError, TypeError):
-            cell = ast.literal_eval(cell.strip())
+            cell = ast.literal_eval(text)
     if isinstance(cell, dict):  # jsPsych keeps each text box under its name.
         cell = [word for box in cell.values() for word in split_cell(box, at_spaces)]
     if isinstance(cell, list | tuple | np.ndarray):
@@ -99,7 +101,8 @@ def _words(responses: list[str], pool: Collection[str]) -> list[str]:
     """Typed text as single words, but for those that are studied together, such as ice cream."""
     words = []
     for response in responses:
-        tokens = [t for t in re.split(r"[\s/]+|\.(?!\d)", response) if any(map(str.isalnum, t))]
+        unnumbered = re.sub(r"(?<!\S)\d{1,2}[.)]\s*(?=[^\W\d])", "", response)  # 1. cat 2) dog
+        tokens = [t for t in re.split(r"[\s/]+|\.(?!\d)", unnumbered) if any(map(str.isalnum, t))]
         while tokens:
             spans = range(min(len(tokens), 5), 1, -1)
             span = next((n for n in spans if bare("".join(tokens[:n])) in pool), 1)

@@ -58,6 +58,8 @@ class Table:
     """Whether the cells are a file's text, and have no types yet."""
     file_name: str = ""
     """Without its folder and suffix."""
+    header: list[str] = field(default_factory=list)
+    """The columns' names before any were changed."""
     _labels: dict[tuple[str, bool], Labels] = field(default_factory=dict)
 
     def __len__(self) -> int:
@@ -99,12 +101,13 @@ class Table:
         if absent := [name for name in names if not self.has(name)]:
             raise InputError(
                 f"there is no column called {' or '.join(absent)}; the columns are "
-                f"{', '.join(self.frame.columns[:60])}. Say which is which with "
+                f"{', '.join(self.header[:60])}. Say which is which with "
                 f"columns={{'{absent[0]}': NAME}} (--column {absent[0]}=NAME){otherwise}"
             )
 
     def holding(self, frame: pd.DataFrame) -> "Table":
-        return Table(frame, self.place, self.is_text, self.file_name)
+        header = self.header or [*map(str, self.frame.columns)]
+        return Table(frame, self.place, self.is_text, self.file_name, header)
 
     def has(self, name: str) -> bool:
         return name in self.frame.columns

@@ -1,7 +1,6 @@
 """Read similarities and word vectors, from files or from objects."""
 
 import re
-from collections import Counter
 from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,10 +12,12 @@ from cmr.data.arrays import Array
 from cmr.errors import InputError
 from cmr.io import matlab
 from cmr.io.checks import parsing
-from cmr.io.names import bare, folded, plain_name, spelled
-from cmr.io.word_tables import read_word_table
+from cmr.io.names import bare, folded, is_automatic, numbered_names, plain_name, spelled
+from cmr.io.word_tables import pool_order, read_word_table
 
-_LABEL = re.compile(r"|unnamed#|.*(itemid|wordid|num|itemno|number|index|category|condition)|id|no")
+_LABEL = re.compile(
+    r"|unnamed\d+|.*(itemid|wordid|num|itemno|number|index|category|condition)|id|no"
+)
 
 
 class WordMatrix(NamedTuple):
@@ -51,7 +52,10 @@ def read_vectors(given: Any, wanted: Collection[str]) -> WordMatrix:
     words = max(texts, key=lambda cells: len({*map(bare, cells)} & {*wanted}), default=None)
     values = numbers.to_numpy(dtype=float)
     header = _names(numbers.columns) if frame.columns.dtype.kind != "i" else None
-    return WordMatrix(values[:, _dimensions(values, header)], words)
+    keep = _dimensions(values, header)
+    # Without words, a column of pool numbers says which row is which.
+    order = pool_order(numbers.loc[:, ~keep]) if words is None else None
+    return WordMatrix(values[:, keep] if order is None else values[order][:, keep], words)
 
 
 def _frame(given: Any, wanted: Collection[str] | None) -> Any:
@@ -114,7 +118,7 @@ def _labelled_similarity(frame: Any) -> WordMatrix:
     body = frame.iloc[:, int(has_side) :]
     values, columns = _array(body.to_numpy(), square=False).values, _names(body.columns)
     if not has_side:
-        return WordMatrix(values, None if frame.columns.dtype.kind == "i" else columns)
+        return WordMatrix(values, None if all(map(is_automatic, columns)) else columns)
     rows = _names(frame.iloc[:, 0])
     if rows == columns:
         return WordMatrix(values, rows)
@@ -130,22 +134,34 @@ def _labelled_similarity(frame: Any) -> WordMatrix:
 def _dimensions(values: Array, header: list[str] | None) -> Array:
     """A mask of the columns that belong to the vectors, and are not labels such as itemNum."""
     keep = np.ones(values.shape[1], dtype=bool)
+    doubtful = keep.copy()
     if header:
-        stems = [re.sub(r"\d+", "#", plain_name(name)) for name in header]
-        stem, count = Counter(stems).most_common(1)[0]
-        if "#" in stem and count > 1:
-            # Beside feature1, feature2, ..., every other name is a label's.
-            numbered = [each for each in stems if "#" in each and stems.count(each) > 1]
-            return np.isin(stems, numbered)
-        keep = np.array([not _LABEL.fullmatch(each) for each in stems])
-    whole = (values == np.round(values)).all(axis=0)
-    counts = (np.diff(values, axis=0) == 1).all(axis=0)
-    varies = (values != values[:1]).any(axis=0) & (np.abs(values) >= 2).any(axis=0)
-    odd = keep & whole & varies & (counts | (2 * whole[keep].sum() < keep.sum()))
-    if len(values) >= 4 and odd.any():
-        name = header[odd.argmax()] if header else f"{odd.argmax() + 1} of its numbers"
+        keep[:] = [not _LABEL.fullmatch(plain_name(name)) for name in header]
+        numbered = sorted(numbered_names(header).values(), key=len)
+        is_numbered = np.isin(np.arange(len(header)), [n for each in numbered for n in each])
+        # Beside feature1, feature2, ..., every other name is a label's. But cat1, cat2 are labels.
+        if numbered and (2 * is_numbered.sum() >= keep.sum() or (values[:, is_numbered] % 1).any()):
+            keep = is_numbered
+            doubtful[numbered[-1]] = is_automatic(header[numbered[-1][0]])
+    for column in np.flatnonzero(keep)[_stands_out(values[:, keep]) & doubtful[keep]]:
+        name = header[column] if header else f"{column + 1} of its numbers"
         raise InputError(
-            f"column {name} holds whole numbers, so it looks like a label and not a dimension of "
+            f"column {name} is unlike the others, so it looks like a label and not a dimension of "
             "the vectors; remove it, or name the dimensions d1, d2, ... in a header"
         )
     return keep
+
+
+def _stands_out(values: Array) -> Array:
+    """The columns that count the rows, are whole numbers among fractions, or dwarf the rest."""
+    values = values[np.isfinite(values).all(axis=1) & values.any(axis=1)].astype(float)
+    if len(values) < 4:
+        return np.zeros(values.shape[1], dtype=bool)
+    is_whole, squares = values == np.round(values), (values**2).sum(axis=0)
+    whole, counts = is_whole.all(axis=0), (np.diff(values, axis=0) == 1).all(axis=0)
+    if 2 * whole.sum() >= len(whole):
+        return whole & counts
+    if is_whole[:, ~whole].mean() > 0.1:
+        # Sparse or hand-made vectors do have dimensions of 0 and 1, and of any size.
+        return whole & (np.abs(values) >= 2).any(axis=0) & (np.ptp(values, axis=0) > 0)
+    return (whole & (squares > 0)) | ((squares > 0.9 * squares.sum()) & (len(whole) >= 4))

@@ -18,10 +18,14 @@ from cmr.io.rows import read_rows
 if TYPE_CHECKING:
     import pandas as pd
 
-WORD_COLUMNS = ("word", "item", "name", "noun", "text", "label", "pool", "stimulus", "x")
+WORD_COLUMNS = (
+    *("word", "item", "name", "noun", "text", "label", "pool", "stimulus", "stim", "x"),
+    *("term", "lemma", "token", "target", "cue", "probe", "concept", "english"),
+)
 """Names for a column of words that could be words of the pool too."""
 
 ONLY_HEADERS = ("words", "items", "nouns", "stimuli", "wordpool", "wordlist", "itemname", "v1")
+_NUMBER_COLUMNS = ("id", "num", "no", "nr", "number", "index", "idx")
 _SAMPLE_ROWS = 100
 
 
@@ -115,8 +119,13 @@ def pool_order(frame: "pd.DataFrame") -> Array | None:
         numbers = column.to_numpy(dtype=float)
         if not column.is_unique or (numbers % 1 > 0).any():
             continue
-        is_id = plain_name(name).endswith(("id", "num", "no", "number", "index"))
+        is_id = plain_name(name).endswith(_NUMBER_COLUMNS)
         if numbers.min() in (0, 1) and np.ptp(numbers) == len(numbers) - 1:
+            if has_header and plain_name(name) and not (is_id or column.is_monotonic_increasing):
+                raise InputError(
+                    f"its column {name} could be the pool numbers; call it number if it is, "
+                    "and otherwise remove it"
+                )
             orders.add(tuple(np.argsort(numbers)))
         elif is_id or (not has_header and column.is_monotonic_increasing):
             raise InputError("its word-pool numbers have gaps; give a row for every number")

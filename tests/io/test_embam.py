@@ -117,7 +117,7 @@ def test_faults_are_named_by_file_row_and_field(mat, field, cell, value, message
 
 
 def test_a_repeat_without_item_numbers_is_not_guessed(mat):
-    with pytest.raises(cmr.InputError, match="column 4: recalls.* is -2"):
+    with pytest.raises(cmr.InputError, match=r"column 4: recalls.* is -2"):
         cmr.load(mat({"data": struct(rec_itemnos=None)}))
 
 

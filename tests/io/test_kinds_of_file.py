@@ -106,6 +106,8 @@ def test_a_pool_may_hold_spaces(tmp_path):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
+        ("term\n" + "\n".join(WORDS), "could be a header"),
+        (pd.DataFrame({"word": WORDS, "rank": [3, 1, 2, 6, 5, 4]}).to_csv(index=False), "rank"),
         ("Pool of 2019\n" + "\n".join(WORDS), "could be a header"),
         ("word,id\n" + "\n".join(f"{w},{2 * n + 1}" for n, w in enumerate(WORDS)), "have gaps"),
     ],
@@ -132,6 +134,8 @@ def test_the_first_pool_number_can_be_stated():
         "3,1,0,3\nNA,NA,NA,NA\n2,NA,NA,NA\n",
         "3,1,-1,3\n-999,-999,-999,-999\n2,-999,-999,-999\n",
         "3 1 -999 3\n0 0 0 0\n2 0 0 0\n",
+        "3,1,-2,3\n-1,-1,-1,-1\n2,-1,-1,-1\n",
+        "rt1,rt2,r1,r2,r3,r4\n2,3,3,1,-1,3\n0,0,0,0,0,0\n1,0,2,0,0,0\n",
         "r1,r10,r2,r3\n3,3,1,-1\n0,,,\n2,,,\n",
         "r1,r2,r3,r4\n3,1,-1,3\n0,,,\n2,,,\n",
         ",0,1,2,3\n0,3,1,-1,3\n1,0,0,0,0\n2,2,0,0,0\n",
@@ -159,6 +163,13 @@ def test_a_sheet_of_positions_and_minus_one_as_padding(tmp_path):
         ("ann,1,8,7\nann,2,8,7\n", "name any other columns in a header"),
         ("#DIV/0!,4\n2,1\n", "number 1 is '#DIV/0!'"),
         ("3,-999,1\n2,-999,-999\n", "could be padding or an intrusion"),
+        ("3,-9,-9,NaN\n" * 3, "could be padding or an intrusion"),
+        ("subject,list,age,first,second\n1,1,5,3,1\n", "which columns are responses"),
+        ("who,block,first\n1,1,3\n", "which columns are responses"),
+        ("subject,a1,a2,b1,b2\n1,1,2,3,4\n", "a# and b# could each be the responses"),
+        ("V1,V2,V3\n" + "".join(f"1,{n},8\n" for n in range(1, 8)), "column 2 looks like"),
+        ("1,8,7\n1,2,1\n1,5,3\n" * 4, "column 1 looks like subject"),
+        ("subject,sp1,sp2,sp3\n1,1,1,0\n1,1,0,0\n", "only 0 and 1"),
         ("3,1,0,NaN\n2,1,3,4\n", "both NaN and 0"),
     ],
 )
@@ -167,7 +178,7 @@ def test_ambiguous_matrices_of_positions(tmp_path, text, message):
         cmr.load(written(tmp_path / "positions.csv", text), list_length=8)
 
 
-@pytest.mark.parametrize("name", ["subjid", "Subjects", "subj_num", "participant"])
+@pytest.mark.parametrize("name", ["subjid", "Subjects", "subj_num", "participant", "PID", "ppt"])
 def test_the_subject_has_many_names(mat, name):
     plain = {"recalls": [[1], [1]], "pres_itemnos": [[1], [1]], name: [[4], [5]]}
     assert cmr.load(plain).subject.tolist() == [4, 5]
@@ -239,7 +250,7 @@ def test_psifrs_scored_table_gives_what_its_events_do(tmp_path):
 def test_columns_say_which_is_which():
     names = {"subject": "worker", "list": "block", "trial_type": "phase", "item": "word"}
     frame = long_table().rename(columns=names).assign(item="decoy")
-    with pytest.raises(cmr.InputError, match=r"the columns are worker, block.*--column subject="):
+    with pytest.raises(cmr.InputError, match=r"the columns are worker, block.*--column list="):
         cmr.load(frame)
     assert cmr.load(frame, columns=names).recalls.tolist() == RECALLS
     with pytest.raises(cmr.InputError, match="unknown column 'wroker'; did you mean 'worker'"):
@@ -259,6 +270,8 @@ def test_distractors_and_blank_responses_are_passed_over(tmp_path):
         ("ant,ice cream,t-shirt", "TSHIRT ant. yak  Ice-Cream!"),
         ("['ant', 'ice cream', 't-shirt']", '["t shirt", "ant", "yak", "icecream"]'),
         ("ant|ice cream|t-shirt", '{"Q0":"t-shirt ant","Q1":"yak, ice cream"}'),
+        ('c("ant", "ice cream", "t-shirt")', "1. t-shirt 2. ant 3) yak 4.ice cream"),
+        ("['ant' 'ice cream' 't-shirt']", "t-shirt, ant, yak, ice cream"),
         ("ant; ice cream; t-shirt", "t-shirt\\nAnt\\n\\nyak, ice cream"),
     ],
 )
@@ -302,3 +315,69 @@ def test_a_word_of_the_pool_is_no_near_miss():
     data = cmr.RecallData([[-1, -1, -1], [], []], **parts)
     assert near_misses(data)["response"].tolist() == ["jruy"]
     assert responses(cmr.load(data, max_typos=2))[0] == [-1, -1, 1]
+
+
+@pytest.mark.parametrize("label", [[0, 1, 0, 1, 1, 0], [3] * 6, np.linspace(10.5, 900.1, 6)])
+@pytest.mark.parametrize("names", [list("abcde"), [f"V{n}" for n in range(5)]])
+def test_a_label_of_any_name_beside_vectors_is_refused(table, label, names):
+    frame = VECTORS.assign(label=label).set_axis(names, axis=1).set_axis(WORDS)
+    with pytest.raises(cmr.InputError, match=f"column {names[-1]} .* like a label"):
+        cmr.load(table, vectors=frame)
+
+
+def test_sparse_vectors_may_have_a_dimension_of_0_and_1():
+    vectors = np.array([[1, 0, 0], [0, 0.6, 0.8], [0, 1, 0]] * 2)
+    np.testing.assert_allclose(cmr.load(NUMBERED, vectors=vectors).similarity, vectors @ vectors.T)
+
+
+def test_vectors_without_words_go_by_their_pool_numbers(tmp_path):
+    frame = labelled(["itemNum"], ["category"])[::-1].assign(category=[1, NAN, 2, 2, 3, 3])
+    path = written(tmp_path / "v.csv", frame.to_csv(index=False))
+    for given in (frame, VECTORS[::-1], path):
+        np.testing.assert_allclose(cmr.load(NUMBERED, vectors=given).similarity, UNITS @ UNITS.T)
+
+
+@pytest.mark.parametrize("padding", [-1, -999])
+@pytest.mark.parametrize("other", [{"listLength": 3}, {"pres_itemnos": [[1, 2, 3]] * 3}])
+def test_structs_and_datasets_padded_with_a_negative_code(padding, other):
+    recalls = np.array([[3, 1, 2], [2, padding, padding], [1, 3, padding]])
+    assert responses(cmr.load({"recalls": recalls, **other})) == [[3, 1, 2], [2], [1, 3]]
+
+
+@pytest.mark.parametrize("blank", ["NA", "nan", " "])
+def test_a_response_that_r_or_pandas_left_blank_is_no_intrusion(tmp_path, blank):
+    path = written(tmp_path / "a.csv", f"{TABLE}1,2,recall,1,{blank},,\n")
+    for given in (path, pd.read_csv(path, keep_default_na=False).drop(columns="time_ms")):
+        assert cmr.load(given).recalls.tolist() == RECALLS
+
+
+def test_a_subject_whose_rows_have_other_names_is_not_lost():
+    frame = long_table()
+    with pytest.raises(cmr.InputError, match="trial_type is 'test'"):
+        cmr.load(frame.assign(trial_type=frame["trial_type"].mask(frame.index == 13, "test")))
+
+
+def test_a_subject_spelt_another_way_in_a_later_session():
+    frame = long_table().assign(session=lambda f: f["subject"])
+    with pytest.raises(cmr.InputError, match="spelt two ways"):
+        cmr.load(frame.assign(subject=frame["session"].map({1: "S1", 2: "S01"})))
+
+
+@pytest.mark.parametrize("name", ["ID", "PROLIFIC_PID", "worker_id", "subject_nr"])
+def test_online_experiments_name_their_subjects_in_many_ways(name):
+    frame = pd.DataFrame({name: list("aab"), "words": "ant bee", "response": "bee"})
+    assert cmr.load(frame).subject.tolist() == list("aab")
+
+
+def test_events_of_two_sessions_or_people_are_not_merged():
+    first = event_table()
+    second = first.assign(onset=first["onset"] + 100)
+    with pytest.raises(cmr.InputError, match="add a session column"):
+        cmr.load(pd.concat([first, second]))
+    data = cmr.load(pd.concat([first.assign(subjid="a"), second.assign(subjid="b")]))
+    assert (data.recalls.tolist(), "".join(data.subject)) == (RECALLS * 2, "aaabbb")
+
+
+def test_onsets_in_ms_are_refused():
+    with pytest.raises(cmr.InputError, match="another unit"):
+        cmr.load(event_table().assign(onset=lambda f: 1000 * f["onset"]))
