@@ -11,6 +11,7 @@ import cmr
 from benchmarks import inputs
 from benchmarks.case import Case, Work, at_least
 from cmr import analysis
+from cmr.data.batches import Responses
 from cmr.fitting.moments import moment_measures
 
 
@@ -44,15 +45,17 @@ def one_measure(name: str) -> Work:
 def count_moments(n_lists: int, n_candidates: int = 16) -> Work:
     """Every measure of the default loss, on simulations that are already made."""
     data = inputs.resized(inputs.polyn(), n_lists)
-    tally = analysis.join([each.prepare(data.lists) for each in moment_measures(cmr.CMR(), data)])
+    tally = analysis.JointTally(
+        [each.prepare(data.lists) for each in moment_measures(cmr.CMR(), data)]
+    )
     simulated = [cmr.CMR().simulate(data, seed=seed) for seed in range(n_candidates)]
     recalls, times = (
         np.array([getattr(s, name) for s in simulated]) for name in ("recalls", "times")
     )
 
     def count() -> object:
-        counts = tally.zeros(n_candidates)
-        tally.add(counts, recalls, times, 0, 1)
+        counts = tally.zeros(n_candidates, 1)
+        tally.add(counts, Responses(recalls, times), 0)
         return tally.means(counts)
 
     return Work(count, n_lists * n_candidates)

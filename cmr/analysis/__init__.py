@@ -3,8 +3,8 @@
 from cmr.analysis import clustering, intrusions, positions, sources, timing
 from cmr.analysis.clustering import *  # noqa: F403
 from cmr.analysis.core import Curve, Measure, measure
-from cmr.analysis.counting import join as join
 from cmr.analysis.intrusions import *  # noqa: F403
+from cmr.analysis.joint import JointTally as JointTally
 from cmr.analysis.positions import *  # noqa: F403
 from cmr.analysis.sources import *  # noqa: F403
 from cmr.analysis.summary import summarize, valid_recalls

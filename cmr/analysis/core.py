@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cmr.analysis import figures, labels
+from cmr.analysis import labels, published
 from cmr.analysis import options as checks
 from cmr.analysis.custom import FunctionTally
 from cmr.analysis.tally import CountTally, DifferenceTally, Tally
@@ -427,11 +427,11 @@ class Curve:
         [1, 2, 3]
         """
         described = _starting_point(measure)
-        values = figures.checked(mean, sem, n, not (described.signed or described.unit))
+        values = published.checked(mean, sem, n, not (described.signed or described.unit))
         if described.function is not None:
             return cls(described, *values)
         plain = replace((described.terms or [described])[0], where=())
-        return cls(described, *figures.laid_out(plain.prepare, dict(plain.options), *values, x))
+        return cls(described, *published.laid_out(plain.prepare, dict(plain.options), *values, x))
 
     def to_dict(self) -> dict[str, Any]:
         """The summary as plain values for JSON, with None for NaN. It leaves out `by_subject`."""

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from cmr.analysis.summary import valid_recalls
-from cmr.analysis.tally import Tally, between_groups, checked_units, error_between_subjects, ratio
+from cmr.analysis.tally import Tally, between_groups, error_between_subjects, ratio
 from cmr.data import RecallData
 from cmr.data.arrays import Array
 from cmr.errors import InputError
@@ -58,7 +58,7 @@ class FunctionTally(Tally):
         return self.as_curve(mean, *error_between_subjects(mean, values), *by_subject)
 
     def influence(self, data: RecallData, units: Array) -> Array:
-        units, lists = checked_units(units, data), np.arange(len(data))
+        lists = np.arange(len(data))
         values = self._by_group(data, lists, self.selected)
         pieces = np.unique(np.array([self._subject, units])[:, self.selected], axis=1)
         if not self.pooled and pieces.shape[1] == len(self.subjects):

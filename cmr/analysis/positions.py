@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import numpy as np
 
 from cmr.analysis import options
-from cmr.analysis.counting import twins
+from cmr.analysis.counting import next_presentations
 from cmr.analysis.declaration import declare
 from cmr.analysis.tally import CountTally
 from cmr.data import arrays
@@ -272,7 +272,7 @@ def spacing_curve(
     ([-1, 0, 1], [0.5, nan, 1.0])
     """
     lists, columns = tally.lists, np.arange(tally.lists.width)
-    following = twins(lists)
+    following = next_presentations(lists)
     # A word's cell is how far on it is studied next, which is 0 for a word studied once.
     ahead = 0 if following is None else following - columns
     cells = np.where(lists.first_positions == columns + 1, ahead, -1)

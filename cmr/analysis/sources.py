@@ -102,11 +102,11 @@ def source_baseline(tally: CountTally, *, remote: Annotated[bool, options.flag] 
     rows = np.zeros(lists.studied.shape, dtype=np.int32)
     kept, counted = [np.zeros(lists.width)], [np.zeros(lists.width)]
     trains = _trains(lists) if remote else None
-    for takers, donors in _relabeling_partners(tally):
-        length = lists.list_length[donors[0]]
-        rows[takers, :length] = len(kept) + np.arange(length)
-        same = _shares_alike(lists.source_codes[donors], length)
-        within = 0 * same if trains is None else _shares_alike(trains[donors], length)
+    for single, mixed in _relabeling_partners(tally):
+        length = lists.list_length[mixed[0]]
+        rows[single, :length] = len(kept) + np.arange(length)
+        same = _shares_alike(lists.source_codes[mixed], length)
+        within = 0 * same if trains is None else _shares_alike(trains[mixed], length)
         kept += [*(same - within)]
         counted += [*(1 - within)]
     tally.count(
@@ -151,9 +151,9 @@ def train_spc(tally: CountTally, *, relabel: Annotated[bool, options.flag] = Fal
     """
     lists, trains = tally.lists, _trains(tally.lists)
     n_trains = trains[:, -1:] + 1
-    lengths = np.isin(lists.list_length, lists.list_length[tally.selected])
-    most = n_trains[lengths].max()
-    slots = np.where(trains < (n_trains + 1) // 2, trains, trains + most - n_trains)
+    lengths = np.bincount(lists.list_length, tally.selected) > 0
+    most = n_trains[lengths[lists.list_length]].max()
+    slots = trains + (2 * trains >= n_trains) * (most - n_trains)
     x = np.arange(1, most + 1)
     tally.count("recall_by_train", x, labels=slots, **_mixed_lists(tally, relabel))
 
@@ -246,24 +246,24 @@ def _relabeling_partners(tally: CountTally) -> Iterator[tuple[Array, Array]]:
     lists = tally.lists
     for length in np.unique(lists.list_length[lists.mixed_sources]):
         same_length = lists.list_length == length
-        takers = np.flatnonzero(same_length & tally.selected & ~lists.mixed_sources)
-        if len(takers):
+        single = np.flatnonzero(same_length & tally.selected & ~lists.mixed_sources)
+        if len(single):
             # A simulation's repeats of a mixed list add nothing to the first.
-            yield takers, np.flatnonzero(same_length & lists.mixed_sources)[:: lists.repeats]
+            yield single, np.flatnonzero(same_length & lists.mixed_sources)[:: lists.repeats]
 
 
 def _shares_alike(labels: Array, length: int) -> Array:
     """(length, width): the share of the rows of `labels` in which two positions are equal."""
     by_position = np.ascontiguousarray(labels.T)
-    return np.array([(by_position == row).sum(axis=1) for row in by_position[:length]]) / len(
-        labels
-    )
+    alike = [(by_position == row).sum(axis=1) for row in by_position[:length]]
+    return np.array(alike) / len(labels)
 
 
 def _trains(lists: StudyLists) -> Array:
     """(lists, width): each item's train, from 0. The last column has a list's last train."""
     sources = lists.source_codes
-    shifts = (np.diff(sources, axis=1, prepend=sources[:, :1]) != 0) & lists.studied
+    shifts = (sources != np.roll(sources, 1)) & lists.studied
+    shifts[:, 0] = False
     return shifts.cumsum(axis=1, dtype=np.int32)
 
 
@@ -273,8 +273,8 @@ def _mixed_lists(tally: CountTally, relabel: bool) -> dict[str, Any]:
     if not relabel:
         return {"only": lists.mixed_sources, "lacking": _NO_MIXED_LISTS}
     labelings = np.full((len(lists), N_RELABELINGS), -1, dtype=np.int32)
-    for takers, donors in _relabeling_partners(tally):
+    for single, mixed in _relabeling_partners(tally):
         # A simulation's repeats of a list are relabelled as the list itself is.
-        each = np.resize(donors, (-(-len(takers) // lists.repeats), N_RELABELINGS))
-        labelings[takers] = each.repeat(lists.repeats, axis=0)[: len(takers)]
+        each = np.resize(mixed, (-(-len(single) // lists.repeats), N_RELABELINGS))
+        labelings[single] = each.repeat(lists.repeats, axis=0)[: len(single)]
     return {"only": labelings[:, 0] >= 0, "lacking": _NO_PARTNERS, "labelings": labelings}

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cmr import _measures
-from cmr.analysis.counting import twins
+from cmr.analysis.counting import next_presentations
 from cmr.data import INTRUSION, RecallData, arrays
 from cmr.data.arrays import Array
 
@@ -125,7 +125,7 @@ def valid_recalls(data: RecallData) -> Array:
     """
     valid = np.zeros((len(data), data.lists.width), dtype=np.int16)
     _measures.close_up(
-        np.ascontiguousarray(data.recalls), data.list_length, twins(data.lists), valid
+        np.ascontiguousarray(data.recalls), data.list_length, next_presentations(data.lists), valid
     )
     return valid
 

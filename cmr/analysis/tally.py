@@ -1,26 +1,31 @@
 """A measure made ready for one set of study lists: its values, and their sampling error."""
 
 import math
-from abc import abstractmethod
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from cmr import _threads
-from cmr.analysis.counting import Counting, Joint, Responses, count, kernel_for
+from cmr import _measures, _threads
+from cmr.analysis.counting import cell_means, count, kernel_for
 from cmr.data import RecallData, StudyLists
 from cmr.data.arrays import Array
+from cmr.data.batches import Responses
 from cmr.errors import InputError
 
 _CELLS_PER_CHUNK = 2**16
 _MAX_GROUP_CELLS = 50_000_000
 _TABLE_TYPES = {"keys": np.int64, "pairs": np.float64, "weights": np.float64, "edges": np.float64}
+_MISSING = {
+    "times": "recall times",
+    "rejected": "marks of rejected responses, from externalised recall",
+}
 
 
 @dataclass(eq=False, repr=False)
-class Tally(Counting):
+class Tally(ABC):
     """One measure on one set of study lists, from `Measure.prepare`.
 
     Attributes
@@ -32,6 +37,12 @@ class Tally(Counting):
         The subjects of those lists.
     lacking : str
         Why no list counts, or empty.
+    counters : dict
+        What ``cmr._measures.Counters`` takes, by a name that equal counters share.
+    needs : set of str
+        The arrays of `Responses` that it reads, beside the recalls.
+    keeps_responses : bool
+        Whether it takes whole simulations, as a user's function does.
     """
 
     label: str
@@ -42,11 +53,14 @@ class Tally(Counting):
     """Takes the attributes of a `Curve`, from `mean` on, and gives the curve."""
 
     def __post_init__(self) -> None:
-        labels, codes = self.lists.subjects
-        present = np.bincount(codes[self.selected], minlength=len(labels)) > 0
-        self.subjects = labels[present]
-        self._subject = codes if present.all() else (present.cumsum(dtype=np.int32) - 1)[codes]
-        self.counters, self.needs, self.keeps_responses = {}, {}, False
+        self.subjects, self._subject = self.lists.subjects
+        if not self.selected.all():
+            present = np.bincount(self._subject[self.selected], minlength=len(self.subjects)) > 0
+            self.subjects = self.subjects[present]
+            self._subject = (present.cumsum(dtype=np.int32) - 1)[self._subject]
+        self.counters: dict[str, dict[str, Any]] = {}
+        self.needs: set[str] = set()
+        self.keeps_responses = False
         self.lacking = ""
         self.x: Array | None = None
         self.series: tuple[Any, ...] | None = None
@@ -55,17 +69,33 @@ class Tally(Counting):
     def curve(self, data: RecallData) -> Any:
         """The `Curve` of data on the lists that the tally was prepared for."""
 
-    def _responses(self, data: RecallData) -> Responses:
-        """The data as one candidate."""
-        if len(data) != len(self.lists):
-            raise InputError(f"{self.label} was prepared for other lists than these data have")
-        named = "recalled" in self.needs
-        if named and not data.names_intrusions and (data.recalls < 0).any():
-            raise InputError(f"the data do not say which words intruded, which {self.label} needs")
-        arrays = (data.recalls, data.times, data.recalled if named else None, data.rejected)
-        responses = Responses._make(a if a is None else np.ascontiguousarray(a) for a in arrays)
-        self.check(responses)
-        return responses.at(None)
+    @abstractmethod
+    def cells(self, counted: dict[str, Array], simulated: list[RecallData]) -> Array:
+        """(candidates, cells) from each counter's means, or from each candidate's data."""
+
+    @abstractmethod
+    def influence(self, data: RecallData, units: Array) -> Array:
+        """Each unit's contribution to the sampling error of the observed cells.
+
+        Parameters
+        ----------
+        data : RecallData
+            Responses to the lists.
+        units : (lists,) int
+            A code from 0 for each list. Units are taken as independent. If they split subjects,
+            the subjects are taken as fixed.
+
+        Returns
+        -------
+        (units.max() + 1, cells)
+            A matrix E such that EᵀE estimates the cells' covariance. 0 for an undefined cell.
+        """
+
+    def check(self, responses: Responses) -> None:
+        """Refuse responses that lack an array which the measure needs."""
+        for name, meaning in _MISSING.items():
+            if name in self.needs and getattr(responses, name) is None:
+                raise InputError(f"the data have no {meaning}, which {self.label} needs")
 
 
 class CountTally(Tally):
@@ -108,50 +138,48 @@ class CountTally(Tally):
         self.x, self.series, self.lacking = x, series, "" if counted.any() else lacking
         self.shape = tuple(len(axis) for axis in (series, x) if axis is not None)
         self.n_cells = math.prod(self.shape)
-        self.needs = dict.fromkeys(needs, self.label)
+        self.needs = set(needs)
         self._subject = np.where(counted, self._subject, np.int32(-1))
         self._name = f"{self.label}:{counter}"
         self._settings: dict[str, Any] = {"count": counter}
         for name, value in settings.items():
             if isinstance(value, np.ndarray):
                 value = np.ascontiguousarray(value, _TABLE_TYPES.get(name, np.int32))
-            self._settings |= {} if value is None else {name: value}
-        counter_by_subject = self._grouped(self._subject, len(self.subjects))
-        pooled = self._grouped(np.minimum(self._subject, 0), 1) if self.pooled else None
-        self.counters = {self._name: pooled or counter_by_subject}
+            if value is not None:
+                self._settings[name] = value
+        self._by_subject = self._grouped(self._subject, len(self.subjects))
+        own = self._grouped(np.minimum(self._subject, 0), 1) if self.pooled else self._by_subject
+        self.counters = {self._name: own}
 
     def cells(self, counted: dict[str, Array], simulated: list[RecallData]) -> Array:
         return counted[self._name]
 
     def curve(self, data: RecallData) -> Any:
         responses = self._responses(data)
-        sums = np.zeros((1, self._kernel.size))
-        count(self._kernel, sums, responses, 0, 1, _threads_for(data))
-        mean = np.full((1, self.n_cells), np.nan)
-        self._kernel.means(sums, mean)
-        mean = mean.reshape(self.shape)
+        kernel, sums = self._count(self.counters[self._name], responses)
+        mean = cell_means(kernel, sums).reshape(self.shape)
         if self.pooled:
-            hits, chances = self._count_by(self._subject, len(self.subjects), data)
-        else:
-            hits, chances = sums.reshape(-1, 2, self.n_cells).swapaxes(0, 1)
+            _, sums = self._count(self._by_subject, responses)
+        hits, chances = self._hits_and_chances(sums)
         by_subject = ratio(hits, chances).reshape(-1, *self.shape)
         n_informed = np.count_nonzero(chances.any(axis=1))
         if n_informed == 1 or (self.pooled and n_informed):
-            sem, n = self._error_between_lists(mean, responses)
+            sem, n = self._error_between_lists(kernel, mean, responses)
         else:
             sem, n = error_between_subjects(mean, by_subject)
         return self.as_curve(mean, sem, n, self.x, self.series, by_subject, self.subjects)
 
     def influence(self, data: RecallData, units: Array) -> Array:
         # A *piece* is the lists that one unit has in one group: a subject, or all lists if pooled.
-        units, group = checked_units(units, data), self.counters[self._name]["group"]
+        units, group = units.astype(np.int64), self.counters[self._name]["group"]
         counted, n_groups = group >= 0, len(self.subjects)
         piece = np.full(len(units), -1, dtype=np.int32)
         pieces, piece[counted] = np.unique(
             units[counted] * n_groups + group[counted], return_inverse=True
         )
         unit_of, group_of = np.divmod(pieces, n_groups)
-        hits, chances = self._count_by(piece, len(pieces), data)
+        _, sums = self._count(self._grouped(piece, len(pieces)), self._responses(data))
+        hits, chances = self._hits_and_chances(sums)
         group_chances = sum_by(group_of, chances, n_groups)
         by_group = ratio(sum_by(group_of, hits, n_groups), group_chances)
         if len(np.unique(group_of)) == len(pieces):
@@ -171,22 +199,45 @@ class CountTally(Tally):
             )
         return self._settings | {"group": group, "shape": (n_groups, *(1, 1, *self.shape)[-2:])}
 
-    def _count_by(self, group: Array, n_groups: int, data: RecallData) -> Array:
-        """The hits and the chances, each (groups, cells)."""
-        kernel = kernel_for(self.lists, [self._grouped(group, n_groups)])
-        sums = np.zeros((1, kernel.size))
-        count(kernel, sums, self._responses(data), 0, 1, _threads_for(data))
-        return sums.reshape(n_groups, 2, self.n_cells).swapaxes(0, 1)
+    def _responses(self, data: RecallData) -> Responses:
+        """The data as one candidate."""
+        if len(data) != len(self.lists):
+            raise InputError(f"{self.label} was prepared for other lists than these data have")
+        named = "recalled" in self.needs
+        if named and not data.names_intrusions and (data.recalls < 0).any():
+            raise InputError(f"the data do not say which words intruded, which {self.label} needs")
+        arrays = (data.recalls, data.times, data.recalled if named else None, data.rejected)
+        responses = Responses(*[a if a is None else np.ascontiguousarray(a)[None] for a in arrays])
+        self.check(responses)
+        return responses
 
-    def _error_between_lists(self, mean: Array, responses: Responses) -> tuple[Array, Array]:
+    def _count(
+        self, counter: dict[str, Any], responses: Responses
+    ) -> tuple[_measures.Counters, Array]:
+        """The kernel of one counter, and its sums over the responses."""
+        kernel = kernel_for(self.lists, [counter])
+        sums = np.zeros((1, kernel.size))
+        # Below this a measure takes less time than starting a thread.
+        threads = _threads.thread_count(None) if len(self.lists) >= 20_000 else 1
+        count(kernel, sums, responses, 0, 1, threads)
+        return kernel, sums
+
+    def _hits_and_chances(self, sums: Array) -> tuple[Array, Array]:
+        """Each is (groups, cells)."""
+        by_group = sums.reshape(-1, 2, self.n_cells)
+        return by_group[:, 0], by_group[:, 1]
+
+    def _error_between_lists(
+        self, kernel: _measures.Counters, mean: Array, responses: Responses
+    ) -> tuple[Array, Array]:
         """The standard error of a ratio of sums over lists, and how many lists had a chance."""
         squares, chances, n = np.zeros((3, self.n_cells))
         step = max(1, _CELLS_PER_CHUNK // self.n_cells)
         for first in range(0, len(self.lists), step):
             chunk = responses.at(np.s_[:, first : first + step])
             sums = np.zeros((1, chunk.recalls.shape[1] * 2 * self.n_cells))
-            self._kernel.add(sums, *chunk, first, 1, by_row=True)
-            row_hits, row_chances = sums.reshape(-1, 2, self.n_cells).swapaxes(0, 1)
+            kernel.add(sums, *chunk, first, 1, by_row=True)
+            row_hits, row_chances = self._hits_and_chances(sums)
             residuals = row_hits - mean.ravel() * row_chances
             squares += np.einsum("ij,ij->j", residuals, residuals)
             chances += np.einsum("ij->j", row_chances)
@@ -203,12 +254,12 @@ class DifferenceTally(Tally):
     ) -> None:
         selected, pooled = first.selected | second.selected, first.pooled or second.pooled
         super().__init__(label, first.lists, selected, pooled, as_curve)
-        self.terms, both = (first, second), Joint([first, second])
-        self.counters, self.needs = both.counters, both.needs
-        self.keeps_responses = both.keeps_responses
+        self.terms = first, second
+        self.counters, self.needs = first.counters | second.counters, first.needs | second.needs
+        self.keeps_responses = first.keeps_responses or second.keeps_responses
         self.lacking = first.lacking or second.lacking
         self.x, self.series = first.x, first.series
-        if not (first.keeps_responses or second.keeps_responses):
+        if not self.keeps_responses:
             same_x = np.array_equal(np.asarray(first.x), np.asarray(second.x))
             self._require(same_x and len(first.series or ()) == len(second.series or ()))
 
@@ -242,13 +293,6 @@ class DifferenceTally(Tally):
             raise InputError(f"the two measures of {self.label} must have the same points")
 
 
-def checked_units(units: Array, data: RecallData) -> Array:
-    units = np.asarray(units)
-    if units.shape != (len(data),) or units.dtype.kind not in "iu" or units.min() < 0:
-        raise InputError(f"units must be a whole number from 0 for each of {len(data):,} lists")
-    return units.astype(np.int64)
-
-
 def between_groups(by_group: Array, unit_of: Array, n_units: int) -> Array:
     """The influence on a mean over (groups, cells), of units that hold whole groups."""
     defined = ~np.isnan(by_group)
@@ -275,8 +319,3 @@ def sum_by(codes: Array, rows: Array, size: int) -> Array:
 def ratio(top: Array, bottom: Array) -> Array:
     """NaN where there was no chance."""
     return np.divide(top, bottom, out=np.full(np.shape(top), np.nan), where=bottom > 0)
-
-
-def _threads_for(data: RecallData) -> int:
-    # Below this a measure takes less time than starting a thread.
-    return _threads.thread_count(None) if len(data) >= 20_000 else 1

@@ -11,7 +11,7 @@ from typing import Any, Self
 import numpy as np
 
 from cmr import _threads
-from cmr.analysis import DEFAULT_MEASURES, Curve, Measure, join
+from cmr.analysis import DEFAULT_MEASURES, Curve, JointTally, Measure
 from cmr.data import RecallData, StudyLists, as_data
 from cmr.data.arrays import Array
 from cmr.errors import InputError
@@ -109,7 +109,7 @@ class SquaredError(Objective):
             asked, self.data, self._weights, scaling, drop_uninformed or measures is None
         )
         self.observed: list[Curve] = [target.observed for target in self.targets]
-        self.tally = join([target.tally for target in self.targets])
+        self.tally = JointTally([target.tally for target in self.targets])
         self.measures = [curve.measure for curve in self.observed]
         # A user's function may read the times.
         self._timed = model.has_times and any(m.needs_times or m.function for m in self.measures)
@@ -338,13 +338,11 @@ class SquaredError(Objective):
     def _simulate(self, candidates: Array) -> Array:
         """Every cell's mean, counted a block of lists at a time so that memory stays flat."""
         threads = _threads.thread_count(self.threads)
-        counts = self.tally.zeros(len(candidates))
+        counts = self.tally.zeros(len(candidates), self.repeats)
         size = max(1, _ITEMS_PER_BLOCK // (len(candidates) * self.data.lists.width))
         for rows in self._simulator.blocks(self.repeats, size):
             responses = self._simulator.simulate(
                 candidates, rows, self.repeats, self._key, self._timed, threads
             )
-            self.tally.add(
-                counts, *responses[:2], rows.start, self.repeats, *responses[2:], threads=threads
-            )
+            self.tally.add(counts, responses, rows.start, threads)
         return self.tally.means(counts)

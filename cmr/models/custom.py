@@ -9,9 +9,10 @@ import numpy as np
 
 from cmr.data import INTRUSION, RecallData, StudyLists, arrays
 from cmr.data.arrays import Array
+from cmr.data.batches import Responses
 from cmr.errors import InputError
 from cmr.models.conditions import parse
-from cmr.models.model import Model, Responses, Scorer, Simulator
+from cmr.models.model import Model, Scorer, Simulator
 
 
 class CustomModel(Model):

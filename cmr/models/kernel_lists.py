@@ -12,9 +12,10 @@ from cmr import _lists, _threads
 from cmr._lists import PARAMETER_NAMES
 from cmr.data import StudyLists
 from cmr.data.arrays import Array
+from cmr.data.batches import Responses
 from cmr.models import associations
 from cmr.models.conditions import at_levels, covariate, parse, slopes, variants
-from cmr.models.model import Model, Responses
+from cmr.models.model import Model
 from cmr.models.parameters import Range
 
 _FINITE = (-1e300, 1e300)

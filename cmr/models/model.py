@@ -5,28 +5,20 @@ import inspect
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from types import MappingProxyType
-from typing import Any, ClassVar, NamedTuple, Protocol, Self, dataclass_transform
+from typing import Any, ClassVar, Protocol, Self, dataclass_transform
 
 import numpy as np
 
 from cmr._threads import thread_count
 from cmr.data import RecallData, StudyLists, as_data, study_lists_of
 from cmr.data.arrays import Array
+from cmr.data.batches import Responses
 from cmr.errors import InputError, unknown, whole_number
 from cmr.limits import MAX_SIMULATED_ITEMS
 from cmr.models import conditions
 from cmr.models.conditions import parse
 from cmr.models.parameters import ANY, Declared, Parameter, Value, parameter
 from cmr.seeds import Seed, seed_key
-
-
-class Responses(NamedTuple):
-    """Simulated parts of a `RecallData`, each (candidates, rows, responses)."""
-
-    recalls: Array
-    times: Array | None
-    recalled: Array | None = None
-    rejected: Array | None = None
 
 
 class Simulator(Protocol):

@@ -11,10 +11,11 @@ from cmr import _sessions, _threads
 from cmr._sessions import N_LANES, PARAMETER_NAMES
 from cmr.data import StudyLists
 from cmr.data.arrays import Array
+from cmr.data.batches import Responses
 from cmr.errors import InputError
 from cmr.limits import MAX_SESSION_ITEMS, MAX_SIMULATED_ITEMS
 from cmr.models.conditions import at_levels, covariate, parse
-from cmr.models.model import Model, Responses
+from cmr.models.model import Model
 
 _LIST_NUMBERS = ("list", "trial")
 """Fields that, where they hold whole numbers, count a session's lists."""

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from cmr import InputError, RecallData, analysis
+from cmr import RecallData, analysis
 from cmr.analysis import measure
 
 
@@ -47,11 +47,9 @@ def test_it_estimates_the_covariance_over_experiments(pooled, n_subjects, n_list
     means, estimates = [], []
     for _ in range(250):
         data = experiment(rng, n_subjects, n_lists, spread=0 if by_list else 0.3)
-        joint = analysis.join([each.prepare(data.lists) for each in measures])
-        counts = joint.zeros(1)
-        joint.add(counts, data.recalls[None], None, 0, 1)
-        means.append(joint.means(counts)[0])
-        errors = joint.influence(data, np.arange(len(data)) if by_list else data.subject)
+        means.append(np.hstack([each(data).mean for each in measures]))
+        units = np.arange(len(data)) if by_list else data.subject
+        errors = np.hstack([each.prepare(data.lists).influence(data, units) for each in measures])
         estimates.append(errors.T @ errors)
     actual = np.cov(means, rowvar=False)
     scale = np.sqrt(np.outer(np.diag(actual), np.diag(actual)))
@@ -82,9 +80,3 @@ def test_a_difference_is_paired_within_subjects_and_unpaired_between():
 
     first, second = (measure("spc", where={"subject": who}) for who in (range(3), range(3, 10)))
     assert_allclose((first - second)(data).sem, np.hypot(first(data).sem, second(data).sem))
-
-
-@pytest.mark.parametrize("units", [[0], np.zeros(120), -np.ones(120, int)])
-def test_bad_units(units, messy):
-    with pytest.raises(InputError, match="a whole number from 0 for each of 120 lists"):
-        measure("spc").prepare(messy.lists).influence(messy, units)

@@ -8,7 +8,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from cmr import CMR, CurveLoss, InputError, RecallData, analysis
-from cmr.analysis import custom, measure
+from cmr.analysis import JointTally, custom, measure
+from cmr.data.batches import Responses
 from tests.analysis.cases import messy_data
 
 REPEATS = 3
@@ -43,17 +44,11 @@ def candidates(twice):
 def test_chunks_batches_and_pickling_change_no_bit(what, pooled, twice, candidates):
     recalls, times, words, marks = candidates
     described = measure(what, pooled=pooled, where={"session": 2})
-    tally = pickle.loads(pickle.dumps(described.prepare(twice.lists)))
-    counts = tally.zeros(2)
+    tally = pickle.loads(pickle.dumps(JointTally([described.prepare(twice.lists)])))
+    counts = tally.zeros(2, REPEATS)
     for first in range(0, recalls.shape[1], 50):
-        chunk = np.s_[:, first : first + 50]
-        tally.add(
-            counts,
-            *(each[chunk].copy() for each in (recalls, times)),
-            first,
-            REPEATS,
-            *(each[chunk].copy() for each in (words, marks)),
-        )
+        chunk = Responses(*(each[:, first : first + 50].copy() for each in candidates))
+        tally.add(counts, chunk, first)
     means = tally.means(counts)
     assert np.isfinite(means).any()
     for candidate in range(2):
@@ -75,24 +70,18 @@ def test_chunks_batches_and_pickling_change_no_bit(what, pooled, twice, candidat
 def test_joining_and_threads_change_no_bit(n_candidates):
     data = messy_data([7, 12], 120, repeated_words=True).replace(subject=np.arange(120) // 10)
     rows = np.stack([np.arange(120).repeat(60)] * n_candidates)
-    arguments = (
-        data.recalls[rows],
-        data.times[rows],
-        0,
-        60,
-        data.recalled[rows],
-        data.rejected[rows],
-    )
+    responses = Responses(data.recalls, data.times, data.recalled, data.rejected).at(rows)
     tallies = [measure(each, pooled=k % 3 == 0).prepare(data.lists) for k, each in enumerate(EVERY)]
 
-    def means(tally, threads=1):
-        counts = tally.zeros(n_candidates)
-        tally.add(counts, *arguments, threads=threads)
+    def means(parts, threads=1):
+        tally = JointTally(parts)
+        counts = tally.zeros(n_candidates, 60)
+        tally.add(counts, responses, 0, threads)
         return tally.means(counts)
 
-    alone = np.hstack([means(each) for each in tallies])
+    alone = np.hstack([means([each]) for each in tallies])
     for threads in (1, 2, 3):
-        assert_array_equal(means(analysis.join(tallies), threads), alone)
+        assert_array_equal(means(tallies, threads), alone)
 
 
 @pytest.mark.parametrize("name", sorted({*analysis.MEASURES} - LOOK_AT_OTHER_LISTS))
@@ -111,16 +100,16 @@ def test_error_between_lists_spans_chunks():
 
 
 def test_rows_that_do_not_fit_are_refused(messy):
-    tally = measure("irt").prepare(messy.lists)
-    recalls, times = messy.recalls[None], messy.times[None]
+    tally, other = (JointTally([measure(name).prepare(messy.lists)]) for name in ("irt", "spc"))
+    whole = Responses(messy.recalls[None], messy.times[None])
     for arguments in [
-        (tally.zeros(1), recalls, times, 1, 1),
-        (tally.zeros(1), recalls, times, -1, 2),
-        (tally.zeros(1), recalls, times, 0, 0),
-        (tally.zeros(2), recalls, times, 0, 1),
-        (tally.zeros(1), recalls, times[:, :5], 0, 1),
-        (tally.zeros(1), recalls, None, 0, 1),
-        (measure("spc").prepare(messy.lists).zeros(1), recalls, times, 0, 1),
+        (tally.zeros(1, 1), whole, 1),
+        (tally.zeros(1, 2), whole, -1),
+        (tally.zeros(1, 0), whole, 0),
+        (tally.zeros(2, 1), whole, 0),
+        (tally.zeros(1, 1), whole._replace(times=whole.times[:, :5]), 0),
+        (tally.zeros(1, 1), whole._replace(times=None), 0),
+        (other.zeros(1, 1), whole, 0),
     ]:
         with pytest.raises(InputError):
             tally.add(*arguments)
@@ -174,10 +163,11 @@ def test_a_function_must_keep_its_shape():
     data = RecallData([[1, 2]], list_length=2)
     tally = measure(distinct).prepare(data.lists)
     assert tally.curve(data).mean.tolist() == [1, 2]
-    counts = tally.zeros(1)
-    tally.add(counts, np.zeros((1, 1, 2), dtype=np.int16), None, 0, 1)
+    joint = JointTally([tally])
+    counts = joint.zeros(1, 1)
+    joint.add(counts, Responses(np.zeros((1, 1, 2), dtype=np.int16), None), 0)
     with pytest.raises(InputError, match=r"distinct returned shape \(2,\) and then \(1,\)"):
-        tally.means(counts)
+        joint.means(counts)
 
 
 @pytest.mark.parametrize("result", [None, "3", [], [[1], [1, 2]], 1j])

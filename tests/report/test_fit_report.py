@@ -8,11 +8,11 @@ import pytest
 
 import cmr
 from cmr.analysis import Curve
+from cmr.data.batches import Responses
 from cmr.demo import generate_lists, polyn_similarity
 from cmr.fitting.assessment import _between_halves
 from cmr.fitting.squared_error import SquaredError
 from cmr.models import Model
-from cmr.models.model import Responses
 from cmr.models.parameters import parameter
 from cmr.report import assess, fit_page, fit_report, fit_summary, survey
 from cmr.report.data import data_page
