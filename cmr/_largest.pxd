@@ -3,8 +3,10 @@
 # Counting the numbers above a cut is vector code, so the cut is found by bisection. It runs on
 # integer keys that are ordered like the numbers, which makes it end after at most 64 counts.
 
-from libc.stdint cimport INT32_MAX, INT32_MIN, int32_t, int64_t
+from libc.stdint cimport INT32_MAX, INT32_MIN, int32_t, int64_t, uint32_t
 
+from cmr._race cimport LANE_BIT, lowest_lane
+from cmr._random cimport LANES
 from cmr._vector cimport Bits32, ints, real
 
 
@@ -64,3 +66,27 @@ cdef inline int32_t cut_largest(
         excess -= lowered
         i += 1
     return <int32_t>low
+
+
+cdef inline Py_ssize_t find_from(
+    const int32_t* keys, Py_ssize_t width, int32_t cut, ints found
+) noexcept nogil:
+    """Write the indices of the keys that reach a cut, and return their number.
+
+    `found` needs room for one more.
+    """
+    cdef Py_ssize_t block, lane, count = 0
+    cdef uint32_t bits
+    for block in range(width // LANES):
+        bits = 0
+        for lane in range(LANES):
+            bits |= LANE_BIT[lane] & -(keys[block * LANES + lane] >= cut)
+        # Few blocks have more than two, so taking two at a time makes the branch predictable.
+        while True:
+            for lane in range(2):
+                found[count] = <int32_t>(block * LANES + lowest_lane(bits))
+                count += bits != 0
+                bits &= bits - 1
+            if not bits:
+                break
+    return count

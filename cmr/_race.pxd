@@ -175,10 +175,6 @@ cdef inline uint32_t step(Race* race, floats z, Rule rule) noexcept nogil:
     return run_steps(race, z, 1, rule, False)
 
 
-cdef inline uint32_t step_alike(Race* race, floats z, Rule rule) noexcept nogil:
-    return run_steps(race, z, 1, rule, True)
-
-
 cdef inline int32_t steps_taken(Race* race, int lane) noexcept nogil:
     return <int32_t>(race.steps_allowed[lane] - race.steps_left[lane])
 

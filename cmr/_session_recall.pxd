@@ -8,7 +8,7 @@ from libc.stdint cimport INT32_MIN, int32_t, int64_t
 from libc.string cimport memcpy
 
 from cmr._drift cimport retention
-from cmr._largest cimport cut_largest, make_keys
+from cmr._largest cimport cut_largest, find_from, make_keys
 from cmr._session_network cimport NONE, Network, distract, drift, match_of, reset, shrink, study
 from cmr._vector cimport real
 
@@ -137,10 +137,7 @@ cdef inline Py_ssize_t choose_competitors(
         word = competitors[count] = list.words[i]
         count += keys[word] >= cut
         keys[word] = INT32_MIN
-    for i in range(size):
-        competitors[count] = <int32_t>i
-        count += keys[i] >= cut
-    return count
+    return count + find_from(keys, width, cut, competitors + count)
 
 
 cdef inline int64_t steps_left(Recaller* recaller) noexcept nogil:

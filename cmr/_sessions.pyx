@@ -3,9 +3,9 @@
 Each lane of one Race has a network of its own. The lanes hold either different sessions of one
 candidate, or different candidates in one session, which then share its draws.
 
-Both must give a list the same draws. So a list has LANES streams, and step k takes its draws from
-stream k % LANES. Sessions side by side draw one step at a time, each from that stream of its own
-list. Candidates side by side draw LANES steps at a time, from all the streams of their one list.
+Both must give a list the same draws. So a list has LANES streams, and its round of steps number k
+draws from stream k % LANES. Sessions side by side draw one round at a time, each from that stream
+of its own list. Candidates side by side draw LANES rounds at a time, from all of their one list's.
 """
 
 cimport cython
@@ -21,11 +21,10 @@ from cmr._race cimport (
     Race,
     compete,
     lowest_lane,
+    run_steps,
     set_drive,
     set_rates,
     set_up,
-    step,
-    step_alike,
     steps_taken,
     winner,
 )
@@ -50,6 +49,7 @@ import numpy as np
 
 cdef enum:
     INTRUSION = -1
+    DRAWS_PER_ROUND = 256  # per lane: few enough to stay in the first-level cache
     WORK_PER_CHECKPOINT = 1 << 22  # vector operations: some tens of milliseconds
 
 cdef Parameters _BLANK
@@ -170,7 +170,8 @@ cdef class Simulation:
     cdef bint shared  # whether the lanes are candidates
     cdef Streams* streams
     cdef float* draws
-    cdef int phase  # the stream that the next step draws from
+    cdef int steps  # in a round; even, as draws come in pairs
+    cdef int phase  # the stream that the next round draws from
 
     cdef int prepare(self) except -1:
         cdef list memory = self.sessions.memory
@@ -181,7 +182,8 @@ cdef class Simulation:
         set_up(self.race, self.sessions.n_units, memory)
         self.lanes = <Lane*>zeros(memory, self.n_lanes * sizeof(Lane))
         self.streams = <Streams*>zeros(memory, LANES * sizeof(Streams))
-        self.draws = <float*>reserve(memory, (self.race.n_units + 1) * LANES * sizeof(float))
+        self.steps = 2 * max(1, min(4, DRAWS_PER_ROUND // (2 * self.race.n_units)))
+        self.draws = <float*>reserve(memory, self.steps * self.race.n_units * LANES * sizeof(float))
         for k in range(self.n_lanes):
             self.sessions.equip(&self.lanes[k].recaller)
             self.lanes[k].states = states + k * rows * self.sessions.width
@@ -213,20 +215,20 @@ cdef class Simulation:
         """Step until a race ends, or for a while, and take in the result."""
         cdef Race* race = self.race
         cdef float* draws = self.draws
-        cdef int steps = 0, phase = self.phase, rows = (race.n_units + 1) & ~1
+        cdef int rounds = 0, phase = self.phase, rows = self.steps * race.n_units
         cdef uint32_t ended = 0
-        while not ended and steps < 1024:
+        while not ended and rounds < 256:
             if self.shared:
                 if phase == 0:
                     fill_normal(self.streams, draws, rows)
-                ended = step_alike(race, draws + phase, THRESHOLDS)
+                ended = run_steps(race, draws + phase, self.steps, THRESHOLDS, True)
             else:
                 fill_normal(&self.streams[phase], draws, rows)
-                ended = step(race, draws, THRESHOLDS)
+                ended = run_steps(race, draws, self.steps, THRESHOLDS, False)
             phase = (phase + 1) % LANES
-            steps += 1
+            rounds += 1
         self.phase = phase
-        self.work += steps * rows
+        self.work += rounds * rows
         while ended:
             self.end_race(lowest_lane(ended))
             ended &= ended - 1
@@ -408,10 +410,9 @@ def replay(const double[::1] values, support, thresholds, draws, int32_t max_ste
     for k in range(race.n_units):
         enter(race, 0, k, support[k] * p.dt / p.time_constant, thresholds[k])
     compete(race, 0, max_steps)
-    for k in range(z.shape[0]):
-        if race.running and shared:
-            step_alike(race, <float*>&z[k, 0, 0], THRESHOLDS)
-        elif race.running:
-            step(race, <float*>&z[k, 0, 0], THRESHOLDS)
+    if shared:
+        run_steps(race, <float*>&z[0, 0, 0], z.shape[0], THRESHOLDS, True)
+    else:
+        run_steps(race, <float*>&z[0, 0, 0], z.shape[0], THRESHOLDS, False)
     x = np.array([race.units[k].x[0] for k in range(race.n_units)])
     return steps_taken(race, 0), x, winner(race, 0, 0, THRESHOLDS)

@@ -19,10 +19,13 @@ LONG_SESSIONS = at_least(lists_per_second=20_000)
 MEASURES = ("spc", "pfr", "lag_crp", "prior_list_intrusions", "intrusion_recency", "repetitions")
 
 
-def sessions(count: int, n_lists: int, n_items: int, period: float) -> cmr.StudyLists:
+def sessions(
+    count: int, n_lists: int, n_items: int, period: float, pool: int | None = None
+) -> cmr.StudyLists:
     """Sessions of distinct words from Polyn's pool, with its similarities."""
     rng, similarity = np.random.default_rng(0), inputs.polyn().similarity
     assert similarity is not None
+    similarity = similarity[:pool, :pool]
     words = [rng.choice(len(similarity), (n_lists, n_items), replace=False) for _ in range(count)]
     return cmr.StudyLists(
         presented=np.vstack(words),
@@ -56,8 +59,10 @@ def k02(count: int = 30, repeats: int = 1, threads: int = 1) -> Work:
     return simulation(cmr.CMR2(), k02_design(count), repeats, threads)
 
 
-def long_sessions(**settings: float) -> Work:
-    return simulation(cmr.CMR2.preset("L13").replace(**settings), sessions(96, 24, 24, 75_000))
+def long_sessions(pool: int | None = 576, **settings: float) -> Work:
+    """By default every session studies the same 576 words."""
+    lists = sessions(96, 24, 24, 75_000, pool)
+    return simulation(cmr.CMR2.preset("L13").replace(**settings), lists)
 
 
 def batch(threads: int = 1) -> Work:
@@ -83,6 +88,7 @@ def cases() -> Iterator[Case]:
     coarse = partial(long_sessions, max_competitors=48, dt=250)
     for (name, targets), work in zip(rows.items(), (k02, batch, coarse), strict=True):
         yield Case(name, work, targets)
+    yield Case("cmr2/items=24,dt=250,large-pool", partial(coarse, None), LONG_SESSIONS)
     yield Case("cmr2/items=24,dt=10", long_sessions)
     yield Case("cmr2/sessions=1", partial(k02, 1))
     yield Case("cmr2/k02,threads=2", partial(k02, threads=2), TWO_THREADS, "cmr2/k02")
