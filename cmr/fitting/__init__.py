@@ -2,7 +2,8 @@
 
 from cmr.fitting.config import read_config
 from cmr.fitting.likelihood import Likelihood
-from cmr.fitting.losses import CurveLoss, LikelihoodLoss, Loss, make_loss
+from cmr.fitting.losses import CurveLoss, LikelihoodLoss, Loss
+from cmr.fitting.named_losses import make_loss
 from cmr.fitting.objective import Objective
 from cmr.fitting.result import FitResult
 from cmr.fitting.run import fit

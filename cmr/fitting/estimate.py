@@ -60,7 +60,7 @@ def estimate(
 
     `loss` is the one to report. The search's own may have been reweighted.
     """
-    if search.is_flat:
+    if search.log.is_flat:
         raise InputError(
             "every candidate had the same loss, so nothing can be fitted; check that the "
             "free parameters affect the measures, and that recall_period is in ms"
@@ -74,7 +74,7 @@ def estimate(
     notes = search.region.notes(point)
     if isinstance(search.loss, CurveLoss):
         linear = linear or linearize(search, point, budget, rng)
-        errors = uncertainty.of_squared_error(loss.space, linear, search.loss.objective.sampling)
+        errors = uncertainty.of_squared_error(loss.space, linear, search.squared_error.sampling)
         # Within a true minimum's own uncertainty, the loss varies by about one unit a parameter.
         if shortfall(search, point, linear, seed_number(rng)) > 10 + len(point):
             notes.append(
@@ -85,11 +85,11 @@ def estimate(
         errors = uncertainty.of_sum(loss, point)
 
     # The winner of a noisy contest is also its luckiest entrant, so score it once more.
-    search.loss = loss
-    value = float(search.rescore(point[None], seed_number(rng), RESCORE_EFFORT)[0])
+    reported = Search(loss, search.region, search.log)
+    value = float(reported.rescore(point[None], seed_number(rng), RESCORE_EFFORT)[0])
     loss_error = 0.0
     if isinstance(loss, CurveLoss):
-        loss_error = _simulation_error(search, point, rng)
+        loss_error = _simulation_error(reported, point, rng)
         if loss.objective.chi_square and value > POOR_FIT * len(loss.target):
             notes.append(
                 f"The model does not describe these data: χ² is {value:,.0f} on {len(loss.target)} "

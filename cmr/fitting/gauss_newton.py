@@ -10,7 +10,6 @@ import numpy as np
 
 from cmr.data.arrays import Array
 from cmr.fitting.search import Search
-from cmr.fitting.squared_error import SquaredError
 from cmr.fitting.stability import StableRegion
 from cmr.seeds import seed_number
 
@@ -73,10 +72,10 @@ def gauss_newton(
     search: Search, start: Array, budget: int, rng: np.random.Generator
 ) -> tuple[Array, Linearization | None]:
     """The best point, and the residuals near it unless the budget was too small to refine it."""
-    spent = search.evaluations
+    spent = search.log.evaluations
     point = approach(search, start, budget // 4, rng)
     linear = None
-    for size in _round_sizes(budget - (search.evaluations - spent), len(point)):
+    for size in _round_sizes(budget - (search.log.evaluations - spent), len(point)):
         linear = _regress(search, point, linear, size, rng)
         step = _step(search.region, point, linear, _REFINING_REACH) - point
         tried = search.region.pull_in(point + np.outer([0, 0.35, 0.7, 1], step))
@@ -168,7 +167,7 @@ def _regress(
     noise = np.square(changes - moves @ jacobian.T).sum() / (len(moves) - n_free)
     seed = seed_number(rng)
     centre = search.residuals(point[None], seed, _effort(size))[0]
-    repeats = _objective(search).resampled(seed, _effort(size)).repeats
+    repeats = search.squared_error.resampled(seed, _effort(size)).repeats
     curvature = _without_noise(jacobian.T @ jacobian, noise * precision)
     return Linearization(jacobian, curvature, centre, _variance(search, centre), repeats)
 
@@ -185,14 +184,9 @@ def _without_noise(product: Array, inflation: Array) -> Array:
 
 
 def _variance(search: Search, residuals: Array) -> float:
-    sampling = _objective(search).sampling
+    sampling = search.squared_error.sampling
     expected = 0 if sampling is None else np.square(sampling.influence).sum()
     return float(max(expected, residuals @ residuals, 1e-30) / len(residuals))
-
-
-def _objective(search: Search) -> SquaredError:
-    assert isinstance(search.loss.objective, SquaredError)
-    return search.loss.objective
 
 
 def _step(region: StableRegion, point: Array, linear: Linearization, reach: float) -> Array:

@@ -2,24 +2,19 @@
 
 import copy
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cmr.analysis import POLYN2009, Curve, Measure, measure
+from cmr.analysis import Curve, measure
 from cmr.data import RecallData, StudyLists
 from cmr.data.arrays import Array
-from cmr.data.study_lists import LOST_SIMILARITY
-from cmr.errors import InputError, unknown
-from cmr.fitting.custom import FunctionObjective, LossFunction
 from cmr.fitting.likelihood import Likelihood
-from cmr.fitting.moments import moment_measures
-from cmr.fitting.objective import Objective, fittable
-from cmr.fitting.space import USUAL, Free, ParameterSpace, effective, named
+from cmr.fitting.objective import Objective, checked_data
+from cmr.fitting.space import Free, ParameterSpace
 from cmr.fitting.squared_error import SquaredError
-from cmr.fitting.targets import MeasureLike, listed, measure_of
+from cmr.fitting.targets import MeasureLike
 from cmr.models import Model
 from cmr.models.parameters import Range
 from cmr.seeds import Seed
@@ -136,8 +131,8 @@ class Loss:
             for name, bounds in self.space.ranges.items()
             if self.model.holds(name) or not model.holds(name)
         }
-        space = ParameterSpace(model, fittable(model, data), free)
-        return join(self.objective.on(data, space.model), space)
+        space = ParameterSpace(model, checked_data(model, data), free)
+        return loss_from(self.objective.on(data, space.model), space)
 
     def _with(self, objective: Objective) -> Self:
         other = copy.copy(self)
@@ -188,9 +183,18 @@ class CurveLoss(Loss):
         weights: Mapping[str, float] | None = None,
         chi_square: bool = False,
     ) -> None:
-        space = ParameterSpace(model, fittable(model, data), free, bounds)
-        error: dict[str, Any] = {"measures": measures, "weights": weights, "chi_square": chi_square}
-        super().__init__(SquaredError(space.model, data, repeats, seed, threads, **error), space)
+        space = ParameterSpace(model, checked_data(model, data), free, bounds)
+        objective = SquaredError(
+            space.model,
+            data,
+            repeats,
+            seed,
+            threads,
+            measures=measures,
+            weights=weights,
+            chi_square=chi_square,
+        )
+        super().__init__(objective, space)
 
     @classmethod
     def serial_position(
@@ -350,7 +354,7 @@ class LikelihoodLoss(Loss):
         free: Free = None,
         bounds: Mapping[str, Any] | None = None,
     ) -> None:
-        space = ParameterSpace(model, fittable(model, data), free, bounds)
+        space = ParameterSpace(model, checked_data(model, data), free, bounds)
         super().__init__(Likelihood(space.model, data, threads), space)
 
     def log_likelihoods(self, xs: ArrayLike) -> Array:
@@ -367,126 +371,10 @@ class LikelihoodLoss(Loss):
         return self.objective.log_likelihoods(self.space.candidates(xs))
 
 
-def join(objective: Objective, space: ParameterSpace) -> Loss:
-    """The loss of these parts, of the class that suits the objective."""
+def loss_from(objective: Objective, space: ParameterSpace) -> Loss:
+    """``Loss(objective, space)``, as a `CurveLoss` or `LikelihoodLoss` if the objective suits."""
     classes: dict[type, type[Loss]] = {SquaredError: CurveLoss, Likelihood: LikelihoodLoss}
+    # Their own constructors would build the two parts again.
     loss = object.__new__(classes.get(type(objective), Loss))
     Loss.__init__(loss, objective, space)
     return loss
-
-
-def _moments(
-    model: Model,
-    data: RecallData,
-    free: Free = None,
-    bounds: Mapping[str, Any] | None = None,
-    measures: MeasureLike | Iterable[MeasureLike] | None = None,
-    **options: Any,
-) -> Loss:
-    free = named(free)
-    varied = model.replace(**{name: model.value(name) for name in free.keys() - {USUAL}})
-    asked = moment_measures(varied, data) if measures is None else listed(measures)
-    if USUAL in free:
-        fitted = {measure_of(each).name for each in asked}
-        informed = [name for name, by in model.freed_by.items() if by in fitted]
-        usual = effective(model, data.lists, [n for n in informed if not model.holds(n)])
-        free |= dict.fromkeys(n for n in usual if n not in free)
-    space = ParameterSpace(model, data, free, bounds)
-    options |= {"chi_square": True, "smooth_errors": True, "drop_uninformed": measures is None}
-    return join(SquaredError(space.model, data, measures=asked, **options), space)
-
-
-def _own(
-    function: LossFunction,
-    model: Model,
-    data: RecallData,
-    threads: int | None = None,
-    **options: Any,
-) -> Loss:
-    space = ParameterSpace(model, data, **options)
-    return Loss(FunctionObjective(function, space.model, data, threads), space)
-
-
-LOSSES: dict[str, Callable[..., Loss]] = {
-    "moments": _moments,
-    "curves": CurveLoss,
-    "chi_square": partial(CurveLoss, chi_square=True),
-    "polyn2009": partial(CurveLoss, measures=POLYN2009, chi_square=True),
-    "spc": CurveLoss.serial_position,
-    "category_spc": CurveLoss.by_category,
-    "likelihood": LikelihoodLoss,
-}
-
-_NOT_TAKEN = {
-    "polyn2009": {"measures"},
-    "spc": {"measures"},
-    "category_spc": {"measures"},
-    "function": {"measures", "weights", "repeats"},
-    "likelihood": {"measures", "weights", "repeats"},
-}
-
-
-def make_loss(
-    model: Model,
-    data: RecallData | StudyLists,
-    loss: str | Loss | LossFunction | None = None,
-    **options: Any,
-) -> Loss:
-    """Build the loss that `cmr.fit` minimises when it is given the same arguments.
-
-    Parameters
-    ----------
-    model : Model
-        Effects that the lists do not have are switched off, with a note.
-    data : RecallData or StudyLists
-    loss : str, Loss or callable, optional
-        A name, a ready loss to apply to this model and these data, or a function of the two.
-    **options
-        `free`, `bounds`, `measures`, `weights`, `repeats` and `threads`. None is the default.
-
-    Returns
-    -------
-    Loss
-    """
-    data = fittable(model, data)
-    options = {key: value for key, value in options.items() if value is not None}
-    if isinstance(loss, Loss):
-        for name in options.keys() - {"threads"}:
-            raise InputError(f"{name} belongs to the loss; give it there, or name the loss instead")
-        if loss.data is not data or model != loss.model:
-            loss = loss.on(data, model)
-        return loss.with_threads(options.get("threads"))
-
-    if "measures" in options:
-        options["measures"] = listed(options["measures"])
-    if loss is None:
-        loss = _default_loss(model, options.get("measures"))
-    if not callable(loss) and not (isinstance(loss, str) and loss in LOSSES):
-        raise unknown("loss", loss, LOSSES)
-    name, build = ("function", partial(_own, loss)) if callable(loss) else (loss, LOSSES[loss])
-    for option in options.keys() & _NOT_TAKEN.get(name, ()):
-        raise InputError(f"the {name} loss takes no {option}; leave it out, or use the curves loss")
-    options["free"] = named(options.get("free"))
-    model, notes = adapt(model, data.lists, options["free"])
-    made = build(model, data, **options)
-    made.notes[:0] = notes
-    return made
-
-
-def _default_loss(model: Model, measures: list[Measure | Curve] | None) -> str:
-    if model.has_likelihood:
-        return "likelihood" if measures is None else "curves"
-    published = [each for each in measures or () if isinstance(each, Curve)]
-    return "moments" if all(np.any(each.sem > 0) for each in published) else "curves"
-
-
-def adapt(model: Model, lists: StudyLists, free: Free = None) -> tuple[Model, list[str]]:
-    """The model as a fit to these lists starts from it, and notes on what was changed."""
-    if LOST_SIMILARITY in lists.fields and lists.similarity is None:
-        raise InputError(
-            "these lists were simulated with similarities, which their table does not hold; give "
-            "them again with similarity= (--similarity FILE, or polyn2009), simulate to an .h5 "
-            "file, or give similarity='none' (--similarity none) to fit a model without them"
-        )
-    names = named(free).keys()
-    return model.transfer().adapted_to(lists, names - {USUAL}, USUAL in names)

@@ -41,7 +41,7 @@ class Objective(ABC):
     def __init__(
         self, model: Model, data: RecallData | StudyLists, threads: int | None = None
     ) -> None:
-        self.data = fittable(model, data)
+        self.data = checked_data(model, data)
         model.check_lists(self.data.lists)
         model.check_responses(self.data)
         self.model = model
@@ -129,7 +129,7 @@ class Objective(ABC):
         return other
 
 
-def fittable(model: Model, data: RecallData | StudyLists) -> RecallData:
+def checked_data(model: Model, data: RecallData | StudyLists) -> RecallData:
     """The data, or an error if they or the model are not something to fit."""
     if not isinstance(model, Model):
         raise InputError(f"model must be one such as cmr.CMR() or cmr.LuceCMR(), not {model!r}")

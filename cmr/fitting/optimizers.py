@@ -67,7 +67,7 @@ def cma_es(
         "tolfun": 0.03 if isinstance(search.loss, LikelihoodLoss) else 0,
         "tolstagnation": 0,
     }
-    _check(options, cma.CMAOptions(), ours="bounds randn seed")
+    _check_options(options, cma.CMAOptions(), reserved="bounds randn seed")
     # The package needs two dimensions; a spare one changes nothing.
     angles = np.resize(np.arccos(1 - 2 * start) / np.pi, max(2, len(start)))
     strategy = cma.CMAEvolutionStrategy(angles, 0.17, settings | options)
@@ -93,8 +93,8 @@ def gaussian_process(
     from scipy.stats import qmc
     from skopt import gp_minimize
 
-    ours = "func dimensions base_estimator x0 y0 n_initial_points n_calls random_state"
-    _check(options, signature(gp_minimize).parameters, ours)
+    reserved = "func dimensions base_estimator x0 y0 n_initial_points n_calls random_state"
+    _check_options(options, signature(gp_minimize).parameters, reserved)
     rounds = min(10, max(1, budget // 40))
     guided = min(10, budget // rounds // 4)
     centre, reach = start, 0.5
@@ -153,9 +153,9 @@ def differential_evolution(
     """SciPy's differential evolution, with each generation evaluated as one batch."""
     from scipy import optimize
 
-    ours = "func bounds args vectorized updating rng seed workers x0 callback"
-    _check(options, signature(optimize.differential_evolution).parameters, ours)
-    spent, sizes = search.evaluations, []
+    reserved = "func bounds args vectorized updating rng seed workers x0 callback"
+    _check_options(options, signature(optimize.differential_evolution).parameters, reserved)
+    spent, sizes = search.log.evaluations, []
 
     def losses(columns: Array) -> Array:
         sizes.append(columns.shape[1])
@@ -163,7 +163,7 @@ def differential_evolution(
 
     def is_over(intermediate_result: Any) -> bool:
         # The population's size depends on `init`, so count instead of predicting it.
-        return search.evaluations - spent + sizes[0] > budget
+        return search.log.evaluations - spent + sizes[0] > budget
 
     # SciPy's `tol` is relative to the mean loss, which says nothing of a likelihood's precision.
     tolerance = (
@@ -185,7 +185,7 @@ def differential_evolution(
 
 
 @contextmanager
-def blaming(options: Options) -> Iterator[None]:
+def explaining_bad_options(options: Options) -> Iterator[None]:
     """Turn a package's own complaint about the user's options into ours."""
     try:
         yield
@@ -198,9 +198,9 @@ def blaming(options: Options) -> Iterator[None]:
         raise InputError(f"the optimizer cannot use options={options!r}: {error}") from None
 
 
-def _check(options: Options, known: Iterable[str], ours: str) -> None:
+def _check_options(options: Options, known: Iterable[str], reserved: str) -> None:
     """Refuse options that the package does not know, or that the search has to set itself."""
-    allowed = [name for name in known if name not in ours.split()]
+    allowed = [name for name in known if name not in reserved.split()]
     for name in options.keys() - allowed:
         raise unknown("optimizer option", name, allowed)
 

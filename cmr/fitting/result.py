@@ -15,7 +15,7 @@ from cmr.errors import InputError
 from cmr.fitting import records
 from cmr.fitting.estimate import RESCORE_EFFORT
 from cmr.fitting.likelihood import Likelihood
-from cmr.fitting.losses import Loss, join
+from cmr.fitting.losses import Loss, loss_from
 from cmr.fitting.objective import Objective
 from cmr.fitting.space import ParameterSpace, bound_reached, effective
 from cmr.fitting.squared_error import SquaredError
@@ -266,7 +266,9 @@ class FitResult:
         objective = self.objective_on(data, model, threads)
         model, lists = objective.model, objective.data.lists
         names = effective(model, lists, (n for n in self.bounds if n in model.parameters))
-        return join(objective, ParameterSpace(model, lists, {n: self.bounds[n] for n in names}))
+        return loss_from(
+            objective, ParameterSpace(model, lists, {n: self.bounds[n] for n in names})
+        )
 
     def score(
         self,
@@ -396,6 +398,12 @@ def model_record(model: Model) -> dict[str, Any]:
         "held": sorted(model.held),
         "fitted_under": model.fitted_under and asdict(model.fitted_under),
     }
+
+
+def data_and_model(model: Model, data: RecallData) -> dict[str, Any]:
+    """What a checkpoint's job says of the two."""
+    described = {"fingerprint": data.fingerprint(), "lists": len(data)}
+    return {"data": described, "model": model_record(model)}
 
 
 def model_from_record(record: Mapping[str, Any]) -> Model:

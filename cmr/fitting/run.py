@@ -17,11 +17,12 @@ from cmr.fitting.checkpoint import Checkpoint
 from cmr.fitting.custom import LossFunction
 from cmr.fitting.estimate import estimate
 from cmr.fitting.gauss_newton import approach
-from cmr.fitting.losses import Loss, join, make_loss
+from cmr.fitting.losses import Loss, loss_from
+from cmr.fitting.named_losses import make_loss
 from cmr.fitting.objective import Objective
-from cmr.fitting.optimizers import OPTIMIZERS, blaming
-from cmr.fitting.result import FitResult, model_record
-from cmr.fitting.search import Search
+from cmr.fitting.optimizers import OPTIMIZERS, explaining_bad_options
+from cmr.fitting.result import FitResult, data_and_model
+from cmr.fitting.search import Log, Search
 from cmr.fitting.space import Free, ParameterSpace
 from cmr.fitting.squared_error import SquaredError
 from cmr.fitting.stability import MAX_OSCILLATION, StableRegion
@@ -134,56 +135,58 @@ def fit(
         optimizer = _default_optimizer(objective)
     if not isinstance(optimizer, str) or optimizer not in OPTIMIZERS:
         raise unknown("optimizer", optimizer, OPTIMIZERS)
-    chosen = OPTIMIZERS[optimizer]
+    method = OPTIMIZERS[optimizer]
     region = StableRegion(space, data.lists, max_oscillation)
-    # A separate stream, so that starting from the recorded point repeats the search.
     seed = seed_number(seed)
+    # The start has a stream of its own, so that starting from the recorded point repeats the fit.
     start_rng, rng = np.random.default_rng(seed).spawn(2)
-    first = _starting_values(space, start, start_rng)
+    start_values = _starting_values(space, start, start_rng)
     if budget is None:
-        budget = chosen.budget(len(space), objective.is_noisy)
+        budget = method.budget(len(space), objective.is_noisy)
     if best_of is None:
-        best_of = 1 if objective.is_noisy else chosen.exact_searches
+        best_of = 1 if objective.is_noisy else method.exact_searches
+    budget, best_of = whole_number("budget", budget, 4), whole_number("best_of", best_of, 1)
     options = _plain_options(options)
+
     settings = {
         "optimizer": optimizer,
         "seed": seed,
-        "start": dict(zip(space.names, first.tolist(), strict=True)),
-        "budget": whole_number("budget", budget, 4),
-        "best_of": whole_number("best_of", best_of, 1),
+        "start": dict(zip(space.names, start_values.tolist(), strict=True)),
+        "budget": budget,
+        "best_of": best_of,
         "options": options,
-        "max_oscillation": None if max_oscillation in (None, np.inf) else max_oscillation,
+        "max_oscillation": None if max_oscillation == np.inf else max_oscillation,
     }
-    source, criterion = {"fingerprint": data.fingerprint(), "lists": len(data)}, objective.to_dict()
-    job = {
-        "data": source,
-        "model": model_record(space.model),
-        "loss": criterion,
-        "bounds": list(space.ranges.items()),
-    }
+    criterion = objective.to_dict()
+    job: dict[str, Any] = data_and_model(space.model, data) | settings
+    job |= {"loss": criterion, "bounds": list(space.ranges.items())}
+    if checkpoint is not None:
+        job |= user_code(loss, lambda: [loss(loss.x)])
 
     def report(evaluations: int, best: float) -> None:
         bar.set_postfix_str(f"loss {best:.5g}", refresh=False)
         bar.update(evaluations)
 
-    if checkpoint is not None:
-        job |= user_code(loss, lambda: [loss(loss.x)])
     # The optimizers' matrices are tiny: BLAS threads would only spin on the kernels' cores.
     with (
-        Checkpoint(checkpoint, job | settings) as saved,
+        Checkpoint(checkpoint, job) as saved,
         progress_bar(progress, total=budget * best_of, desc="Fitting", unit="") as bar,
         threadpool_limits(1),
     ):
-        search = Search(loss, region, saved, report)
-        point, searches = space.to_unit(first), []
-        point = _reweight(search, point, budget, rng)
-        left = budget - search.evaluations
+        log = Log(saved, report)
+        search, point = Search(loss, region, log), space.to_unit(start_values)
+        if _needs_reweighting(loss, budget):
+            point = approach(search, point, budget // 8, rng)
+            rough_fit = space.model_at(space.from_unit(point))
+            reweighted = loss_from(search.squared_error.weighted_by(rough_fit, rng), space)
+            search = Search(reweighted, region, log)
+        finalists, left = [], budget - log.evaluations
         for _ in range(best_of):
-            with blaming(options):
-                searches.append(chosen.run(search, point, left, rng, options))
+            with explaining_bad_options(options):
+                finalists.append(method.run(search, point, left, rng, options))
             point, left = rng.random(len(point)), budget
-        history = list(search.history)
-        found = estimate(search, searches, loss, budget, rng)
+        history = list(log.history)  # what `estimate` evaluates is no part of the search
+        found = estimate(search, finalists, loss, budget, rng)
 
     return FitResult(
         model=space.model_at(space.from_unit(found.point)).fitted_to(data.lists),
@@ -193,7 +196,7 @@ def fit(
         bounds=space.ranges,
         criterion=criterion,
         search=settings,
-        data=source,
+        data=job["data"],
         history=history,
         notes=[*loss.notes, *found.notes],
         software=records.software(),
@@ -202,25 +205,21 @@ def fit(
     )
 
 
-def _reweight(search: Search, start: Array, budget: int, rng: np.random.Generator) -> Array:
-    """With few lists, weight the search's χ² by the errors that a first, rough fit predicts.
+def _needs_reweighting(loss: Loss, budget: int) -> bool:
+    """Whether to make a rough fit first, and then weight the χ² by the errors that it predicts.
 
-    A cell that is extreme by chance also seems precise, so observed errors would bias the fit.
-    Returns the point from which the search goes on.
+    With few lists, a cell that is extreme by chance also seems precise, which would bias the fit.
     """
-    objective, space = search.loss.objective, search.loss.space
-    can_afford = budget >= 20 * (len(space) + 3)
-    if not (isinstance(objective, SquaredError) and objective.has_few_lists and can_afford):
-        return start
-    point = approach(search, start, budget // 8, rng)
-    search.loss = join(objective.weighted_by(space.model_at(space.from_unit(point)), rng), space)
-    return point
+    has_few_lists = isinstance(loss.objective, SquaredError) and loss.objective.has_few_lists
+    return has_few_lists and budget >= 20 * (len(loss.space) + 3)
 
 
 def _default_optimizer(objective: Objective) -> str:
-    if not isinstance(objective, SquaredError):
-        return "cma"
-    return "cma" if objective.model.has_likelihood and not objective.chi_square else "gauss_newton"
+    if isinstance(objective, SquaredError) and (
+        objective.chi_square or not objective.model.has_likelihood
+    ):
+        return "gauss_newton"
+    return "cma"
 
 
 def _plain_options(options: Any) -> dict[str, Any]:

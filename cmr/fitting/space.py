@@ -16,7 +16,7 @@ from cmr.models.parameters import Parameter, Range
 Free = str | Iterable[str] | Mapping[str, Any] | None
 """Names, or a mapping from each name to its bounds (None for its usual ones)."""
 
-USUAL = "default"
+DEFAULT_FREE = "default"
 """Among the free parameters, stands for those that would be free if none were named."""
 
 NEAR_BOUND = 0.01
@@ -63,10 +63,10 @@ class ParameterSpace:
         bounds: Mapping[str, Any] | None = None,
     ) -> None:
         lists = study_lists_of(lists)
-        ranges = _ranges(model, lists, named(free), bounds)
+        ranges = _ranges(model, lists, free_mapping(free), bounds)
         self.names: list[str] = list(ranges)
         self.bounds: list[Range] = list(ranges.values())
-        self.model = model.replace(**{name: model.value(name) for name in self.names})
+        self.model = model.with_names(self.names)
         declared = [model.searched(name, lists) for name in self.names]
         reasons = model.without_effect(lists, self.names)
         self.notes = [
@@ -173,14 +173,16 @@ def to_unit(xs: ArrayLike, bounds: list[Range], warps: list[int]) -> Array:
     return ((np.asarray(xs) - low) / (high - low)) ** (1 / np.array(warps))
 
 
-def named(free: Free) -> dict[str, Any]:
+def free_mapping(free: Free) -> dict[str, Any]:
     """Any form of `free` as a mapping from names to bounds, which are None unless given."""
     if isinstance(free, Mapping):
         return dict(free)
-    if not isinstance(free, Iterable | None):
-        raise InputError(f"free takes names, such as ['noise', 'leak'], not {free!r}")
-    names = [USUAL] if free is None else [free] if isinstance(free, str) else list(free)
+    if free is None:
+        return {DEFAULT_FREE: None}
+    names = list(free) if isinstance(free, Iterable) and not isinstance(free, str) else [free]
     for name in names:
+        if not isinstance(name, str):
+            raise InputError(f"free takes names, such as ['noise', 'leak'], not {name!r}")
         if names.count(name) > 1:
             raise InputError(f"{name} is named twice in free; name it once")
     return dict.fromkeys(names)
@@ -218,13 +220,11 @@ def _ranges(
     if not isinstance(bounds, Mapping | None):
         raise InputError("bounds takes a dict, such as {'noise': (0.1, 0.5)}")
     given = {name: pair for name, pair in (free | dict(bounds or {})).items() if pair is not None}
-    names = [name for name in free if name != USUAL]
-    bases = [model.declaration(name).name for name in names]
-    if USUAL in free:
+    names = [name for name in free if name != DEFAULT_FREE]
+    if DEFAULT_FREE in free:
         # Naming every condition of a parameter leaves its plain value unused.
-        wider = model.replace(**{name: model.value(name) for name in names})
-        names = list(dict.fromkeys([*default_free(wider, lists), *names]))
-        bases = [model.declaration(name).name for name in names]
+        names = list(dict.fromkeys([*default_free(model.with_names(names), lists), *names]))
+    bases = [model.declaration(name).name for name in names]
     for name in given.keys() - {*names, *bases}:
         model.declaration(name)
         raise InputError(f"{name} has bounds but is not free; name it in free, or drop them")
@@ -232,17 +232,12 @@ def _ranges(
         raise InputError("no parameter is free; name at least one in free")
     for name in names:
         require_condition(lists, name)
-    return {
-        name: search_range(
-            model.searched(name, lists), name, given.get(name, _shared(given, name, base))
-        )
-        for name, base in zip(names, bases, strict=True)
-    }
-
-
-def _shared(bounds: Mapping[str, Any], name: str, base: str) -> Any:
-    """The plain parameter's bounds serve its levels, but not its slopes."""
-    return None if parse(name).slope else bounds.get(base)
+    ranges = {}
+    for name, base in zip(names, bases, strict=True):
+        # The plain parameter's bounds serve its levels, but not its slopes.
+        pair = given.get(name, None if parse(name).slope else given.get(base))
+        ranges[name] = search_range(model.searched(name, lists), name, pair)
+    return ranges
 
 
 def search_range(declared: Parameter, name: str, given: Any) -> Range:

@@ -98,7 +98,7 @@ class SquaredError(Objective):
         self._key = seed_key(self.seed)
         self.chi_square, self.smooth_errors = bool(chi_square), bool(smooth_errors)
 
-        asked = targets.listed(DEFAULT_MEASURES if measures is None else measures)
+        asked = targets.as_measures(DEFAULT_MEASURES if measures is None else measures)
         self._weights = {} if weights is None else weights
         targets.check_weights(self._weights, asked, lists)
         scaling: targets.Scaling = targets.mean_square_scale

@@ -47,7 +47,7 @@ Scaling = Callable[[Curve, Tally | None, RecallData], Array | None]
 """Gives `Target.scale` for a curve and the tally that counted it, or None if it has no errors."""
 
 
-def listed(measures: MeasureLike | Iterable[MeasureLike]) -> list[Measure | Curve]:
+def as_measures(measures: MeasureLike | Iterable[MeasureLike]) -> list[Measure | Curve]:
     several = isinstance(measures, Iterable) and not isinstance(measures, str)
     given: list[Any] = [*measures] if several else [measures]  # type: ignore[misc]
     return [each if isinstance(each, Curve) else measure(each) for each in given]

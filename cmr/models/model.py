@@ -2,7 +2,7 @@
 
 import dataclasses
 import inspect
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from types import MappingProxyType
 from typing import Any, ClassVar, Protocol, Self, dataclass_transform
@@ -317,6 +317,13 @@ class Model(_DeclaresParameters):
         Model
         """
         return self._copy(_values=self._with(self._values, changes))
+
+    def with_names(self, names: Iterable[str]) -> Self:
+        """An equivalent model with an entry in `parameters` for each of these levels and slopes.
+
+        :meta private:
+        """
+        return self.replace(**{name: self.value(name) for name in names})
 
     def hold(self, *names: str, **values: Any) -> Self:
         """A copy whose fits leave these parameters fixed, at their present or the given values.

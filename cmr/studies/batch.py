@@ -15,7 +15,7 @@ from cmr.data import RecallData, StudyLists, arrays
 from cmr.data.arrays import Array
 from cmr.errors import InputError, whole_number
 from cmr.fitting import CurveLoss, make_loss
-from cmr.fitting.objective import fittable
+from cmr.fitting.objective import checked_data
 from cmr.fitting.space import Free
 from cmr.models import Model
 from cmr.seeds import Seed, seed_number
@@ -80,7 +80,7 @@ class BatchSimulator:
         bounds: Mapping[str, Any] | None = None,
         measures: Any = None,
     ) -> None:
-        data = fittable(model, data)
+        data = checked_data(model, data)
         options = reusable({"free": free, "bounds": bounds, "measures": measures})
         has_recalls = data.recalls.any()
         if not has_recalls:

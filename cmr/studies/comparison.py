@@ -13,7 +13,7 @@ from cmr.errors import InputError
 from cmr.fitting import FitResult, Objective, SquaredError
 from cmr.fitting.checkpoint import Checkpoint
 from cmr.fitting.estimate import RESCORE_EFFORT
-from cmr.fitting.losses import join
+from cmr.fitting.losses import loss_from
 from cmr.fitting.moments import moment_measures
 from cmr.fitting.sampling import sampling_units
 from cmr.models import Model
@@ -269,7 +269,7 @@ def _on_shared_moments(specs: dict[str, FitSpec], data: RecallData) -> dict[str,
     shared = {}
     for name, spec in specs.items():
         record, model = spec.loss.objective.to_dict() | {"measures": measures}, spec.loss.model
-        loss = join(SquaredError.from_dict(record, model, data), spec.loss.space)
+        loss = loss_from(SquaredError.from_dict(record, model, data), spec.loss.space)
         loss.notes[:0] = [note for note in spec.loss.notes if note.startswith("Held")]
         shared[name] = replace(spec, loss=loss)
     return shared

@@ -12,7 +12,7 @@ from cmr.data import RecallData, StudyLists, arrays, study_lists_of
 from cmr.data.arrays import Array
 from cmr.errors import InputError, unknown
 from cmr.fitting import FitResult, Loss, ParameterSpace, fit
-from cmr.fitting.losses import adapt
+from cmr.fitting.named_losses import adapted_model
 from cmr.fitting.space import bound_reached
 from cmr.fitting.squared_error import AUTO_LISTS
 from cmr.models import Model
@@ -329,7 +329,7 @@ def _narrowed(model: Model, lists: StudyLists, options: dict[str, Any]) -> dict[
     options = restricted(options, lambda name: bool(applies(lists, name).any()))
     if "bounds" in options:
         free = options.get("free")
-        names = ParameterSpace(adapt(model, lists, free)[0], lists, free).names
+        names = ParameterSpace(adapted_model(model, lists, free)[0], lists, free).names
         kept = {*names, *(model.declaration(name).name for name in names)}
         options["bounds"] = {n: ends for n, ends in options["bounds"].items() if n in kept}
     return options

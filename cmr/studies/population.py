@@ -10,7 +10,7 @@ from cmr.data import RecallData, StudyLists, study_lists_of
 from cmr.data.arrays import Array
 from cmr.errors import InputError
 from cmr.fitting import records
-from cmr.fitting.objective import fittable
+from cmr.fitting.objective import checked_data
 from cmr.fitting.result import model_from_record, model_record
 from cmr.fitting.space import from_unit, search_range
 from cmr.models import Model
@@ -154,7 +154,7 @@ class Population:
         RecallData
             The rows are ordered as by `Model.simulate`.
         """
-        lists, seed = fittable(self.model, lists).lists, seed_number(seed)
+        lists, seed = checked_data(self.model, lists).lists, seed_number(seed)
         self.model.check_lists(lists)
         labels, codes = lists.subjects
         if len(labels) < 2:

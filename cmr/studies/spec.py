@@ -12,9 +12,9 @@ from cmr.data import RecallData, StudyLists, study_lists_of
 from cmr.data.arrays import Array
 from cmr.errors import InputError, unknown
 from cmr.fitting import FitResult, Loss, fit, make_loss
-from cmr.fitting.losses import adapt
-from cmr.fitting.result import model_record
-from cmr.fitting.space import USUAL, named
+from cmr.fitting.named_losses import adapted_model
+from cmr.fitting.result import data_and_model
+from cmr.fitting.space import DEFAULT_FREE, free_mapping
 from cmr.fitting.stability import MAX_OSCILLATION, StableRegion
 from cmr.fitting.user_code import user_code
 from cmr.models import Model
@@ -59,7 +59,7 @@ class FitSpec:
         if self.search.get("max_oscillation") == math.inf:
             own["search"] = self.search | {"max_oscillation": None}
         own |= user_code(self.loss, lambda: [self.loss(self.loss.x)])
-        return data_settings(self.loss.model, self.loss.data) | own
+        return data_and_model(self.loss.model, self.loss.data) | own
 
     @property
     def can_simulate(self) -> bool:
@@ -105,16 +105,15 @@ def refuse_start(options: Mapping[str, Any]) -> None:
         raise InputError("these fits choose their own starting points; leave out start")
 
 
-def data_settings(model: Model, data: RecallData) -> dict[str, Any]:
-    source = {"fingerprint": data.fingerprint(), "lists": len(data)}
-    return {"data": source, "model": model_record(model)}
-
-
 def restricted(options: Mapping[str, Any], keep: Callable[[str], bool]) -> dict[str, Any]:
     """The options, less any parameter that they name for which `keep` is false."""
     narrowed = dict(options)
     for key in options.keys() & {"free", "bounds", "fixed", "vary"}:
-        kept = {n: value for n, value in named(options[key]).items() if n == USUAL or keep(n)}
+        kept = {
+            n: value
+            for n, value in free_mapping(options[key]).items()
+            if n == DEFAULT_FREE or keep(n)
+        }
         narrowed[key] = kept if isinstance(options[key], Mapping) else list(kept)
     return narrowed
 
@@ -124,7 +123,7 @@ def example_data(
 ) -> RecallData:
     """Simulated recall of the lists, which shows a loss what cells they define."""
     if not isinstance(options.get("loss"), Loss):
-        model = adapt(model, study_lists_of(lists), options.get("free"))[0]
+        model = adapted_model(model, study_lists_of(lists), options.get("free"))[0]
     return model.simulate(lists, seed=seed, threads=1)
 
 

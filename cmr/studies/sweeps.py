@@ -14,8 +14,9 @@ from cmr.analysis import Curve, Measure, measure
 from cmr.data import RecallData, StudyLists
 from cmr.data.arrays import Array
 from cmr.errors import InputError, whole_number
-from cmr.fitting.objective import fittable
-from cmr.fitting.targets import default_measures, listed, measure_of
+from cmr.fitting.objective import checked_data
+from cmr.fitting.result import data_and_model
+from cmr.fitting.targets import as_measures, default_measures, measure_of
 from cmr.fitting.user_code import user_code
 from cmr.models import Model
 from cmr.models.conditions import covered, require_condition, variants
@@ -24,7 +25,7 @@ from cmr.models.parameters import Value
 from cmr.seeds import Seed, seed_number
 from cmr.studies.result import StudyResult
 from cmr.studies.runner import Record, Runner
-from cmr.studies.spec import data_settings, oscillation
+from cmr.studies.spec import oscillation
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -123,7 +124,7 @@ def sweep(
     >>> sweep(cmr.LuceCMR(), lists, {"primacy_scale": [0, 2, 8]}, jobs=1).means["spc"].shape
     (3, 8)
     """
-    runner, seed, data = Runner(**running), seed_number(seed), fittable(model, data)
+    runner, seed, data = Runner(**running), seed_number(seed), checked_data(model, data)
     grid = _grid(model, data, parameters, whole_number("steps", steps, 2, MAX_POINTS))
     models = [
         model.replace(**dict(zip(grid, point, strict=True)))
@@ -143,7 +144,7 @@ def sweep(
 
     blocks = _threads.split(len(models), _MOST_TASKS)
     tasks = {f"part {i + 1}": partial(measure_points, block) for i, block in enumerate(blocks)}
-    settings = data_settings(model, data) | {
+    settings = data_and_model(model, data) | {
         "study": "sweep",
         "grid": list(grid.items()),
         "measures": [each.to_dict() for each in chosen],
@@ -195,7 +196,7 @@ def _measures(given: Any, example: RecallData) -> tuple[list[Measure], list[str]
         lacking = {each: each.prepare(example.lists).lacking for each in usual}
         notes = [f"Left out {each.label}: {why}." for each, why in lacking.items() if why]
         return [each for each, why in lacking.items() if not why], notes
-    chosen = list(dict.fromkeys(map(measure_of, listed(given))))
+    chosen = list(dict.fromkeys(map(measure_of, as_measures(given))))
     if not chosen or len({each.label for each in chosen}) < len(chosen):
         raise InputError("give one or more measures, each with a name of its own")
     for each in chosen:
