@@ -21,7 +21,8 @@ from cmr.fitting.space import ParameterSpace, bound_reached, effective
 from cmr.fitting.squared_error import SquaredError
 from cmr.fitting.uncertainty import Uncertainty
 from cmr.models import Model
-from cmr.models.model import MODELS, FittedUnder
+from cmr.models.fitted_under import FittedUnder
+from cmr.models.model import MODELS
 from cmr.models.parameters import Range
 from cmr.seeds import Seed
 

@@ -1,6 +1,7 @@
 """The free parameters of a fit: their names, their bounds, and the candidates they make."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -243,16 +244,4 @@ def _ranges(
 def search_range(declared: Parameter, name: str, given: Any) -> Range:
     if declared.search is None:
         raise InputError(f"{name} is a setting, not a parameter to fit; set it on the model")
-    try:
-        low, high = declared.search if given is None else given
-    except (TypeError, ValueError):
-        raise InputError(f"the bounds of {name} must be (low, high), not {given!r}") from None
-    try:
-        low, high = np.array([declared.check(low), declared.check(high)], dtype=float).tolist()
-    except InputError as error:
-        raise InputError(f"the bounds {given!r} are not valid: {error}") from None
-    if low >= high:
-        raise InputError(
-            f"the bounds of {name} are {given!r}; give low < high, or fix it on the model"
-        )
-    return low, high
+    return replace(declared, name=name).check_range(declared.search if given is None else given)

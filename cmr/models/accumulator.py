@@ -12,8 +12,9 @@ from cmr.data.arrays import Array
 from cmr.errors import InputError, unknown
 from cmr.limits import MAX_DRIVE, MAX_STEPS
 from cmr.models.conditions import parse, slopes, variants
+from cmr.models.interfaces import Simulator
 from cmr.models.kernel_lists import KernelLists, KernelSimulator, largest_similarity
-from cmr.models.model import Model, Simulator
+from cmr.models.model import Model
 from cmr.models.network import NetworkModel
 from cmr.models.parameters import NOT_NEGATIVE, POSITIVE, RATE, Value, parameter
 

@@ -12,8 +12,9 @@ from cmr.errors import InputError, unknown, whole_number
 from cmr.limits import MAX_RESPONSES, MAX_SESSION_ITEMS, MAX_STEPS
 from cmr.models.accumulator import check_drive, oscillation_index
 from cmr.models.cmr2_trace import Races, SessionTrace, trace_session
+from cmr.models.interfaces import Simulator
 from cmr.models.kernel_lists import largest_similarity
-from cmr.models.model import Model, Simulator
+from cmr.models.model import Model
 from cmr.models.parameters import NOT_NEGATIVE, POSITIVE, RATE, parameter
 from cmr.models.sessions import (
     Sessions,

@@ -12,7 +12,8 @@ from cmr.data.arrays import Array
 from cmr.data.batches import Responses
 from cmr.errors import InputError
 from cmr.models.conditions import parse
-from cmr.models.model import Model, Scorer, Simulator
+from cmr.models.interfaces import Scorer, Simulator
+from cmr.models.model import Model
 
 
 class CustomModel(Model):

@@ -11,8 +11,8 @@ from cmr._threads import CancelCheck
 from cmr.data import INTRUSION, RecallData, StudyLists
 from cmr.data.arrays import Array
 from cmr.models.conditions import parse
+from cmr.models.interfaces import Scorer, Simulator
 from cmr.models.kernel_lists import KernelLists, KernelSimulator, View
-from cmr.models.model import Scorer, Simulator
 from cmr.models.network import NetworkModel
 from cmr.models.parameters import NOT_NEGATIVE, POSITIVE, Parameter, parameter
 

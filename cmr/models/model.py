@@ -1,127 +1,29 @@
 """What every model is: parameter values, and what it can do with them."""
 
 import dataclasses
-import inspect
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable, Mapping
 from types import MappingProxyType
-from typing import Any, ClassVar, Protocol, Self, dataclass_transform
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from cmr._threads import thread_count
 from cmr.data import RecallData, StudyLists, as_data, study_lists_of
 from cmr.data.arrays import Array
-from cmr.data.batches import Responses
 from cmr.errors import InputError, unknown, whole_number
 from cmr.limits import MAX_SIMULATED_ITEMS
 from cmr.models import conditions
 from cmr.models.conditions import parse
-from cmr.models.parameters import ANY, Declared, Parameter, Value, parameter
+from cmr.models.fitted_under import FittedUnder
+from cmr.models.interfaces import Scorer, Simulator
+from cmr.models.parameters import ANY, DeclaresParameters, Parameter, Value
 from cmr.seeds import Seed, seed_key
-
-
-class Simulator(Protocol):
-    """A model bound to some lists. A candidate is a row of values like `Model.vector`."""
-
-    @property
-    def candidates_per_call(self) -> int:
-        """How many candidates it is best to simulate together."""
-
-    def blocks(self, repeats: int, size: int) -> Iterator[range]:
-        """Every row, in ranges of about `size` that are cut where it wastes no work."""
-
-    def simulate(
-        self, candidates: Array, rows: range, repeats: int, key: int, timed: bool, threads: int
-    ) -> Responses:
-        """Each candidate's responses, with times if `timed`. Row r simulates list r // repeats."""
-
-
-class Scorer(Protocol):
-    """A model bound to observed recalls."""
-
-    @property
-    def n_events(self) -> int:
-        """The recalls and stops that are scored."""
-
-    @property
-    def skipped(self) -> dict[str, int]:
-        """How many responses of each kind are not."""
-
-    def log_likelihoods(self, candidates: Array, threads: int) -> Array:
-        """(candidates, lists)."""
-
-
-@dataclass(frozen=True)
-class FittedUnder:
-    """What fitted values depend on, beyond the model's own settings."""
-
-    recall_period: float | list[float | None] | None
-    """In ms; or each of the periods, if the lists had several."""
-    has_similarity: bool
-    only_by_condition: Sequence[str] = field(default=(), compare=False)
-    """Parameters whose plain value no fitted list used, as each had its condition's own."""
-
-    @property
-    def periods(self) -> list[float | None]:
-        return self.recall_period if isinstance(self.recall_period, list) else [self.recall_period]
-
-    def __hash__(self) -> int:
-        return hash((*self.periods, self.has_similarity))
-
-    def covers(self, other: "FittedUnder") -> bool:
-        return self.has_similarity == other.has_similarity and {*other.periods} <= {*self.periods}
-
-    def __str__(self) -> str:
-        period = " or ".join(f"a {each:g} ms" if each else "no" for each in self.periods)
-        return f"{period} recall period and {'' if self.has_similarity else 'no '}similarities"
-
-
-@dataclass_transform(kw_only_default=True, field_specifiers=(parameter,))
-class _DeclaresParameters:
-    """Collects a class's `parameter` attributes into `declarations` and its signature."""
-
-    declarations: ClassVar[Mapping[str, Parameter]] = {}
-    __signature__: ClassVar[inspect.Signature]
-
-    def __init_subclass__(cls) -> None:
-        table = dict(cls.declarations)
-        for name, given in list(vars(cls).items()):
-            if isinstance(given, Declared):
-                inherited = table.get(name) or Parameter(name, 0.0)
-                table[name] = dataclasses.replace(inherited, **given.attributes)
-                setattr(cls, name, _value_of(table[name]))
-        cls.declarations = MappingProxyType(table)
-        keyword = inspect.Parameter.KEYWORD_ONLY
-        cls.__signature__ = inspect.Signature(
-            [inspect.Parameter(name, keyword, default=table[name].default) for name in table]
-            + [inspect.Parameter("by_condition", inspect.Parameter.VAR_KEYWORD)]
-        )
-        described = (
-            f"{each.name} : {type(0 if each.default is None else each.default).__name__}, "
-            f"default {each.default!r}\n"
-            f"    {each.meaning}{f' ({each.symbol})' * bool(each.symbol)}. Valid: {each.allowed}."
-            for each in table.values()
-        )
-        if cls.__doc__:
-            cls.__doc__ = inspect.cleandoc(cls.__doc__).replace(
-                "{parameters}", "\n".join(described)
-            )
-
-
-def _value_of(declared: Parameter) -> property:
-    def read(model: "Model") -> Value | None:
-        value = model._values[declared.name]
-        return model._unset(declared.name) if value is None else value
-
-    return property(read, doc=declared.meaning)
-
 
 MODELS: dict[str, type["Model"]] = {}
 """Every model that has been defined, by `Model.name`."""
 
 
-class Model(_DeclaresParameters):
+class Model(DeclaresParameters):
     """The base of every model. Parameters are keywords, and read back as attributes.
 
     Models are immutable, and equal when their values, `held` and `fitted_under` are.
@@ -158,15 +60,15 @@ class Model(_DeclaresParameters):
     freed_by: ClassVar[Mapping[str, str]] = {}
     """Parameters that ``loss="moments"`` also frees, each if it fits the measure of this name."""
 
+    held: frozenset[str] = frozenset()
+    fitted_under: FittedUnder | None = None
+
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
         cls.name = vars(cls).get("name", cls.__name__)
         MODELS[cls.name] = cls
 
     def __init__(self, **parameters: Any) -> None:
-        self._values: dict[str, Value]
-        self.held: frozenset[str]
-        self.fitted_under: FittedUnder | None
         defaults: dict[str, Any] = {
             name: declared.default for name, declared in self.declarations.items()
         }
@@ -276,10 +178,6 @@ class Model(_DeclaresParameters):
         """
         plain = self._values[self.declaration(name).name]
         return self._values.get(name, 0.0 if parse(name).slope else plain)
-
-    def _unset(self, name: str) -> Value | None:
-        """What the attribute `name` gives while the parameter is left at None."""
-        return None
 
     def __setattr__(self, name: str, value: Any) -> None:
         raise AttributeError(f"models are immutable; use model.replace({name}=...)")

@@ -1,8 +1,11 @@
-"""The declaration of one parameter of a model."""
+"""How a model declares its parameters."""
 
-from dataclasses import dataclass
+import inspect
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from numbers import Real
-from typing import Any
+from types import MappingProxyType
+from typing import Any, ClassVar, dataclass_transform
 
 import numpy as np
 
@@ -104,6 +107,27 @@ class Parameter:
             raise InputError(f"{self.name} is {value}; give a finite number ({self.allowed}{size})")
         return float(value)
 
+    def check_range(self, given: Any) -> Range:
+        """`given` as a search range, or an error if it is not one.
+
+        :meta private:
+        """
+        try:
+            low, high = given
+        except (TypeError, ValueError):
+            raise InputError(
+                f"the bounds of {self.name} must be (low, high), not {given!r}"
+            ) from None
+        try:
+            low, high = self.check(low), self.check(high)
+        except InputError as error:
+            raise InputError(f"the bounds {given!r} are not valid: {error}") from None
+        if low >= high:
+            raise InputError(
+                f"the bounds of {self.name} are {given!r}; give low < high, or fix it on the model"
+            )
+        return low, high
+
     def as_number(self, value: Value | None) -> float:
         """The value as kernels take it. One that is unset is 0.
 
@@ -151,17 +175,15 @@ def parameter(
     object
         The declaration. On a model, the attribute gives the parameter's value.
     """
-    inherited: dict[str, Any] = {
+    own = {"default": default, "search": search, "held": held, "warp": warp}
+    inheritable: dict[str, Any] = {
         "valid": valid,
         "choices": choices,
         "symbol": symbol,
         "meaning": meaning,
+        "by_item": by_item,
     }
-    inherited["by_item"] = by_item
-    if search is not None:
-        default, search = float(default or 0), (float(search[0]), float(search[1]))
-    own = {"default": default, "search": search, "held": held, "warp": warp}
-    return Declared(own | {key: value for key, value in inherited.items() if value is not None})
+    return Declared(own | {key: value for key, value in inheritable.items() if value is not None})
 
 
 @dataclass(frozen=True)
@@ -169,3 +191,69 @@ class Declared:
     """What `parameter` was given, until the model's class gives it a name."""
 
     attributes: dict[str, Any]
+
+    def onto(self, inherited: Parameter) -> Parameter:
+        """The checked declaration."""
+        declared = replace(inherited, **self.attributes)
+        if declared.search is not None:
+            if not isinstance(declared.default, Real):
+                raise InputError(f"{declared.name} has a search range, so its default is a number")
+            declared = replace(declared, default=float(declared.default))
+            declared = replace(declared, search=declared.check_range(declared.search))
+        whole_number(f"the warp of {declared.name}", declared.warp, 1)
+        declared.check(declared.default)
+        return declared
+
+
+@dataclass_transform(kw_only_default=True, field_specifiers=(parameter,))
+class DeclaresParameters:
+    """Collects a class's `parameter` attributes into `declarations`, its signature and its docs."""
+
+    declarations: ClassVar[Mapping[str, Parameter]] = {}
+    __signature__: ClassVar[inspect.Signature]
+    _values: dict[str, Value]
+
+    def __init_subclass__(cls) -> None:
+        table = dict(cls.declarations)
+        for name, given in list(vars(cls).items()):
+            if not isinstance(given, Declared):
+                if name in table:
+                    raise InputError(
+                        f"{cls.__name__}.{name} would hide a parameter, and not change it; "
+                        f"write {name} = parameter(default=...)"
+                    )
+                continue
+            if name not in table and any(hasattr(base, name) for base in cls.__bases__):
+                raise InputError(f"every model has its own {name!r}; rename that parameter")
+            table[name] = given.onto(table.get(name) or Parameter(name, 0.0))
+            setattr(cls, name, _attribute(table[name]))
+        cls.declarations = MappingProxyType(table)
+        keyword = inspect.Parameter.KEYWORD_ONLY
+        cls.__signature__ = inspect.Signature(
+            [inspect.Parameter(name, keyword, default=table[name].default) for name in table]
+            + [inspect.Parameter("by_condition", inspect.Parameter.VAR_KEYWORD)]
+        )
+        if cls.__doc__:
+            described = "\n".join(map(_docstring_entry, table.values()))
+            cls.__doc__ = inspect.cleandoc(cls.__doc__).replace("{parameters}", described)
+
+    def _unset(self, name: str) -> Value | None:
+        """What the attribute `name` gives while the parameter is left at None."""
+        return None
+
+
+def _attribute(declared: Parameter) -> property:
+    def read(model: DeclaresParameters) -> Value | None:
+        value = model._values[declared.name]
+        return model._unset(declared.name) if value is None else value
+
+    return property(read, doc=declared.meaning)
+
+
+def _docstring_entry(declared: Parameter) -> str:
+    kind = int if declared.default is None else type(declared.default)
+    symbol = f" ({declared.symbol})" if declared.symbol else ""
+    return (
+        f"{declared.name} : {kind.__name__}, default {declared.default!r}\n"
+        f"    {declared.meaning}{symbol}. Valid: {declared.allowed}."
+    )

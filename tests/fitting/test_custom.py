@@ -99,6 +99,26 @@ def test_a_bad_result_is_refused(data, method, result, message):
         broken.simulate(data) if method == "recall" else broken.log_likelihood(data)
 
 
+@pytest.mark.parametrize(
+    ("name", "declared", "message"),
+    [
+        ("score", cmr.parameter(default=1.0), "its own 'score'"),
+        ("held", cmr.parameter(default=1.0), "its own 'held'"),
+        ("name", cmr.parameter(default=1.0), "its own 'name'"),
+        ("primacy", 3.0, "would hide a parameter"),
+        ("rate", cmr.parameter(default=1, search=(2, 0)), "give low < high"),
+        ("rate", cmr.parameter(default=1, search=(0, np.inf)), "are not valid"),
+        ("rate", cmr.parameter(default=1, search=2), r"must be \(low, high\)"),
+        ("rate", cmr.parameter(default="a", search=(0, 2)), "default is a number"),
+        ("rate", cmr.parameter(default=3.0, valid=(0, 1)), "rate is 3.0"),
+        ("rate", cmr.parameter(default=1, search=(0, 2), warp=0), "warp of rate"),
+    ],
+)
+def test_a_bad_declaration_is_refused(name, declared, message):
+    with pytest.raises(InputError, match=message):
+        type("Broken", (Scored,), {name: declared})
+
+
 def test_a_saved_fit_names_the_class_that_it_needs(data):
     record = cmr.fit(Scored(), data, budget=16).to_dict() | {"model": "Absent"}
     with pytest.raises(InputError, match="Absent; define or import"):

@@ -175,6 +175,7 @@ def test_an_interrupted_fit_resumes_to_the_same_result(plain, tmp_path, monkeypa
         ({"options": {"maxiter": np.inf}}, "finite numbers"),
         ({"bounds": [(0, 1)]}, "bounds takes a dict"),
         ({"free": "temperature"}, "every candidate had the same loss"),
+        ({"free": [["noise"]]}, "free takes names"),
         ({"budget": 0}, "budget must be"),
         ({"seed": -1}, "seed must be"),
     ],
