@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Collection, Iterable
+from functools import lru_cache
 
 from cmr.errors import InputError
 
@@ -64,11 +65,14 @@ def folded(word: str) -> str:
     return unicodedata.normalize("NFKC", word).strip().casefold()
 
 
+@lru_cache(2**14)  # A reader compares each word several times.
 def bare(word: str) -> str:
     """A folded word without spaces and punctuation. A number keeps its sign and its point."""
     word = folded(word)
     if word.isalnum() or not any(map(str.isalpha, word)):
         return word.strip(",;!? ").rstrip(".") or word
+    if word.isascii():
+        return "".join(filter(str.isalnum, word))
     return "".join(letter for letter in word if unicodedata.category(letter)[0] in "LMN")
 
 

@@ -1,6 +1,7 @@
 """Files that hold a row of whole numbers for each list, with or without a header."""
 
 import re
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -50,8 +51,7 @@ def read_numbers(path: Path, sheet: str | None = None) -> tuple[Lines, dict[str,
         end = max(len(header), max(columns) + 1)
         for line, row in rows.items():
             rows[line] = trimmed(["".join(row[n : n + 1]) for n in columns] + row[end:])
-    numbers = {line: _whole_numbers(cells, line) for line, cells in rows.items()}
-    return numbers, labels, [header[n] for n in columns if n < len(header)]
+    return _whole_numbers(rows), labels, [header[n] for n in columns if n < len(header)]
 
 
 def padded(rows: list[list[float]]) -> Array:
@@ -97,29 +97,33 @@ def _unclear(header: list[str]) -> InputError:
     )
 
 
-def _whole_numbers(cells: list[str], line: int) -> list[float]:
-    """The cells as numbers, with NaN for the likes of NA."""
-    numbers: list[float] = []
-    for cell in cells:
-        try:
-            value = float(cell.replace("−", "-"))
-        except ValueError:
-            value = np.nan
-        is_missing = cell.strip() in BLANKS[1:]
-        if not (is_missing or (value.is_integer() and abs(value) <= LARGEST_NUMBER)):
-            raise InputError(
-                f"line {line}: number {len(numbers) + 1} is {cell[:30]!r}; give only whole "
-                "numbers, name any other columns in a header, and start any comment with '# '"
-            )
-        numbers.append(value)
-    return numbers
+def _whole_numbers(rows: dict[int, list[str]]) -> Lines:
+    number_of = {cell: _whole_number(cell) for cell in {*chain(*rows.values())}}
+    for line, cells in rows.items() if None in number_of.values() else ():
+        for place, cell in enumerate(cells, 1):
+            if number_of[cell] is None:
+                raise InputError(
+                    f"line {line}: number {place} is {cell[:30]!r}; give only whole numbers, "
+                    "name any other columns in a header, and start any comment with '# '"
+                )
+    return {line: [number_of[cell] for cell in cells] for line, cells in rows.items()}
+
+
+def _whole_number(cell: str) -> Any:
+    """A float, NaN for the likes of NA, or else None."""
+    if cell.strip() in BLANKS[1:]:
+        return np.nan
+    try:
+        value = float(cell.replace("−", "-"))
+    except ValueError:
+        return None
+    return value if value.is_integer() and abs(value) <= LARGEST_NUMBER else None
 
 
 def _typed(cells: list[str]) -> Array:
     """Labels as whole numbers if they all are, and otherwise as text."""
-    try:
-        numbers = np.array(_whole_numbers(cells, 0))
-    except InputError:
+    numbers = np.array([*map(_whole_number, cells)])
+    if numbers.dtype.kind == "O":
         return np.array([cell.strip() or None for cell in cells], dtype=object)
     return numbers if np.isnan(numbers).any() else numbers.astype(np.int64)
 
