@@ -114,12 +114,14 @@ def _mat_matrix(variables: Mapping[str, Any], square: bool) -> WordMatrix:
 
 def _labelled_similarity(frame: Any) -> WordMatrix:
     """A matrix with words along the top, the side or both. Its columns go in the rows' order."""
-    has_side = frame.dtypes.iloc[0].kind not in "iuf" or frame.shape[1] == len(frame) + 1
-    body = frame.iloc[:, int(has_side) :]
-    values, columns = _array(body.to_numpy(), square=False).values, _names(body.columns)
-    if not has_side:
+    side = [n for n, dtype in enumerate(frame.dtypes) if dtype.kind not in "iuf"]
+    if not side and frame.shape[1] == len(frame) + 1:
+        side = [0]  # Pool numbers.
+    body = frame.iloc[:, [n for n in range(frame.shape[1]) if n not in side]]
+    values, columns = body.to_numpy(dtype=float), _names(body.columns)
+    if not side:
         return WordMatrix(values, None if all(map(is_automatic, columns)) else columns)
-    rows = _names(frame.iloc[:, 0])
+    rows = _names(frame.iloc[:, side[0]])
     if rows == columns:
         return WordMatrix(values, rows)
     column_of = {folded(word): number for number, word in enumerate(columns)}

@@ -68,7 +68,7 @@ def read_word_table(path: Path, wanted: Collection[str] | None = None) -> "pd.Da
     is_square = wanted is None and len(top) == width == sum(map(is_number, top[0][1]))
     header = None
     # A title, and word2vec's first line, have fewer cells. So has R's header, by one.
-    while len(top) > 1 and not is_square:
+    while len(top) > 1 and not is_square and not _holds_fractions(top[0][1]):
         cells = [""] * (len(top[0][1]) == width - 1) + top[0][1]
         if len(cells) == width and _is_header(cells, numeric, is_first=header is None):
             header = [cell_text(cell) for cell in cells]
@@ -96,6 +96,12 @@ def _value(cells: list[str], column: int, is_numeric: bool, line: int) -> float 
             return math.nan
         shown = cells[column][:30]
         raise InputError(f"row {line}, column {column + 1} is {shown!r}; give a number") from None
+
+
+def _holds_fractions(cells: list[str]) -> bool:
+    """Such a row is neither title nor header, even if it lacks a cell."""
+    numbers = [_as_number(cell) for cell in cells if is_number(cell)]
+    return not any(map(_is_text, cells)) and any(number % 1 for number in numbers)
 
 
 def _is_header(cells: list[str], numeric: list[bool], is_first: bool) -> bool:

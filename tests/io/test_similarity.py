@@ -18,6 +18,7 @@ NUMBERED = {"recalls": RECALLS, "presented": PRESENTED}
     [
         lambda folder, mat: SHUFFLED,
         lambda folder, mat: SHUFFLED.reset_index(),
+        lambda folder, mat: SHUFFLED.reset_index().iloc[:, ::-1].assign(note="checked"),
         lambda folder, mat: written(folder / "s.csv", SHUFFLED.to_csv().upper()),
         lambda folder, mat: written(folder / "s.csv", LABELLED.to_csv(index=False)),
         lambda folder, mat: written(folder / "s.csv", SHUFFLED.to_csv(sep=";", decimal=",")),
@@ -78,3 +79,10 @@ def test_numbers_without_words_need_the_whole_pool():
     with pytest.raises(cmr.InputError, match="no words to look up"):
         cmr.load(NUMBERED, vectors=VECTORS)
     assert cmr.load(NUMBERED, vectors=VECTORS, words=WORDS).similarity[0, 3] == -1
+
+
+@pytest.mark.parametrize("first", [",0.5,0.25", "0.5,0.25,"])
+def test_a_first_vector_that_lacks_a_cell_is_not_taken_for_a_header(tmp_path, first):
+    path = written(tmp_path / "v.csv", first + "\n0.5,0.25,0.75" * 7)
+    with pytest.raises(cmr.InputError, match="the vector of row 1 is not finite"):
+        cmr.load(NUMBERED, vectors=path)
