@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from numbers import Real
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,8 +20,21 @@ from cmr.errors import InputError, unknown
 if TYPE_CHECKING:
     import pandas as pd
 
-DECLARED: dict[str, Any] = {}
-"""The function of each built-in measure, by name. `declare` fills it."""
+
+class Declaration(NamedTuple):
+    """A built-in measure, as `declare` records it."""
+
+    measure: "Measure"
+    """With its options at their defaults."""
+    function: Callable[..., "Curve"]
+    """What users call, such as `spc`."""
+    set_up: Callable[..., Tally | None]
+    """The decorated function, which tells a tally what to count."""
+    checks: dict[str, Callable[[str, Any], Any]]
+    """Of each option."""
+
+
+DECLARED: dict[str, Declaration] = {}
 
 _DETAILS = {"relabel": "relabelled", "remote": "between trains", "shuffles": "shuffled"}
 """How a title shows the options that change what a measure means."""
@@ -159,7 +172,7 @@ class Measure:
         if self.function is not None:
             return FunctionTally(*given, self.function)
         tally = CountTally(*given)
-        return DECLARED[self.name].complete(tally, **dict(self.options)) or tally
+        return DECLARED[self.name].set_up(tally, **dict(self.options)) or tally
 
     def why_not(self, data: RecallData) -> str | None:
         """Why these data cannot inform the measure, or None if they can.
@@ -274,7 +287,7 @@ def _starting_point(what: Any) -> Measure:
         return what
     if callable(what):
         name = getattr(what, "__name__", type(what).__name__).strip("<>")
-        if DECLARED.get(name) is what:
+        if name in DECLARED and DECLARED[name].function is what:
             return DECLARED[name].measure
         return Measure(name, pooled=True, function=what, signed=True)
     if not isinstance(what, str):

@@ -2,10 +2,10 @@
 
 import inspect
 from collections.abc import Callable, Mapping
-from functools import wraps
+from functools import update_wrapper
 from typing import Any, Concatenate, ParamSpec, Protocol, get_args
 
-from cmr.analysis.core import DECLARED, Curve, Measure, measure
+from cmr.analysis.core import DECLARED, Curve, Declaration, Measure, measure
 from cmr.analysis.tally import CountTally
 from cmr.data import RecallData
 
@@ -36,10 +36,10 @@ def declare(
 ) -> Callable[[Callable[Concatenate[CountTally, Options], Any]], MeasureFunction[Options]]:
     """Turn ``name(tally, *, options)`` into the measure ``name(data, pooled, where, *, options)``.
 
-    The decorated function calls `tally.count`, or returns a tally made of others.
-    Each option has a default, and a type annotated
-    with a check from `cmr.analysis.options`. The line "data, pooled, where" of its docstring is
-    replaced by their description. Labels, losses and `cmr.plot` then know the measure by name.
+    The decorated function calls `tally.count`, or returns a tally made of others. Each option has
+    a default, and a type annotated with a check from `cmr.analysis.options`. The line "data,
+    pooled, where" of its docstring is replaced by their description. Labels, losses, reports and
+    `cmr.plot` then know the measure by name.
 
     Parameters
     ----------
@@ -47,32 +47,29 @@ def declare(
         Attributes of `Measure`. `display` may hold any of those after `xlabel`.
     """
 
-    def decorate(complete: Callable[..., Any]) -> Any:
-        name = complete.__name__
-        options = list(inspect.signature(complete).parameters.values())[1:]
+    def decorate(set_up: Callable[..., Any]) -> Any:
+        name = set_up.__name__
+        _, *options = inspect.signature(set_up).parameters.values()
 
         def function(
             data: RecallData, pooled: bool = False, where: Where = None, **options: Any
         ) -> Curve:
             return measure(name, pooled=pooled, where=where, **options)(data)
 
+        # Help shows each option by name, without its check.
         signature = inspect.signature(function)
+        *shared, _ = signature.parameters.values()
         shown = [each.replace(annotation=get_args(each.annotation)[0]) for each in options]
-        defaults = tuple((each.name, each.default) for each in options)
-        DECLARED[name] = wraps(complete)(function)
-        function.__doc__ = (inspect.getdoc(complete) or "").replace(
+        public: Any = update_wrapper(function, set_up)
+        public.__signature__ = signature.replace(parameters=[*shared, *shown])
+        public.__doc__ = inspect.cleandoc(public.__doc__ or "").replace(
             "data, pooled, where", _SHARED_PARAMETERS
         )
-        vars(function).update(
-            __signature__=signature.replace(
-                parameters=[*list(signature.parameters.values())[:-1], *shown]
-            ),
-            complete=complete,
-            checks={each.name: get_args(each.annotation)[1] for each in options},
-            measure=Measure(
-                name, defaults, heading=heading, ylabel=ylabel, xlabel=xlabel, **display
-            ),
-        )
-        return function
+
+        defaults = tuple((each.name, each.default) for each in options)
+        plain = Measure(name, defaults, heading=heading, ylabel=ylabel, xlabel=xlabel, **display)
+        checks = {each.name: get_args(each.annotation)[1] for each in options}
+        DECLARED[name] = Declaration(plain, public, set_up, checks)
+        return public
 
     return decorate

@@ -32,7 +32,7 @@ def prior_list_intrusions(
     """The number of words per list that intruded from an earlier list of the same session.
 
     A word counts once per list. `where` picks the lists that count; earlier lists are looked up in
-    all of the data, so do not select lists beforehand.
+    all of the data, which must hold whole sessions.
 
     Parameters
     ----------
@@ -195,6 +195,13 @@ def _history(lists: StudyLists, skip_lists: int = 0) -> dict[str, Any]:
     if lists.presented is None:
         raise InputError("the data do not say which words were studied, so none can be traced")
     order = np.argsort(lists.sessions, kind="stable")
+    # A simulation's repeats of a list share its place.
+    steps = np.diff(lists.places[order])[np.diff(lists.sessions[order]) == 0]
+    if (lists.places < 0).any() or not np.isin(steps, (0, 1)).all():
+        raise InputError(
+            "lists were left out of their sessions or reordered, so intrusions cannot be traced; "
+            "keep whole sessions, and select in the measure: 'prior_list_intrusions[list_type=1]'"
+        )
     rank = np.argsort(order)
     place = rank - np.searchsorted(lists.sessions[order], lists.sessions)
     keys = lists.presented.astype(np.int64) * len(lists) + rank[:, None]

@@ -10,14 +10,10 @@ from cmr.data.arrays import Array
 from cmr.data.runs import alternating_runs
 from cmr.errors import InputError, whole_number
 from cmr.limits import MAX_LIST_LENGTH
+from cmr.models.associations import DIMENSIONS, WORD_EFFECT
 
 MAX_LISTS = 100_000
 MAX_WORDS = 3000
-
-# How tightly words cluster, and how much some resemble many others. Chosen so that Table 1's values
-# recall as they do on the lists of Polyn et al. (2009).
-_DIMENSIONS = 6
-_WORD_EFFECT = 0.33
 
 
 def generate_lists(
@@ -125,9 +121,9 @@ def generate_similarity(words: int, values: ArrayLike, seed: int = 0) -> Array:
     if not (sample.size and np.isfinite(sample).all()):
         raise InputError("values must be finite similarities; give at least one, and no NaN")
     rng = np.random.default_rng(whole_number("seed", seed, 0))
-    points = rng.standard_normal((words, _DIMENSIONS))
-    typicality = _WORD_EFFECT * rng.standard_normal(words)
-    closeness = points @ points.T / np.sqrt(_DIMENSIONS) + typicality + typicality[:, None]
+    points = rng.standard_normal((words, DIMENSIONS))
+    typicality = WORD_EFFECT * rng.standard_normal(words)
+    closeness = points @ points.T / np.sqrt(DIMENSIONS) + typicality + typicality[:, None]
 
     rows, columns = np.triu_indices(words, 1)
     order = closeness[rows, columns].argsort()

@@ -150,3 +150,15 @@ def test_empty_selections_are_refused(name):
         getattr(analysis, name)(DATA[:0])
     with pytest.raises(InputError, match="no list meets its conditions"):
         getattr(analysis, name)(DATA, where={"list_length": 9})
+
+
+def test_intrusions_are_not_traced_across_lists_that_were_left_out():
+    data = RecallData(
+        [[0], [0], [-1]],
+        presented=[[0], [1], [2]],
+        recalled=[[-1], [-1], [1]],
+        fields={"kept": [1, 0, 1]},
+    )
+    assert analysis.prior_list_intrusions(data, where={"kept": 1}).mean == 0.5
+    for gapped in (data.select(kept=1), data[::-1]):
+        assert "left out of their sessions" in analysis.measure("extra_list_intrusions").why_not(gapped)

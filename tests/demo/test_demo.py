@@ -57,9 +57,11 @@ def test_similarities_need_values():
 
 
 def test_table_1_behaves_on_generated_lists_as_on_real_ones(polyn):
-    real, generated = cmr.CMR().simulate(polyn, 8), cmr.CMR().simulate(polyn_lists(), 16)
+    # Which words fall at a position moves its recall, by 0.014 in one set of lists, so take eight.
+    real = cmr.CMR().simulate(polyn, 32)
+    generated = [cmr.CMR().simulate(polyn_lists(seed), 8, seed) for seed in range(8)]
     for each in cmr.analysis.DEFAULT_MEASURES:
-        error = each(generated).mean - each(real).mean
+        error = np.mean([each(data).mean for data in generated], axis=0) - each(real).mean
         assert np.sqrt(np.nanmean(error**2)) < 0.025, each.label
 
 
