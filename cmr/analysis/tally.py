@@ -207,7 +207,8 @@ class CountTally(Tally):
         if named and not data.names_intrusions and (data.recalls < 0).any():
             raise InputError(f"the data do not say which words intruded, which {self.label} needs")
         arrays = (data.recalls, data.times, data.recalled if named else None, data.rejected)
-        responses = Responses(*[a if a is None else np.ascontiguousarray(a)[None] for a in arrays])
+        contiguous = [a if a is None else np.ascontiguousarray(a)[None] for a in arrays]
+        responses = Responses._make(contiguous)
         self.check(responses)
         return responses
 

@@ -18,7 +18,7 @@ from cmr.report.findings import (
     verdict,
 )
 from cmr.report.page import Bullets, Cell, Flag, Gallery, Section, Table, Text, Tiles
-from cmr.report.pictures import comparison_picture
+from cmr.report.pictures import INTERVALS, comparison_picture
 from cmr.report.wording import MISSING, as_precise, listed, number, with_error
 
 _MOST_MISSES = 8
@@ -60,7 +60,7 @@ def _tiles(assessment: Assessment) -> Iterator[tuple[str, str]]:
         yield number(scores.sampling_noise), "from sampling noise alone"
     inside, total = np.sum([coverage(each) for each in assessment.comparisons], axis=0)
     if total:
-        yield f"{inside} of {total}", "points within their 95% intervals"
+        yield f"{inside} of {total}", "model values within the data's 95% intervals"
 
 
 def _finest(assessment: Assessment) -> list[Comparison]:
@@ -106,8 +106,7 @@ def curves_section(assessment: Assessment) -> Section:
         else "The data are those held out, which the search never saw."
     )
     caption = (
-        f"{data} Bands are 95% confidence intervals between subjects, or between lists for a "
-        "pooled measure or a single subject. The summary counts a curve as captured when "
+        f"{data} {INTERVALS} The summary counts a curve as captured when "
         f"{WELL_COVERED:.0%} of the model's points lie within them and none lies further out than "
         "chance allows. Its standard errors are the larger of the data's and those that the model "
         f"implies, and it skips misses under {TRIVIAL:.0%} of a measure's largest value."
@@ -115,12 +114,12 @@ def curves_section(assessment: Assessment) -> Section:
     return Section("Data and model", [*galleries, Text(caption, "aside")] if galleries else [])
 
 
-def figures_section(assessment: Assessment) -> Section:
-    figures = [each for each in assessment.comparisons if each.observed.x is None]
-    names = [each.measure.name for each in figures]
-    models = ["Fit", assessment.reference_name][: 1 + any(each.reference for each in figures)]
+def values_section(assessment: Assessment) -> Section:
+    values = [each for each in assessment.comparisons if each.observed.x is None]
+    names = [each.measure.name for each in values]
+    models = ["Fit", assessment.reference_name][: 1 + any(each.reference for each in values)]
     rows: list[list[Cell]] = []
-    for each in sorted(figures, key=lambda each: names.index(each.measure.name)):
+    for each in sorted(values, key=lambda each: names.index(each.measure.name)):
         error, size = each.observed.sem, deviations(each).item()
         modelled = [as_precise(c and c.mean, error) for c in (each.fitted, each.reference)]
         miss = MISSING if np.isnan(size) else f"{size:+.1f}".replace("-", "−")
@@ -135,7 +134,7 @@ def figures_section(assessment: Assessment) -> Section:
         )
     header = ["Measure", "Data ± SE", *models, "Fit's miss, in SE", ""]
     tables = [Table(rows, header, range(1, len(header) - 1)), _effects(assessment)]
-    return Section("Single figures", [table for table in tables if table.rows])
+    return Section("Single values", [table for table in tables if table.rows])
 
 
 def _effects(assessment: Assessment) -> Table:

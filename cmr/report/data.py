@@ -12,8 +12,8 @@ from cmr.errors import InputError
 from cmr.fitting.assessment import is_split, measures_by_cell
 from cmr.fitting.moments import IN_EACH_CELL
 from cmr.fitting.targets import by_length
-from cmr.report.page import Bullets, Gallery, Page, Section, Table, Text, Tiles
-from cmr.report.pictures import curves_picture
+from cmr.report.page import Bullets, Gallery, Page, Section, Table, Text
+from cmr.report.pictures import INTERVALS, curves_picture
 from cmr.report.wording import listed, number
 
 if TYPE_CHECKING:
@@ -124,12 +124,6 @@ def data_report(data: RecallData, measures: Iterable[str | Measure] | None = Non
 def data_page(found: Survey, context: Mapping[str, Any], near_misses: Any = None) -> Page:
     """The report of a survey, with where the data came from and `cmr.io.near_misses`'s table."""
     summary = summarize(found.data)
-    tiles = [
-        (f"{summary.subjects:,}", "subject" if summary.subjects == 1 else "subjects"),
-        (f"{summary.lists:,}", "list" if summary.lists == 1 else "lists"),
-        (f"{summary.valid_recalls / summary.lists:.2f}", "valid recalls per list"),
-        (f"{summary.intrusions / summary.lists:.2f}", "intrusions per list"),
-    ]
     pictures = [curves_picture(each) for each in _panels(found.curves)]
     rows = [
         [
@@ -143,11 +137,6 @@ def data_page(found: Survey, context: Mapping[str, Any], near_misses: Any = None
         if curve.x is None
     ]
     header = ["Measure", "Quantity", "Mean", "95% interval", "Chance"]
-    caption = Text(
-        "Bands are 95% confidence intervals between subjects, or between lists for a pooled "
-        "measure or a single subject.",
-        "aside",
-    )
     averaging = Text(
         "Unless pooled, these are means over subjects, not over lists. A shuffled score takes each "
         "list's recalls in random orders, and a relabelled one gives single-source lists the "
@@ -155,9 +144,9 @@ def data_page(found: Survey, context: Mapping[str, Any], near_misses: Any = None
         "aside",
     )
     sections = [
-        Section("What was read", [Tiles(tiles), Table([*origin_rows(context), *summary.rows()])]),
-        Section("Curves", [Gallery(pictures), caption] if pictures else []),
-        Section("Single figures", [Table(rows, header, (2, 3, 4)), averaging] if rows else []),
+        Section("What was read", [Table([*origin_rows(context), *summary.rows()])]),
+        Section("Curves", [Gallery(pictures), Text(INTERVALS, "aside")] if pictures else []),
+        Section("Single values", [Table(rows, header, (2, 3, 4)), averaging] if rows else []),
         Section("Near misses", _near_misses(near_misses)),
         Section("Notes", [Bullets(found.notes)] if found.notes else []),
     ]

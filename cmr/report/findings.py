@@ -1,14 +1,13 @@
 """Sentences, computed from the results, on what a model captures and where it misses."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import groupby
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from cmr.analysis import Curve
 from cmr.data.arrays import Array
-from cmr.fitting.assessment import Assessment, Comparison, Scores
+from cmr.fitting.assessment import Assessment, Comparison
 from cmr.fitting.targets import ERROR_FLOOR
 from cmr.report.wording import number
 
@@ -60,28 +59,21 @@ def verdict(assessment: Assessment) -> str:
         return "The model cannot simulate, so only its likelihood is scored."
     where = "held-out" if assessment.is_held_out else "fitted"
     what = "loss" if assessment.fits_curves else f"{assessment.loss_name} of the main measures"
-    text = f"On the {where} data the {what} is {number(scores.fit)}"
-    if scores.sampling_noise and scores.fitted_data:
-        ratio = scores.fit / scores.fitted_data
-        against = (
-            "better than" if ratio < 0.8 else "about as well as" if ratio < 1.25 else "worse than"
-        )
+    text = f"On the {where} data the {what} is {number(scores.fit)}; lower is better."
+    if scores.sampling_noise:
         text += (
-            f", {number(scores.fit / scores.sampling_noise, 2)} times what sampling noise alone "
-            f"would give: the model predicts them {against} the fitted data themselves do"
+            f" That is {number(scores.fit / scores.sampling_noise, 2)} times what a perfect model "
+            "would score from sampling noise alone."
         )
     if scores.reference:
-        name = assessment.reference_name
-        text += f". That is {_against_reference(scores)} the score of the published {name} values"
-        if assessment.test_scores and (trained := assessment.train_scores):
-            fitted = _against_reference(trained)
-            text += f"; on the fitted data it is {fitted} theirs"
-    return text + "."
-
-
-def _against_reference(scores: Scores) -> str:
-    change = scores.fit / (scores.reference or np.nan) - 1
-    return f"{abs(change):.0%} {'below' if change < 0 else 'above'}"
+        text += (
+            f" The published {assessment.reference_name} values score {number(scores.reference)}, "
+            "but their authors fitted them to measures of their own choice, on all of their lists."
+        )
+        scored = [c for c in assessment.comparisons if c.is_target or not assessment.fits_curves]
+        if missed := misses([replace(each, fitted=each.reference) for each in scored]):
+            text += f" Their largest miss here is {missed[0].text[0].lower()}{missed[0].text[1:]}"
+    return text
 
 
 def deviations(comparison: Comparison) -> Array:
@@ -98,7 +90,7 @@ def deviations(comparison: Comparison) -> Array:
     return np.asarray((comparison.fitted.mean - comparison.observed.mean) / errors)
 
 
-def _outside(comparison: Comparison, level: float = 0.95) -> Array:
+def _sides(comparison: Comparison, level: float = 0.95) -> Array:
     """Per point: 1 if the model is above the interval, -1 if below, 0 within, NaN if unknown."""
     from scipy.special import stdtrit
 
@@ -110,7 +102,7 @@ def _outside(comparison: Comparison, level: float = 0.95) -> Array:
 
 def coverage(comparison: Comparison) -> tuple[int, int]:
     """The model's points that lie within the observed 95% intervals, and all that have one."""
-    sides = _outside(comparison)
+    sides = _sides(comparison)
     return int((sides == 0).sum()), int((~np.isnan(sides)).sum())
 
 
@@ -119,7 +111,7 @@ def is_captured(comparison: Comparison) -> bool:
     inside, total = coverage(comparison)
     if not total or inside < WELL_COVERED * total:
         return False
-    return not np.nansum(np.abs(_outside(comparison, 1 - 0.05 / total)))
+    return not np.nansum(np.abs(_sides(comparison, 1 - 0.05 / total)))
 
 
 def misses(comparisons: list[Comparison]) -> list[Miss]:
@@ -134,7 +126,7 @@ def _miss(comparison: Comparison) -> Miss | None:
         return None
     sides, sizes, data, model = (
         np.reshape(each, (-1, 1 if observed.x is None else len(observed.x)))
-        for each in (_outside(comparison), deviations(comparison), observed.mean, fitted.mean)
+        for each in (_sides(comparison), deviations(comparison), observed.mean, fitted.mean)
     )
     matters = np.abs(model - data) >= TRIVIAL * np.nanmax(np.abs(data))
     sides = np.where(matters, np.nan_to_num(sides), 0)
@@ -147,23 +139,14 @@ def _miss(comparison: Comparison) -> Miss | None:
     if observed.x is None:
         return Miss(size, f"{described.title}: {how} ({values}).")
 
-    def at(point: int) -> str:
-        if point == 0 and described.apart:
-            return described.apart
-        return f"{np.asarray(observed.x)[point]:.3g}".replace("-", "−")
-
-    place = f"{(described.xlabel or '').lower()} {at(int(peak))}"
+    place = f"{(described.xlabel or '').lower()} {observed.x[peak]:.3g}".replace(" -", " −")
+    if peak == 0 and described.apart:
+        place = f'"{described.apart}"'
     if observed.series is not None:
         place += f" of {(described.series_label or 'row').lower()} {observed.series[row]}"
-    runs = (list(run) for _, run in groupby(range(sides.shape[1]), sides[row].__getitem__))
-    run = next(run for run in runs if peak in run)
-    stretch = f", in a run of misses from {at(run[0])} to {at(run[-1])}" if len(run) > 1 else ""
     inside, total = coverage(comparison)
-    return Miss(
-        size,
-        f"{described.title}: {how} at {place} ({values}){stretch}. "
-        f"{inside} of {total} points lie within their intervals.",
-    )
+    outside = f"outside the interval at {total - inside} of {total} points"
+    return Miss(size, f"{described.title}: {how} at {place} ({values}); {outside}.")
 
 
 def effects(comparisons: list[Comparison]) -> list[Effect]:
@@ -190,12 +173,12 @@ def _contrasts(curve: Curve) -> Iterator[tuple[str, str, Array]]:
 
     if curve.measure.name == "spc" and len(defined := x[~np.isnan(curve.mean)]) >= 6:
         middle = mean_at(*defined[len(defined) // 3 : -(len(defined) // 3)])
-        yield "Recency", "the last item over the middle third", mean_at(defined[-1]) - middle
-        yield "Primacy", "the first item over the middle third", mean_at(defined[0]) - middle
+        yield "Recency", "the last item minus the middle third", mean_at(defined[-1]) - middle
+        yield "Primacy", "the first item minus the middle third", mean_at(defined[0]) - middle
     if curve.measure.name == "lag_crp":
         if x[-1] >= 3:
-            yield "Contiguity", "lags ±1 over lags ±3", mean_at(-1, 1) - mean_at(-3, 3)
-        yield "Forward asymmetry", "lag +1 over lag −1", mean_at(1) - mean_at(-1)
+            yield "Contiguity", "lags ±1 minus lags ±3", mean_at(-1, 1) - mean_at(-3, 3)
+        yield "Forward asymmetry", "lag +1 minus lag −1", mean_at(1) - mean_at(-1)
 
 
 def _error_of_contrast(curve: Curve, used: Array, weights: Array) -> float:

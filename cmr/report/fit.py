@@ -6,17 +6,11 @@ from cmr.analysis import Curve, summarize
 from cmr.data import RecallData
 from cmr.fitting import FitResult
 from cmr.fitting.assessment import Assessment, assess
-from cmr.report.comparison import curves_section, figures_section, heading, summary_section
+from cmr.report.comparison import curves_section, heading, summary_section, values_section
 from cmr.report.data import origin_rows, page_title
-from cmr.report.findings import (
-    misses,
-)
+from cmr.report.findings import misses
 from cmr.report.page import Block, Bullets, Page, Section, Table, Text
-from cmr.report.parameters import (
-    defaults_heading,
-    parameter_rows,
-    parameters_section,
-)
+from cmr.report.parameters import defaults_heading, parameter_rows, parameters_section
 from cmr.report.pictures import progress_picture
 from cmr.report.wording import counted, listed, number, with_error
 
@@ -71,16 +65,15 @@ def fit_report(
     return fit_page(assess(result, train, test, threads))
 
 
-def fit_page(assessment: Assessment, extra: Iterable[Section] = ()) -> Page:
-    """The report of an assessed fit, with any `extra` sections before its losses."""
+def fit_page(assessment: Assessment) -> Page:
+    """The report of an assessed fit."""
     result = assessment.result
     title = page_title(f"{type(result.model).__name__} fit", result.context)
     sections = [
         summary_section(assessment),
         parameters_section(result, assessment.train.lists),
         curves_section(assessment),
-        figures_section(assessment),
-        *extra,
+        values_section(assessment),
         _losses(assessment),
         _search(result),
         _competition(assessment),
@@ -101,7 +94,9 @@ def fit_summary(assessment: Assessment) -> str:
         for table in _loss_tables(assessment)
     ]
     worst = [f"  {each.text}" for each in misses(assessment.comparisons)[:_MOST_MISSES_IN_TEXT]]
-    parts = [*map(_aligned, tables), *["\n".join(["Largest misses", *worst])] * bool(worst)]
+    parts = [_aligned(table) for table in tables]
+    if worst:
+        parts.append("\n".join(["Largest misses", *worst]))
     return "\n" + "\n\n".join([*parts, "\n".join(assessment.notes)]).rstrip()
 
 
@@ -175,11 +170,6 @@ def _losses(assessment: Assessment) -> Section:
             "Sampling noise is about what a perfect model would score: the loss between the fitted "
             "and the held-out data, times the fitted share of the lists. It comes from one split, "
             "so it is itself noisy."
-        )
-    if scores.reference is not None:
-        remarks.append(
-            f"The {assessment.reference_name} values were fitted by their authors to all of their "
-            "own lists, so none of those lists is held out from them."
         )
     return Section("Losses", [*_loss_tables(assessment), Text(" ".join(remarks), "aside")])
 

@@ -1,38 +1,23 @@
 """A self-contained HTML page: independent sections, each a run of blocks of plain text."""
 
-import base64
-import io
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar
 
 from cmr._version import __version__
 from cmr.io.atomic import atomic_write
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
-
-PANEL_INCHES = (3.7, 3.0)
-_MARGIN_INCHES = {"left": 0.78, "right": 0.1, "bottom": 0.5, "top": 0.48}
-# Text stays text, which is smaller and quicker than outlines; the salt makes a page repeatable.
-_SVG = {"svg.fonttype": "none", "svg.hashsalt": "cmr"}
-_STYLE = {"font.size": 9, "axes.titlesize": 10, "axes.titleweight": "bold", "axes.edgecolor": "0.4"}
 
 
 @dataclass(frozen=True)
 class Text:
     """A paragraph. Its `style` is "", "aside" (small print), "callout" or "heading"."""
 
-    kind: ClassVar[str] = "text"
     text: str
     style: str = ""
 
 
 @dataclass(frozen=True)
 class Bullets:
-    kind: ClassVar[str] = "bullets"
     items: Sequence[str]
     heading: str = ""
 
@@ -41,7 +26,6 @@ class Bullets:
 class Tiles:
     """Headline figures, as (value, what it is)."""
 
-    kind: ClassVar[str] = "tiles"
     items: Sequence[tuple[str, str]]
 
 
@@ -52,7 +36,6 @@ class Place:
     Its interval runs from `start` to `end`, which are shares too.
     """
 
-    kind: ClassVar[str] = "place"
     low: str
     high: str
     share: float
@@ -64,7 +47,6 @@ class Place:
 class Flag:
     """A table cell that warns."""
 
-    kind: ClassVar[str] = "flag"
     text: str
 
 
@@ -72,7 +54,6 @@ class Flag:
 class Symbol:
     """A table cell with a parameter's symbol, in which _ starts a subscript."""
 
-    kind: ClassVar[str] = "symbol"
     text: str
 
 
@@ -83,7 +64,6 @@ Cell = str | Place | Flag | Symbol
 class Table:
     """Rows of formatted cells. Columns whose index is in `numeric` are aligned to the right."""
 
-    kind: ClassVar[str] = "table"
     rows: Sequence[Sequence[Cell]]
     header: Sequence[str] = ()
     numeric: Sequence[int] = ()
@@ -93,50 +73,15 @@ class Table:
 class Picture:
     """A drawing, with a description for those who cannot see it."""
 
-    kind: ClassVar[str] = "picture"
     description: str
     source: str
-
-    @classmethod
-    def of_figure(cls, figure: "Figure", description: str) -> "Picture":
-        from matplotlib import rc_context
-
-        svg = io.BytesIO()
-        with rc_context(_SVG):  # type: ignore[arg-type]
-            figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
-        encoded = base64.b64encode(svg.getvalue()).decode()
-        return cls(description, f"data:image/svg+xml;base64,{encoded}")
-
-    @classmethod
-    def draw(
-        cls,
-        plot: Callable[["Axes"], object],
-        description: str,
-        inches: tuple[float, float] = PANEL_INCHES,
-    ) -> "Picture":
-        """What `plot` draws on one new axes, in the report's style."""
-        from matplotlib import rc_context
-        from matplotlib.figure import Figure
-
-        with rc_context(_STYLE):  # type: ignore[arg-type]
-            figure = Figure(figsize=inches)
-            # Fixed margins line the panels up, and spare a layout engine's extra drawing.
-            left, right, bottom, top = _MARGIN_INCHES.values()
-            width, height = inches
-            figure.subplots_adjust(
-                left / width, bottom / height, 1 - right / width, 1 - top / height
-            )
-            ax = figure.subplots()
-            ax.spines[["top", "right"]].set_visible(False)
-            plot(ax)
-            return cls.of_figure(figure, description)
+    """A data URL."""
 
 
 @dataclass(frozen=True)
 class Gallery:
-    """Pictures of `PANEL_INCHES`, as many to a row as fit."""
+    """Small pictures, as many to a row as fit."""
 
-    kind: ClassVar[str] = "gallery"
     pictures: Sequence[Picture]
 
 
@@ -182,6 +127,7 @@ class Page:
             trim_blocks=True,
             lstrip_blocks=True,
         )
+        templates.filters["kind"] = lambda block: type(block).__name__.lower()
         sections = [section for section in self.sections if section.blocks]
         return templates.get_template("page.html").render(
             page=self, sections=sections, version=__version__

@@ -130,16 +130,8 @@ def parameters_section(result: FitResult, lists: StudyLists) -> Section:
         for row in shown
     ]
     default = defaults_heading(result.model)
-    header = [
-        "",
-        "Parameter",
-        "Fitted ± SE",
-        "90% interval",
-        default,
-        "Search range",
-        "",
-        "Meaning",
-    ]
+    header = ["", "Parameter", "Fitted ± SE", "90% interval", default]
+    header += ["Search range", "", "Meaning"]
     blocks: list[Block] = [Table(rows, header, numeric=(2, 3, 4)), *map(Text, _cautions(result))]
     rest = [
         f"{name} = {value:g}" if isinstance(value, float) else f"{name} = {value}"
@@ -151,6 +143,11 @@ def parameters_section(result: FitResult, lists: StudyLists) -> Section:
     else:
         between = result.uncertainty.between
         method = _BETWEEN.get(between, f"Standard errors and intervals are between {between}.")
+    if result.model.defaults_name:
+        method += (
+            f" {default} holds the values of the model's paper; a parameter that the paper lacks "
+            "has the value that switches it off."
+        )
     fixed = f" Also fixed: {', '.join(rest)}." if rest else ""
     return Section("Parameters", [*blocks, Text(method + fixed, "aside")])
 

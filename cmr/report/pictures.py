@@ -1,6 +1,8 @@
 """The drawings in a report."""
 
-from collections.abc import Sequence
+import base64
+import io
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
@@ -17,21 +19,57 @@ from cmr.report.page import Picture
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+INTERVALS = (
+    "Bands are 95% confidence intervals between subjects, or between lists for a pooled measure "
+    "or a single subject."
+)
+
+_STYLE = {
+    "font.size": 9,
+    "axes.titlesize": 10,
+    "axes.titleweight": "bold",
+    "axes.edgecolor": "0.4",
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "svg.fonttype": "none",  # text stays text, which is smaller and quicker than outlines
+    "svg.hashsalt": "cmr",  # the same page every time
+}
 _MOST_PROGRESS_POINTS = 400
 _SMALLEST_GAIN = 0.01
+
+
+def picture(
+    draw: Callable[["Axes"], object],
+    description: str,
+    inches: tuple[float, float] = (3.7, 3.0),
+    long_labels: bool = False,
+) -> Picture:
+    """What `draw` puts on one new axes. With `long_labels`, the margins grow to hold them."""
+    from matplotlib import rc_context
+    from matplotlib.figure import Figure
+
+    width, height = inches
+    svg = io.BytesIO()
+    with rc_context(_STYLE):  # type: ignore[arg-type]
+        figure = Figure(figsize=inches, layout="constrained" if long_labels else None)
+        if not long_labels:
+            # Margins of fixed inches line the panels up, and spare the layout's extra drawing.
+            figure.subplots_adjust(0.78 / width, 0.5 / height, 1 - 0.1 / width, 1 - 0.48 / height)
+        draw(figure.subplots())
+        figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
+    encoded = base64.b64encode(svg.getvalue()).decode()
+    return Picture(description, f"data:image/svg+xml;base64,{encoded}")
 
 
 def curves_picture(curves: Sequence[Curve]) -> Picture:
     """One measure, on each of several selections of lists."""
     first = curves[0].measure
     named = {each.measure.selection if len(curves) > 1 else "": each for each in curves}
-    return Picture.draw(
-        partial(plot.curve, first, named), first.title if len(curves) == 1 else first.heading
-    )
+    return picture(partial(plot.curve, first, named), first.heading if curves[1:] else first.title)
 
 
-def _put_data_forward(ax: "Axes") -> None:
-    """Take the markers off the models' lines: in a small panel they would hide the data."""
+def _hide_model_markers(ax: "Axes") -> None:
+    """In a small panel, the models' markers would cover the data."""
     data, *models = ax.lines
     data.set(markersize=3.5, linewidth=0.9)
     for line in models:
@@ -46,23 +84,23 @@ def comparison_picture(comparison: Comparison, reference_name: str, remark: str 
     """The data with their intervals, and the models as bare lines."""
     curves = {"Data": comparison.observed}
     if comparison.fitted is not None:
-        curves["Fit"] = _bare(comparison.fitted)
+        curves["Fit"] = without_errors(comparison.fitted)
     if comparison.reference is not None and comparison.observed.series is None:
-        curves[reference_name] = _bare(comparison.reference)
+        curves[reference_name] = without_errors(comparison.reference)
 
     def draw(ax: "Axes") -> None:
         plot.curve(comparison.measure, curves, ax)
         if comparison.observed.series is None and len(curves) > 1:
-            _put_data_forward(ax)
+            _hide_model_markers(ax)
         if remark:
             title = ax.get_title()
             in_brackets = "\n(" in title and title.endswith(")")
             ax.set_title(f"{title[:-1]}; {remark})" if in_brackets else f"{title}\n({remark})")
 
-    return Picture.draw(draw, comparison.measure.title)
+    return picture(draw, comparison.measure.title)
 
 
-def _bare(curve: Curve) -> Curve:
+def without_errors(curve: Curve) -> Curve:
     return replace(curve, sem=np.full_like(curve.sem, np.nan))
 
 
@@ -96,4 +134,4 @@ def progress_picture(result: FitResult) -> Picture:
         ax.set_title("Progress of the search")
         ax.legend(frameon=False, loc="upper right")
 
-    return Picture.draw(draw, "The loss against the number of evaluations", inches=(8, 2.9))
+    return picture(draw, "The loss against the number of evaluations", inches=(8, 2.9))

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from functools import partial, singledispatch
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -12,13 +12,11 @@ from cmr.models.model import MODELS
 from cmr.plot import studies as plot
 from cmr.report.data import origin_rows, page_title
 from cmr.report.groups import groups_section
-from cmr.report.page import Block, Bullets, Gallery, Page, Picture, Section, Table, Text, Tiles
-from cmr.report.study_blocks import curves_gallery, frame_table, panels, shown_repeats, wide_picture
+from cmr.report.page import Block, Bullets, Gallery, Page, Section, Table, Text, Tiles
+from cmr.report.pictures import picture
+from cmr.report.study_blocks import curves_gallery, frame_table, panels, shown_repeats
 from cmr.report.wording import counted, listed, number
 from cmr.studies import Bootstrap, ModelComparison, Recovery, Simulations, StudyResult, Sweep
-
-if TYPE_CHECKING:
-    pass
 
 STRONG_CORRELATION = 0.7
 """Parameters trade off above this correlation; below it, one is not recovered."""
@@ -80,16 +78,7 @@ def _record(study: StudyResult) -> list[tuple[str, str]]:
 
 @singledispatch
 def study_section(study: StudyResult) -> Section:
-    """Make a study's section, which `fit_page` takes among its `extra` ones.
-
-    Parameters
-    ----------
-    study : StudyResult
-
-    Returns
-    -------
-    Section
-    """
+    """The results of a study, under its title."""
     raise InputError(f"give the result of one of cmr.studies, not a {type(study).__name__}")
 
 
@@ -132,8 +121,11 @@ def _bootstrap(study: Bootstrap) -> Section:
         side = 2.6 + 0.36 * len(free)
         blocks += [
             Bullets(pairs, "Parameters that trade off"),
-            wide_picture(
-                partial(plot.correlations, study), "Correlations", (side + 1.2, side - 0.4)
+            picture(
+                partial(plot.correlations, study),
+                "Correlations",
+                (side + 1.2, side - 0.4),
+                long_labels=True,
             ),
         ]
     return Section("Bootstrap intervals", blocks)
@@ -194,8 +186,11 @@ def _comparison(study: ModelComparison) -> Section:
     blocks: list[Block] = [
         Text(verdict),
         frame_table(table, {key: heading for key, heading in columns.items() if key in table}),
-        wide_picture(
-            partial(plot.comparison, study), "Held-out losses", (7.5, 1.4 + 0.55 * len(table))
+        picture(
+            partial(plot.comparison, study),
+            "Held-out losses",
+            (7.5, 1.4 + 0.55 * len(table)),
+            long_labels=True,
         ),
         Text(aside, "aside"),
         Table(values, ["Parameter", *study.fits], range(1, len(study.fits) + 1)),
@@ -218,7 +213,7 @@ def _sweep(study: Sweep) -> Section:
         ends = (second[0][0], second[0][len(second[0]) // 2], second[0][-1])
         shown = list(dict.fromkeys(ends))
     pictures = [
-        Picture.draw(partial(plot.sweep, study, each.measure, at=at), each.measure.title)
+        picture(partial(plot.sweep, study, each.measure, at=at), each.measure.title)
         for each in study.layouts
         for at in ([None] if each.x is None else shown)
     ]
@@ -245,8 +240,11 @@ def _simulations(study: Simulations) -> Section:
         Tiles(tiles),
         Table(rows, ["Parameter", "From", "To"], (1, 2)),
         Text(text),
-        wide_picture(
-            partial(plot.simulated_range, study), "Observed and simulated values", (10, 4.5)
+        picture(
+            partial(plot.simulated_range, study),
+            "Observed and simulated values",
+            (10, 4.5),
+            long_labels=True,
         ),
     ]
     return Section("Simulated summaries", blocks)

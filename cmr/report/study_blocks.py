@@ -2,18 +2,16 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
-
-import numpy as np
 
 from cmr.analysis import measure
 from cmr.data import RecallData
 from cmr.fitting import Objective
 from cmr.fitting.targets import default_measures
 from cmr.plot import curve
-from cmr.report.page import PANEL_INCHES, Flag, Gallery, Picture, Table
+from cmr.report.page import Flag, Gallery, Table
+from cmr.report.pictures import picture, without_errors
 from cmr.report.wording import number
 from cmr.studies import StudyResult
 
@@ -30,19 +28,7 @@ def shown_repeats(data: RecallData) -> int:
 
 
 def panels(draw: Callable[..., "Axes"], study: StudyResult, names: Iterable[str]) -> Gallery:
-    return Gallery([Picture.draw(partial(draw, study, name), name) for name in names])
-
-
-def wide_picture(
-    draw: Callable[["Axes"], object], description: str, inches: tuple[float, float]
-) -> Picture:
-    """A picture whose margins grow to hold its long labels."""
-
-    def fitted(ax: "Axes") -> None:
-        ax.figure.set_layout_engine("constrained")  # type: ignore[union-attr]
-        draw(ax)
-
-    return Picture.draw(fitted, description, inches)
+    return Gallery([picture(partial(draw, study, name), name) for name in names])
 
 
 def frame_table(table: "DataFrame", headings: Mapping[str, str], *flags: Iterable[str]) -> Table:
@@ -70,10 +56,8 @@ def curves_gallery(
     measures = [each for each in objective.measures or usual if not each.why_not(data)]
     pictures = []
     for observed in sorted((each(data) for each in measures), key=lambda each: each.x is None):
-        fitted = {name: observed.measure(each) for name, each in simulated.items()}
-        bare = {name: replace(each, sem=each.sem * np.nan) for name, each in fitted.items()}
-        draw = partial(curve, observed.measure, {"Observed data": observed, **bare})
-        # A single figure's axis carries the models' names, which may be long.
-        picture = wide_picture if observed.x is None else Picture.draw
-        pictures.append(picture(draw, observed.measure.title, PANEL_INCHES))
+        fitted = {name: without_errors(observed.measure(each)) for name, each in simulated.items()}
+        draw = partial(curve, observed.measure, {"Observed data": observed, **fitted})
+        # A single value's axis carries the models' names, which may be long.
+        pictures.append(picture(draw, observed.measure.title, long_labels=observed.x is None))
     return Gallery(pictures)

@@ -161,4 +161,6 @@ def test_intrusions_are_not_traced_across_lists_that_were_left_out():
     )
     assert analysis.prior_list_intrusions(data, where={"kept": 1}).mean == 0.5
     for gapped in (data.select(kept=1), data[::-1]):
-        assert "left out of their sessions" in analysis.measure("extra_list_intrusions").why_not(gapped)
+        assert "left out of their sessions" in analysis.measure("extra_list_intrusions").why_not(
+            gapped
+        )

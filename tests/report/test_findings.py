@@ -29,7 +29,7 @@ def test_a_model_without_primacy_is_told_where_it_misses():
     assert [each.fault for each in effects([flat])] == ["", "absent"]
     assert [each.text for each in misses([flat])] == [
         "Serial position curve: 21 standard errors too low at serial position 1 (0.390 against "
-        "0.600), in a run of misses from 1 to 2. 6 of 9 points lie within their intervals."
+        "0.600); outside the interval at 3 of 9 points."
     ]
 
 

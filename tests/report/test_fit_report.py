@@ -51,7 +51,10 @@ def test_scores_are_those_of_the_public_functions(result, halves):
 
 def test_the_page_is_whole_and_self_contained(result, halves, tmp_path):
     named = replace(result, context={"data": "<i>lab</i>.csv"})
-    page = fit_page(assess(named, *halves), [Section("More", [Text("a")]), Section("Empty", [])])
+    page = fit_page(assess(named, *halves))
+    page = replace(
+        page, sections=[*page.sections, Section("More", [Text("a")]), Section("Empty", [])]
+    )
     page.save(tmp_path / "report.html")
     html = (tmp_path / "report.html").read_text(encoding="utf-8")
     links = re.findall(r'(?:src|href)="([^"]*)"', html)
