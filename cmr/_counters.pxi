@@ -70,14 +70,14 @@ cdef inline void add_word(
     while position >= 0:
         if position >= first:
             cells[position - first] += 1
-        position = next_position(walk.twin, position)
+        position = next_position(walk.same_word, position)
 
 
 cdef void serial_position(const Counter* c, Trial* t, double* hits, double* chances) noexcept nogil:
     cdef Py_ssize_t output
     add_ones(chances, t.walk.n_items)
     for output in range(t.walk.n_recalls):
-        if likely(t.walk.twin == NULL):
+        if likely(t.walk.same_word == NULL):
             hits[t.walk.item[output]] += 1
         else:
             add_word(&t.walk, output, 0, hits)
@@ -94,7 +94,7 @@ cdef void recall_by_label(const Counter* c, Trial* t, double* hits, double* chan
         while item >= 0:
             if t.labels[item] >= 0:
                 hits[t.labels[item]] += 1
-            item = next_position(t.walk.twin, item)
+            item = next_position(t.walk.same_word, item)
 
 
 cdef void recall_by_train(const Counter* c, Trial* t, double* hits, double* chances) noexcept nogil:
@@ -175,7 +175,7 @@ cdef inline void count_lags(
     for series in range(c.n_series):
         for block in range((n_lags + LAG_BLOCK - 1) // LAG_BLOCK):
             cell = block * LAG_BLOCK
-            if likely(walk.twin == NULL):
+            if likely(walk.same_word == NULL):
                 lags = single_lags(c, walk, last_output, places, series, cell - n_lags // 2)
             else:
                 lags = distinct_lags(c, walk, last_output, places, series, cell - n_lags // 2)
@@ -241,8 +241,8 @@ cdef Lags distinct_lags(
                 for lane in range(LAG_BLOCK):
                     own.made[lane] |= <int16_t>lane == taken
                     own.possible[lane] |= last_output[start + lane] >= output
-                target = next_position(walk.twin, target)
-            origin = next_position(walk.twin, origin)
+                target = next_position(walk.same_word, target)
+            origin = next_position(walk.same_word, origin)
         for lane in range(LAG_BLOCK):
             lags.made[lane] += own.made[lane]
             lags.possible[lane] += own.possible[lane]
@@ -255,7 +255,7 @@ cdef struct Share:
 
 
 cdef inline Share same_source(
-    const Counter* c, const Trial* t, const int16_t* twin, Py_ssize_t output
+    const Counter* c, const Trial* t, const int16_t* same_word, Py_ssize_t output
 ) noexcept nogil:
     """Whether the transition to `output` kept the source, and whether it counts, from 0 to 1.
 
@@ -279,8 +279,8 @@ cdef inline Share same_source(
                 share.hits += counts & (t.labels[target] == t.labels[origin])
                 share.chances += counts
             n_pairs += 1
-            target = next_position(twin, target)
-        origin = next_position(twin, origin)
+            target = next_position(same_word, target)
+        origin = next_position(same_word, origin)
     return share if n_pairs == 1 else Share(share.hits / n_pairs, share.chances / n_pairs)
 
 
@@ -288,10 +288,10 @@ cdef void source_kept(const Counter* c, Trial* t, double* hits, double* chances)
     cdef Py_ssize_t transition
     cdef Share share, total = Share(0, 0)
     for transition in range(t.walk.n_transitions):
-        if likely(t.walk.twin == NULL):
+        if likely(t.walk.same_word == NULL):
             share = same_source(c, t, NULL, t.walk.arrival[transition])
         else:
-            share = same_source(c, t, t.walk.twin, t.walk.arrival[transition])
+            share = same_source(c, t, t.walk.same_word, t.walk.arrival[transition])
         total.hits += share.hits
         total.chances += share.chances
     hits[0] += total.hits
@@ -326,7 +326,7 @@ cdef void temporal_rank(const Counter* c, Trial* t, double* hits, double* chance
     cdef double total = 0
     for transition in range(n_ranked(&t.walk)):
         output = t.walk.arrival[transition]
-        if likely(t.walk.twin == NULL):
+        if likely(t.walk.same_word == NULL):
             nearness = &NEARNESS[MAX_ITEMS - t.walk.item[output - 1]]
         else:
             nearest_positions(&t.walk, t.walk.item[output - 1], scratch)
@@ -343,9 +343,9 @@ cdef void nearest_positions(const Walk* walk, Py_ssize_t origin, int16_t* out) n
     while origin >= 0:
         for item in range(walk.n_items):
             out[item] = max(out[item], NEARNESS[MAX_ITEMS - origin + item])
-        origin = next_position(walk.twin, origin)
+        origin = next_position(walk.same_word, origin)
     for item in range(walk.n_items - 1, -1, -1):
-        later = next_position(walk.twin, item)
+        later = next_position(walk.same_word, item)
         if later >= 0:
             out[item] = max(out[item], out[later])
             out[later] = -NEVER
@@ -364,9 +364,9 @@ cdef inline const double* similarities_to(
         t.fetched[origin] = t.index
         for item in range(t.walk.n_items):
             row[item] = c.pairs[t.labels[item] * c.pairs_width + t.labels[origin]]
-        for item in range(t.walk.n_items if t.walk.twin else 0):
-            if t.walk.twin[item] > item:
-                row[t.walk.twin[item]] = -DBL_MAX
+        for item in range(t.walk.n_items if t.walk.same_word else 0):
+            if t.walk.same_word[item] > item:
+                row[t.walk.same_word[item]] = -DBL_MAX
     return row
 
 
@@ -423,7 +423,7 @@ cdef inline void count_times(
         column = t.walk.column[output]
         if output <= c.n_points and has_time(t, column) and has_time(t, column - 1):
             if keeps_source >= 0:
-                weight = same_source(c, t, t.walk.twin, output).hits
+                weight = same_source(c, t, t.walk.same_word, output).hits
                 weight = weight if keeps_source else 1 - weight
             hits[output - 1] += weight * (t.times[column] - t.times[column - 1])
             chances[output - 1] += weight

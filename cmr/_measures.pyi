@@ -9,7 +9,7 @@ class Counters:
     def __init__(
         self,
         list_length: NDArray[np.int32],
-        twins: NDArray[np.int16] | None,
+        same_words: NDArray[np.int16] | None,
         counters: list[dict[str, Any]],
     ) -> None: ...
     def add(
@@ -30,6 +30,6 @@ class Counters:
 def close_up(
     recalls: NDArray[np.int16],
     list_length: NDArray[np.int32],
-    twins: NDArray[np.int16] | None,
+    same_words: NDArray[np.int16] | None,
     out: NDArray[np.int16],
 ) -> None: ...

@@ -10,6 +10,7 @@ from libc.stdint cimport int16_t, int32_t, int64_t, uint8_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from cmr._memory cimport reserve
+from cmr._random cimport hashed
 from cmr._walk cimport (
     MAX_ITEMS,
     NEVER,
@@ -55,29 +56,21 @@ cdef inline void count_row(
 
 
 cdef void count_shuffled(
-    const Counter* c, Trial* t, uint64_t state, double* hits, double* chances
+    const Counter* c, Trial* t, uint64_t row, double* hits, double* chances
 ) noexcept nogil:
-    """Count the same words in random orders, which depend only on `state`, the row's number."""
+    """Count the same words in random orders, which depend only on the row's number."""
     cdef int16_t[MAX_ITEMS] recalled, order
-    cdef Py_ssize_t _, output, other
-    state = mixed(state)
+    cdef Py_ssize_t shuffle, output, other
+    cdef uint64_t key = hashed(0, row)
     memcpy(recalled, t.walk.item, t.walk.n_recalls * sizeof(int16_t))
-    for _ in range(c.n_shuffles):
+    for shuffle in range(c.n_shuffles):
         for output in range(t.walk.n_recalls):
-            state += 0x9E3779B97F4A7C15ULL
-            other = ((mixed(state) >> 32) * (output + 1)) >> 32
+            other = ((hashed(key, shuffle * MAX_ITEMS + output) >> 32) * (output + 1)) >> 32
             order[output] = recalled[output]
             order[output], order[other] = order[other], order[output]
         set_order(&t.walk, order)
         c.count(c, t, hits, chances)
     set_order(&t.walk, recalled)
-
-
-cdef inline uint64_t mixed(uint64_t bits) noexcept nogil:
-    """The output function of SplitMix64."""
-    bits = (bits ^ (bits >> 30)) * 0xBF58476D1CE4E5B9ULL
-    bits = (bits ^ (bits >> 27)) * 0x94D049BB133111EBULL
-    return bits ^ (bits >> 31)
 
 
 cdef const void* address(array) except? NULL:
@@ -92,7 +85,7 @@ cdef const void* address(array) except? NULL:
 cdef class Counters:
     """Counters that share one walk through each row of responses.
 
-    `twins` is None, or `Walk.twin` for each list. Each of `counters` maps the
+    `same_words` is None, or `Walk.same_word` for each list. Each of `counters` maps the
     fields of the struct `Counter` to numbers and C-contiguous arrays of its types,
     with the name of its function as "count" and (groups, series, points) as "shape".
     """
@@ -102,15 +95,16 @@ cdef class Counters:
     cdef tuple arguments
     cdef list memory
     cdef const int32_t[::1] list_length
-    cdef const int16_t[:, ::1] twins
+    cdef const int16_t[:, ::1] same_words
     cdef Py_ssize_t width, n_counters
     cdef Py_ssize_t max_recalls  # that any counter reads
     cdef Counter* counters
 
-    def __init__(self, list_length, twins, list counters):
+    def __init__(self, list_length, same_words, list counters):
         cdef Counter* c
-        self.arguments, self.memory = (list_length, twins, counters), []
-        self.list_length, self.twins, self.width = list_length, twins, list_length.max(initial=0)
+        self.arguments, self.memory = (list_length, same_words, counters), []
+        self.list_length, self.same_words = list_length, same_words
+        self.width = list_length.max(initial=0)
         self.n_counters = len(counters)
         self.counters = c = <Counter*>reserve(self.memory, len(counters) * sizeof(Counter))
         for given in counters:
@@ -161,7 +155,7 @@ cdef class Counters:
         """
         cdef Py_ssize_t[MAX_ITEMS] fetched
         cdef Py_ssize_t row, candidate, k, group, n_active = 0, repeat = first_row % repeats
-        cdef const int16_t* twin = NULL
+        cdef const int16_t* same_word = NULL
         cdef list memory = []
         cdef Active* active = <Active*>reserve(memory, sizeof(Active) * self.n_counters)
         cdef const Counter* c
@@ -176,9 +170,9 @@ cdef class Counters:
         with nogil:
             for row in range(recalls.shape[1]):
                 if row == 0 or repeat == 0:
-                    if self.twins is not None:
-                        twin = &self.twins[t.index, 0]
-                    start_list(&t.walk, self.list_length[t.index], twin)
+                    if self.same_words is not None:
+                        same_word = &self.same_words[t.index, 0]
+                    start_list(&t.walk, self.list_length[t.index], same_word)
                     n_active = 0
                     for k in range(self.n_counters):
                         c = &self.counters[k]
@@ -230,20 +224,20 @@ cdef class Counters:
 def close_up(
     const int16_t[:, ::1] recalls,
     const int32_t[::1] list_length,
-    const int16_t[:, ::1] twins,
+    const int16_t[:, ::1] same_words,
     int16_t[:, ::1] out,
 ):
     """Copy each row's valid recalls to the start of its row of `out`."""
     cdef int16_t[WITH_MARGINS] outputs
     cdef Py_ssize_t row, output
-    cdef const int16_t* twin = NULL
+    cdef const int16_t* same_word = NULL
     cdef Walk walk
     walk.output, walk.n_items = off_list(outputs), 0
     with nogil:
         for row in range(recalls.shape[0] if recalls.shape[1] else 0):
-            if twins is not None:
-                twin = &twins[row, 0]
-            start_list(&walk, list_length[row], twin)
+            if same_words is not None:
+                same_word = &same_words[row, 0]
+            start_list(&walk, list_length[row], same_word)
             walk_through(&walk, &recalls[row, 0], recalls.shape[1], MAX_ITEMS)
             for output in range(walk.n_recalls):
                 out[row, output] = walk.item[output] + 1

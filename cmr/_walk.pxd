@@ -29,7 +29,7 @@ cdef struct Walk:
     Py_ssize_t n_items
     Py_ssize_t n_words
     # By position: the next one of the same word, in a cycle. NULL if no word is studied twice.
-    const int16_t* twin
+    const int16_t* same_word
     # The responses.
     Py_ssize_t n_recalls
     Py_ssize_t n_transitions
@@ -53,34 +53,36 @@ cdef inline int16_t* off_list(int16_t* storage) noexcept nogil:
     return storage + MAX_ITEMS
 
 
-cdef inline void start_list(Walk* walk, Py_ssize_t n_items, const int16_t* twin) noexcept nogil:
+cdef inline void start_list(
+    Walk* walk, Py_ssize_t n_items, const int16_t* same_word
+) noexcept nogil:
     cdef Py_ssize_t position
     for position in range(n_items, walk.n_items):
         walk.output[position] = OFF_LIST
     walk.n_items = walk.n_words = n_items
-    for position in range(n_items if twin else 0):
-        walk.n_words -= twin[position] > position
-    walk.twin = twin if walk.n_words < n_items else NULL
+    for position in range(n_items if same_word else 0):
+        walk.n_words -= same_word[position] > position
+    walk.same_word = same_word if walk.n_words < n_items else NULL
 
 
-cdef inline Py_ssize_t next_position(const int16_t* twin, Py_ssize_t position) noexcept nogil:
+cdef inline Py_ssize_t next_position(const int16_t* same_word, Py_ssize_t position) noexcept nogil:
     """Where the same word was studied next, or -1."""
-    return twin[position] if twin != NULL and twin[position] > position else -1
+    return same_word[position] if same_word != NULL and same_word[position] > position else -1
 
 
 cdef inline void walk_through(
     Walk* walk, const int16_t* responses, Py_ssize_t n_responses, Py_ssize_t max_recalls
 ) noexcept nogil:
     # With a constant NULL the compiler drops the loop over a word's positions.
-    if likely(walk.twin == NULL):
+    if likely(walk.same_word == NULL):
         follow(walk, NULL, responses, n_responses, max_recalls)
     else:
-        follow(walk, walk.twin, responses, n_responses, max_recalls)
+        follow(walk, walk.same_word, responses, n_responses, max_recalls)
 
 
 cdef inline void follow(
     Walk* walk,
-    const int16_t* twin,
+    const int16_t* same_word,
     const int16_t* responses,
     Py_ssize_t n_responses,
     Py_ssize_t max_recalls,
@@ -99,8 +101,8 @@ cdef inline void follow(
         if likely(item < n_items) and likely(output[item] == NEVER):
             output[item] = n_recalls
             position = item
-            while twin != NULL and output[twin[position]] == NEVER:
-                position = twin[position]
+            while same_word != NULL and output[same_word[position]] == NEVER:
+                position = same_word[position]
                 output[position] = n_recalls
                 item = min(item, <size_t>position)
             walk.item[n_recalls] = item
@@ -126,4 +128,4 @@ cdef inline void set_order(Walk* walk, const int16_t* items) noexcept nogil:
         walk.item[output] = position = items[output]
         while position >= 0:
             walk.output[position] = output
-            position = next_position(walk.twin, position)
+            position = next_position(walk.same_word, position)

@@ -3,6 +3,9 @@
 Every measure in `cmr.analysis.MEASURES` has a plot of the same name here.
 """
 
+from collections.abc import Callable
+from typing import Any
+
 from cmr.analysis import MEASURES
 from cmr.plot import curves, studies
 from cmr.plot.curves import curve, overview
@@ -12,7 +15,7 @@ __all__ = ["context", "curve", "m_cf", "m_fc", "overview", "race", "studies"]
 __all__ += MEASURES
 
 
-def __getattr__(name: str) -> curves.Plotter:
+def __getattr__(name: str) -> Callable[..., Any]:
     if name not in MEASURES:
         raise AttributeError(f"module 'cmr.plot' has no attribute {name!r}")
     return globals().setdefault(name, curves.plotter(name))

@@ -1,8 +1,8 @@
 """Draw any measure, for data beside any number of models."""
 
 import math
-from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any, Protocol
+from collections.abc import Callable, Iterable, Mapping
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from cmr import analysis
 from cmr.analysis import Curve, Measure
 from cmr.data import RecallData
 from cmr.errors import InputError, whole_number
-from cmr.plot.style import axes_or_new, line_style, literal
+from cmr.plot.style import axes_or_new, is_alone, line_style, literal
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -70,7 +70,7 @@ def curve(
     if first.x is None:
         _finish_points(ax, first.measure)
     else:
-        _finish_lines(ax, first, legend)
+        _finish_lines(ax, max(curves.values(), key=lambda each: np.size(each.mean)), legend)
     titles = {each.measure.title for each in curves.values()}
     title = titles.pop() if len(titles) == 1 else first.measure.heading or first.measure.name
     if len(title) > _TITLE_WIDTH:
@@ -130,11 +130,7 @@ def overview(
     return figure
 
 
-class Plotter(Protocol):
-    def __call__(self, datasets: Datasets, ax: "Axes | None" = None, **options: Any) -> "Axes": ...
-
-
-def plotter(name: str) -> Plotter:
+def plotter(name: str) -> Callable[..., "Axes"]:
     """`curve` for one measure, as a function of that name."""
 
     def plot(datasets: Datasets, ax: "Axes | None" = None, **options: Any) -> "Axes":
@@ -211,29 +207,29 @@ def _draw_lines(ax: "Axes", name: Any, curve: Curve, interval: tuple[Any, Any] |
             low, high = (end.reshape(means.shape)[row] for end in interval)
             band = np.insert(np.array([x, low, high]), gaps, np.nan, axis=1)
             ax.fill_between(*band, color=style["color"], alpha=0.15, linewidth=0)
-            if curve.measure.apart:
-                ax.vlines(x[0], low[0], high[0], color=style["color"], alpha=0.3, linewidth=4)
+            if (alone := is_alone(points[1])).any():
+                ax.vlines(*band[:, alone], color=style["color"], alpha=0.3, linewidth=4)
 
 
-def _finish_lines(ax: "Axes", first: Curve, legend: bool) -> None:
-    x = np.asarray(first.x)
-    ax.set_xlabel(first.measure.xlabel or "")
+def _finish_lines(ax: "Axes", longest: Curve, legend: bool) -> None:
+    x, measure = np.asarray(longest.x), longest.measure
+    ax.set_xlabel(measure.xlabel or "")
     if x.dtype.kind == "i":
         ax.locator_params(axis="x", integer=True, steps=[1, 2, 5, 10], min_n_ticks=1)
-    if apart := first.measure.apart:
+    if apart := measure.apart:
         ticks = [tick for tick in ax.get_xticks() if x[0] + len(x) / 12 < tick <= x[-1]]
         ax.set_xticks([x[0], *ticks], [apart, *(f"{tick:g}" for tick in ticks)])
-    if first.measure.function is None:
-        if first.measure.signed:
+    if measure.function is None:
+        if measure.signed:
             ax.hlines(0, x[0], x[-1], color="0.45", linestyle=":", linewidth=1)
         ax.update_datalim([(x[0], 0)])
         ax.autoscale_view()
-    if first.measure.unit is not None and not first.measure.signed:
+    if measure.unit is not None and not measure.signed:
         # Few subjects reach a late output position, so its interval would dwarf the curve.
         highest = np.nanmax([0, *(y for line in ax.lines for y in np.ravel(line.get_ydata()))])
         if 0 < 1.3 * highest < ax.get_ylim()[1]:
             ax.set_ylim(-0.05 * highest, 1.3 * highest, auto=None)
-    handles = _legend_entries(ax, first) if legend else []
+    handles = _legend_entries(ax, longest) if legend else []
     if handles:
         ax.legend(handles=handles, frameon=False, fontsize="small", handlelength=2.6)
 

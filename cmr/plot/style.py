@@ -2,6 +2,10 @@
 
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
+from cmr.data.arrays import Array
+
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
@@ -27,6 +31,12 @@ def line_style(dataset: int, series: int | None = None, **changes: Any) -> dict[
         "linewidth": 1.3,
         **changes,
     }
+
+
+def is_alone(values: Array) -> Array:
+    """The points with no defined neighbour, which neither a line nor a band would show."""
+    gaps = np.isnan([np.nan, *values, np.nan])
+    return ~gaps[1:-1] & gaps[:-2] & gaps[2:]
 
 
 def literal(text: object) -> str:

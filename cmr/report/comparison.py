@@ -17,7 +17,7 @@ from cmr.report.findings import (
     misses,
     verdict,
 )
-from cmr.report.page import Bullets, Cell, Flag, Gallery, Section, Table, Text, Tiles
+from cmr.report.page import Bullets, Cell, Flag, Gallery, Picture, Section, Table, Text, Tiles
 from cmr.report.pictures import INTERVALS, comparison_picture
 from cmr.report.wording import MISSING, as_precise, listed, number, with_error
 
@@ -50,7 +50,7 @@ def _tiles(assessment: Assessment) -> Iterator[tuple[str, str]]:
     where = "held-out" if assessment.is_held_out else "fitted"
     if assessment.likelihoods:
         *_, last = assessment.likelihoods.values()
-        yield number(-last.score() / last.n_events, 4), f"{where} log-likelihood per event"
+        yield number(-last.score() / last.n_events, 4), f"{where} log-likelihood per recall or stop"
     if (scores := assessment.main_scores) is None:
         return
     yield number(scores.fit), f"{assessment.loss_name} on {where} data"
@@ -88,6 +88,14 @@ def _remark(assessment: Assessment, comparison: Comparison) -> str:
     return "" if comparison.is_target or assessment.likelihoods else "not fitted"
 
 
+def _picture(assessment: Assessment, comparison: Comparison) -> Picture:
+    models = {"Fit": comparison.fitted}
+    if comparison.observed.series is None:
+        models[assessment.reference_name] = comparison.reference
+    given = {name: curve for name, curve in models.items() if curve is not None}
+    return comparison_picture(comparison.observed, given, _remark(assessment, comparison))
+
+
 def curves_section(assessment: Assessment) -> Section:
     finest = _finest(assessment)
     shown = (each for each in assessment.comparisons if each.is_target or each in finest)
@@ -95,9 +103,8 @@ def curves_section(assessment: Assessment) -> Section:
     # The three main curves of each cell fill a row, and the rest follow.
     rows = _by_selection(each for each in curves if each.measure.name in IN_EACH_CELL)
     rest = [each for each in curves if each.measure.name not in IN_EACH_CELL]
-    name = assessment.reference_name
     galleries = [
-        Gallery([comparison_picture(each, name, _remark(assessment, each)) for each in group])
+        Gallery([_picture(assessment, each) for each in group])
         for group in filter(None, [*rows.values(), rest])
     ]
     data = (

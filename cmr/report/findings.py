@@ -135,7 +135,7 @@ def _miss(comparison: Comparison) -> Miss | None:
     row, peak = np.unravel_index(np.where(sides, np.abs(sizes), 0).argmax(), sides.shape)
     size = abs(float(sizes[row, peak]))
     how = f"{number(size, 2)} standard errors too {'high' if sides[row, peak] > 0 else 'low'}"
-    values = f"{number(model[row, peak])} against {number(data[row, peak])}"
+    values = f"model {number(model[row, peak])}, data {number(data[row, peak])}"
     if observed.x is None:
         return Miss(size, f"{described.title}: {how} ({values}).")
 

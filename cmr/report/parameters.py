@@ -18,11 +18,6 @@ from cmr.report.wording import as_precise, listed, number, with_error
 _PAPER_FORMULAS = {"noise": "η·√(dt/τ)", "time_constant": "dt/τ"}
 _STRONG_CORRELATION = 0.8
 _MOST_PAIRS = 5
-_BETWEEN = {
-    "cells": "Standard errors follow from those of the published curves, whose points are taken "
-    "as independent.",
-    "residuals": "The curves came without standard errors, so these follow from the misfit alone.",
-}
 
 
 @dataclass(frozen=True)
@@ -76,9 +71,8 @@ def parameter_rows(result: FitResult, lists: StudyLists) -> Iterator[Row]:
             low, high = result.bounds[name]
             ends = intervals.get(name, ())
             interval = " to ".join(as_precise(end, errors[name]) for end in ends)
-            shares = (np.array([value, *(ends or (value, value))], dtype=float) - low) / (
-                high - low
-            )
+            marks = np.array([value, *(ends or (value, value))], dtype=float)
+            shares = (marks - low) / (high - low)
             place = Place(f"{low:g}", f"{high:g}", *shares.tolist())
         default = number(declared.default)
         yield Row(declared.symbol, name, text, default, declared.meaning, interval, status, place)
@@ -140,9 +134,10 @@ def parameters_section(result: FitResult, lists: StudyLists) -> Section:
     ]
     if result.uncertainty is None:
         method = "This fit has no standard errors; fit the data again for them."
+    elif result.uncertainty.between in ("cells", "residuals"):
+        method = "The notes below say how standard errors were found without the raw data."
     else:
-        between = result.uncertainty.between
-        method = _BETWEEN.get(between, f"Standard errors and intervals are between {between}.")
+        method = f"Standard errors and intervals are between {result.uncertainty.between}."
     if result.model.defaults_name:
         method += (
             f" {default} holds the values of the model's paper; a parameter that the paper lacks "

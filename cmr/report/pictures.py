@@ -2,7 +2,7 @@
 
 import base64
 import io
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
@@ -12,8 +12,7 @@ import numpy as np
 from cmr import plot
 from cmr.analysis import Curve
 from cmr.fitting import FitResult
-from cmr.fitting.assessment import Comparison
-from cmr.plot.style import COLORS
+from cmr.plot.style import COLORS, is_alone
 from cmr.report.page import Picture
 
 if TYPE_CHECKING:
@@ -73,35 +72,27 @@ def _hide_model_markers(ax: "Axes") -> None:
     data, *models = ax.lines
     data.set(markersize=3.5, linewidth=0.9)
     for line in models:
-        # A point with no neighbour has no line to show it.
-        gaps = np.isnan([np.nan, *np.ravel(line.get_ydata()), np.nan])
-        alone = ~gaps[1:-1] & gaps[:-2] & gaps[2:]
+        alone = is_alone(np.ravel(line.get_ydata()))
         line.set(marker=line.get_marker() if alone.any() else "", markevery=alone, linewidth=1.7)
     ax.legend(frameon=False, fontsize="small", handlelength=2.6)
 
 
-def comparison_picture(comparison: Comparison, reference_name: str, remark: str = "") -> Picture:
-    """The data with their intervals, and the models as bare lines."""
-    curves = {"Data": comparison.observed}
-    if comparison.fitted is not None:
-        curves["Fit"] = without_errors(comparison.fitted)
-    if comparison.reference is not None and comparison.observed.series is None:
-        curves[reference_name] = without_errors(comparison.reference)
+def comparison_picture(observed: Curve, models: Mapping[str, Curve], remark: str = "") -> Picture:
+    """The data with their intervals, and each model's curve without."""
+    curves = {"Data": observed}
+    curves |= {name: replace(each, sem=each.sem * np.nan) for name, each in models.items()}
 
     def draw(ax: "Axes") -> None:
-        plot.curve(comparison.measure, curves, ax)
-        if comparison.observed.series is None and len(curves) > 1:
+        plot.curve(observed.measure, curves, ax)
+        if models and observed.x is not None and observed.series is None:
             _hide_model_markers(ax)
         if remark:
             title = ax.get_title()
             in_brackets = "\n(" in title and title.endswith(")")
             ax.set_title(f"{title[:-1]}; {remark})" if in_brackets else f"{title}\n({remark})")
 
-    return picture(draw, comparison.measure.title)
-
-
-def without_errors(curve: Curve) -> Curve:
-    return replace(curve, sem=np.full_like(curve.sem, np.nan))
+    # A single value's axis carries the models' names, which may be long.
+    return picture(draw, observed.measure.title, long_labels=observed.x is None)
 
 
 def progress_picture(result: FitResult) -> Picture:

@@ -9,9 +9,8 @@ from cmr.analysis import measure
 from cmr.data import RecallData
 from cmr.fitting import Objective
 from cmr.fitting.targets import default_measures
-from cmr.plot import curve
 from cmr.report.page import Flag, Gallery, Table
-from cmr.report.pictures import picture, without_errors
+from cmr.report.pictures import comparison_picture, picture
 from cmr.report.wording import number
 from cmr.studies import StudyResult
 
@@ -56,8 +55,6 @@ def curves_gallery(
     measures = [each for each in objective.measures or usual if not each.why_not(data)]
     pictures = []
     for observed in sorted((each(data) for each in measures), key=lambda each: each.x is None):
-        fitted = {name: without_errors(observed.measure(each)) for name, each in simulated.items()}
-        draw = partial(curve, observed.measure, {"Observed data": observed, **fitted})
-        # A single value's axis carries the models' names, which may be long.
-        pictures.append(picture(draw, observed.measure.title, long_labels=observed.x is None))
+        models = {name: observed.measure(each) for name, each in simulated.items()}
+        pictures.append(comparison_picture(observed, models))
     return Gallery(pictures)

@@ -110,3 +110,11 @@ matplotlib.use("agg")
 assert cmr.plot.spc(data).figure.number == 1
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_a_short_spacing_curve_keeps_its_interval_and_does_not_cut_the_axis():
+    massed = analysis.Curve.from_summary("spacing_curve[max_spacing=0]", [0.4, 0.5], sem=0.02, n=30)
+    spaced = analysis.Curve.from_summary("spacing_curve[max_spacing=8]", [0.5] * 10)
+    ax = plot.spacing_curve({"Massed": massed, "Spaced": spaced}, Figure().subplots())
+    assert [each.get_text() for each in ax.get_xticklabels()] == ["once", "0", "2", "4", "6", "8"]
+    assert [bar[0, 0] for bar in ax.collections[1].get_segments()] == [-1, 0]

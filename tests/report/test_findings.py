@@ -28,16 +28,16 @@ def test_a_model_without_primacy_is_told_where_it_misses():
     flat = compared("spc", SPC, [0.39, 0.4, *SPC[2:-1], 0.95])
     assert [each.fault for each in effects([flat])] == ["", "absent"]
     assert [each.text for each in misses([flat])] == [
-        "Serial position curve: 21 standard errors too low at serial position 1 (0.390 against "
-        "0.600); outside the interval at 3 of 9 points."
+        "Serial position curve: 21 standard errors too low at serial position 1 (model 0.390, "
+        "data 0.600); outside the interval at 3 of 9 points."
     ]
 
 
 def test_misses_are_ranked_by_standard_errors_and_not_by_size():
     found = misses([compared("recall_count", 10, 13, sem=1), compared("temporal_factor", 0.6, 0.7)])
     assert [each.text for each in found] == [
-        "Temporal clustering: 10 standard errors too high (0.700 against 0.600).",
-        "Recall count: 3.0 standard errors too high (13.0 against 10.0).",
+        "Temporal clustering: 10 standard errors too high (model 0.700, data 0.600).",
+        "Recall count: 3.0 standard errors too high (model 13.0, data 10.0).",
     ]
 
 
