@@ -23,7 +23,15 @@ def experiment(seed, samples, level):
     lists = cmr.StudyLists(LIST_LENGTH, subject=subject)
     data = TRUTH.simulate(lists, seed=seed)
     found = cmr.studies.bootstrap(
-        TRUTH, data, samples, seed, level=level, free=FREE, jobs=1, progress=False
+        TRUTH,
+        data,
+        samples,
+        seed,
+        level=level,
+        refit_from="random",
+        free=FREE,
+        jobs=1,
+        progress=False,
     )
     table = found.to_frame()
     true = table["parameter"].map(TRUTH.parameters.get)
