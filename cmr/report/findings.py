@@ -67,8 +67,8 @@ def verdict(assessment: Assessment) -> str:
         )
     if scores.reference:
         text += (
-            f" The published {assessment.reference_name} values score {number(scores.reference)}, "
-            "but their authors fitted them to measures of their own choice, on all of their lists."
+            f" The published {assessment.reference_name} values score {number(scores.reference)}; "
+            "their authors fitted them to measures of their own choice, on all of their lists."
         )
         scored = [c for c in assessment.comparisons if c.is_target or not assessment.fits_curves]
         if missed := misses([replace(each, fitted=each.reference) for each in scored]):
