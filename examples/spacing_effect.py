@@ -10,18 +10,17 @@ import cmr
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("data", help="repFR.mat, or another file with a field list_type")
-parser.add_argument("--list-type", type=int, default=4, help="the lists to show")
+parser.add_argument("--list-type", type=int, default=4, help="the lists to fit")
 parser.add_argument("--budget", type=int, help="evaluations in the search")
 parser.add_argument("--out", default="spacing.png")
 given = parser.parse_args()
 
-data = cmr.load(given.data)
+data = cmr.load(given.data).select(list_type=given.list_type)
 result = cmr.fit(cmr.LuceCMR(), data, budget=given.budget)
 for name, error in result.standard_errors.items():
     print(f"{name} = {result.parameters[name]:.3f} ± {error:.3f}")
 
-observed = data.select(list_type=given.list_type)
-sets = {"Data": observed, "LuceCMR": result.model.simulate(observed, repeats=50)}
+sets = {"Data": data, "LuceCMR": result.model.simulate(data, repeats=50)}
 for name, each in sets.items():
     print(f"{name}: {cmr.analysis.spacing_curve(each).mean.round(2)}")
 cmr.plot.overview(sets, ["spacing_curve", "spc", "lag_crp"]).savefig(given.out)

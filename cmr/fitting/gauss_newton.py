@@ -25,6 +25,9 @@ _APPROACH_SHIFT = 0.04
 _REACHES = np.geomspace(0.004, 0.25, 7)
 """How far the approach's trial steps go, roughly, along a direction that the data leave flat."""
 
+_SCREENED = 32
+"""A further start is the best of so many points, each halfway to a random one."""
+
 _REFINING_SHARES = np.array([1, 1, 1, 2, 2, 4, 4]) / 15
 _SPREAD = 2.5
 """Pairs of points lie about this many standard errors to either side of the estimate."""
@@ -73,7 +76,7 @@ def gauss_newton(
 ) -> tuple[Array, Linearization | None]:
     """The best point, and the residuals near it unless the budget was too small to refine it."""
     spent = search.log.evaluations
-    point = approach(search, start, budget // 4, rng)
+    point = _best_approach(search, start, budget, rng)
     linear = None
     for size in _round_sizes(budget - (search.log.evaluations - spent), len(point)):
         linear = _regress(search, point, linear, size, rng)
@@ -81,6 +84,20 @@ def gauss_newton(
         tried = search.region.pull_in(point + np.outer([0, 0.35, 0.7, 1], step))
         point = tried[search.losses(tried, seed_number(rng), _effort(size) / 2).argmin()]
     return point, linear
+
+
+def _best_approach(search: Search, start: Array, budget: int, rng: np.random.Generator) -> Array:
+    """Approach from the start and, if the model has several minima, from points around it."""
+    cost = _APPROACH_ROUNDS * (2 * len(start) + 1 + len(_REACHES))
+    if not search.loss.model.has_local_minima or budget < 4 * cost:
+        return approach(search, start, budget // 4, rng)
+    limit = search.log.evaluations + budget // 2 - cost
+    points = [approach(search, start, cost, rng)]
+    while search.log.evaluations < limit:
+        tried = search.region.pull_in((start + rng.random((_SCREENED, len(start)))) / 2)
+        other = tried[search.losses(tried, seed_number(rng), _EFFORT).argmin()]
+        points.append(approach(search, other, cost, rng))
+    return points[search.losses(np.array(points), seed_number(rng), 10 * _EFFORT).argmin()]
 
 
 def approach(search: Search, start: Array, budget: int, rng: np.random.Generator) -> Array:

@@ -58,6 +58,7 @@ class CMR2(Model):
     name = "cmr2"
     has_times = True
     runs_sessions = True
+    has_local_minima = True
     defaults_name = "K02"
     freed_by = MappingProxyType({"time_constant": "irt"})
 

@@ -41,6 +41,8 @@ class Model(DeclaresParameters):
         Whether its simulations give recall times.
     runs_sessions : bool
         Whether its memory lasts from list to list, so that sessions must be kept whole.
+    has_local_minima : bool
+        Whether a Gauss-Newton search should set out from several points.
     has_likelihood : bool
         Whether it has `log_likelihood`.
     defaults_name : str
@@ -55,6 +57,7 @@ class Model(DeclaresParameters):
     """What a saved fit calls the model. By default, its class's name."""
     has_times: ClassVar[bool] = False
     runs_sessions: ClassVar[bool] = False
+    has_local_minima: ClassVar[bool] = False
     has_likelihood: ClassVar[bool] = False
     defaults_name: ClassVar[str] = ""
     freed_by: ClassVar[Mapping[str, str]] = {}
