@@ -1,6 +1,7 @@
 """A seed's recalls do not depend on threads, processes, or the other lists of the data set."""
 
 import _thread
+import gc
 import multiprocessing
 import os
 import threading
@@ -135,6 +136,8 @@ LONG_LISTS = cmr.StudyLists(list_length=500, n_lists=100)
 )
 def test_ctrl_c_stops_every_kernel_before_it_finishes(job, threads, monkeypatch):
     finished, run = [], _threads.run
+    # Python drops an interrupt that lands in a weak reference's callback, so run those now.
+    gc.collect()
     before = set(threading.enumerate())
     timer = threading.Timer(0.02, _thread.interrupt_main)
 
