@@ -13,6 +13,7 @@ KERNEL_TESTS = [
     "tests/models/test_luce.py",
     "tests/models/test_network.py",
     "tests/models/test_random.py",
+    "tests/models/test_repeats.py",
     "tests/fitting/test_losses.py",
     "tests/analysis/test_by_hand.py",
 ]
