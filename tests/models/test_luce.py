@@ -123,3 +123,29 @@ def test_the_support_ratio_is_recovered_within_its_own_search_range():
     data = model.replace(stop_probability_growth=4).simulate(cmr.StudyLists(12, 2000))
     fitted = cmr.fit(model, data, free=["stop_probability_growth"]).model
     assert fitted.stop_probability_growth == pytest.approx(4, rel=0.1)
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        {},
+        {"choice": "softmax", "source_learning_rate": 0.3, "source_drift_rate": 0.5},
+        {"stopping": "support_ratio", "stop_probability_growth": 3},
+        {"allow_repeated_recalls": True},
+    ],
+)
+def test_lists_that_begin_alike_score_exactly_as_they_do_alone(values):
+    model = cmr.LuceCMR(**values, choice_sensitivity=6, stop_probability_scale=0.02)
+    data = model.simulate(cmr.StudyLists(source=[[0, 0, 1, 1, 0]]), repeats=150)
+    data = data[np.lexsort(data.recalls.T[::-1])]
+    assert len(np.unique(data.recalls[:, :3], axis=0)) < 100
+    alone = [model.log_likelihood(data[index])[0] for index in range(len(data))]
+    assert model.log_likelihood(data).tolist() == alone
+
+
+def test_data_too_large_for_blocks_read_the_same_similarities_from_the_pool(monkeypatch):
+    data = random_lists(np.random.default_rng(5), 30, longest=20)
+    model = cmr.LuceCMR(semantic_scale=1)
+    from_blocks = model.log_likelihood(data).tolist()
+    monkeypatch.setattr("cmr.models.kernel_lists._MOST_BLOCK_VALUES", 0)
+    assert model.log_likelihood(data).tolist() == from_blocks
