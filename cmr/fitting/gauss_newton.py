@@ -4,13 +4,13 @@ Each simulation gives a whole vector of residuals, so a few dozen give the Jacob
 a step that a search on the loss alone needs hundreds for. All of it happens in the unit cube.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from cmr.data.arrays import Array
+from cmr.fitting.quadratic import REACHES, Quadratic
 from cmr.fitting.search import Search
-from cmr.fitting.stability import StableRegion
 from cmr.seeds import seed_number
 
 _EFFORT = 0.4
@@ -22,8 +22,6 @@ _BATCH = 16
 _APPROACH_ROUNDS = 10
 _STEEP = 0.12
 _APPROACH_SHIFT = 0.04
-_REACHES = np.geomspace(0.004, 0.25, 7)
-"""How far the approach's trial steps go, roughly, along a direction that the data leave flat."""
 
 _SCREENED = 32
 """A further start is the best of so many points, each halfway to a random one."""
@@ -63,12 +61,9 @@ class Linearization:
     variance: float
     repeats: int
 
-    def covariance(self, widest: float) -> Array:
-        """Roughly that of the estimate, with no standard error above `widest`."""
-        return np.linalg.inv(self.damped(widest) / self.variance)
-
-    def damped(self, reach: float) -> Array:
-        return self.curvature + np.eye(len(self.curvature)) * self.variance / reach**2
+    @property
+    def quadratic(self) -> Quadratic:
+        return Quadratic(self.jacobian.T @ self.residuals, self.curvature, self.variance)
 
 
 def gauss_newton(
@@ -80,7 +75,7 @@ def gauss_newton(
     linear = None
     for size in _round_sizes(budget - (search.log.evaluations - spent), len(point)):
         linear = _regress(search, point, linear, size, rng)
-        step = _step(search.region, point, linear, _REFINING_REACH) - point
+        step = linear.quadratic.step(point, _REFINING_REACH, search.region) - point
         tried = search.region.pull_in(point + np.outer([0, 0.35, 0.7, 1], step))
         point = tried[search.losses(tried, seed_number(rng), _effort(size) / 2).argmin()]
     return point, linear
@@ -88,7 +83,7 @@ def gauss_newton(
 
 def _best_approach(search: Search, start: Array, budget: int, rng: np.random.Generator) -> Array:
     """Approach from the start and, if the model has several minima, from points around it."""
-    cost = _APPROACH_ROUNDS * (2 * len(start) + 1 + len(_REACHES))
+    cost = _APPROACH_ROUNDS * (2 * len(start) + 1 + len(REACHES))
     if not search.loss.model.has_local_minima or budget < 4 * cost:
         return approach(search, start, budget // 4, rng)
     limit = search.log.evaluations + budget // 2 - cost
@@ -103,21 +98,13 @@ def _best_approach(search: Search, start: Array, budget: int, rng: np.random.Gen
 def approach(search: Search, start: Array, budget: int, rng: np.random.Generator) -> Array:
     """A point near the minimum. It takes up to twice the budget while the loss falls steeply."""
     point = search.region.pull_in(start[None])[0]
-    affordable = max(1, budget // (2 * len(point) + 1 + len(_REACHES)))
+    affordable = max(1, budget // (2 * len(point) + 1 + len(REACHES)))
     rounds = min(affordable, _APPROACH_ROUNDS)
     for done in range(2 * affordable if affordable > 1 else 1):
         point, gain = _large_step(search, point, rng, _EFFORT * (1 + (2 * done >= rounds)))
         if done + 1 >= rounds and gain < _STEEP:
             break
     return point
-
-
-def shortfall(search: Search, point: Array, linear: Linearization, seed: int) -> float:
-    """How far one more step would lower the loss, in units of a residual's variance."""
-    here = replace(linear, residuals=search.residuals(point[None], seed, _effort(0))[0])
-    tried = [point, *(_step(search.region, point, here, reach) for reach in _REACHES[::2])]
-    losses = search.rescore(np.array(tried), seed + 1, _effort(0))
-    return float(losses[0] - losses.min()) / linear.variance
 
 
 def linearize(search: Search, point: Array, budget: int, rng: np.random.Generator) -> Linearization:
@@ -153,8 +140,8 @@ def _large_step(
     found = search.residuals(np.vstack([point, above, below]), seed, effort)
     centre, (at_above, at_below) = found[0], np.split(found[1:], 2)
     jacobian = (at_above - at_below).T / (above - below).diagonal()
-    linear = Linearization(jacobian, jacobian.T @ jacobian, centre, _variance(search, centre), 1)
-    tried = np.array([_step(search.region, point, linear, reach) for reach in _REACHES])
+    near = Quadratic(jacobian.T @ centre, jacobian.T @ jacobian, _variance(search, centre))
+    tried = np.array([near.step(point, reach, search.region) for reach in REACHES])
     losses = search.losses(tried, seed, effort)
     gain = 1 - losses.min() / max(centre @ centre, 1e-300)
     return tried[losses.argmin()] if gain > 0 else point, gain
@@ -168,7 +155,9 @@ def _regress(
     Differences along the axes would miss the narrow ridges, such as that of κ, λ and τ.
     """
     n_free = len(point)
-    covariance = last.covariance(_WIDEST_ERROR) if last else _FIRST_ERROR**2 * np.eye(n_free)
+    covariance = (
+        last.quadratic.covariance(_WIDEST_ERROR) if last else _FIRST_ERROR**2 * np.eye(n_free)
+    )
     shifts = _SPREAD * rng.standard_normal((size // 2, n_free)) @ np.linalg.cholesky(covariance).T
     pairs = search.region.pull_in(np.vstack([point + shifts, point - shifts]))
     pairs = pairs.reshape(2, -1, n_free).swapaxes(0, 1).reshape(-1, n_free)
@@ -201,28 +190,6 @@ def _without_noise(product: Array, inflation: Array) -> Array:
 
 
 def _variance(search: Search, residuals: Array) -> float:
-    sampling = search.squared_error.sampling
-    expected = 0 if sampling is None else np.square(sampling.influence).sum()
-    return float(max(expected, residuals @ residuals, 1e-30) / len(residuals))
-
-
-def _step(region: StableRegion, point: Array, linear: Linearization, reach: float) -> Array:
-    """Where a damped step leads, within the cube and the stable region."""
-    root = np.linalg.cholesky(linear.damped(reach) / linear.variance)
-    goal = -np.linalg.solve(root, linear.jacobian.T @ linear.residuals / linear.variance)
-    end = _least_squares(root.T, goal, point)
-    for _ in range(2):
-        excess = region.index(end[None])[0] - region.limit
-        if excess <= 0:
-            break
-        # One more residual, and a stiff one, holds the index at its limit to first order.
-        slopes, stiffness = region.slopes(end), 100 * np.abs(root).max()
-        level = stiffness * (slopes @ (end - point) - excess)
-        end = _least_squares(np.vstack([root.T, stiffness * slopes]), np.r_[goal, level], point)
-    return region.pull_in(end[None])[0]
-
-
-def _least_squares(matrix: Array, goal: Array, point: Array) -> Array:
-    from scipy.optimize import lsq_linear
-
-    return point + lsq_linear(matrix, goal, (-point, 1 - point), method="bvls").x
+    objective = search.squared_error
+    total = max(np.square(objective.sampling.influence).sum(), residuals @ residuals, 1e-30)
+    return float(total / np.count_nonzero(objective.factors))

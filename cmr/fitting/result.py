@@ -153,8 +153,8 @@ class FitResult:
         bound = bound_reached(value, self.bounds[name])
         if name not in self.open and not bound:
             return plus_minus(value, self.standard_errors[name])
-        low, high = (f"{float(f'{end:.2g}'):g}" for end in self.intervals()[name])
-        return f"{'open' if name in self.open else f'{bound} bound'} ({low} to {high})"
+        kind = "open" if name in self.open else f"{bound} bound"
+        return f"{kind} ({_span(*self.intervals()[name])})"
 
     def to_frame(self, level: float = 0.9) -> "pd.DataFrame":
         """A table with a row per free parameter.
@@ -187,8 +187,8 @@ class FitResult:
     def _errors(self) -> Uncertainty:
         if self.uncertainty is None:
             raise InputError(
-                "this fit has no standard errors: it is from cmr 0.1, or its loss was your own "
-                "function and gave no term for each list; fit again, or use the bootstrap"
+                "this fit has no standard errors: it is from cmr 0.1, or its notes say why; fit "
+                "again, or use the bootstrap"
             )
         return self.uncertainty
 
@@ -390,6 +390,15 @@ def plus_minus(value: float, error: float, digits: int = 3) -> str:
         return f"{value:.{digits}g}"
     places = max(0, 1 - math.floor(math.log10(error)))
     return f"{value:.{places}f} ± {error:.{places}f}"
+
+
+def _span(low: float, high: float) -> str:
+    """An interval's ends to two digits, or to as many as tell them apart."""
+    for digits in range(2, 12):
+        ends = [f"{float(f'{end:.{digits}g}'):.12g}" for end in (low, high)]
+        if ends[0] != ends[1]:
+            break
+    return " to ".join(ends)
 
 
 def model_record(model: Model) -> dict[str, Any]:

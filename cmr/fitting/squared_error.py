@@ -4,20 +4,20 @@ import copy
 import math
 import warnings
 from collections.abc import Iterable, Mapping
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import compress
 from typing import Any, Self
 
 import numpy as np
 
 from cmr import _threads
-from cmr.analysis import DEFAULT_MEASURES, Curve, JointTally, Measure
+from cmr.analysis import DEFAULT_MEASURES, Curve, JointTally, Measure, Tally
 from cmr.data import RecallData, StudyLists, as_data
 from cmr.data.arrays import Array
 from cmr.errors import InputError
-from cmr.fitting import targets
+from cmr.fitting import scales, targets
 from cmr.fitting.objective import Objective
-from cmr.fitting.sampling import Sampling, sampling_units
+from cmr.fitting.sampling import Sampling
 from cmr.fitting.targets import MeasureLike
 from cmr.limits import MAX_MAGNITUDE, MAX_SIMULATED_ITEMS
 from cmr.models import Model
@@ -26,6 +26,9 @@ from cmr.seeds import Seed, seed_key, seed_number
 
 AUTO_LISTS = 1000
 """With fewer simulated lists than this, an optimizer fits the noise of one seed."""
+
+AUTO_LISTS_PER_CURVE = 400
+"""With fewer behind a typical curve, noise passes for precision, and standard errors shrink."""
 
 FEW_LISTS = 500
 
@@ -44,7 +47,7 @@ class SquaredError(Objective):
     model : Model
     data : RecallData or StudyLists
     repeats : int or "auto"
-        Simulations of each list. "auto" simulates at least 1,000 lists.
+        Simulations of each list. "auto" simulates at least 1,000 lists, and 400 for each curve.
     seed : int, SeedSequence or Generator
         Every evaluation uses this seed's noise, so the error is a deterministic function.
     threads : int, optional
@@ -91,9 +94,6 @@ class SquaredError(Objective):
     ) -> None:
         super().__init__(model, data, threads)
         lists = self.data.lists
-        self._auto = isinstance(repeats, str) and repeats == "auto"
-        enough = math.ceil(AUTO_LISTS / len(lists))
-        self.repeats = check_size(lists, enough if self._auto else repeats)
         self.seed = seed_number(seed)
         self._key = seed_key(self.seed)
         self.chi_square, self.smooth_errors = bool(chi_square), bool(smooth_errors)
@@ -101,13 +101,11 @@ class SquaredError(Objective):
         asked = targets.as_measures(DEFAULT_MEASURES if measures is None else measures)
         self._weights = {} if weights is None else weights
         targets.check_weights(self._weights, asked, lists)
-        scaling: targets.Scaling = targets.mean_square_scale
-        if self.chi_square:
-            smoothed = partial(targets.smoothed_errors, model)
-            scaling = smoothed if self.smooth_errors else targets.observed_errors
         self.targets, self.notes = targets.find_targets(
-            asked, self.data, self._weights, scaling, drop_uninformed or measures is None
+            asked, self.data, self._weights, self._scale, drop_uninformed or measures is None
         )
+        self._auto = isinstance(repeats, str) and repeats == "auto"
+        self.repeats = check_size(lists, self._enough_repeats() if self._auto else repeats)
         self.observed: list[Curve] = [target.observed for target in self.targets]
         self.tally = JointTally([target.tally for target in self.targets])
         self.measures = [curve.measure for curve in self.observed]
@@ -119,7 +117,7 @@ class SquaredError(Objective):
         cells = np.concatenate([np.ravel(curve.mean) for curve in self.observed])
         self._defined = np.flatnonzero(~np.isnan(cells))
         self.target: Array = cells[self._defined]
-        self.factors = self._factors([target.scale for target in self.targets])
+        self.factors = self._factors(target.scale for target in self.targets)
         self._simulator = model.simulator(lists)
 
     @property
@@ -133,28 +131,20 @@ class SquaredError(Objective):
         ]
         return [names[cell] for cell in self._defined]
 
-    @cached_property
-    def sampling(self) -> Sampling | None:
-        """The sampling error of the residuals, or None if a given curve has no standard errors.
+    @property
+    def sampling(self) -> Sampling:
+        """The sampling error of the residuals. Cells of weight 0 have none.
 
         :meta private:
         """
-        units, between = sampling_units(self.data.lists, self.model)
-        freedom = int(units.max()) or None
-        shared, own = [], []
-        for target in self.targets:
-            # Counted curves share their units. Each cell of a given one is a unit of its own.
-            if not target.is_given:
-                shared.append(target.tally.influence(self.data, units))
-                own.append(np.zeros(len(target.scale)))
-            elif (errors := targets.observed_errors(target.observed, None, self.data)) is not None:
-                shared.append(np.zeros((units.max() + 1, len(errors))))
-                own.append(errors)
-                between, freedom = "cells", None
-            else:
-                return None
-        influence = np.vstack([np.hstack(shared), np.diag(np.concatenate(own))])[:, self._defined]
-        return Sampling(influence[influence.any(axis=1)] * self.factors, between, freedom)
+        whole, cells = self._sampling_of_cells, self._defined
+        influence = whole.influence[:, cells] * self.factors
+        unknown = whole.unknown[cells] & (self.factors > 0)
+        return Sampling(influence, whole.between, unknown, whole.sole_unit[cells])
+
+    @cached_property
+    def _sampling_of_cells(self) -> Sampling:
+        return targets.sampling_error(self.targets, self.data, self.model)
 
     @property
     def functions(self) -> list[Any]:
@@ -307,6 +297,15 @@ class SquaredError(Objective):
         is_counted = any(not target.is_given for target in self.targets)
         return self.smooth_errors and is_counted and len(self.data) < FEW_LISTS
 
+    @property
+    def total_weight(self) -> float:
+        """The number of cells, each counted by its weight: about what a true model's χ² is.
+
+        :meta private:
+        """
+        defined = (np.count_nonzero(~np.isnan(curve.mean)) for curve in self.observed)
+        return float(sum(each.weight * n for each, n in zip(self.targets, defined, strict=True)))
+
     def weighted_by(self, model: Model, seed: Seed) -> Self:
         """The same χ², with the standard errors that `model` predicts.
 
@@ -315,15 +314,28 @@ class SquaredError(Objective):
         repeats = math.ceil(_LISTS_FOR_ERRORS / len(self.data))
         simulated = model.simulate(self.data, repeats, seed, self.threads)
         other = copy.copy(self)
-        vars(other).pop("sampling", None)
         other.factors = self._factors(
-            [targets.simulated_errors(target, simulated, repeats) for target in self.targets]
+            target.scale
+            if target.is_given or target.observed.measure.function is not None
+            else scales.simulated_errors(target.observed, target.scale, simulated, repeats)
+            for target in self.targets
         )
         return other
 
-    def _factors(self, scales: list[Array]) -> Array:
+    def _enough_repeats(self) -> int:
+        per_curve = np.median([target.tally.selected.sum() for target in self.targets])
+        return math.ceil(max(AUTO_LISTS / len(self.data), AUTO_LISTS_PER_CURVE / per_curve))
+
+    def _scale(self, observed: Curve, tally: Tally | None) -> Array | None:
+        if not self.chi_square:
+            return scales.largest_value(observed)
+        if self.smooth_errors and tally is not None:
+            return scales.smoothed_errors(observed, tally, self.data, self.model)
+        return scales.observed_errors(observed)
+
+    def _factors(self, each_scale: Iterable[Array]) -> Array:
         """What each cell's error is multiplied by."""
-        pairs = zip(self.targets, scales, strict=True)
+        pairs = zip(self.targets, each_scale, strict=True)
         factors = np.concatenate([math.sqrt(target.weight) / scale for target, scale in pairs])
         return factors[self._defined] / (1 if self.chi_square else math.sqrt(len(self.target)))
 

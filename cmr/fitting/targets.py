@@ -1,4 +1,4 @@
-"""The observed curves that a squared error aims at, and how much each cell counts."""
+"""The observed curves that a squared error aims at, and their sampling error."""
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
@@ -11,18 +11,16 @@ from cmr.analysis import DEFAULT_MEASURES, Curve, Measure, Tally, measure
 from cmr.data import RecallData, StudyLists
 from cmr.data.arrays import Array
 from cmr.errors import InputError, unknown
+from cmr.fitting import scales
 from cmr.fitting.objective import require_recalls
-from cmr.fitting.sampling import sampling_units
+from cmr.fitting.sampling import Sampling, sampling_units
 from cmr.limits import MAX_MAGNITUDE
 from cmr.models import Model
 
 MeasureLike = str | Measure | Curve | Callable[..., Any]
 """Anything that `cmr.analysis.measure` takes, or a ready curve such as a published one."""
 
-ERROR_FLOOR = 0.25
-"""No standard error counts as smaller than this share of its measure's median one."""
-
-PRIOR_UNITS = 10
+_NO_ERRORS = "χ² needs standard errors, and it has none above 0"
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +41,7 @@ class Target:
         return isinstance(self.asked, Curve)
 
 
-Scaling = Callable[[Curve, Tally | None, RecallData], Array | None]
+Scaling = Callable[[Curve, Tally | None], Array | None]
 """Gives `Target.scale` for a curve and the tally that counted it, or None if it has no errors."""
 
 
@@ -133,9 +131,9 @@ def _target(
         return reason
     tally = each.prepare(data.lists)
     observed = _given(asked, tally, data) if isinstance(asked, Curve) else tally.curve(data)
-    scale = scaling(observed, None if isinstance(asked, Curve) else tally, data)
+    scale = scaling(observed, None if isinstance(asked, Curve) else tally)
     if scale is None:
-        return "χ² needs standard errors, and it has none above 0"
+        return _NO_ERRORS
     names = (each.label, measure_of(asked).label, each.name)
     weight = next((weights[name] for name in names if name in weights), 1)
     return Target(observed, tally, asked, float(weight), scale)
@@ -165,6 +163,12 @@ def _check(targets: list[Target], notes: list[str]) -> None:
                 "cmr.analysis.measure(function, name=...)"
             )
     if not any(np.isfinite(target.observed.mean).any() for target in targets):
+        if any(_NO_ERRORS in note for note in notes):
+            raise InputError(
+                "there is nothing to fit: χ² needs standard errors, but each curve comes from one "
+                "list, from one list a subject, or from lists that were all recalled alike. Give "
+                "more lists of each length, or use loss='curves' or a likelihood"
+            )
         raise InputError(
             " ".join(["there is nothing to fit; give a measure that is defined.", *notes])
         )
@@ -172,50 +176,28 @@ def _check(targets: list[Target], notes: list[str]) -> None:
         raise InputError("every weight is 0, which leaves nothing to fit; raise one")
 
 
-def mean_square_scale(observed: Curve, tally: Tally | None, data: RecallData) -> Array:
-    """1 for proportions. Times and counts would swamp them, so those take their largest value."""
-    mean = np.ravel(observed.mean)
-    largest = np.nanmax(np.abs(mean), initial=0) or 1
-    return np.full(mean.shape, largest if observed.measure.unit else 1.0)
-
-
-def observed_errors(observed: Curve, tally: Tally | None, data: RecallData) -> Array | None:
-    """The curve's own standard errors, with a floor: a cell is often 0 for everyone."""
-    sem = np.ravel(observed.sem)
-    if not (sem > 0).any():
-        return None
-    typical = np.median(sem[sem > 0])
-    return np.where(np.isnan(sem), typical, np.maximum(sem, ERROR_FLOOR * typical))
-
-
-def smoothed_errors(
-    model: Model, observed: Curve, tally: Tally | None, data: RecallData
-) -> Array | None:
-    """Standard errors as if `PRIOR_UNITS` more units had shown the measure's typical variance."""
-    if tally is None:
-        return observed_errors(observed, tally, data)
+def sampling_error(targets: list[Target], data: RecallData, model: Model) -> Sampling:
+    """That of the targets' cells, end to end."""
     units, between = sampling_units(data.lists, model)
-    squares = np.nansum(np.square(tally.influence(data, units)), axis=0)
-    counted = observed if between == "subjects" else measure(observed.measure, pooled=True)(data)
-    n = np.clip(np.ravel(counted.n), 1, units.max() + 1)
-    if not squares.any():
-        return None
-    if observed.measure.function is not None:
-        n = np.full(squares.shape, units.max() + 1)
-    freedom, variances = n - 1, squares * n
-    typical = (variances * freedom).sum() / max(freedom.sum(), 1) or variances.max()
-    return np.sqrt((freedom * variances + PRIOR_UNITS * typical) / (freedom + PRIOR_UNITS) / n)
-
-
-def simulated_errors(target: Target, simulated: RecallData, repeats: int) -> Array:
-    """The standard errors that a model predicts, scaled up to the observed ones' overall size."""
-    if target.is_given or target.observed.measure.function is not None:
-        return target.scale
-    sem = np.ravel(measure(target.observed.measure, pooled=True)(simulated).sem) * np.sqrt(repeats)
-    known = ~np.isnan(sem) & ~np.isnan(np.ravel(target.observed.mean))
-    if not sem[known].any():
-        return target.scale
-    sem = np.maximum(sem, ERROR_FLOOR * np.sqrt(np.mean(sem[known] ** 2)))
-    # Subjects who differ add to what the model predicts.
-    excess = np.linalg.norm(target.scale[known]) / np.linalg.norm(sem[known])
-    return np.where(known, sem * max(1, excess), target.scale)
+    counted, published, is_unknown, sole_unit = [], [], [], []
+    for target in targets:
+        zeros = np.zeros(len(target.scale))
+        if target.is_given:
+            errors = scales.observed_errors(target.observed)
+            counted.append(np.tile(zeros, (units.max() + 1, 1)))
+            published.append(zeros if errors is None else errors)
+            is_unknown.append(errors is None)
+            sole_unit.append(-1)
+            if target.weight and between != "residuals":
+                between = "residuals" if errors is None else "cells"
+        else:
+            counted.append(target.tally.influence(data, units))
+            published.append(zeros)
+            is_unknown.append(not scales.has_spread(counted[-1], target.observed))
+            own = units[target.tally.selected]
+            sole_unit.append(-1 if np.ptp(own) else own[0])
+    errors = np.concatenate(published)
+    diagonal = errors * (np.flatnonzero(errors)[:, None] == np.arange(len(errors)))
+    sizes = [len(target.scale) for target in targets]
+    influence = np.vstack([np.hstack(counted), diagonal])
+    return Sampling(influence, between, np.repeat(is_unknown, sizes), np.repeat(sole_unit, sizes))

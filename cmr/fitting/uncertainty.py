@@ -11,10 +11,12 @@ import numpy as np
 
 from cmr.data.arrays import Array
 from cmr.errors import InputError
+from cmr.fitting.derivatives import Derivatives
 from cmr.fitting.gauss_newton import Linearization
 from cmr.fitting.losses import LikelihoodLoss, Loss
-from cmr.fitting.sampling import Sampling, sampling_units
+from cmr.fitting.sampling import degrees_of_freedom, sampling_units
 from cmr.fitting.space import ParameterSpace, from_unit, to_unit
+from cmr.fitting.squared_error import SquaredError
 from cmr.models.parameters import Range
 
 OPEN_SHARE = 0.5
@@ -22,9 +24,6 @@ OPEN_SHARE = 0.5
 
 _FLAT_ERROR = 1.0
 """The error, in search ranges, along a direction of which the data say nothing."""
-
-_SHIFT = 1e-5
-_WIDEST_ERROR = 0.02
 
 
 @dataclass(frozen=True)
@@ -37,14 +36,15 @@ class Uncertainty:
     warps : list of int
         Each parameter's `Parameter.warp`, which maps the cube to its values.
     between : str
-        "subjects", "lists", "cells" (published standard errors) or "residuals" (none at all).
-    degrees_of_freedom : int or None
+        As in `Sampling`.
+    degrees_of_freedom : list of int, or None
+        Each parameter's, if they are known.
     """
 
     covariance: list[list[float]]
     warps: list[int]
     between: str
-    degrees_of_freedom: int | None
+    degrees_of_freedom: list[int] | None
 
     def natural_covariance(self, values: Array, bounds: list[Range]) -> Array:
         """In the parameters' own units."""
@@ -78,81 +78,49 @@ class Uncertainty:
 
 
 def of_squared_error(
-    space: ParameterSpace, linear: Linearization, sampling: Sampling | None
+    objective: SquaredError, space: ParameterSpace, linear: Linearization
 ) -> Uncertainty:
     """The uncertainty of a least-squares estimate."""
-    jacobian, residuals = linear.jacobian, linear.residuals
-    if sampling is None:
-        # Only the misfit says how noisy the cells are, and only if they outnumber the parameters.
-        freedom = len(residuals) - len(space)
-        error = np.sqrt(residuals @ residuals / freedom) if freedom > 0 else np.nan
-        sampling = Sampling(error * np.eye(len(residuals)), "residuals", max(freedom, 0) or None)
+    sampling, residuals = objective.sampling, linear.residuals
+    # A unit that has a curve to itself differs from the others by that curve's misfit.
+    alone = sampling.sole_unit == np.arange(len(sampling.influence))[:, None]
+    scores = (sampling.influence + alone * residuals) @ linear.jacobian
+    n_cells = np.count_nonzero(objective.factors)
+    spare = int(n_cells - len(space))
+    if sampling.unknown.any():
+        # Only their misfit says how noisy these cells are, and only if cells outnumber parameters.
+        inflation = n_cells / spare if spare > 0 else np.nan
+        error = np.sqrt(np.mean(residuals[sampling.unknown] ** 2) * inflation)
+        scores = np.vstack([scores, error * linear.jacobian[sampling.unknown]])
     # The simulations behind the last step add their own noise.
-    scores = sampling.influence @ jacobian * np.sqrt(1 + 1 / linear.repeats)
-    return _sandwich(
-        space,
-        linear.curvature / linear.variance,
-        Sampling(scores / linear.variance, sampling.between, sampling.degrees_of_freedom),
-    )
+    scores = scores * np.sqrt(1 + 1 / linear.repeats)
+    covariance = _sandwich(linear.curvature / linear.variance, scores / linear.variance)
+    freedom = None
+    if sampling.between == "residuals":
+        freedom = [max(1, spare)] * len(space)
+    elif sampling.between != "cells":
+        freedom = degrees_of_freedom(space.model, objective.data.lists, space.names)
+    return Uncertainty(covariance.tolist(), space.warps, sampling.between, freedom)
 
 
-def of_sum(loss: Loss, point: Array) -> Uncertainty | None:
-    """The uncertainty of an estimate that minimises a smooth sum over lists, if the loss is one."""
-    space, centre, differences = loss.space, np.clip(point, _SHIFT, 1 - _SHIFT), []
-    for shift in _SHIFT * np.eye(len(point)):
-        pair = space.candidates(space.from_unit([centre + shift, centre - shift]))
-        if (terms := loss.objective.terms(pair)) is None:
-            return None
-        differences.append(terms[0] - terms[1])
-    by_list = np.transpose(differences) / (2 * _SHIFT)
+def of_sum(loss: Loss, found: Derivatives) -> Uncertainty:
+    """The uncertainty of an estimate that minimises a smooth sum over lists."""
     units, between = sampling_units(loss.data.lists, loss.model)
-    scores = np.transpose([np.bincount(units, column) for column in by_list.T])
-    freedom = len(scores) - 1
-    scores = (scores - scores.mean(axis=0)) * np.sqrt(len(scores) / max(freedom, 1))
-    information = by_list.T @ by_list
-    hessian = _hessian(loss, point, information)
-    is_likelihood = isinstance(loss, LikelihoodLoss)
-    # Any other loss is put on a log-likelihood's scale, where the two matrices are about equal.
-    scale = 1 if is_likelihood else hessian.trace() / (information.trace() or 1)
-    sampling = Sampling(scale * scores, between, freedom or None)
-    return _sandwich(space, scale * hessian, sampling, floor=is_likelihood)
+    scores = np.transpose([np.bincount(units, column) for column in found.by_list.T])
+    scores = (scores - scores.mean(axis=0)) * np.sqrt(len(scores) / max(len(scores) - 1, 1))
+    covariance = _sandwich(found.hessian, scores, floor=isinstance(loss, LikelihoodLoss))
+    freedom = degrees_of_freedom(loss.model, loss.data.lists, loss.names)
+    return Uncertainty(covariance.tolist(), loss.space.warps, between, freedom)
 
 
-def _hessian(loss: Loss, point: Array, information: Array) -> Array:
-    """By differences of half a standard error, along the axes of the information.
-
-    A maximum often lies on a kink, where a stop probability reaches 1. Smaller differences would
-    take that for great precision.
-    """
-    sizes, directions = np.linalg.eigh(information + np.eye(len(point)) / _WIDEST_ERROR**2)
-    axes = 0.5 * (directions / np.sqrt(sizes)).T
-    rows, columns = np.triu_indices(len(point))
-    shifts = axes[rows] + axes[columns] * (rows != columns)[:, None]
-    reach = np.abs(shifts).max(axis=0)
-    centre = np.clip(point, reach, 1 - reach)
-    values = loss.batch(loss.space.from_unit(np.vstack([centre, centre + shifts, centre - shifts])))
-    bends = np.zeros(information.shape)
-    bends[rows, columns] = bends[columns, rows] = np.add(*np.split(values[1:] - values[0], 2))
-    along = bends.diagonal()
-    hessian = (bends - along - along[:, None]) / 2
-    np.fill_diagonal(hessian, along)
-    # On a bound the loss can bend either way.
-    sizes, directions = np.linalg.eigh(hessian)
-    root = np.linalg.solve(axes, directions * np.sqrt(np.abs(sizes)))
-    return root @ root.T
-
-
-def _sandwich(
-    space: ParameterSpace, curvature: Array, scores: Sampling, floor: bool = False
-) -> Uncertainty:
-    flat = np.eye(len(space)) / _FLAT_ERROR**2
+def _sandwich(curvature: Array, scores: Array, floor: bool = False) -> Array:
+    flat = np.eye(len(curvature)) / _FLAT_ERROR**2
     inverse = np.linalg.inv(curvature + flat)
-    covariance = inverse @ (scores.influence.T @ scores.influence + flat) @ inverse
+    covariance = inverse @ (scores.T @ scores + flat) @ inverse
     if not np.isfinite(covariance).all():
         covariance = np.linalg.inv(flat)
     if floor:
         # Few units can agree by chance, but no estimate beats the model's own information.
         widening = np.sqrt(np.maximum(inverse.diagonal() / covariance.diagonal(), 1))
         covariance = covariance * widening * widening[:, None]
-    covariance = (covariance + covariance.T) / 2
-    return Uncertainty(covariance.tolist(), space.warps, scores.between, scores.degrees_of_freedom)
+    return (covariance + covariance.T) / 2

@@ -215,7 +215,7 @@ def _score(objective: Objective, units: Array) -> tuple[float, Array]:
         losses = np.bincount(units, terms[0])
         n = len(losses)
         return float(losses.sum()), (losses - losses.mean()) * np.sqrt(n / max(n - 1, 1))
-    if isinstance(objective, SquaredError) and objective.sampling is not None:
+    if isinstance(objective, SquaredError):
         # Between two models, the difference of squared errors is linear in the observed values.
         residuals = objective.residuals(own)[0]
         return float(residuals @ residuals), -2 * objective.sampling.influence @ residuals

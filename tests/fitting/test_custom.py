@@ -144,3 +144,30 @@ def test_a_loss_of_one_number_fits_without_them(data):
         result.intervals()
     with pytest.raises(InputError, match="keep it finite"):
         cmr.fit(Strength(), data, loss=lambda *_: np.nan)
+
+
+def test_a_loss_that_is_not_smooth_claims_no_precision(data):
+    def simulated(model, data):
+        return ((model.simulate(data).recalls > 0).sum(axis=1) - 3.0) ** 2
+
+    def exact(model, data):
+        return -model.log_likelihood(data)
+
+    for loss, lists, why in ((simulated, data, "in jumps"), (exact, data[:1], "do not differ")):
+        result = cmr.fit(Strength(), lists, loss=loss, free="stop", budget=32)
+        assert result.uncertainty is None
+        assert why in " ".join(result.notes)
+
+
+def test_lists_that_a_model_cannot_produce(data):
+    class Capped(cmr.CustomModel):
+        most: float = cmr.parameter(default=5, search=(1, 20))
+
+        def score(self, data):
+            counts = (data.recalls > 0).sum(axis=1)
+            return np.where(counts <= self.most, -np.log(self.most), -np.inf)
+
+    assert cmr.fit(Capped(), data, best_of=1).standard_errors["most"] > 8 / len(data)
+    too_long = np.count_nonzero(data.recalls[:, 4])
+    capped = cmr.fit(Capped(), data, bounds={"most": (1, 4.5)}, best_of=1)
+    assert f"cannot produce {too_long} of the lists" in " ".join(capped.notes)

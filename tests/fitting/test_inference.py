@@ -76,6 +76,58 @@ def test_standard_errors_match_the_spread_of_estimates(lists, options):
     assert 0.55 < np.sqrt(np.mean(z_scores(results, [truth] * 16) ** 2)) < 1.55
 
 
+@pytest.mark.parametrize(
+    ("lengths", "subject", "options"),
+    [
+        (np.arange(48) // 6 + 4, np.arange(48) // 6, {"loss": "moments"}),
+        (np.arange(8) + 4, np.zeros(8), {"loss": "curves"}),
+        (np.full(80, 6), np.arange(80) // 10, {"loss": "moments", "free": f"{TWO[0]}[subject=3]"}),
+    ],
+    ids=["a length for each subject", "a length for each list", "one subject's own value"],
+)
+def test_curves_of_one_subject_or_list_give_honest_errors(lengths, subject, options):
+    truth, lists = cmr.LuceCMR(), cmr.StudyLists(lengths, subject=subject)
+    options = {"free": TWO[0], "optimizer": "gauss_newton", "budget": 80, "threads": 1} | options
+    results = [
+        cmr.fit(truth, truth.simulate(lists, seed=seed), seed=seed, **options) for seed in range(12)
+    ]
+    errors = [each.standard_errors[each.free[0]] for each in results]
+    misses = [each.model.value(each.free[0]) - truth.value(TWO[0]) for each in results]
+    assert 0.4 < np.linalg.norm(misses) / np.linalg.norm(errors) < 1.7
+
+
+def test_each_curve_gets_enough_simulations():
+    data = cmr.LuceCMR().simulate(cmr.StudyLists(np.arange(200) % 10 + 4))
+    assert make_loss(cmr.LuceCMR(), data, "moments").objective.repeats == 400 / 20
+
+
+def test_a_small_groups_value_has_that_groups_degrees_of_freedom():
+    lists = subjects(12, 10, fields={"patient": np.arange(120) // 90})
+    free = [*TWO, f"{TWO[0]}[patient=1]"]
+    result = cmr.fit(cmr.LuceCMR(), cmr.LuceCMR().simulate(lists), free=free, best_of=1)
+    assert result.uncertainty.degrees_of_freedom == [8, 11, 2]
+    # Student's t on 2 degrees of freedom.
+    width = 2 * 2.92 * result.standard_errors[free[2]]
+    assert np.diff(result.intervals()[free[2]]) == pytest.approx(width, rel=0.01)
+
+
+def test_lists_that_are_all_alike_have_no_chi_square():
+    same = cmr.RecallData([[7, 6, 1, 2, 4]] * 30, list_length=7)
+    with pytest.raises(InputError, match="recalled alike"):
+        cmr.fit(cmr.CMR(), same)
+    assert "rough" in " ".join(cmr.fit(cmr.LuceCMR(), same, loss="curves", budget=32).notes)
+
+
+def test_weights_change_neither_the_verdict_nor_the_errors(plain):
+    spc, pfr = (Curve.from_summary(n, cmr.analysis.measure(n)(plain).mean) for n in ("spc", "pfr"))
+    options = {"free": TWO[0], "optimizer": "gauss_newton", "budget": 80}
+    alone = cmr.fit(cmr.LuceCMR(), plain, measures=[spc], **options)
+    beside = cmr.fit(cmr.LuceCMR(), plain, measures=[spc, pfr], weights={"pfr": 0}, **options)
+    assert beside.standard_errors == pytest.approx(alone.standard_errors)
+    options |= {"loss": "moments", "measures": "lag_crp", "weights": {"lag_crp": 100}}
+    assert "does not describe" not in " ".join(cmr.fit(cmr.LuceCMR(), plain, **options).notes)
+
+
 def test_errors_grow_when_subjects_differ():
     lists = subjects(20, 30)
     rates = {f"recall_drift_rate[subject={k}]": 0.7 + 0.25 * (-1) ** k for k in range(20)}
@@ -106,6 +158,11 @@ def test_an_estimate_on_a_bound_has_a_one_sided_interval(plain):
     low, high = result.intervals()["encoding_drift_rate"]
     assert 0.5 < low < high == 0.6
     assert result.describe("encoding_drift_rate").startswith("upper bound")
+
+
+def test_the_ends_of_a_narrow_interval_are_told_apart(plain):
+    result = cmr.fit(cmr.LuceCMR(), plain, free={TWO[0]: (0.75, 0.7502)}, budget=16)
+    assert result.describe(TWO[0]) == "open (0.75 to 0.7502)"
 
 
 def test_the_error_of_the_rescored_loss_is_its_spread_over_seeds(plain):
@@ -148,9 +205,11 @@ def test_data_that_the_model_cannot_fit_are_said_to_be(plain):
     assert "does not describe these data" in " ".join(result.notes)
 
 
-def test_a_search_that_stops_short_says_so(plain):
+@pytest.mark.parametrize("loss", ["moments", "likelihood"])
+def test_a_search_that_stops_short_says_so(plain, loss):
     def notes(**options):
-        return " ".join(cmr.fit(cmr.LuceCMR(), plain, loss="moments", free=TWO, **options).notes)
+        options = {"loss": loss, "free": TWO, "best_of": 1} | options
+        return " ".join(cmr.fit(cmr.LuceCMR(), plain, **options).notes)
 
     assert "stopped short" in notes(start=[0.2, 0.2], budget=4)
     assert "stopped short" not in notes(start=[0.2, 0.2])

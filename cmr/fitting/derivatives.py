@@ -1,0 +1,98 @@
+"""The derivatives of a loss that is a sum over lists, by differences in the unit cube."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from cmr.data.arrays import Array
+from cmr.fitting.likelihood import IMPOSSIBLE_LIST
+from cmr.fitting.losses import LikelihoodLoss, Loss
+from cmr.fitting.quadratic import Quadratic
+
+_SHIFT = 1e-5
+_WIDEST_ERROR = 0.02
+
+
+class Derivatives(NamedTuple):
+    """Those of the loss times `scale`, which puts it on the scale of a negative log-likelihood."""
+
+    by_list: Array
+    """(lists, free): each term's gradient."""
+    hessian: Array
+    scale: float
+
+    @property
+    def quadratic(self) -> Quadratic:
+        half = 1 / (2 * self.scale)
+        return Quadratic(half * self.by_list.sum(axis=0), half * self.hessian, half)
+
+
+def derivatives(loss: Loss, point: Array) -> Derivatives | str:
+    """The derivatives at a point, or why there are none."""
+    if (terms := _terms(loss, point[None])) is None:
+        return "the loss gives no term for each list"
+    if _moves_in_jumps(loss, point, np.abs(terms[0])):
+        return "the loss moves in jumps, as a simulation's does"
+    by_list = _changes(loss, np.clip(point, _SHIFT, 1 - _SHIFT), _SHIFT) / (2 * _SHIFT)
+    information = by_list.T @ by_list
+    hessian = _hessian(loss, point, information)
+    if isinstance(loss, LikelihoodLoss):
+        return Derivatives(by_list, hessian, 1)
+    if not (np.ptp(by_list, axis=0).any() and hessian.any()):
+        return "the lists' terms do not differ"
+    # For a log-likelihood the two matrices are about equal.
+    scale = hessian.trace() / information.trace()
+    return Derivatives(scale * by_list, scale * hessian, scale)
+
+
+def _terms(loss: Loss, points: Array) -> Array | None:
+    return loss.objective.terms(loss.space.candidates(loss.space.from_unit(points)))
+
+
+def _changes(loss: Loss, centre: Array, shift: float) -> Array:
+    """(lists, free): how each term changes from below the centre to above it."""
+    columns = []
+    for step in shift * np.eye(len(centre)):
+        terms = _terms(loss, np.array([centre + step, centre - step]))
+        assert terms is not None
+        columns.append(np.where(_is_impossible(loss, terms).any(axis=0), 0, terms[0] - terms[1]))
+    return np.transpose(columns)
+
+
+def _is_impossible(loss: Loss, values: Array) -> Array:
+    """Where a likelihood has a cliff, which differences would take for great precision."""
+    return (np.abs(values) > IMPOSSIBLE_LIST / 2) & isinstance(loss, LikelihoodLoss)
+
+
+def _moves_in_jumps(loss: Loss, point: Array, sizes: Array) -> bool:
+    """Whether, for some parameter, most terms that a step changes ignore a tiny one."""
+    centre = np.clip(point, 0.05, 0.95)
+    changed = np.abs(_changes(loss, centre, 0.01)) > 1e-5 * sizes[:, None]
+    ignored = changed & (_changes(loss, centre, 1e-8) == 0)
+    return bool((2 * ignored.sum(axis=0) > changed.sum(axis=0)).any())
+
+
+def _hessian(loss: Loss, point: Array, information: Array) -> Array:
+    """By differences of half a standard error, along the axes of the information.
+
+    A maximum often lies on a kink, where a stop probability reaches 1. Smaller differences would
+    take that for great precision.
+    """
+    sizes, directions = np.linalg.eigh(information + np.eye(len(point)) / _WIDEST_ERROR**2)
+    axes = 0.5 * (directions / np.sqrt(sizes)).T
+    rows, columns = np.triu_indices(len(point))
+    shifts = axes[rows] + axes[columns] * (rows != columns)[:, None]
+    reach = np.abs(shifts).max(axis=0)
+    centre = np.clip(point, reach, 1 - reach)
+    values = loss.batch(loss.space.from_unit(np.vstack([centre, centre + shifts, centre - shifts])))
+    if _is_impossible(loss, values - values[0]).any():
+        return information
+    bends = np.zeros(information.shape)
+    bends[rows, columns] = bends[columns, rows] = np.add(*np.split(values[1:] - values[0], 2))
+    along = bends.diagonal()
+    hessian = (bends - along - along[:, None]) / 2
+    np.fill_diagonal(hessian, along)
+    # On a bound the loss can bend either way.
+    sizes, directions = np.linalg.eigh(hessian)
+    root = np.linalg.solve(axes, directions * np.sqrt(np.abs(sizes)))
+    return root @ root.T
