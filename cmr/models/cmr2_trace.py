@@ -57,6 +57,8 @@ def trace_session(
     data: RecallData, sessions: Sessions, values: Array, n_lists: int, races: Races | None
 ) -> SessionTrace:
     """Trace the last of the first `n_lists` of one session. `values` has a row for each list."""
+    if races is not None and not isinstance(races, Sequence | np.ndarray):
+        raise InputError(f"races is {races!r}; give each list's races as (word, steps) pairs")
     if races is not None and len(races) < n_lists:
         raise InputError(
             f"races covers {len(races)} lists of the session; give its first {n_lists}"

@@ -157,7 +157,7 @@ def race(
 
 def _n_items(trace: Trace) -> int:
     if not isinstance(trace, Trace):
-        raise InputError(f"give the result of model.trace(data), not a {type(trace).__name__}")
+        raise InputError(f"give model.trace(data) of CMR or LuceCMR, not a {type(trace).__name__}")
     return len(trace.m_cf)
 
 

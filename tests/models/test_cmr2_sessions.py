@@ -165,6 +165,7 @@ def test_lists_that_it_cannot_run_are_refused(lists, change, message):
         (lambda x: QUICK.trace(x, 1, races=[[]]), "give its first 2"),
         (lambda x: QUICK.trace(x, 0, races=[[(80, 1)]]), "does not study it"),
         (lambda x: QUICK.trace(x, 0, races=[[3]]), "pairs"),
+        (lambda x: QUICK.trace(x, 0, races=3), "pairs"),
     ],
 )
 def test_other_mistakes_are_refused(lists, call, message):
