@@ -31,6 +31,8 @@ class Summary:
     recall_period: float | tuple[float | None, ...] | None
     """In ms; or each of the periods, if the lists have several."""
     fields: tuple[str, ...]
+    item_fields: tuple[str, ...]
+    """Those of the fields that have a value for each item."""
 
     def rows(self) -> list[tuple[str, str]]:
         """(heading, text) pairs for a table."""
@@ -44,6 +46,7 @@ class Summary:
         timed = f"{self.timed_responses:,} of {responses:,} responses"
         words, period = self.similarity_words, self.recall_period
         periods = period if isinstance(period, tuple) else (period,)
+        fields = (f"{f} (per item)" if f in self.item_fields else f for f in self.fields)
         return [
             ("Subjects", f"{self.subjects:,}"),
             ("Lists", f"{self.lists:,}"),
@@ -58,7 +61,7 @@ class Summary:
                 "Recall period",
                 _listed(tuple(f"{p:,.0f} ms" if p else "not stated" for p in periods)),
             ),
-            ("Fields", _listed(self.fields)),
+            ("Fields", _listed(tuple(fields))),
         ]
 
     def __str__(self) -> str:
@@ -103,6 +106,7 @@ def summarize(data: RecallData) -> Summary:
         timed_responses=int(timed),
         recall_period=tuple(periods) if len(periods) > 1 else periods[0],
         fields=tuple(lists.fields),
+        item_fields=tuple(name for name, values in lists.fields.items() if values.ndim == 2),
     )
 
 

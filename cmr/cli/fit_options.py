@@ -22,10 +22,14 @@ Measures = Annotated[
 Repeats = Annotated[int | None, option("Simulations of each list at a time.", "N")]
 _TRANSFER = "Use a fit under another recall period or presence of similarities."
 _LOSSES = (
-    "moments (cmr's default), likelihood (luce's), curves, chi_square, polyn2009, spc or "
+    "moments (the default), likelihood (luce's default), curves, chi_square, polyn2009, spc or "
     "category_spc."
 )
-_OPTIMIZERS = "gauss_newton (cmr's default), cma (luce's), gp or de."
+_FREE = (
+    "Free only these; 'default' means the usual. To add an effect of a field: "
+    "'default,encoding_strength[emotional=1]'."
+)
+_OPTIMIZERS = "gauss_newton (the default), cma (luce's default), gp or de."
 _OSCILLATION = "The highest oscillation index to search. By default 2; inf lifts the limit."
 
 
@@ -65,7 +69,7 @@ class SpaceOptions(RunOptions):
     model: ModelName = None
     measure: Measures = None
     fix: Fix = None
-    free: Annotated[Texts, option("Free only these; 'default' means the usual.", "NAMES")] = None
+    free: Annotated[Texts, option(_FREE, "NAMES")] = None
     bounds: Annotated[Texts, option("A parameter's range. Repeatable.", "NAME=LOW:HIGH")] = None
     vary: Annotated[Texts, option("One value per level of a field.", "NAME=FIELD")] = None
     repeats: Repeats = None

@@ -20,7 +20,7 @@ from cmr.models import Model
 MeasureLike = str | Measure | Curve | Callable[..., Any]
 """Anything that `cmr.analysis.measure` takes, or a ready curve such as a published one."""
 
-_NO_ERRORS = "χ² needs standard errors, and it has none above 0"
+_NO_ERRORS = "χ² needs standard errors, and it has none above 0, as when it never varies"
 
 
 @dataclass(frozen=True, eq=False)

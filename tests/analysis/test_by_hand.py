@@ -164,3 +164,8 @@ def test_intrusions_are_not_traced_across_lists_that_were_left_out():
         assert "left out of their sessions" in analysis.measure("extra_list_intrusions").why_not(
             gapped
         )
+
+
+def test_a_summary_says_which_fields_are_per_item():
+    data = RecallData([[1, 2]], list_length=2, fields={"session": [1], "emotional": [[0, 1]]})
+    assert dict(analysis.summarize(data).rows())["Fields"] == "session, emotional (per item)"
