@@ -75,7 +75,7 @@ cdef inline Py_ssize_t find_from(
 
     `found` needs room for one more.
     """
-    cdef Py_ssize_t block, lane, count = 0
+    cdef Py_ssize_t _, block, lane, count = 0
     cdef uint32_t bits
     for block in range(width // LANES):
         bits = 0
@@ -83,7 +83,7 @@ cdef inline Py_ssize_t find_from(
             bits |= LANE_BIT[lane] & -(keys[block * LANES + lane] >= cut)
         # Few blocks have more than two, so taking two at a time makes the branch predictable.
         while True:
-            for lane in range(2):
+            for _ in range(2):
                 found[count] = <int32_t>(block * LANES + lowest_lane(bits))
                 count += bits != 0
                 bits &= bits - 1
