@@ -12,6 +12,13 @@ from cmr.fitting.quadratic import Quadratic
 _SHIFT = 1e-5
 _WIDEST_ERROR = 0.02
 
+_DISTANCES = np.geomspace(0.002, 0.9, 24)
+_FOLLOWING = 0.1
+"""How far the other parameters move at most, roughly, at each of those distances."""
+
+Z_90 = 1.645
+_LIKELIHOOD_RATIO = Z_90**2 / 2
+
 
 class Derivatives(NamedTuple):
     """Those of the loss times `scale`, which puts it on the scale of a negative log-likelihood."""
@@ -43,6 +50,32 @@ def derivatives(loss: Loss, point: Array) -> Derivatives | str:
     # For a log-likelihood the two matrices are about equal.
     scale = hessian.trace() / information.trace()
     return Derivatives(scale * by_list, scale * hessian, scale)
+
+
+def reach_from_bound(loss: Loss, point: Array, found: Derivatives, index: int) -> float:
+    """How far a parameter can leave its bound before a likelihood ratio test at 90% rejects it.
+
+    Derivatives cannot tell: at a drift rate of 1, for one, the slope is infinite. The other
+    parameters follow it by one Newton step at each distance.
+    """
+    others = np.arange(len(point)) != index
+    curvature = found.hessian[others][:, others] + np.eye(others.sum()) / _FOLLOWING**2
+    steps = _SHIFT * np.eye(len(point))[others]
+
+    def at(points: Array) -> Array:
+        return found.scale * loss.batch(loss.space.from_unit(points))
+
+    moved, reach, limit = point.copy(), 0.0, at(point[None])[0] + _LIKELIHOOD_RATIO
+    for distance in _DISTANCES:
+        moved[index] = point[index] + np.copysign(distance, 0.5 - point[index])
+        slopes = (at(moved + steps) - at(moved - steps)) / (2 * _SHIFT)
+        tried = np.tile(moved, (3, 1))
+        tried[:, others] -= np.outer([0, 0.5, 1], np.linalg.solve(curvature, slopes))
+        values = at(tried)
+        if values.min() > limit:
+            break
+        moved, reach = np.clip(tried[values.argmin()], 0, 1), float(distance)
+    return reach
 
 
 def _terms(loss: Loss, points: Array) -> Array | None:

@@ -47,7 +47,7 @@ _ROUGH = (
 )
 _STOPPED_SHORT = (
     "The search stopped short of the minimum by more than the standard errors allow. Raise budget, "
-    "or start it from this result."
+    "or give this result's model as start."
 )
 
 
@@ -109,7 +109,7 @@ def _assess_sum(search: Search, point: Array) -> tuple[Uncertainty | None, list[
         return None, [f"There are no standard errors, as {found}. The bootstrap can give them."]
     # This loss is exact, so a gain of two log units is real.
     is_short = _shortfall(search, point, found.quadratic, None) > 4
-    return uncertainty.of_sum(search.loss, found), [_STOPPED_SHORT] if is_short else []
+    return uncertainty.of_sum(search.loss, point, found), [_STOPPED_SHORT] if is_short else []
 
 
 def _shortfall(search: Search, point: Array, near: Quadratic, seed: int | None) -> float:

@@ -11,7 +11,7 @@ import numpy as np
 
 from cmr.data import RecallData, StudyLists
 from cmr.data.arrays import Array
-from cmr.errors import InputError
+from cmr.errors import InputError, unknown
 from cmr.fitting import records
 from cmr.fitting.estimate import RESCORE_EFFORT
 from cmr.fitting.likelihood import Likelihood
@@ -147,6 +147,8 @@ class FitResult:
         str
             Such as "0.752 ± 0.091", "open (0 to 0.6)" or "upper bound (860 to 1000)".
         """
+        if name not in self.bounds:
+            raise unknown("free parameter", name, self.free)
         value = float(self.model.value(name))
         if self.uncertainty is None:
             return f"{value:.3g}"

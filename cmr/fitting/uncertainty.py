@@ -11,11 +11,11 @@ import numpy as np
 
 from cmr.data.arrays import Array
 from cmr.errors import InputError
-from cmr.fitting.derivatives import Derivatives
+from cmr.fitting.derivatives import Z_90, Derivatives, reach_from_bound
 from cmr.fitting.gauss_newton import Linearization
 from cmr.fitting.losses import LikelihoodLoss, Loss
 from cmr.fitting.sampling import degrees_of_freedom, sampling_units
-from cmr.fitting.space import ParameterSpace, from_unit, to_unit
+from cmr.fitting.space import NEAR_BOUND, ParameterSpace, from_unit, to_unit
 from cmr.fitting.squared_error import SquaredError
 from cmr.models.parameters import Range
 
@@ -103,24 +103,31 @@ def of_squared_error(
     return Uncertainty(covariance.tolist(), space.warps, sampling.between, freedom)
 
 
-def of_sum(loss: Loss, found: Derivatives) -> Uncertainty:
+def of_sum(loss: Loss, point: Array, found: Derivatives) -> Uncertainty:
     """The uncertainty of an estimate that minimises a smooth sum over lists."""
     units, between = sampling_units(loss.data.lists, loss.model)
     scores = np.transpose([np.bincount(units, column) for column in found.by_list.T])
     scores = (scores - scores.mean(axis=0)) * np.sqrt(len(scores) / max(len(scores) - 1, 1))
-    covariance = _sandwich(found.hessian, scores, floor=isinstance(loss, LikelihoodLoss))
+    covariance = _sandwich(found.hessian, scores)
+    least = np.zeros(len(point))
+    if isinstance(loss, LikelihoodLoss):
+        # Few units can agree by chance, but no estimate beats the model's own information.
+        least = _inverse(found.hessian).diagonal().copy()
+    for index in np.flatnonzero(np.minimum(point, 1 - point) < NEAR_BOUND):
+        least[index] = max(least[index], (reach_from_bound(loss, point, found, index) / Z_90) ** 2)
+    widening = np.sqrt(np.maximum(least / covariance.diagonal(), 1))
+    covariance = covariance * np.outer(widening, widening)
     freedom = degrees_of_freedom(loss.model, loss.data.lists, loss.names)
     return Uncertainty(covariance.tolist(), loss.space.warps, between, freedom)
 
 
-def _sandwich(curvature: Array, scores: Array, floor: bool = False) -> Array:
-    flat = np.eye(len(curvature)) / _FLAT_ERROR**2
-    inverse = np.linalg.inv(curvature + flat)
+def _sandwich(curvature: Array, scores: Array) -> Array:
+    flat, inverse = np.eye(len(curvature)) / _FLAT_ERROR**2, _inverse(curvature)
     covariance = inverse @ (scores.T @ scores + flat) @ inverse
     if not np.isfinite(covariance).all():
-        covariance = np.linalg.inv(flat)
-    if floor:
-        # Few units can agree by chance, but no estimate beats the model's own information.
-        widening = np.sqrt(np.maximum(inverse.diagonal() / covariance.diagonal(), 1))
-        covariance = covariance * widening * widening[:, None]
+        return np.linalg.inv(flat)
     return (covariance + covariance.T) / 2
+
+
+def _inverse(curvature: Array) -> Array:
+    return np.linalg.inv(curvature + np.eye(len(curvature)) / _FLAT_ERROR**2)

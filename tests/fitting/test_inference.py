@@ -160,9 +160,23 @@ def test_an_estimate_on_a_bound_has_a_one_sided_interval(plain):
     assert result.describe("encoding_drift_rate").startswith("upper bound")
 
 
+def test_an_interval_from_a_bound_reaches_as_far_as_the_likelihood_allows():
+    # The slope is infinite at a drift rate of 1, where differences would find great precision.
+    data = cmr.LuceCMR(recall_drift_rate=1).simulate(cmr.StudyLists(10, 30))
+    on_bound = 0
+    for lists in np.split(np.arange(30), 5):
+        result = cmr.fit(cmr.LuceCMR(), data[lists], free=TWO[1], best_of=1)
+        if result.model.recall_drift_rate > 0.99:
+            on_bound += 1
+            assert result.loss_on(data[lists])([result.intervals()[TWO[1]][0]]) > result.loss + 1
+    assert on_bound
+
+
 def test_the_ends_of_a_narrow_interval_are_told_apart(plain):
     result = cmr.fit(cmr.LuceCMR(), plain, free={TWO[0]: (0.75, 0.7502)}, budget=16)
     assert result.describe(TWO[0]) == "open (0.75 to 0.7502)"
+    with pytest.raises(InputError, match="unknown free parameter"):
+        result.describe(TWO[1])
 
 
 def test_the_error_of_the_rescored_loss_is_its_spread_over_seeds(plain):
