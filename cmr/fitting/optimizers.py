@@ -13,7 +13,7 @@ from cmr.data.arrays import Array
 from cmr.errors import InputError, unknown
 from cmr.fitting import gauss_newton
 from cmr.fitting.gauss_newton import Linearization
-from cmr.fitting.losses import LikelihoodLoss
+from cmr.fitting.losses import LikelihoodLoss, Loss
 from cmr.fitting.search import Search
 from cmr.fitting.squared_error import SquaredError
 from cmr.seeds import seed_number
@@ -207,15 +207,23 @@ def _check_options(options: Options, known: Iterable[str], reserved: str) -> Non
 
 class Optimizer(NamedTuple):
     run: Callable[..., Finalists]
-    budget: Callable[[int, bool], int]
-    """Default evaluations, given the number of free parameters and whether the loss simulates."""
+    budget: Callable[[Loss], int]
+    """Default evaluations."""
     exact_searches: int = 1
     """Default searches of a likelihood, which has local optima and is cheap."""
 
 
+def _gauss_newton_budget(loss: Loss) -> int:
+    return (250 if loss.model.has_local_minima else 100) * (len(loss.space) + 3)
+
+
+def _fixed_budget(noisy: int, exact: int) -> Callable[[Loss], int]:
+    return lambda loss: noisy if loss.objective.is_noisy else exact
+
+
 OPTIMIZERS = {
-    "gauss_newton": Optimizer(damped_gauss_newton, lambda n_free, _: 100 * (n_free + 3)),
-    "cma": Optimizer(cma_es, lambda _, is_noisy: 2000 if is_noisy else 6000, exact_searches=3),
-    "gp": Optimizer(gaussian_process, lambda *_: 2400),
-    "de": Optimizer(differential_evolution, lambda _, is_noisy: 6000 if is_noisy else 60_000),
+    "gauss_newton": Optimizer(damped_gauss_newton, _gauss_newton_budget),
+    "cma": Optimizer(cma_es, _fixed_budget(noisy=2000, exact=6000), exact_searches=3),
+    "gp": Optimizer(gaussian_process, _fixed_budget(noisy=2400, exact=2400)),
+    "de": Optimizer(differential_evolution, _fixed_budget(noisy=6000, exact=60_000)),
 }

@@ -142,9 +142,7 @@ def fit(
     start_rng, rng = np.random.default_rng(seed).spawn(2)
     start_values = _starting_values(space, start, start_rng)
     if budget is None:
-        budget = method.budget(len(space), objective.is_noisy)
-        if optimizer == "gauss_newton" and space.model.has_local_minima:
-            budget = budget * 5 // 2
+        budget = method.budget(loss)
     if best_of is None:
         best_of = 1 if objective.is_noisy else method.exact_searches
     budget, best_of = whole_number("budget", budget, 4), whole_number("best_of", best_of, 1)

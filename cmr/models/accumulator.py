@@ -174,20 +174,7 @@ class CMR(NetworkModel):
         return {"time_constant": h, "noise": self.noise * h**0.5}
 
     def oscillations(self, candidates: Array, list_length: int, lists: StudyLists | None) -> Array:
-        leak, inhibition, time_constant = (
-            self._extremes(base, candidates, lists)
-            for base in ("leak", "inhibition", "time_constant")
-        )
-        return self.dt / time_constant[0] * (leak[1] + inhibition[1] * (list_length - 1))
-
-    def _extremes(self, base: str, candidates: Array, lists: StudyLists | None) -> Array:
-        """(2, candidates): the least and the greatest value that each gives a parameter."""
-        names = list(self.parameters)
-        if lists is None or not slopes(names, base):
-            values = candidates[:, [names.index(n) for n in (base, *variants(names, base))]]
-        else:
-            values = np.array([self.at(row).values_on(base, lists).ravel() for row in candidates])
-        return np.array([values.min(axis=1), values.max(axis=1)])
+        return oscillation_index(self, candidates, list_length, lists)
 
     def endings(self, simulated: RecallData) -> Array:
         """What ended each list that this model simulated.
@@ -230,8 +217,7 @@ def _extremes(model: Model, base: str, candidates: Array, lists: StudyLists | No
     if lists is None or not slopes(names, base):
         values = candidates[:, [names.index(n) for n in (base, *variants(names, base))]]
     else:
-        models = (model._copy(_values=dict(zip(names, row, strict=True))) for row in candidates)
-        values = np.array([each.values_on(base, lists).ravel() for each in models])
+        values = np.array([model.at(row).values_on(base, lists).ravel() for row in candidates])
     return np.array([values.min(axis=1), values.max(axis=1)])
 
 

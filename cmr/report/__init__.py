@@ -1,7 +1,7 @@
 """Self-contained HTML reports of a fit, of a data set and of a study."""
 
-from cmr.fitting.assessment import Assessment as Assessment
-from cmr.fitting.assessment import assess as assess
+from cmr.report.assessment import Assessment as Assessment
+from cmr.report.assessment import assess as assess
 from cmr.report.data import data_page as data_page
 from cmr.report.data import data_report
 from cmr.report.data import survey as survey

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from cmr.fitting.assessment import Assessment, Comparison, is_split
 from cmr.fitting.moments import IN_EACH_CELL
+from cmr.report.assessment import Assessment, Comparison, is_split
 from cmr.report.findings import (
     TRIVIAL,
     WELL_COVERED,

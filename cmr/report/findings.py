@@ -7,8 +7,8 @@ import numpy as np
 
 from cmr.analysis import Curve
 from cmr.data.arrays import Array
-from cmr.fitting.assessment import Assessment, Comparison
 from cmr.fitting.scales import ERROR_FLOOR
+from cmr.report.assessment import Assessment, Comparison
 from cmr.report.wording import number
 
 WELL_COVERED = 0.85

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from cmr.analysis import Curve, summarize
 from cmr.data import RecallData
 from cmr.fitting import FitResult
-from cmr.fitting.assessment import Assessment, assess
+from cmr.report.assessment import Assessment, assess
 from cmr.report.comparison import curves_section, heading, summary_section, values_section
 from cmr.report.data import origin_rows, page_title
 from cmr.report.findings import misses

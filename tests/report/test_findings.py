@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from cmr.analysis import Curve
-from cmr.fitting.assessment import Comparison
+from cmr.report.assessment import Comparison
 from cmr.report.findings import effects, is_captured, misses
 from cmr.report.wording import number
 

@@ -10,11 +10,11 @@ import cmr
 from cmr.analysis import Curve
 from cmr.data.batches import Responses
 from cmr.demo import generate_lists, polyn_similarity
-from cmr.fitting.assessment import _between_halves
 from cmr.fitting.squared_error import SquaredError
 from cmr.models import Model
 from cmr.models.parameters import parameter
 from cmr.report import assess, fit_page, fit_report, fit_summary, survey
+from cmr.report.assessment import _sampling_noise
 from cmr.report.data import data_page
 from cmr.report.findings import misses
 from cmr.report.page import Section, Text
@@ -184,7 +184,7 @@ def test_sampling_noise_is_the_held_out_curves_own_variance(n_held_out):
         data = model.simulate(lists, seed=seed)
         halves = data[:n_held_out], data[n_held_out:]
         errors = [SquaredError(model, each, measures="spc") for each in halves]
-        estimates.append(_between_halves(*errors)["sampling_noise"])
+        estimates.append(_sampling_noise(*errors))
     chance = cmr.analysis.spc(model.simulate(lists, repeats=50)).mean
     # Half the loss between the two would be off by a factor of 1.8 and of 5.
     variance = np.mean(chance * (1 - chance)) / n_held_out

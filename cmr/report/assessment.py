@@ -9,9 +9,10 @@ import numpy as np
 from cmr.analysis import Curve, Measure, measure
 from cmr.data import RecallData, StudyLists, arrays, as_data
 from cmr.errors import InputError
+from cmr.fitting.estimate import RESCORE_EFFORT
 from cmr.fitting.likelihood import Likelihood
 from cmr.fitting.moments import IN_EACH_CELL, OF_TIMES, design_cells, moment_measures
-from cmr.fitting.result import RESCORE_EFFORT, FitResult
+from cmr.fitting.result import FitResult
 from cmr.fitting.squared_error import SquaredError
 from cmr.fitting.targets import by_length
 from cmr.models import CMR, Model
@@ -45,8 +46,6 @@ class Scores:
     reference: float | None
     sampling_noise: float | None = None
     """What a perfect model would score on these lists."""
-    fitted_data: float | None = None
-    """What the fitted lists' own curves score on them."""
 
 
 @dataclass(frozen=True)
@@ -173,7 +172,7 @@ def assess(
     if test is None:
         train_scores = replace(scores, fit=result.loss) if fits_curves else scores
     else:
-        scores = replace(scores, **_between_halves(loss, on_train))
+        scores = replace(scores, sampling_noise=_sampling_noise(loss, on_train))
         train_scores = Scores(
             result.loss if fits_curves else _score(model, on_train),
             _score(published, on_train) if reference else None,
@@ -309,24 +308,23 @@ def _score(model: Model, loss: SquaredError) -> float:
     return _distance(loss, _simulate(model, loss, loss.measures)[0])
 
 
-def _between_halves(on_test: SquaredError, on_train: SquaredError) -> dict[str, float]:
-    """The loss between the two sets of lists, and the part of it that is the held-out set's noise.
+def _sampling_noise(on_test: SquaredError, on_train: SquaredError) -> float | None:
+    """The part of the loss between the two sets of lists that is the held-out set's noise.
 
     A mean's variance is inversely as its sample, so that part is the other set's share of lists.
     """
     trained = {target.observed.measure: target for target in on_train.targets}
-    whole, own = [], []
+    own = []
     for target in on_test.targets:
         curve = target.observed
         other = trained.get(curve.measure, target)
         if np.shape(other.observed.mean) != np.shape(curve.mean):
-            return {}
+            return None
         if target.is_given or other.is_given:
             n_train, n_test = np.max(other.observed.n), np.max(curve.n)
         else:
             n_train, n_test = other.tally.selected.sum(), target.tally.selected.sum()
         share = n_train / (n_train + n_test) if n_train and n_test else 0.5
         gap = np.nan_to_num(other.observed.mean - curve.mean)
-        whole.append(replace(curve, mean=curve.mean + gap))
         own.append(replace(curve, mean=curve.mean + gap * np.sqrt(share)))
-    return {"fitted_data": on_test.distance(whole), "sampling_noise": on_test.distance(own)}
+    return on_test.distance(own)
