@@ -13,8 +13,7 @@ _SHIFT = 1e-5
 _WIDEST_ERROR = 0.02
 
 _DISTANCES = np.geomspace(0.002, 0.9, 24)
-_FOLLOWING = 0.1
-"""How far the other parameters move at most, roughly, at each of those distances."""
+_REFIT = {"maxfun": 15}
 
 Z_90 = 1.645
 _LIKELIHOOD_RATIO = Z_90**2 / 2
@@ -52,29 +51,32 @@ def derivatives(loss: Loss, point: Array) -> Derivatives | str:
     return Derivatives(scale * by_list, scale * hessian, scale)
 
 
-def reach_from_bound(loss: Loss, point: Array, found: Derivatives, index: int) -> float:
+def reach_from_bound(loss: Loss, point: Array, scale: float, index: int) -> float:
     """How far a parameter can leave its bound before a likelihood ratio test at 90% rejects it.
 
-    Derivatives cannot tell: at a drift rate of 1, for one, the slope is infinite. The other
-    parameters follow it by one Newton step at each distance.
+    Derivatives cannot tell: at a drift rate of 1, for one, the slope is infinite.
     """
-    others = np.arange(len(point)) != index
-    curvature = found.hessian[others][:, others] + np.eye(others.sum()) / _FOLLOWING**2
-    steps = _SHIFT * np.eye(len(point))[others]
+    from scipy.optimize import minimize
 
     def at(points: Array) -> Array:
-        return found.scale * loss.batch(loss.space.from_unit(points))
+        return scale * loss.batch(loss.space.from_unit(points))
+
+    def with_slopes(here: Array) -> tuple[float, Array]:
+        shifts = np.copysign(_SHIFT, 0.5 - here)
+        values = at(np.vstack([here, here + np.diag(shifts)]))
+        return values[0], (values[1:] - values[0]) / shifts
 
     moved, reach, limit = point.copy(), 0.0, at(point[None])[0] + _LIKELIHOOD_RATIO
+    bounds = np.tile([0.0, 1.0], (len(point), 1))
     for distance in _DISTANCES:
-        moved[index] = point[index] + np.copysign(distance, 0.5 - point[index])
-        slopes = (at(moved + steps) - at(moved - steps)) / (2 * _SHIFT)
-        tried = np.tile(moved, (3, 1))
-        tried[:, others] -= np.outer([0, 0.5, 1], np.linalg.solve(curvature, slopes))
-        values = at(tried)
-        if values.min() > limit:
-            break
-        moved, reach = np.clip(tried[values.argmin()], 0, 1), float(distance)
+        moved[index] = bounds[index] = point[index] + np.copysign(distance, 0.5 - point[index])
+        if at(moved[None])[0] > limit:
+            # The other parameters may make up for it.
+            refitted = minimize(with_slopes, moved, jac=True, bounds=bounds, options=_REFIT)
+            if refitted.fun > limit:
+                break
+            moved = refitted.x
+        reach = float(distance)
     return reach
 
 

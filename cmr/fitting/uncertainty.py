@@ -113,8 +113,9 @@ def of_sum(loss: Loss, point: Array, found: Derivatives) -> Uncertainty:
     if isinstance(loss, LikelihoodLoss):
         # Few units can agree by chance, but no estimate beats the model's own information.
         least = _inverse(found.hessian).diagonal().copy()
-    for index in np.flatnonzero(np.minimum(point, 1 - point) < NEAR_BOUND):
-        least[index] = max(least[index], (reach_from_bound(loss, point, found, index) / Z_90) ** 2)
+    for index in np.flatnonzero(np.minimum(point, 1 - point) < NEAR_BOUND).tolist():
+        reach = reach_from_bound(loss, point, found.scale, index)
+        least[index] = max(least[index], (reach / Z_90) ** 2)
     widening = np.sqrt(np.maximum(least / covariance.diagonal(), 1))
     covariance = covariance * np.outer(widening, widening)
     freedom = degrees_of_freedom(loss.model, loss.data.lists, loss.names)

@@ -96,6 +96,13 @@ def test_curves_of_one_subject_or_list_give_honest_errors(lengths, subject, opti
     assert 0.4 < np.linalg.norm(misses) / np.linalg.norm(errors) < 1.7
 
 
+def test_every_subject_keeps_a_row_of_influence():
+    # Model comparisons pair these rows by subject, also where one has a curve to itself.
+    data = cmr.LuceCMR().simulate(subjects(10, 12, length=np.where(np.arange(120) < 12, 6, 8)))
+    sampling = make_loss(cmr.LuceCMR(), data, "moments").objective.sampling
+    assert sampling.influence.any(axis=1).tolist() == [False] + [True] * 9
+
+
 def test_each_curve_gets_enough_simulations():
     data = cmr.LuceCMR().simulate(cmr.StudyLists(np.arange(200) % 10 + 4))
     assert make_loss(cmr.LuceCMR(), data, "moments").objective.repeats == 400 / 20
