@@ -8,6 +8,7 @@ from cmr.data.arrays import Array
 from cmr.fitting.likelihood import IMPOSSIBLE_LIST
 from cmr.fitting.losses import LikelihoodLoss, Loss
 from cmr.fitting.quadratic import Quadratic
+from cmr.fitting.sampling import sampling_units
 
 _SHIFT = 1e-5
 _WIDEST_ERROR = 0.02
@@ -25,6 +26,8 @@ class Derivatives(NamedTuple):
     by_list: Array
     """(lists, free): each term's gradient."""
     hessian: Array
+    by_subject: Array | None
+    """(subjects, free, free): each one's part of the Hessian, if subjects are the sample."""
     scale: float
 
     @property
@@ -41,14 +44,15 @@ def derivatives(loss: Loss, point: Array) -> Derivatives | str:
         return "the loss moves in jumps, as a simulation's does"
     by_list = _changes(loss, np.clip(point, _SHIFT, 1 - _SHIFT), _SHIFT) / (2 * _SHIFT)
     information = by_list.T @ by_list
-    hessian = _hessian(loss, point, information)
+    hessian, by_subject = _hessian(loss, point, information)
     if isinstance(loss, LikelihoodLoss):
-        return Derivatives(by_list, hessian, 1)
+        return Derivatives(by_list, hessian, by_subject, 1)
     if not (np.ptp(by_list, axis=0).any() and hessian.any()):
         return "the lists' terms do not differ"
     # For a log-likelihood the two matrices are about equal.
     scale = hessian.trace() / information.trace()
-    return Derivatives(scale * by_list, scale * hessian, scale)
+    by_subject = None if by_subject is None else scale * by_subject
+    return Derivatives(scale * by_list, scale * hessian, by_subject, scale)
 
 
 def reach_from_bound(loss: Loss, point: Array, scale: float, index: int) -> float:
@@ -107,7 +111,7 @@ def _moves_in_jumps(loss: Loss, point: Array, sizes: Array) -> bool:
     return bool((2 * ignored.sum(axis=0) > changed.sum(axis=0)).any())
 
 
-def _hessian(loss: Loss, point: Array, information: Array) -> Array:
+def _hessian(loss: Loss, point: Array, information: Array) -> tuple[Array, Array | None]:
     """By differences of half a standard error, along the axes of the information.
 
     A maximum often lies on a kink, where a stop probability reaches 1. Smaller differences would
@@ -119,15 +123,26 @@ def _hessian(loss: Loss, point: Array, information: Array) -> Array:
     shifts = axes[rows] + axes[columns] * (rows != columns)[:, None]
     reach = np.abs(shifts).max(axis=0)
     centre = np.clip(point, reach, 1 - reach)
-    values = loss.batch(loss.space.from_unit(np.vstack([centre, centre + shifts, centre - shifts])))
+    units, between = sampling_units(loss.data.lists, loss.model)
+    groups = units if between == "subjects" else np.zeros_like(units)
+    points = np.vstack([centre, centre + shifts, centre - shifts])
+    values = np.array(
+        [
+            np.bincount(groups, terms)
+            for batch in np.array_split(points, len(point))
+            for terms in np.asarray(_terms(loss, batch))
+        ]
+    )
     if _is_impossible(loss, values - values[0]).any():
-        return information
-    bends = np.zeros(information.shape)
-    bends[rows, columns] = bends[columns, rows] = np.add(*np.split(values[1:] - values[0], 2))
-    along = bends.diagonal()
-    hessian = (bends - along - along[:, None]) / 2
-    np.fill_diagonal(hessian, along)
+        return information, None
+    bends = np.zeros((values.shape[1], *information.shape))
+    bends[:, rows, columns] = np.add(*np.split(values[1:] - values[0], 2)).T
+    bends[:, columns, rows] = bends[:, rows, columns]
+    along = bends.diagonal(axis1=1, axis2=2)
+    parts = (bends - along[:, None] - along[:, :, None]) / 2
+    parts[:, range(len(point)), range(len(point))] = along
     # On a bound the loss can bend either way.
-    sizes, directions = np.linalg.eigh(hessian)
-    root = np.linalg.solve(axes, directions * np.sqrt(np.abs(sizes)))
-    return root @ root.T
+    sizes, directions = np.linalg.eigh(parts.sum(axis=0))
+    inverse = np.linalg.inv(axes)
+    root = inverse @ directions * np.sqrt(np.abs(sizes))
+    return root @ root.T, inverse @ parts @ inverse.T if between == "subjects" else None

@@ -275,7 +275,7 @@ class SquaredError(Objective):
             asked |= {each.measure: each for each in given}
         measures = list(asked.values())
         known = targets.weight_names(measures, data.lists)
-        return cls(
+        made = cls(
             model,
             data,
             record["repeats"],
@@ -287,6 +287,12 @@ class SquaredError(Objective):
             smooth_errors=record.get("smooth_errors", False),
             drop_uninformed=True,
         )
+        counts = [
+            t.tally.selected for t in made.targets if t.observed.measure.name == "recall_count"
+        ]
+        if len(counts) > 1 and not np.any(counts, axis=0).all():
+            made.notes.append("Left out of some measures: lists in a cell that was not fitted.")
+        return made
 
     @property
     def has_few_lists(self) -> bool:

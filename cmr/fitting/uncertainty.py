@@ -22,6 +22,8 @@ from cmr.models.parameters import Range
 OPEN_SHARE = 0.5
 """A parameter is open if its 90% interval spans more than this share of its search range."""
 
+_MOST_LEVERAGE = 0.99
+
 _FLAT_ERROR = 1.0
 """The error, in search ranges, along a direction of which the data say nothing."""
 
@@ -108,6 +110,8 @@ def of_sum(loss: Loss, point: Array, found: Derivatives) -> Uncertainty:
     units, between = sampling_units(loss.data.lists, loss.model)
     scores = np.transpose([np.bincount(units, column) for column in found.by_list.T])
     scores = (scores - scores.mean(axis=0)) * np.sqrt(len(scores) / max(len(scores) - 1, 1))
+    if found.by_subject is not None:
+        scores = _left_out(scores, found.hessian, found.by_subject)
     covariance = _sandwich(found.hessian, scores)
     least = np.zeros(len(point))
     if isinstance(loss, LikelihoodLoss):
@@ -120,6 +124,18 @@ def of_sum(loss: Loss, point: Array, found: Derivatives) -> Uncertainty:
     covariance = covariance * np.outer(widening, widening)
     freedom = degrees_of_freedom(loss.model, loss.data.lists, loss.names)
     return Uncertainty(covariance.tolist(), loss.space.warps, between, freedom)
+
+
+def _left_out(scores: Array, hessian: Array, by_subject: Array) -> Array:
+    """Scores that give how far the estimate moves when a subject's curvature goes with it.
+
+    One subject can decide a parameter: whoever recalls most fixes where stopping becomes certain.
+    That subject's own curvature would hide this.
+    """
+    root = np.linalg.cholesky(_inverse(hessian))
+    leverage, axes = np.linalg.eigh(root.T @ by_subject @ root)
+    along = np.einsum("si,sij->sj", scores @ root, axes) / (1 - leverage.clip(0, _MOST_LEVERAGE))
+    return np.einsum("sj,sij->si", along, axes) @ np.linalg.inv(root)
 
 
 def _sandwich(curvature: Array, scores: Array) -> Array:

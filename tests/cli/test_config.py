@@ -40,7 +40,7 @@ def test_default_stands_for_the_usual_free_parameters(config, experiment):
         ('[fixed]\nnoise = 1\nloss = "spc"', "above the first table"),
         ('free = "noise"', "list of names"),
         ("free = [1]", "list of names"),
-        ("[vary]\nnoise = 1", "per-list field"),
+        ("[vary]\nnoise = 1", "name a field"),
         ('[vary]\nnoise = "sesion"', "unknown field"),
         ('[vary]\ndt = "list_type"', "cannot differ"),
         ("model = ", "not TOML"),

@@ -259,3 +259,22 @@ def test_effects_of_items_are_recovered(model):
     assert np.abs(z_scores([result], [truth])).max() < 3.5
     lows = [low for low, _ in result.intervals().values()]
     assert lows[0] > 1 and lows[1] > 0
+
+
+def test_errors_allow_for_one_subject_who_decides_a_parameter():
+    truth = cmr.LuceCMR(**{"stop_probability_growth[subject=0]": 0.25})
+    data = truth.simulate(subjects(20, 15, length=24))
+    everyone, others = (
+        cmr.fit(cmr.LuceCMR(), each, free=STOPS) for each in (data, data[data.subject > 0])
+    )
+    moved = others.model.stop_probability_growth - everyone.model.stop_probability_growth
+    assert moved > 0.05
+    assert everyone.standard_errors["stop_probability_growth"] > moved / 2
+
+
+def test_a_score_names_lists_in_a_cell_that_was_not_fitted():
+    data = cmr.LuceCMR().simulate(cmr.StudyLists(8, fields={"pace": [0, 1, 2] * 40}))
+    free = ["learning_rate[pace=1]"]
+    result = cmr.fit(cmr.LuceCMR(), data.select(pace=[0, 1]), loss="moments", free=free, budget=16)
+    with pytest.warns(UserWarning, match="a cell that was not fitted"):
+        result.score(data)
