@@ -47,7 +47,7 @@ def build(table: Table, studied: Array, times: str | None) -> Reading:
 def _refuse_two_spellings(table: Table) -> None:
     """Like labels stay apart only if they come as `save` writes them, each from the same list."""
     codes, subjects = table.complete_labels("subject")
-    for group in spelt_alike(subjects.tolist()):
+    for group in spelt_alike(subjects.tolist()) if subjects.dtype.kind == "O" else ():
         numbers = table.complete_labels("list").ranks()
         firsts = {numbers[codes == subjects.tolist().index(label)].min() for label in group}
         has_numbers = table.has("item_index") or table.labels("item", True).distinct.dtype != "O"

@@ -38,7 +38,9 @@ def score(table: Table, study: Events, recall: Events, numbers: Array | None) ->
         alike = _positions(study, recall, loose[shown], loose[said])
         positions = np.where(positions == INTRUSION, alike, positions)
     if numbers is None:
-        pool, items = arrays.encode("item", words[shown])
+        is_studied, row = np.bincount(shown, minlength=len(words)) > 0, np.empty(len(words), int)
+        pool, row[is_studied] = arrays.encode("item", words[is_studied])
+        items = row[shown]
         recalled = np.full(len(said), -1)
     else:
         items, recalled = numbers[study.rows], numbers[recall.rows]
