@@ -6,6 +6,7 @@ It answers each pickled (path, bytes allowed) on its input with the variables, o
 import pickle
 import sys
 from contextlib import suppress
+from pathlib import Path
 
 
 def serve() -> None:
@@ -13,9 +14,12 @@ def serve() -> None:
 
     while sys.stdin.buffer.peek():  # type: ignore[union-attr]
         path, allowed = pickle.load(sys.stdin.buffer)
-        with suppress(ImportError, ValueError, OSError):  # Not every system has such a limit.
+        with suppress(ImportError, ValueError, OSError):  # Only Linux has such a limit.
             import resource
 
+            # Some allocators reserve far more than they use, so count from what is there.
+            pages = int(Path("/proc/self/statm").read_text().split()[5])
+            allowed += pages * resource.getpagesize()
             hard = resource.getrlimit(resource.RLIMIT_DATA)[1]
             resource.setrlimit(resource.RLIMIT_DATA, (allowed, hard))
         try:
