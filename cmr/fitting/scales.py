@@ -48,6 +48,19 @@ def smoothed_errors(observed: Curve, tally: Tally, data: RecallData, model: Mode
     else:
         counted = observed if between == "subjects" else _pooled(observed, data)
         n = np.clip(np.ravel(counted.n), 1, units.max() + 1)
+    return _smoothed(squares, n)
+
+
+def smoothed_published_errors(observed: Curve) -> Array | None:
+    """`smoothed_errors` for a given curve, if it says how many subjects each value rests on."""
+    sem, n = np.ravel(observed.sem), np.ravel(observed.n)
+    is_known = (n == 1) | ((n > 1) & ~np.isnan(sem))
+    if not has_spread(sem, observed) or not is_known[~np.isnan(np.ravel(observed.mean))].all():
+        return observed_errors(observed)
+    return _smoothed(np.nan_to_num(sem) ** 2, n.clip(1))
+
+
+def _smoothed(squares: Array, n: Array) -> Array:
     freedom, variances = n - 1, squares * n
     typical = (variances * freedom).sum() / max(freedom.sum(), 1) or variances.max()
     return np.sqrt((freedom * variances + PRIOR_UNITS * typical) / (freedom + PRIOR_UNITS) / n)

@@ -335,9 +335,11 @@ class SquaredError(Objective):
     def _scale(self, observed: Curve, tally: Tally | None) -> Array | None:
         if not self.chi_square:
             return scales.largest_value(observed)
-        if self.smooth_errors and tally is not None:
-            return scales.smoothed_errors(observed, tally, self.data, self.model)
-        return scales.observed_errors(observed)
+        if not self.smooth_errors:
+            return scales.observed_errors(observed)
+        if tally is None:
+            return scales.smoothed_published_errors(observed)
+        return scales.smoothed_errors(observed, tally, self.data, self.model)
 
     def _factors(self, each_scale: Iterable[Array]) -> Array:
         """What each cell's error is multiplied by."""

@@ -278,3 +278,11 @@ def test_a_score_names_lists_in_a_cell_that_was_not_fitted():
     result = cmr.fit(cmr.LuceCMR(), data.select(pace=[0, 1]), loss="moments", free=free, budget=16)
     with pytest.warns(UserWarning, match="a cell that was not fitted"):
         result.score(data)
+
+
+def test_published_curves_are_weighted_as_the_data_behind_them():
+    data = cmr.LuceCMR().simulate(subjects(20, 10))
+    counted = make_loss(cmr.LuceCMR(), data, "moments")
+    published = [Curve.from_dict(curve.to_dict()) for curve in counted.objective.observed]
+    given = make_loss(cmr.LuceCMR(), data.lists, "moments", measures=published)
+    assert given(given.x) == pytest.approx(counted(counted.x))
