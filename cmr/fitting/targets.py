@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from cmr.analysis import DEFAULT_MEASURES, Curve, Measure, Tally, measure
-from cmr.data import RecallData, StudyLists
+from cmr.data import RecallData, StudyLists, study_lists_of
 from cmr.data.arrays import Array
 from cmr.errors import InputError, unknown
 from cmr.fitting import scales
@@ -73,7 +73,7 @@ def by_length(asked: Measure | Curve, lists: StudyLists) -> list[Measure]:
 
 def default_measures(data: RecallData | StudyLists) -> list[Measure]:
     """The five main measures, for each list length."""
-    lists = data.lists if isinstance(data, RecallData) else data
+    lists = study_lists_of(data)
     return [each for asked in DEFAULT_MEASURES for each in by_length(asked, lists)]
 
 
@@ -106,8 +106,9 @@ def find_targets(
 def check_weights(weights: Any, measures: list[Measure | Curve], lists: StudyLists) -> None:
     if not isinstance(weights, Mapping):
         raise InputError(f"weights must map measures to numbers, as {{'spc': 2}}, not {weights!r}")
+    known = weight_names(measures, lists) if weights else set()
     for name, weight in weights.items():
-        if name not in (known := weight_names(measures, lists)):
+        if name not in known:
             raise unknown("measure in weights", name, sorted(known))
         if not (isinstance(weight, Real) and 0 <= float(weight) <= MAX_MAGNITUDE):
             raise InputError(f"the weight of {name} is {weight!r}; give a number of 0 or more")
