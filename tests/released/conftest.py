@@ -6,7 +6,7 @@ from threadpoolctl import threadpool_limits
 
 import cmr
 
-collect_ignore = ["ea1fe4f"]
+collect_ignore = ["ea1fe4f", "538be75"]
 
 BUDGET = 48
 

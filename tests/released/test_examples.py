@@ -11,14 +11,14 @@ from joblib import parallel_config
 import cmr
 from cmr.demo import generate_lists, polyn_similarity
 from tests.released.conftest import BUDGET
-from tests.released.frozen import RELEASE
+from tests.released.frozen import FIRST
 
 
 @pytest.fixture
 def run(monkeypatch, capsys):
     def run(name, *arguments):
         monkeypatch.setattr(sys, "argv", [name, *arguments])
-        runpy.run_path(str(RELEASE / "examples" / name), run_name="__main__")
+        runpy.run_path(str(FIRST.folder / "examples" / name), run_name="__main__")
         return capsys.readouterr().out
 
     return run
@@ -51,7 +51,7 @@ def test_the_comparison_script(run):
 def test_the_notebook(monkeypatch):
     monkeypatch.setenv("CMR_NOTEBOOK_BUDGET", str(BUDGET))
     names = {}
-    for cell in json.loads((RELEASE / "examples/polyn2009.ipynb").read_bytes())["cells"]:
+    for cell in json.loads((FIRST.folder / "examples/polyn2009.ipynb").read_bytes())["cells"]:
         if cell["cell_type"] == "code":
             exec("".join(cell["source"]), names)
     assert (names["errors"]["test error"] > 0).all()

@@ -1,7 +1,6 @@
 """Every name that the released manual shows still exists, also where its code does not run it."""
 
 import inspect
-import re
 from pkgutil import resolve_name
 
 import pytest
@@ -9,13 +8,12 @@ import typer
 
 import cmr
 from cmr.cli import app
-from tests.released.frozen import PAGES, STORED
+from tests.released.frozen import FIRST, RELEASES, SECOND
 
-MANUAL = "\n".join(PAGES.values())
 JAXCMR = "cmr.compat.jaxcmr"
-MEASURES = re.findall(
-    r"^\| `(\w+)`(.*?) \|", PAGES["measures.md"].split("| Shape |")[1].split("\n\n")[0], re.M
-)
+STORED = FIRST.stored
+DOTTED = sorted({name for release in RELEASES for name in release.names["dotted"]})
+MEASURES = sorted({each for release in RELEASES for each in release.names["measures"].items()})
 
 # Names that the prose shows without their owner.
 MEMBERS = {
@@ -71,7 +69,7 @@ def lacking(owner, names):
     return [name for name in names.split() if not hasattr(owner, name)]
 
 
-@pytest.mark.parametrize("name", sorted(set(re.findall(r"(?<![\w/.])cmr(?:\.\w+)+", MANUAL))))
+@pytest.mark.parametrize("name", DOTTED)
 def test_a_dotted_name(name):
     assert resolve(name) is not None
 
@@ -105,13 +103,22 @@ def test_the_members_of_objects(data):
         (cmr.LikelihoodLoss(luce, data), common),
         (cmr.studies.BatchSimulator(model, data), "bounds cells observed sample"),
         (cmr.FitResult.load(STORED / "fit-luce.json"), "aic bic history loss notes save score"),
+        (model, "values_on"),
+        (cmr.CMR2(), "endings hold oscillation preset simulate trace"),
+        (cmr.CurveLoss(model, data), "cells objective residuals space"),
+        (cmr.LikelihoodLoss(luce, data), "log_likelihoods objective space"),
+        (
+            cmr.FitResult.load(SECOND.stored / "fit-luce.json"),
+            "covariance describe free intervals loss_error loss_on open standard_errors to_frame",
+        ),
     ]
     assert not [name for owner, names in members for name in lacking(owner, names)]
 
 
 @pytest.mark.parametrize(("name", "options"), MEASURES)
-def test_a_measure_takes_its_options_and_has_its_plot(name, options, data):
-    given = eval(f"dict({', '.join(re.findall('`(.*?)`', options))})")
+def test_a_measure_takes_its_options_and_has_its_plot(name, options):
+    data, given = cmr.load(SECOND.stored / "externalized.h5"), eval(f"dict({options})")
+    data = data.replace(fields={**data.fields, "condition": data.fields["emotional"] + 1})
     curve = getattr(cmr.analysis, name)(data, pooled=True, where={"session": [1, 2]}, **given)
     assert curve.to_frame().shape[0] > 0
     assert callable(getattr(cmr.plot, name))
@@ -134,5 +141,5 @@ def test_every_command_and_flag():
     named = "demo analyze fit simulate fit-each bootstrap recover compare sweep batch"
     assert set(named.split()) <= set(commands)
     flags = {flag for each in commands.values() for option in each.params for flag in option.opts}
-    manual = re.sub(r"dask (scheduler|worker) .*", "", MANUAL.replace(PAGES["performance.md"], ""))
-    assert set(re.findall(r"(?<![\w-])--[a-z][a-z-]+", manual)) - {"--help", "--version"} <= flags
+    shown = {flag for release in RELEASES for flag in release.names["flags"]}
+    assert shown - {"--data"} <= flags  # that one is an example script's

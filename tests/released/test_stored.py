@@ -1,39 +1,52 @@
-"""Files that the release wrote open whole. `ea1fe4f/stored/write.py` made them."""
+"""Files that each release wrote open whole. The `write.py` beside them made them."""
 
 import hashlib
 import json
+import shutil
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import cmr
-from tests.released.frozen import RELEASE, STORED
+from tests.released.frozen import FIRST, RELEASES, SECOND, files
 
-EXPECTED = json.loads((STORED / "expected.json").read_bytes())
-FITS = sorted(path.name for path in STORED.glob("fit-*.json"))
+FITS = files("stored/fit-*.json")
+EXPORTS = [each for end in ("csv", "tsv", "xlsx", "h5") for each in files(f"stored/*.{end}")]
+MODELS = {"accumulator": cmr.CMR, "luce": cmr.LuceCMR, "cmr2": cmr.CMR2}
 
 
-def test_the_frozen_files_are_unchanged():
+@pytest.mark.parametrize("release", RELEASES, ids=lambda release: release.version)
+def test_the_frozen_files_are_unchanged(release):
     digest = hashlib.sha256()
-    for path in sorted(RELEASE.rglob("*.*"), key=Path.as_posix):
+    for path in sorted(release.folder.rglob("*.*"), key=Path.as_posix):
         if path.suffix != ".pyc":
             digest.update(path.name.encode() + path.read_bytes())
-    assert digest.hexdigest()[:16] == "46cf759588705300"
+    assert digest.hexdigest()[:16] == release.digest
 
 
-@pytest.fixture(scope="module")
+@cache
+def data_of(release):
+    return cmr.load(release.stored / "data.h5")
+
+
+@pytest.fixture
 def data():
-    return cmr.load(STORED / "data.h5")
+    return data_of(FIRST)
 
 
-@pytest.mark.parametrize("name", ["data.csv", "data.tsv", "data.xlsx", "data.h5"])
-def test_exported_data_load_as_they_did(name):
-    data, expected = cmr.load(STORED / name), dict(EXPECTED[name])
-    assert np.nan_to_num(data.times, nan=-1).tolist() == expected.pop("times")
-    assert {key: each.tolist() for key, each in data.fields.items()} == expected.pop("fields")
+def plain(values):
+    values = np.asarray(values)
+    return (np.nan_to_num(values, nan=-1) if values.dtype == float else values).tolist()
+
+
+@pytest.mark.parametrize(("release", "name"), EXPORTS)
+def test_exported_data_load_as_they_did(release, name):
+    data, expected = cmr.load(release.stored / name), dict(release.expected[name])
+    assert {key: plain(each) for key, each in data.fields.items()} == expected.pop("fields")
     for attribute, values in expected.items():
-        assert np.asarray(getattr(data, attribute)).tolist() == values, attribute
+        assert plain(getattr(data, attribute)) == values, attribute
 
 
 def assert_holds(record, stored, where="the record"):
@@ -50,42 +63,81 @@ def assert_holds(record, stored, where="the record"):
         assert record == stored, where
 
 
-@pytest.mark.parametrize("name", FITS)
-def test_a_fit_opens_whole_and_saves_whole(name):
-    stored = json.loads((STORED / name).read_bytes())
+@pytest.mark.parametrize(("release", "name"), FITS)
+def test_a_fit_opens_whole_and_saves_whole(release, name):
+    stored = json.loads((release.stored / name).read_bytes())
     del stored["format_version"]
-    result = cmr.FitResult.load(STORED / name)
-    assert type(result.model) is {"accumulator": cmr.CMR, "luce": cmr.LuceCMR}[stored["model"]]
+    result = cmr.FitResult.load(release.stored / name)
+    assert type(result.model) is MODELS[stored["model"]]
     assert_holds(result.parameters, stored["parameters"])
     assert result.free == list(stored["bounds"])
     result.save("again.json")
     assert_holds(json.loads(Path("again.json").read_bytes()), stored)
+    assert cmr.FitResult.load("again.json") == result
 
 
-@pytest.mark.parametrize("name", FITS)
-def test_a_fit_scores_its_data_as_it_did(name, data):
+@pytest.mark.parametrize(("release", "name"), FITS)
+def test_a_fit_scores_its_data_as_it_did(release, name):
     # A simulated score varies with the draws, which a release may change.
-    score, sd = EXPECTED[name]["score"], EXPECTED[name]["sd"]
-    result = cmr.FitResult.load(STORED / name)
-    assert result.score(data) == pytest.approx(score, rel=1e-6, abs=5 * sd)
+    score, sd = release.expected[name]["score"], release.expected[name]["sd"]
+    result = cmr.FitResult.load(release.stored / name)
+    assert result.score(data_of(release)) == pytest.approx(score, rel=1e-6, abs=5 * sd)
 
 
-@pytest.mark.parametrize("name", ["fit-cmr.json", "fit-luce.json", "fit-luce-curves.json"])
-def test_a_fits_search_can_be_run_again(name, data):
-    saved = cmr.FitResult.load(STORED / name)
+def assert_simulates_as_it_did(model, name):
+    simulated = model.simulate(data_of(SECOND), 50, seed=0)
+    for label, was in SECOND.expected[name]["simulated"].items():
+        found = cmr.analysis.measure(label, pooled=True)(simulated).mean
+        assert found == pytest.approx(was["mean"], abs=5 * was["sd"]), label
+
+
+@pytest.mark.parametrize("name", sorted(path.name for path in SECOND.stored.glob("fit-*.json")))
+def test_a_fit_simulates_as_it_did(name):
+    assert_simulates_as_it_did(cmr.FitResult.load(SECOND.stored / name).model, name)
+
+
+@pytest.mark.parametrize("name", ["study-luce.json", "study-cmr.json"])
+def test_a_pooled_study_gives_its_population(name):
+    people = cmr.studies.Population.load(SECOND.stored / name)
+    drawn = people.draw(data_of(SECOND), seed=3)
+    for parameter, values in SECOND.expected[name]["drawn"].items():
+        assert drawn[parameter].tolist() == pytest.approx(values, rel=1e-6)
+    assert_simulates_as_it_did(people, name)
+    for record in json.loads((SECOND.stored / name).read_bytes())["results"].values():
+        assert cmr.FitResult.from_dict(record).standard_errors == record["standard_errors"]
+
+
+@pytest.mark.parametrize(
+    ("release", "name"),
+    [
+        *((FIRST, f"fit-{name}.json") for name in ("cmr", "luce", "luce-curves")),
+        *((SECOND, f"fit-{name}.json") for name in ("cmr-by-item", "luce", "cmr2-by-cue")),
+    ],
+)
+def test_a_fits_search_can_be_run_again(release, name):
+    saved, data = cmr.FitResult.load(release.stored / name), data_of(release)
     assert data.fingerprint() == saved.data["fingerprint"]
     again = cmr.fit(saved.model, data, loss=saved.loss_on(data), **saved.search)
     assert again.bounds == saved.bounds
 
 
+@pytest.mark.parametrize(("release", "name"), files("stored/checkpoint-*.json"))
+def test_a_checkpoint_is_kept_and_its_release_named(release, name):
+    shutil.copy(release.stored / name, name)
+    run = cmr.fit if "fit" in name else partial(cmr.studies.bootstrap, jobs=1)
+    with pytest.raises(cmr.InputError, match=f"finish it with cmr {release.version}"):
+        run(cmr.LuceCMR(), data_of(release), free=["learning_rate"], checkpoint=name)
+    assert Path(name).read_bytes() == (release.stored / name).read_bytes()
+
+
 def test_a_fit_still_refuses_other_conditions(data):
-    model = cmr.FitResult.load(STORED / "fit-cmr.json").model
+    model = cmr.FitResult.load(FIRST.stored / "fit-cmr.json").model
     with pytest.raises(cmr.InputError, match="transfer"):
         model.simulate(data.replace(recall_period=5000))
 
 
 def test_a_studys_fits_open_whole(data):
-    stored = json.loads((STORED / "study.json").read_bytes())
+    stored = json.loads((FIRST.stored / "study.json").read_bytes())
     assert list(stored["results"]) == ["subject s1", "subject s2", "subject s3"]
     for task, record in stored["results"].items():
         result = cmr.FitResult.from_dict(record)
@@ -95,7 +147,7 @@ def test_a_studys_fits_open_whole(data):
 
 
 def test_a_study_is_still_saved_under_the_released_keys(data):
-    stored = json.loads((STORED / "study.json").read_bytes())
+    stored = json.loads((FIRST.stored / "study.json").read_bytes())
     cmr.studies.fit_each(cmr.LuceCMR(), data, free=["learning_rate"], budget=32, jobs=1).save("new")
     new = json.loads(Path("new").read_bytes())
     assert new["format"] == stored["format"]

@@ -2,10 +2,7 @@
 
 import importlib
 import json
-import shutil
 import sys
-from functools import partial
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -15,8 +12,6 @@ from cmr import InputError, LuceCMR, studies
 from cmr.fitting.checkpoint import Checkpoint
 from cmr.io import atomic_write
 
-# Written by release 0.1.0, from the calls in `test_a_checkpoint_of_an_earlier_release...`.
-EARLIER = Path(__file__).parent / "checkpoints-0.1.0"
 TINY = {"free": ["learning_rate"], "budget": 8, "best_of": 1}
 
 
@@ -57,19 +52,6 @@ def test_a_checkpoint_that_was_removed_comes_back_whole(file):
     file.unlink()
     saved.add("b", 2)
     assert Checkpoint(file, {}).done == {"a": 1, "b": 2}
-
-
-@pytest.mark.parametrize(
-    ("name", "call"),
-    [("fit", cmr.fit), ("study", partial(studies.fit_each, jobs=1))],
-)
-def test_a_checkpoint_of_an_earlier_release_is_kept_and_the_release_named(file, name, call):
-    stored = EARLIER / f"{name}-checkpoint.json"
-    shutil.copy(stored, file)
-    data = cmr.RecallData([[3, 1], [2, 3], [3, 2, 1], [1, 2]], 3, subject=[1, 1, 2, 2])
-    with pytest.raises(InputError, match=r"finish it with cmr 0\.1\.0"):
-        call(LuceCMR(), data, checkpoint=file, **TINY)
-    assert file.read_bytes() == stored.read_bytes()
 
 
 def test_a_write_removes_the_draft_that_a_killed_one_left(tmp_path):
