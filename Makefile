@@ -2,8 +2,9 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 IN_VENV := PATH="$(BIN):$$PATH"
+CYTHON := $(wildcard cmr/*.pyx cmr/*.pxd $(addprefix cmr/_kernels/*.,pyx pxd pxi))
 # cmr/_builds is here so that a build made by hand, perhaps partial or checked, is replaced.
-SOURCES := pyproject.toml setup.py $(wildcard cmr/*.pyx cmr/*.pxd cmr/*.pxi) cmr/_builds
+SOURCES := pyproject.toml setup.py $(CYTHON) cmr/_builds
 unexport CMR_BUILD_SETS CMR_BUILD_CHECKED
 
 .PHONY: demo test lint docs sanitize dist bench
@@ -17,7 +18,7 @@ test: $(VENV)/.tools
 lint: $(VENV)/.tools
 	$(IN_VENV) ruff check .
 	$(IN_VENV) ruff format --check .
-	$(IN_VENV) cython-lint cmr/*.pyx cmr/*.pxd cmr/*.pxi
+	$(IN_VENV) cython-lint $(CYTHON)
 	$(IN_VENV) mypy
 	$(IN_VENV) lint-imports --no-cache --no-logo
 	@# Below the command line, "import cmr" would reach every layer unseen.

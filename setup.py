@@ -45,7 +45,7 @@ VECTOR_FLAGS = [
 GCC_FLAGS = ["--param=max-completely-peel-times=6", "-fno-tree-loop-distribute-patterns"]
 SANITIZER_FLAGS = ["-fsanitize=address", "-fno-omit-frame-pointer", "-O1", "-g"] if CHECKED else []
 
-# cmr/_cpu.pyx asks the processor for the same features.
+# cmr/_kernels/_cpu.pyx asks the processor for the same features.
 AVX2 = ["-mavx2", "-mfma", "-mbmi2", "-mpopcnt"]
 AVX512 = [*AVX2, "-mavx512f", "-mavx512dq", "-mavx512bw", "-mavx512vl", "-mprefer-vector-width=512"]
 
@@ -69,7 +69,7 @@ def build_for(kernel: Extension, name: str, flags: list[str]) -> Extension:
     if not (source.exists() and filecmp.cmp(generated, source)):
         shutil.copy2(generated, source)
     return Extension(
-        f"cmr._builds.{name}.{generated.stem}",
+        f"cmr._builds.{name}.{kernel.name.removeprefix('cmr.')}",
         [source.as_posix()],
         depends=["setup.py"],
         extra_compile_args=flags + SANITIZER_FLAGS,
@@ -78,8 +78,8 @@ def build_for(kernel: Extension, name: str, flags: list[str]) -> Extension:
 
 
 def extensions() -> list[Extension]:
-    modules = cythonize("cmr/*.pyx", build_dir=str(GENERATED), compiler_directives=DIRECTIVES)
-    probe = [module for module in modules if module.name == "cmr._cpu"]
+    modules = cythonize("cmr/**/*.pyx", build_dir=str(GENERATED), compiler_directives=DIRECTIVES)
+    probe = [module for module in modules if module.name == "cmr._kernels._cpu"]
     return probe + [
         build_for(kernel, name, flags)
         for name, flags in instruction_sets().items()
@@ -106,7 +106,7 @@ class BuildKernels(build_ext):
         builds = Path("cmr", "_builds")
         shutil.rmtree(builds, ignore_errors=True)
         for name in instruction_sets():
-            (builds / name).mkdir(parents=True, exist_ok=True)
+            (builds / name / "_kernels").mkdir(parents=True, exist_ok=True)
         super().copy_extensions_to_source()
 
 

@@ -35,10 +35,12 @@ def sdist_faults(path: str) -> list[str]:
 def wheel_faults(path: str) -> list[str]:
     suffix = sysconfig.get_config_var("EXT_SUFFIX")
     sets = ["baseline", "avx2", "avx512"] if "x86_64" in Path(path).name else ["baseline"]
-    kernels = {source.stem for source in Path("cmr").glob("*.pyx")} - {"_cpu"}
+    kernels = {name[len("cmr/") : -len(".pyx")] for name in package_sources() if ".pyx" in name}
+    kernels.remove("_kernels/_cpu")
     expected = {name for name in package_sources() if not name.endswith(CYTHON)}
     expected |= {f"cmr/_builds/{name}/{kernel}{suffix}" for name in sets for kernel in kernels}
-    expected |= {f"cmr/_cpu{suffix}", "cmr/py.typed", *(f"cmr/{name}.pyi" for name in kernels)}
+    expected |= {f"cmr/_kernels/_cpu{suffix}", "cmr/py.typed"}
+    expected |= {f"cmr/{name}.pyi" for name in kernels}
     with zipfile.ZipFile(path) as wheel:
         found = {name for name in wheel.namelist() if not name.endswith("/")}
         found -= {name for name in found if ".dist-info/" in name}

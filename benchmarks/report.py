@@ -43,7 +43,7 @@ def machine() -> Figures:
         "load_average": round(os.getloadavg()[0], 2) if hasattr(os, "getloadavg") else None,
         "system": platform.platform(),
         "instruction_set": cmr.instruction_set,
-        "instruction_sets": cmr._instruction_set.AVAILABLE,
+        "instruction_sets": cmr._kernels.AVAILABLE,
         "draw_ns": round(timing.draw_ns(), 2),
         "polyn_lists": "generated" if inputs.real_polyn() is None else "real",
         "versions": versions,

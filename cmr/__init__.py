@@ -3,13 +3,12 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from cmr import _instruction_set
+from cmr import _kernels
 from cmr._version import __version__ as __version__
 from cmr.errors import InputError
 
-# Every build of a kernel has the same name, such as cmr._context: the search path picks one.
-__path__.append(str(_instruction_set.BUILDS / _instruction_set.ACTIVE))
-instruction_set: str = _instruction_set.ACTIVE
+__path__.append(str(_kernels.BUILDS / _kernels.ACTIVE))
+instruction_set: str = _kernels.ACTIVE
 
 if TYPE_CHECKING:
     import cmr.analysis as analysis

@@ -9,9 +9,9 @@ from libc.stdint cimport int16_t, int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memset
 
 from cmr._context cimport Context, Networks, Study, expect, recall, support
-from cmr._lists cimport MAX_ROW, Lists, Parameters
-from cmr._memory cimport reserve, zeros
-from cmr._race cimport (
+from cmr._kernels._lists cimport MAX_ROW, Lists, Parameters
+from cmr._kernels._memory cimport reserve, zeros
+from cmr._kernels._race cimport (
     FAR,
     MOST_DRIVE,
     NO_WINNER,
@@ -27,8 +27,8 @@ from cmr._race cimport (
     steps_taken,
     winner,
 )
-from cmr._random cimport LANES, Streams, fill_normal, list_key, seed_lane, uniform
-from cmr._vector cimport larger, smaller
+from cmr._kernels._random cimport LANES, Streams, fill_normal, list_key, seed_lane, uniform
+from cmr._kernels._vector cimport larger, smaller
 
 import numpy as np
 

@@ -15,11 +15,11 @@
 
 from libc.stdint cimport int32_t, uint64_t
 
-from cmr._drift cimport blend, retention
-from cmr._lists cimport Episode, Lists, Parameters
-from cmr._matrices cimport Matrices
-from cmr._memory cimport prefetch
-from cmr._vector cimport padded, real
+from cmr._kernels._drift cimport blend, retention
+from cmr._kernels._lists cimport Episode, Lists, Parameters
+from cmr._kernels._matrices cimport Matrices
+from cmr._kernels._memory cimport prefetch
+from cmr._kernels._vector cimport padded, real
 
 
 cdef struct Context:

@@ -5,10 +5,10 @@ The accumulators take the table in float32 and the choice rule in float64, from 
 
 from libc.string cimport memcpy
 
-from cmr._lists cimport DISTRACTOR_DRIFT, ENCODING_DRIFT, LEARNING, MAX_ROW, STRENGTH
-from cmr._matrices cimport allocate, encode, max_units, reinstated, reset
-from cmr._memory cimport reserve, zeros
-from cmr._vector cimport larger, root, smaller
+from cmr._kernels._lists cimport DISTRACTOR_DRIFT, ENCODING_DRIFT, LEARNING, MAX_ROW, STRENGTH
+from cmr._kernels._matrices cimport allocate, encode, max_units, reinstated, reset
+from cmr._kernels._memory cimport reserve, zeros
+from cmr._kernels._vector cimport larger, root, smaller
 
 
 cdef struct Known:
@@ -195,7 +195,7 @@ cdef inline void source_rows(Episode* e, Parameters* p, double gain, real* g) no
         inputs += row
 
 
-include "_from_matrices.pxi"
+include "_kernels/_from_matrices.pxi"
 
 
 cdef void read_similarity(Study study, Py_ssize_t index, real* out) noexcept nogil:

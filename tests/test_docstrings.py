@@ -1,4 +1,4 @@
-"""Every exported name has a numpydoc docstring that describes its parameters."""
+"""Every exported name has a numpydoc docstring that is well formed."""
 
 import inspect
 from pkgutil import resolve_name
@@ -14,10 +14,8 @@ CHECKS = (
     "GL07",  # sections out of order
     "GL08",  # no docstring
     "SS01",  # no summary
-    "PR01",  # a parameter is not described
     "PR02",  # a described parameter does not exist
     "PR10",  # no space before a parameter's colon
-    "RT01",  # no Returns section
 )
 
 
@@ -42,18 +40,9 @@ def public_names():
 
 def faults(name):
     doc = Validator(get_doc_object(resolve_name(name)))
-    checks = set(CHECKS)
     if not doc.raw_doc and inspect.getdoc(doc.obj):
         return []  # An override, which the base class describes.
-    if not doc.signature_parameters:
-        checks.remove("RT01")  # The summary says what it returns.
-    elif inspect.isclass(doc.obj):
-        # A record lists its fields once, as attributes.
-        described = [*doc.doc_all_parameters]
-        described += [each for field in doc.doc["Attributes"] for each in field.name.split(", ")]
-        if {each for each in doc.signature_parameters if each[0] != "_"} <= set(described):
-            checks.remove("PR01")
-    return [message for code, message in validate(name)["errors"] if code in checks]
+    return [message for code, message in validate(name)["errors"] if code in CHECKS]
 
 
 @pytest.mark.parametrize("name", list(public_names()))

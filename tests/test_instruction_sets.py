@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import cmr
-from cmr._instruction_set import AVAILABLE
+from cmr._kernels import AVAILABLE
 
 KERNEL_TESTS = [
     "tests/models/test_accumulator.py",

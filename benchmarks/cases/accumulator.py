@@ -129,7 +129,7 @@ def cases() -> Iterator[Case]:
     yield Case("batch/lists=28,repeats=auto", partial(batch, 28))
 
     rows = {base: RATIO, "simulate/step-limit": RATIO, "batch/polyn": BATCH_RATIO}
-    for name in cmr._instruction_set.AVAILABLE:
+    for name in cmr._kernels.AVAILABLE:
         if name != cmr.instruction_set:
             for row, targets in (rows | {"luce/likelihood,polyn": OWN_NETWORK_RATE}).items():
                 measure = partial(processes.on_instruction_set, name, row)

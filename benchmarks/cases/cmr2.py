@@ -94,7 +94,7 @@ def cases() -> Iterator[Case]:
     yield Case("cmr2/k02,threads=2", partial(k02, threads=2), TWO_THREADS, "cmr2/k02")
     yield Case("cmr2/batch,threads=2", partial(batch, threads=2), TWO_THREADS, "cmr2/batch")
     yield Case("cmr2/command/fit", targets=at_most(seconds=60, megabytes=1000), measure=fit_command)
-    for name in cmr._instruction_set.AVAILABLE:
+    for name in cmr._kernels.AVAILABLE:
         if name != cmr.instruction_set:
             for row, targets in rows.items():
                 measure = partial(processes.on_instruction_set, name, row)

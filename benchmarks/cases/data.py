@@ -11,7 +11,7 @@ import cmr
 from benchmarks import inputs
 from benchmarks.case import Case, Work, at_least
 from cmr import analysis
-from cmr.data.batches import Responses
+from cmr.data.responses import Responses
 from cmr.fitting.moments import moment_measures
 
 

@@ -175,16 +175,7 @@ class Measure:
         return DECLARED[self.name].set_up(tally, **dict(self.options)) or tally
 
     def why_not(self, data: RecallData) -> str | None:
-        """Why these data cannot inform the measure, or None if they can.
-
-        Parameters
-        ----------
-        data : RecallData
-
-        Returns
-        -------
-        str or None
-        """
+        """Why these data cannot inform the measure, or None if they can."""
         try:
             tally = self.prepare(data.lists)
             if tally.lacking:
@@ -206,16 +197,7 @@ class Measure:
 
     @staticmethod
     def from_dict(record: Mapping[str, Any]) -> "Measure":
-        """The measure that `to_dict` described.
-
-        Parameters
-        ----------
-        record : mapping
-
-        Returns
-        -------
-        Measure
-        """
+        """The measure that `to_dict` described."""
         try:
             name, settings = record["name"], dict(record.get("options", {}))
         except (KeyError, TypeError, ValueError):
@@ -253,10 +235,6 @@ def measure(
         Count only the lists that meet these conditions, as in `RecallData.select`.
     **options
         Those of the function of the same name. Your own function takes `name`.
-
-    Returns
-    -------
-    Measure
 
     Examples
     --------
@@ -421,7 +399,6 @@ class Curve:
 
         Parameters
         ----------
-        measure : Measure or str
         mean : array_like
             Shaped as the measure itself would give it, with NaN or None where undefined.
             A lag-CRP may leave out lag 0.
@@ -429,10 +406,6 @@ class Curve:
             Standard errors and the number of subjects, for all cells or for each.
         x : array_like, optional
             Needed only for a semantic CRP without `edges`.
-
-        Returns
-        -------
-        Curve
 
         Examples
         --------
@@ -458,16 +431,7 @@ class Curve:
 
     @classmethod
     def from_dict(cls, record: Mapping[str, Any]) -> "Curve":
-        """The curve that `to_dict` described. Its measure may also be given as a label.
-
-        Parameters
-        ----------
-        record : mapping
-
-        Returns
-        -------
-        Curve
-        """
+        """The curve that `to_dict` described. Its measure may also be given as a label."""
         if not (isinstance(record, Mapping) and {"measure", "mean"} <= record.keys()):
             raise InputError("a curve's record needs 'measure' and 'mean'; see Curve.to_dict")
         measure = record["measure"]

@@ -1,14 +1,15 @@
-"""Call the compiled counters of ``cmr._measures``."""
+"""Call the compiled counters of ``cmr._kernels._measures``."""
 
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from cmr import _measures, _threads
+from cmr import _threads
+from cmr._kernels import _measures
 from cmr.data import StudyLists
 from cmr.data.arrays import Array
-from cmr.data.batches import Responses
+from cmr.data.responses import Responses
 
 _ROWS_PER_THREAD = 2048
 

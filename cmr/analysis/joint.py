@@ -9,7 +9,7 @@ from cmr.analysis.counting import cell_means, count, kernel_for
 from cmr.analysis.tally import Tally
 from cmr.data import RecallData
 from cmr.data.arrays import Array
-from cmr.data.batches import Responses
+from cmr.data.responses import Responses
 from cmr.errors import InputError
 
 

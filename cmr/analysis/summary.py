@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cmr import _measures
+from cmr._kernels import _measures
 from cmr.analysis.counting import next_presentations
 from cmr.data import INTRUSION, RecallData, arrays
 from cmr.data.arrays import Array
@@ -71,14 +71,6 @@ class Summary:
 def summarize(data: RecallData) -> Summary:
     """Count the subjects, lists and kinds of response, and note what else the data hold.
 
-    Parameters
-    ----------
-    data : RecallData
-
-    Returns
-    -------
-    Summary
-
     Examples
     --------
     >>> summary = summarize(RecallData([[3, 1, 3, -1]], list_length=3))
@@ -112,10 +104,6 @@ def summarize(data: RecallData) -> Summary:
 
 def valid_recalls(data: RecallData) -> Array:
     """The recalls without intrusions and repeats.
-
-    Parameters
-    ----------
-    data : RecallData
 
     Returns
     -------

@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from cmr import _measures, _threads
+from cmr import _threads
+from cmr._kernels import _measures
 from cmr.analysis.counting import cell_means, count, kernel_for
 from cmr.data import RecallData, StudyLists
 from cmr.data.arrays import Array
-from cmr.data.batches import Responses
+from cmr.data.responses import Responses
 from cmr.errors import InputError
 
 _CELLS_PER_CHUNK = 2**16
@@ -38,7 +39,7 @@ class Tally(ABC):
     lacking : str
         Why no list counts, or empty.
     counters : dict
-        What ``cmr._measures.Counters`` takes, by a name that equal counters share.
+        What ``cmr._kernels._measures.Counters`` takes, by a name that equal counters share.
     needs : set of str
         The arrays of `Responses` that it reads, beside the recalls.
     keeps_responses : bool
@@ -122,7 +123,7 @@ class CountTally(Tally):
         Parameters
         ----------
         counter : str
-            A function in ``cmr/_counters.pxi``.
+            A function in ``cmr/_kernels/_counters.pxi``.
         x, series : optional
             The points of the curve, and the names of its rows if it has several.
         only : (lists,) bool, optional

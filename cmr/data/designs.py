@@ -1,6 +1,7 @@
 """Build the study lists of an experiment from its conditions."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from functools import cache
 from numbers import Real
 from typing import Any
 
@@ -10,9 +11,7 @@ from numpy.typing import ArrayLike
 from cmr.data import arrays
 from cmr.data.arrays import Array
 from cmr.data.joining import concat
-from cmr.data.list_checks import typed_recall_period
-from cmr.data.runs import alternating_runs
-from cmr.data.study_lists import StudyLists
+from cmr.data.study_lists import StudyLists, typed_recall_period
 from cmr.errors import InputError, unknown, whole_number
 from cmr.limits import MAX_DESIGN_ITEMS, MAX_LIST_LENGTH
 from cmr.seeds import Seed, seed_number
@@ -51,7 +50,6 @@ def design(
         The word pool, or its size. A session repeats no word until the pool runs out.
     similarity : (pool, pool), optional
         Of the pool's words.
-    seed : int, SeedSequence or Generator, default 0
     **settings
         What every condition has unless it says otherwise:
 
@@ -64,10 +62,6 @@ def design(
           values that is repeated along it, or a rule: ``{"shuffle": values}``,
           ``{"choose": values}`` for one per list, ``{"normal": [mean, sd]}`` for each item, or
           ``{"alternate": [a, b], "run_length": [2, 6], "runs": [6, 7]}``.
-
-    Returns
-    -------
-    StudyLists
 
     Examples
     --------
@@ -244,3 +238,53 @@ def _words(
                 unused = rng.choice(size, min(size, needed), replace=False)
             presented[row, :length], unused = unused[:length], unused[length:]
     return {"presented": presented, "words": words, "similarity": similarity}
+
+
+def alternating_runs(
+    count: int,
+    length: int,
+    run_length: tuple[int, int],
+    runs: tuple[int, int] | None,
+    rng: np.random.Generator,
+) -> Array:
+    """(count, length): alternating runs of 0 and 1, with half of the items in each."""
+    shortest, longest = _pair("run_length", run_length, 1)
+    fewest, most = (2, length) if runs is None else _pair("runs", runs, 2)
+    sizes = np.arange(shortest, longest + 1)
+    # ways[n, k]: the ways of cutting k items into n runs.
+    ways = np.zeros((MAX_LIST_LENGTH, length + 1))
+    ways[0, 0] = 1
+    for n in range(1, length // shortest // 2 + 2):
+        ways[n] = np.convolve(ways[n - 1], np.bincount(sizes))[: length + 1]
+    items = _halves(length)
+    possible = [n for n in range(fewest, most + 1) if ways[_halves(n), items].all()]
+    if not possible:
+        raise InputError(
+            f"{length} items cannot be cut into {fewest} to {most} runs of {shortest} to {longest} "
+            "items, with half of them from each source; change runs or run_length"
+        )
+
+    @cache
+    def cumulative_odds(runs_after: int, left: int) -> Array:
+        odds = ways[runs_after, left - sizes[sizes <= left]].cumsum()
+        return odds / odds[-1]
+
+    patterns = np.empty((count, length), dtype=int)
+    for row in patterns:
+        n_runs, left = possible[rng.integers(len(possible))], list(items)
+        for run, draw in enumerate(rng.random(n_runs)):
+            row[length - sum(left) :] = source = run % 2
+            odds = cumulative_odds((n_runs - run - 1) // 2, left[source])
+            left[source] -= shortest + int(odds.searchsorted(draw, side="right"))
+    return patterns
+
+
+def _halves(total: int) -> tuple[int, int]:
+    return total - total // 2, total // 2
+
+
+def _pair(name: str, given: Sequence[int], minimum: int) -> tuple[int, int]:
+    if not (isinstance(given, Sequence) and len(given) == 2):
+        raise InputError(f"{name} must be (fewest, most), not {given!r}")
+    low = whole_number(f"the fewest in {name}", given[0], minimum, MAX_LIST_LENGTH)
+    return low, whole_number(f"the most in {name}", given[1], low, MAX_LIST_LENGTH)

@@ -27,10 +27,6 @@ def concat(parts: Iterable[Lists]) -> Lists:
         All of them or none must have `presented`, and likewise `words`, `similarity`, `source`
         and `rejected`.
 
-    Returns
-    -------
-    RecallData or StudyLists
-
     Examples
     --------
     >>> concat([RecallData([[2, 1]], list_length=2), RecallData([[3]], list_length=3, subject=1)])

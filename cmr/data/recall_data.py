@@ -234,10 +234,6 @@ class RecallData(Selectable):
         **changes
             Any of the constructor's arguments. New `recalls` or `presented` discard the words of
             the old intrusions, unless `recalled` is given too. New `recalls` discard `rejected`.
-
-        Returns
-        -------
-        RecallData
         """
         for name in changes.keys() - ARGUMENTS:
             raise unknown("argument", name, ARGUMENTS)
@@ -300,16 +296,7 @@ _FIRST_ARGUMENTS = ARGUMENTS[: ARGUMENTS.index("recalled")]
 
 
 def study_lists_of(given: StudyLists | RecallData) -> StudyLists:
-    """The lists themselves, or those of a data set.
-
-    Parameters
-    ----------
-    given : StudyLists or RecallData
-
-    Returns
-    -------
-    StudyLists
-    """
+    """The lists themselves, or those of a data set."""
     if isinstance(given, RecallData):
         return given.lists
     if isinstance(given, StudyLists):
@@ -320,16 +307,7 @@ def study_lists_of(given: StudyLists | RecallData) -> StudyLists:
 
 
 def as_data(given: StudyLists | RecallData) -> RecallData:
-    """The data set itself, or one that holds these lists and no responses.
-
-    Parameters
-    ----------
-    given : StudyLists or RecallData
-
-    Returns
-    -------
-    RecallData
-    """
+    """The data set itself, or one that holds these lists and no responses."""
     if isinstance(given, RecallData):
         return given
     lists = study_lists_of(given)

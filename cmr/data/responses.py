@@ -1,4 +1,6 @@
-"""Check the responses of a `RecallData` against its lists."""
+"""Responses: their checks against the lists, and the batches that simulations give."""
+
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -82,3 +84,16 @@ def check_rejected(rejected: ArrayLike, recalls: Array) -> Array:
 
 def _at_positions(per_item: Array, recalls: Array) -> Array:
     return np.take_along_axis(per_item, np.maximum(recalls, 1) - 1, axis=1)
+
+
+class Responses(NamedTuple):
+    """The arrays of a `RecallData`, each C-contiguous and (candidates, rows, responses)."""
+
+    recalls: Array
+    times: Array | None
+    recalled: Array | None = None
+    rejected: Array | None = None
+
+    def at(self, key: Any) -> "Responses":
+        """Every array, indexed by `key`."""
+        return Responses._make([None if each is None else each[key] for each in self])

@@ -1,13 +1,13 @@
 """Picking and splitting lists, which `StudyLists` and `RecallData` do alike."""
 
 from abc import ABC, abstractmethod
+from collections import defaultdict
 from typing import Any, Self
 
 import numpy as np
 
 from cmr.data import arrays
 from cmr.data.arrays import Array
-from cmr.data.folds import stratified_folds
 from cmr.errors import InputError, whole_number
 from cmr.seeds import Seed, seed_number
 
@@ -68,7 +68,6 @@ class Selectable(ABC):
         ----------
         count : int
             The number of folds, at least 2.
-        seed : int, SeedSequence or Generator, default 0
         whole_sessions : bool, default False
             Keep the lists of each session together, as `CMR2` needs.
 
@@ -96,14 +95,30 @@ class Selectable(ABC):
 
         Parameters
         ----------
-        seed : int, SeedSequence or Generator, default 0
         whole_sessions : bool, default False
             Keep the lists of each session together, as `CMR2` needs. Subjects with one session
             each are then divided between the halves.
-
-        Returns
-        -------
-        train, test : StudyLists or RecallData
         """
         fold = self.folds(2, seed, whole_sessions=whole_sessions)
         return self[fold == 0], self[fold == 1]
+
+
+def stratified_folds(subjects: Array, strata: list[Array], count: int, seed: int) -> Array:
+    """Each list's fold, from 0. `strata` are codes per list, with the list's type first."""
+    rng = np.random.default_rng(seed)
+    traits = np.column_stack([subjects, *strata])
+    order = np.lexsort([rng.permutation(len(subjects)), *traits.T[::-1]])
+    starts = np.flatnonzero(np.diff(traits[order], axis=0).any(axis=1)) + 1
+
+    fold = np.empty(len(subjects), dtype=np.int64)
+    extras: defaultdict[object, Array] = defaultdict(lambda: np.zeros(count, dtype=np.int64))
+    for alike in np.split(order, starts):
+        # Lists that do not divide evenly go to the folds with the fewest such extras so far:
+        # of this subject and type first, then of this subject, of this kind, and of any.
+        subject, *kind = traits[alike[0]].tolist()
+        tallies = [extras[key] for key in ("any", tuple(kind), subject, (subject, kind[0]))]
+        neediest = np.lexsort([rng.random(count), *tallies])
+        fold[alike] = np.resize(neediest, len(alike))
+        for tally in tallies:
+            tally[neediest[: len(alike) % count]] += 1
+    return fold

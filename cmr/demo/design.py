@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from cmr.data import RecallData, arrays
 from cmr.data.arrays import Array
-from cmr.data.runs import alternating_runs
+from cmr.data.designs import alternating_runs
 from cmr.errors import InputError, whole_number
 from cmr.limits import MAX_LIST_LENGTH
 from cmr.models.associations import DIMENSIONS, WORD_EFFECT
@@ -34,7 +34,6 @@ def generate_lists(
 
     Parameters
     ----------
-    subjects, lists_per_subject, list_length : int
     shift_share : float
         The share of each subject's lists that shift between two sources, 0 and 1, with half of
         their items from each. The rest keep to one. The field `list_type` is then 2 for a shift
@@ -48,7 +47,6 @@ def generate_lists(
         Each list draws its words from this pool, without repeats.
     recall_period : float, optional
         Milliseconds allowed for recall.
-    seed : int
 
     Returns
     -------
@@ -100,10 +98,8 @@ def generate_similarity(words: int, values: ArrayLike, seed: int = 0) -> Array:
 
     Parameters
     ----------
-    words : int
     values : (n,)
         A sample of similarities between different words, or their evenly spaced quantiles.
-    seed : int
 
     Returns
     -------

@@ -27,10 +27,6 @@ def polyn_curves(moments: bool = False) -> tuple[list[Curve], list[Curve]]:
     ----------
     moments : bool
         Give the measures of ``loss="moments"``, instead of the five main ones and the recall count.
-
-    Returns
-    -------
-    train, test : list of Curve
     """
     figures, kind = _figures(), "_moments" if moments else ""
     train, test = ([*map(Curve.from_dict, figures[half + kind])] for half in ("train", "test"))
@@ -39,11 +35,6 @@ def polyn_curves(moments: bool = False) -> tuple[list[Curve], list[Curve]]:
 
 def polyn_similarity(words: int = 600, seed: int = 0) -> Array:
     """Generated similarities, distributed as within the experiment's lists.
-
-    Parameters
-    ----------
-    words : int
-    seed : int
 
     Returns
     -------
@@ -54,10 +45,6 @@ def polyn_similarity(words: int = 600, seed: int = 0) -> Array:
 
 def polyn_lists(seed: int = 0) -> RecallData:
     """As many lists as half of the experiment, generated to its design.
-
-    Parameters
-    ----------
-    seed : int
 
     Returns
     -------

@@ -24,8 +24,6 @@ class Likelihood(Objective):
     ----------
     model : Model
         One that has a likelihood, such as `LuceCMR`.
-    data : RecallData
-    threads : int, optional
 
     Attributes
     ----------

@@ -27,7 +27,6 @@ class Loss:
     ----------
     objective : Objective
         Built for ``space.model``.
-    space : ParameterSpace
     """
 
     def __init__(self, objective: Objective, space: ParameterSpace) -> None:
@@ -85,25 +84,11 @@ class Loss:
         Parameters
         ----------
         x : (free,)
-
-        Returns
-        -------
-        Model
         """
         return self.space.model_at(x)
 
     def resampled(self, seed: Seed, effort: float = 1) -> Self:
-        """The same with other noise and `effort` times the simulations, if it simulates at all.
-
-        Parameters
-        ----------
-        seed : int, SeedSequence or Generator
-        effort : float
-
-        Returns
-        -------
-        Loss
-        """
+        """The same with other noise and `effort` times the simulations, if it simulates at all."""
         return self._with(self.objective.resampled(seed, effort))
 
     def with_threads(self, threads: int | None) -> Self:
@@ -114,17 +99,7 @@ class Loss:
         return self._with(self.objective.with_threads(threads))
 
     def on(self, data: RecallData | StudyLists, model: Model | None = None) -> "Loss":
-        """The same loss on other data, or for another model, less what that model newly holds.
-
-        Parameters
-        ----------
-        data : RecallData or StudyLists
-        model : Model, optional
-
-        Returns
-        -------
-        Loss
-        """
+        """The same loss on other data, or for another model, less what that model newly holds."""
         model = model or self.model
         free = {
             name: bounds
@@ -145,13 +120,10 @@ class CurveLoss(Loss):
 
     Parameters
     ----------
-    model : Model
-    data : RecallData or StudyLists
     repeats : int or "auto"
         Simulations of each list. "auto" simulates at least 1,000 lists.
     seed : int, SeedSequence or Generator
         Every evaluation uses this seed's noise, so the loss is a deterministic function.
-    threads : int, optional
     free, bounds
         As in `cmr.fitting.ParameterSpace`.
     measures, weights, chi_square
@@ -204,16 +176,10 @@ class CurveLoss(Loss):
 
         Parameters
         ----------
-        model : Model
-        data : RecallData
         repeats : int
             Simulations of each list.
         **options
             As for `CurveLoss`.
-
-        Returns
-        -------
-        CurveLoss
         """
         return cls(model, data, repeats, measures=measure("spc", pooled=True), **options)
 
@@ -230,17 +196,10 @@ class CurveLoss(Loss):
 
         Parameters
         ----------
-        model : Model
-        data : RecallData
         repeats : int
             Simulations of each list.
-        categories : sequence
         **options
             As for `CurveLoss`.
-
-        Returns
-        -------
-        CurveLoss
         """
         curves = measure("category_spc", categories=categories, pooled=True)
         return cls(model, data, repeats, measures=curves, **options)
@@ -258,17 +217,10 @@ class CurveLoss(Loss):
 
         Parameters
         ----------
-        model : Model
-        data : RecallData
-        analysis_fn : callable
         repeats : int
             Simulations of each list.
         **options
             As for `CurveLoss`.
-
-        Returns
-        -------
-        CurveLoss
         """
         return cls(model, data, repeats, measures=measure(analysis_fn), **options)
 
@@ -315,10 +267,6 @@ class CurveLoss(Loss):
         ----------
         curves : sequence of Curve
             One for each of ``objective.measures``; see `cmr.fitting.SquaredError.distance`.
-
-        Returns
-        -------
-        float
         """
         return self.objective.distance(curves)
 
@@ -330,8 +278,6 @@ class LikelihoodLoss(Loss):
     ----------
     model : Model
         One that has a likelihood, such as `LuceCMR`.
-    data : RecallData
-    threads : int, optional
     free, bounds
         As in `cmr.fitting.ParameterSpace`.
 

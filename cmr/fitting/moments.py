@@ -26,11 +26,6 @@ def design_cells(lists: StudyLists, fields: Iterable[str] = ()) -> list[dict[str
     Lists of each length are measured apart in any case, so length is not among the conditions. A
     split is dropped, the last first, while it leaves a fifth of the lists in cells of under ten.
 
-    Parameters
-    ----------
-    lists : StudyLists
-    fields : sequence of str
-
     Returns
     -------
     list of dict
@@ -60,11 +55,6 @@ def moment_measures(models: Model | Iterable[Model], data: RecallData) -> list[M
     models : Model, or several that are to be compared
         The design is split by every field that a parameter of any of them differs by. Times are
         measured if all of them give times.
-    data : RecallData
-
-    Returns
-    -------
-    list of Measure
     """
     models, lists = [models] if isinstance(models, Model) else list(models), data.lists
     varied = [parse(name) for model in models for name in model.parameters]

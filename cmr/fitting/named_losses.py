@@ -90,15 +90,10 @@ def make_loss(
     ----------
     model : Model
         Effects that the lists do not have are switched off, with a note.
-    data : RecallData or StudyLists
     loss : str, Loss or callable, optional
         A name, a ready loss to apply to this model and these data, or a function of the two.
     **options
         `free`, `bounds`, `measures`, `weights`, `repeats` and `threads`. None is the default.
-
-    Returns
-    -------
-    Loss
     """
     data = checked_data(model, data)
     options = {key: value for key, value in options.items() if value is not None}

@@ -19,12 +19,6 @@ class Objective(ABC):
     A candidate is a row of values like `model.vector`. The same candidate always gives the same
     finite distance.
 
-    Parameters
-    ----------
-    model : Model
-    data : RecallData or StudyLists
-    threads : int, optional
-
     Attributes
     ----------
     is_noisy : bool
@@ -64,17 +58,7 @@ class Objective(ABC):
 
     @abstractmethod
     def on(self, data: RecallData | StudyLists, model: Model) -> "Objective":
-        """The same objective for other data, another model or both.
-
-        Parameters
-        ----------
-        data : RecallData or StudyLists
-        model : Model
-
-        Returns
-        -------
-        Objective
-        """
+        """The same objective for other data, another model or both."""
 
     @abstractmethod
     def to_dict(self) -> dict[str, Any]:
@@ -106,17 +90,7 @@ class Objective(ABC):
         return float(self.evaluate(self.model.vector[None])[0])
 
     def resampled(self, seed: Seed, effort: float = 1) -> Self:
-        """The same with other noise and `effort` times the simulations, if it simulates at all.
-
-        Parameters
-        ----------
-        seed : int, SeedSequence or Generator
-        effort : float
-
-        Returns
-        -------
-        Objective
-        """
+        """The same with other noise and `effort` times the simulations, if it simulates at all."""
         return self
 
     def with_threads(self, threads: int | None) -> Self:

@@ -122,10 +122,6 @@ class FitResult:
     def intervals(self, level: float = 0.9) -> dict[str, Range]:
         """Confidence intervals of the free parameters.
 
-        Parameters
-        ----------
-        level : float
-
         Returns
         -------
         dict
@@ -137,10 +133,6 @@ class FitResult:
 
     def describe(self, name: str) -> str:
         """One free parameter's estimate as text, with no more digits than the data support.
-
-        Parameters
-        ----------
-        name : str
 
         Returns
         -------
@@ -229,14 +221,8 @@ class FitResult:
 
         Parameters
         ----------
-        data : RecallData or StudyLists
         model : Model, optional
             By default the fitted one.
-        threads : int, optional
-
-        Returns
-        -------
-        Objective
         """
         model = model or self.model
         if self.is_likelihood:
@@ -257,14 +243,8 @@ class FitResult:
 
         Parameters
         ----------
-        data : RecallData or StudyLists
         model : Model, optional
             By default the fitted one.
-        threads : int, optional
-
-        Returns
-        -------
-        Loss
         """
         objective = self.objective_on(data, model, threads)
         model, lists = objective.model, objective.data.lists
@@ -286,15 +266,8 @@ class FitResult:
 
         Parameters
         ----------
-        data : RecallData
         model : Model, optional
             A model to score in place of the fitted one.
-        seed : int, SeedSequence or Generator
-        threads : int, optional
-
-        Returns
-        -------
-        float
         """
         objective = self.objective_on(data, model, threads)
         for note in () if self.is_likelihood else objective.notes:
@@ -320,16 +293,7 @@ class FitResult:
 
     @classmethod
     def from_dict(cls, record: Mapping[str, Any]) -> "FitResult":
-        """The result that `to_dict` described.
-
-        Parameters
-        ----------
-        record : mapping
-
-        Returns
-        -------
-        FitResult
-        """
+        """The result that `to_dict` described."""
         plain = {name: record[name] for name in _PLAIN_FIELDS}
         plain["bounds"] = {name: (low, high) for name, (low, high) in plain["bounds"].items()}
         if plain["criterion"]["kind"] == SquaredError.kind and "measures" not in plain["criterion"]:
@@ -347,7 +311,6 @@ class FitResult:
 
         Parameters
         ----------
-        path : str or path
         overwrite : bool
             Replace a file that is already there.
         """
@@ -355,16 +318,7 @@ class FitResult:
 
     @classmethod
     def load(cls, path: records.PathLike) -> "FitResult":
-        """Read a fit that this release or an earlier one saved.
-
-        Parameters
-        ----------
-        path : str or path
-
-        Returns
-        -------
-        FitResult
-        """
+        """Read a fit that this release or an earlier one saved."""
         record = records.read(path, _KIND)
         try:
             return cls.from_dict(record)

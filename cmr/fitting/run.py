@@ -102,10 +102,6 @@ def fit(
     checkpoint : path, optional
         A file to save progress to. The same call resumes from it, with the same result.
 
-    Returns
-    -------
-    FitResult
-
     Examples
     --------
     >>> import cmr

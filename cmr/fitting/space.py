@@ -31,7 +31,6 @@ class ParameterSpace:
     ----------
     model : Model
         Gives the values of the parameters that are not free.
-    lists : StudyLists or RecallData
     free : names, or a mapping from names to (low, high), optional
         By default the model's usual ones, less those that it holds or the lists cannot inform.
         The name "default" stands for those.
@@ -100,10 +99,6 @@ class ParameterSpace:
         Parameters
         ----------
         x : (free,)
-
-        Returns
-        -------
-        Model
         """
         values = self._checked(x, ndim=1).tolist()
         return self.model.replace(**dict(zip(self.names, values, strict=True)))

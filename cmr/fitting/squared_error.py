@@ -44,13 +44,10 @@ class SquaredError(Objective):
 
     Parameters
     ----------
-    model : Model
-    data : RecallData or StudyLists
     repeats : int or "auto"
         Simulations of each list. "auto" simulates at least 1,000 lists, and 400 for each curve.
     seed : int, SeedSequence or Generator
         Every evaluation uses this seed's noise, so the error is a deterministic function.
-    threads : int, optional
     measures : sequence, optional
         Names, labels, `Measure` objects or functions, as `cmr.analysis.measure` takes them. A
         `Curve` is fitted as it is, which needs no recalls in `data`. By default, those of the
@@ -191,10 +188,6 @@ class SquaredError(Objective):
         curves : sequence of Curve
             One for each of `measures`. Curves of other measures are compared with the data in
             the same way, with a warning that the result is then on another scale.
-
-        Returns
-        -------
-        float
         """
         curves = list(curves)
         labels = [curve.measure.label for curve in curves]

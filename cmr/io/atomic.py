@@ -19,11 +19,6 @@ def atomic_write(path: str | os.PathLike[str], *, overwrite: bool = False) -> It
     and survives a failed write either way. A temporary file that a killed write of `path` left
     behind is removed.
 
-    Parameters
-    ----------
-    path : str or path
-    overwrite : bool, default False
-
     Yields
     ------
     Path

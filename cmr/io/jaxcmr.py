@@ -42,10 +42,6 @@ _NO_POOL = (
 def read_dataset(file: Any) -> Dataset:
     """Read a jaxcmr file as jaxcmr does.
 
-    Parameters
-    ----------
-    file : str or path
-
     Returns
     -------
     dict
@@ -84,13 +80,8 @@ def from_dataset(dataset: Mapping[str, Any], *, drop_repeated_words: bool = Fals
 
     Parameters
     ----------
-    dataset : dict of NumPy or JAX arrays
     drop_repeated_words : bool, default False
         Leave out the lists that study a word twice.
-
-    Returns
-    -------
-    RecallData
     """
     data = read(dataset).with_source(None)
     return data[~data.lists.has_repeated_words] if drop_repeated_words else data
@@ -184,7 +175,6 @@ def to_dataset(data: RecallData, *, keep_repeats: bool = False) -> Dataset:
 
     Parameters
     ----------
-    data : RecallData
     keep_repeats : bool, default False
         Keep further recalls of a word.
 

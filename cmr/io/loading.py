@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from cmr.data import RecallData, concat
-from cmr.data.list_checks import typed_recall_period
+from cmr.data.study_lists import typed_recall_period
 from cmr.errors import InputError, whole_number
 from cmr.io import formats, polyn
 from cmr.io.names import NONE, refuse_two_spellings, spelled, spelt_alike
@@ -78,10 +78,6 @@ def load(
         ``*_subject_ids.txt`` after its ``*_data.txt``. Murdock text can take `subjects` too.
     drop_repeated_words : bool, default False
         Leave out the lists that study a word twice.
-
-    Returns
-    -------
-    RecallData
 
     Examples
     --------

@@ -26,7 +26,6 @@ def save(data: RecallData, path: str | os.PathLike[str], *, overwrite: bool = Fa
 
     Parameters
     ----------
-    data : RecallData
     path : str or path
         .csv, .tsv or .xlsx for a psifr table, which holds everything but the similarities;
         .h5 or .hdf5 for a jaxcmr file, which holds everything.

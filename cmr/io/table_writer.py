@@ -37,8 +37,6 @@ def write_table(
 
     Parameters
     ----------
-    frame : DataFrame
-    path : str or path
     overwrite : bool, default False
         Replace a file that is already there.
     """

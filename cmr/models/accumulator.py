@@ -156,10 +156,6 @@ class CMR(NetworkModel):
         ----------
         name : {"full", "pure_association", "pure_disruption"}
             The zero that defines a reduced model stays held when it is fitted.
-
-        Returns
-        -------
-        CMR
         """
         key = str(name).replace(" ", "_").replace("-", "_")
         if key not in PRESETS:

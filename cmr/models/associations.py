@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 
-from cmr import _random
+from cmr._kernels import _random
 from cmr.data.arrays import Array, frozen
 
 # Words are random points, and some resemble many others. With these values, Table 1's parameters

@@ -134,10 +134,6 @@ class CMR2(Model):
         name : {"K02", "L13"}
             Simulation 1, on lists of 10 words with 30 s for recall, or Simulation 2, on lists of
             16 with 75 s.
-
-        Returns
-        -------
-        CMR2
         """
         if str(name).upper() not in PRESETS:
             raise unknown("preset", name, PRESETS)
@@ -228,10 +224,6 @@ class CMR2(Model):
     def endings(self, simulated: RecallData) -> Array:
         """What ended each list that this model simulated.
 
-        Parameters
-        ----------
-        simulated : RecallData
-
         Returns
         -------
         (lists,) str
@@ -258,17 +250,12 @@ class CMR2(Model):
 
         Parameters
         ----------
-        data : RecallData or StudyLists
         index : int
             The list's row in `data`.
         races : sequence, optional
             What to follow in place of the responses, which cannot show silent retrievals. For
             each list of the session from its first, a sequence of (word, steps), where a word is a
             row of the pool or -1 for a time-out.
-
-        Returns
-        -------
-        SessionTrace
 
         Examples
         --------

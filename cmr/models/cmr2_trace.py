@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from cmr._sessions import Follower
+from cmr._kernels._sessions import Follower
 from cmr.data import RecallData
 from cmr.data.arrays import Array
 from cmr.errors import InputError, whole_number

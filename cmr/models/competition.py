@@ -53,7 +53,6 @@ def accumulate(
         Marks the items that compete but cannot win. It is broadcast to `support`.
     seed : int, SeedSequence or Generator
         Row i always gets the same noise from one seed, so pass a new one for each recall.
-    threads : int, optional
     **parameters
         `leak`, `inhibition`, `noise`, `time_constant`, `dt`, `max_steps` and `equations`,
         with `CMR`'s defaults.

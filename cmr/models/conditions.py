@@ -183,7 +183,6 @@ def per_condition(
         Parameters.
     by : str or sequence of str
         A field. Several give a name for each combination of their levels that occurs.
-    data : RecallData or StudyLists
 
     Returns
     -------

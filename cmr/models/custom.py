@@ -9,7 +9,7 @@ import numpy as np
 
 from cmr.data import INTRUSION, RecallData, StudyLists, arrays
 from cmr.data.arrays import Array
-from cmr.data.batches import Responses
+from cmr.data.responses import Responses
 from cmr.errors import InputError
 from cmr.models.conditions import parse
 from cmr.models.interfaces import Scorer, Simulator
@@ -52,7 +52,6 @@ class CustomModel(Model):
 
         Parameters
         ----------
-        lists : StudyLists
         rng : numpy.random.Generator
             Take every random number from it, so that a seed repeats a fit. Pass it as the `seed`
             of `cmr.accumulate`.
@@ -71,10 +70,6 @@ class CustomModel(Model):
 
         Score the valid recalls (`cmr.analysis.valid_recalls`) and the final stop, and pass over
         intrusions and repeats. AIC, BIC and comparisons with `LuceCMR` rest on that.
-
-        Parameters
-        ----------
-        data : RecallData
 
         Returns
         -------

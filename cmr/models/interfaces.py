@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Protocol
 
 from cmr.data.arrays import Array
-from cmr.data.batches import Responses
+from cmr.data.responses import Responses
 
 
 class Simulator(Protocol):

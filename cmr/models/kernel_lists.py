@@ -8,11 +8,12 @@ from weakref import WeakKeyDictionary, finalize
 
 import numpy as np
 
-from cmr import _lists, _threads
-from cmr._lists import PARAMETER_NAMES
+from cmr import _threads
+from cmr._kernels import _lists
+from cmr._kernels._lists import PARAMETER_NAMES
 from cmr.data import StudyLists
 from cmr.data.arrays import Array
-from cmr.data.batches import Responses
+from cmr.data.responses import Responses
 from cmr.models import associations
 from cmr.models.conditions import at_levels, covariate, parse, slopes, variants
 from cmr.models.model import Model
@@ -133,7 +134,7 @@ class KernelLists:
 
 
 class View(NamedTuple):
-    """The arrays behind `cmr._lists.Lists`."""
+    """The arrays behind `cmr._kernels._lists.Lists`."""
 
     lists: StudyLists
     terms: list[Term]

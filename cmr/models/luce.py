@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from cmr import _choice
+from cmr._kernels import _choice
 from cmr._threads import CancelCheck
 from cmr.data import INTRUSION, RecallData, StudyLists
 from cmr.data.arrays import Array

@@ -86,16 +86,7 @@ class Model(DeclaresParameters):
 
     @classmethod
     def declaration(cls, name: str) -> Parameter:
-        """The declaration behind a name such as ``"noise"`` or ``"noise[session=2]"``.
-
-        Parameters
-        ----------
-        name : str
-
-        Returns
-        -------
-        Parameter
-        """
+        """The declaration behind a name such as ``"noise"`` or ``"noise[session=2]"``."""
         base = parse(name).base
         if base not in cls.declarations:
             raise unknown(f"{cls.__name__} parameter", base, cls.declarations)
@@ -130,7 +121,6 @@ class Model(DeclaresParameters):
         ----------
         name : str
             The parameter's plain name.
-        lists : StudyLists
 
         Returns
         -------
@@ -169,16 +159,7 @@ class Model(DeclaresParameters):
         return self._copy(_values={n: x if type(own) is float else own for (n, own), x in pairs})
 
     def value(self, name: str) -> Any:
-        """The value for `name`. Unless it was given, a level takes the plain one, and a slope 0.
-
-        Parameters
-        ----------
-        name : str
-
-        Returns
-        -------
-        float, int, bool or str
-        """
+        """The value for `name`. Unless it was given, a level takes the plain one, and a slope 0."""
         plain = self._values[self.declaration(name).name]
         return self._values.get(name, 0.0 if parse(name).slope else plain)
 
@@ -212,10 +193,6 @@ class Model(DeclaresParameters):
         ----------
         **changes
             New values, by name.
-
-        Returns
-        -------
-        Model
         """
         return self._copy(_values=self._with(self._values, changes))
 
@@ -227,17 +204,7 @@ class Model(DeclaresParameters):
         return self.replace(**{name: self.value(name) for name in names})
 
     def hold(self, *names: str, **values: Any) -> Self:
-        """A copy whose fits leave these parameters fixed, at their present or the given values.
-
-        Parameters
-        ----------
-        *names : str
-        **values
-
-        Returns
-        -------
-        Model
-        """
+        """A copy whose fits leave these parameters fixed, at their present or the given values."""
         for name in names:
             self.declaration(name)
         return self.replace(**values)._copy(held=self.held | {*names, *values})
@@ -256,10 +223,6 @@ class Model(DeclaresParameters):
         ----------
         fitted_under : FittedUnder, optional
             Restrict it to such data instead.
-
-        Returns
-        -------
-        Model
         """
         return self._copy(fitted_under=fitted_under)
 
@@ -357,13 +320,8 @@ class Model(DeclaresParameters):
 
         Parameters
         ----------
-        list_length : int
         lists : StudyLists, optional
             Gives the fields of any slopes, which are otherwise left out.
-
-        Returns
-        -------
-        float
         """
         return float(self.oscillations(self.vector[None], list_length, lists)[0])
 
@@ -381,10 +339,6 @@ class Model(DeclaresParameters):
 
     def endings(self, simulated: RecallData) -> Array | None:
         """What ended each list that this model simulated, if it can tell.
-
-        Parameters
-        ----------
-        simulated : RecallData
 
         Returns
         -------
@@ -450,11 +404,6 @@ class Model(DeclaresParameters):
 
     def log_likelihood(self, data: RecallData, threads: int | None = None) -> Array:
         """The natural log of the probability of each list's recalls and its final stop.
-
-        Parameters
-        ----------
-        data : RecallData
-        threads : int, optional
 
         Returns
         -------

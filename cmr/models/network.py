@@ -154,13 +154,8 @@ class NetworkModel(Model):
 
         Parameters
         ----------
-        data : RecallData or StudyLists
         index : int
             The list, from 0.
-
-        Returns
-        -------
-        Trace
         """
         data = as_data(data)
         self.check_lists(data.lists)

@@ -154,7 +154,6 @@ def parameter(
 
     Parameters
     ----------
-    default : float, int, bool or str
     search : (low, high), optional
         The range that a fit searches. Without one it is a setting, which cannot be fitted.
     held : bool

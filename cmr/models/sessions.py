@@ -7,11 +7,12 @@ from math import ceil
 
 import numpy as np
 
-from cmr import _sessions, _threads
-from cmr._sessions import N_LANES, PARAMETER_NAMES
+from cmr import _threads
+from cmr._kernels import _sessions
+from cmr._kernels._sessions import N_LANES, PARAMETER_NAMES
 from cmr.data import StudyLists
 from cmr.data.arrays import Array
-from cmr.data.batches import Responses
+from cmr.data.responses import Responses
 from cmr.errors import InputError
 from cmr.limits import MAX_SESSION_ITEMS, MAX_SIMULATED_ITEMS
 from cmr.models.conditions import at_levels, covariate, parse

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from cmr import _trace
+from cmr._kernels import _trace
 from cmr.data.arrays import Array
 from cmr.models.kernel_lists import KernelLists
 from cmr.seeds import seed_key

@@ -44,13 +44,8 @@ def curve(
         Where to draw. Without it, pyplot makes a new figure; with it, pyplot is not used.
     level : float or None
         Of the confidence intervals. None leaves them out.
-    legend : bool
     **options
         `pooled`, `where` and the measure's own options.
-
-    Returns
-    -------
-    matplotlib.axes.Axes
 
     Examples
     --------
@@ -93,7 +88,6 @@ def overview(
 
     Parameters
     ----------
-    datasets : RecallData, or a mapping from labels to it
     measures : iterable of Measure or str, optional
         By default, those of the main five that the data inform.
     figure : matplotlib.figure.Figure, optional
@@ -102,10 +96,6 @@ def overview(
         Panels in a row.
     level : float or None
         Of the confidence intervals. None leaves them out.
-
-    Returns
-    -------
-    matplotlib.figure.Figure
     """
     if measures is None:
         sets = [each for each in _named(datasets).values() if isinstance(each, RecallData)]
@@ -144,10 +134,6 @@ def plotter(name: str) -> Callable[..., "Axes"]:
     ----------
     datasets, ax, **options
         As in `curve`.
-
-    Returns
-    -------
-    matplotlib.axes.Axes
     """
     return plot
 

@@ -44,10 +44,6 @@ def group_values(fits: "GroupFits", parameter: str, ax: "Axes | None" = None) ->
         One of the free parameters.
     ax : matplotlib.axes.Axes, optional
         Where to draw. By default, a new figure.
-
-    Returns
-    -------
-    matplotlib.axes.Axes
     """
     _check_name(parameter, fits.free)
     found = [each for each in fits.fits.values() if parameter in each.bounds]
@@ -63,14 +59,8 @@ def group_predictions(fits: "GroupFits", measure: str, ax: "Axes | None" = None)
 
     Parameters
     ----------
-    fits : GroupFits
     measure : str
         One of those in ``fits.predictions()``.
-    ax : matplotlib.axes.Axes, optional
-
-    Returns
-    -------
-    matplotlib.axes.Axes
     """
     table = fits.predictions()
     if measure not in set(table["measure"]):
@@ -106,10 +96,6 @@ def bootstrap_values(bootstrap: "Bootstrap", parameter: str, ax: "Axes | None" =
         One of the free parameters.
     ax : matplotlib.axes.Axes, optional
         Where to draw. By default, a new figure.
-
-    Returns
-    -------
-    matplotlib.axes.Axes
     """
     _check_name(parameter, bootstrap.fit.free)
     row = bootstrap.to_frame().set_index("parameter").T[parameter]
@@ -144,10 +130,6 @@ def correlations(bootstrap: "Bootstrap", ax: "Axes | None" = None) -> "Axes":
         From `cmr.studies.bootstrap`.
     ax : matplotlib.axes.Axes, optional
         Where to draw. By default, a new figure.
-
-    Returns
-    -------
-    matplotlib.axes.Axes
     """
     table = bootstrap.correlations()
     if len(table) < 2:
@@ -179,10 +161,6 @@ def recovery(found: "Recovery", parameter: str, ax: "Axes | None" = None) -> "Ax
         One of the free parameters.
     ax : matplotlib.axes.Axes, optional
         Where to draw. By default, a new figure.
-
-    Returns
-    -------
-    matplotlib.axes.Axes
     """
     table = found.to_frame()
     _check_name(parameter, table["parameter"].unique().tolist())
@@ -202,10 +180,6 @@ def comparison(found: "ModelComparison", ax: "Axes | None" = None) -> "Axes":
         From `cmr.studies.compare`.
     ax : matplotlib.axes.Axes, optional
         Where to draw. By default, a new figure.
-
-    Returns
-    -------
-    matplotlib.axes.Axes
     """
     table, scores = found.to_frame(), found.held_out()
     excess = scores.sub(scores[table["model"][0]], axis=0)[table["model"]]
@@ -242,15 +216,8 @@ def sweep(
 
     Parameters
     ----------
-    found : Sweep
-    measure : Measure or label
-    ax : matplotlib.axes.Axes, optional
     at : optional
         For a curve in a sweep of two parameters, the second one's value. By default its middle.
-
-    Returns
-    -------
-    matplotlib.axes.Axes
     """
     label = measure.label if isinstance(measure, Measure) else measure
     if label not in found.means:
@@ -325,10 +292,6 @@ def simulated_range(found: "Simulations", ax: "Axes | None" = None) -> "Axes":
         From `cmr.studies.BatchSimulator.sample`.
     ax : matplotlib.axes.Axes, optional
         Where to draw. By default, a new figure.
-
-    Returns
-    -------
-    matplotlib.axes.Axes
     """
     table, ax = found.cells(), axes_or_new(ax, (8, 3.6))
     ax.vlines(table.index, table["low"], table["high"], color="0.7", lw=3, label="Middle 95%")

@@ -28,11 +28,6 @@ def context(trace: Trace, ax: "Axes | None" = None) -> "Axes":
     ----------
     trace : Trace
         From ``model.trace(data, index)``.
-    ax : matplotlib.axes.Axes, optional
-
-    Returns
-    -------
-    matplotlib.axes.Axes
 
     Examples
     --------
@@ -60,10 +55,6 @@ def m_fc(trace: Trace, ax: "Axes | None" = None) -> "Axes":
     ----------
     trace, ax
         As in `context`.
-
-    Returns
-    -------
-    matplotlib.axes.Axes
     """
     n_items = _n_items(trace)
     ax = axes_or_new(ax, (6.4, 5.2))
@@ -82,10 +73,6 @@ def m_cf(trace: Trace, ax: "Axes | None" = None) -> "Axes":
     ----------
     trace, ax
         As in `context`.
-
-    Returns
-    -------
-    matplotlib.axes.Axes
     """
     _n_items(trace)
     ax = axes_or_new(ax, (6.4, 5.2))
@@ -105,13 +92,10 @@ def race(
 
     Parameters
     ----------
-    model : CMR
     trace : Trace
         From ``model.trace(data, index)``. It gives the support.
-    ax : matplotlib.axes.Axes, optional
     after : int
         How many of the list's own recalls come before the competition.
-    seed : int
 
     Returns
     -------

@@ -110,13 +110,8 @@ def data_report(data: RecallData, measures: Iterable[str | Measure] | None = Non
 
     Parameters
     ----------
-    data : RecallData
     measures : sequence of names, labels or Measure, optional
         By default, every measure that the data inform, the main ones for each cell of the design.
-
-    Returns
-    -------
-    Page
     """
     return data_page(survey(data, measures), {})
 

@@ -48,11 +48,6 @@ def fit_report(
         Held-out lists, such as the other half of `RecallData.split`; or
         held-out curves from lists designed like `train`.
         Without it the report shows the fitted data, and says so.
-    threads : int, optional
-
-    Returns
-    -------
-    Page
 
     Examples
     --------

@@ -138,7 +138,6 @@ class Page:
 
         Parameters
         ----------
-        path : path
         overwrite : bool
             Replace a file that is already there, which is otherwise an error.
         """

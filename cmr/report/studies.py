@@ -34,10 +34,6 @@ def study_report(study: StudyResult, context: Mapping[str, Any] | None = None) -
     context : mapping, optional
         Its "data" names the data in the title.
 
-    Returns
-    -------
-    Page
-
     Examples
     --------
     >>> import cmr

@@ -38,13 +38,10 @@ class BatchSimulator:
 
     Parameters
     ----------
-    model : CMR or LuceCMR
     data : StudyLists or RecallData
         The design, and the observed recalls if there are any.
     repeats : int
         Simulations of each list. With 1, a summary is as noisy as the real experiment's.
-    seed : int, SeedSequence or Generator
-    threads : int, optional
     free, bounds, measures
         As in `cmr.fit`. By default the measures are those of `CMR`'s "moments" loss, or for a
         model with a likelihood the main five.

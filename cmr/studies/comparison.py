@@ -139,18 +139,12 @@ def compare(
     ----------
     models : mapping
         From a name to a model, or to keywords of `cmr.fit` with `model` among them.
-    data : RecallData
     folds : int
         Each subject's lists are split into so many, as by `RecallData.folds`.
-    seed : int, SeedSequence or Generator
     **options
         Those of `cmr.fit` but `start`, and of `Runner`. `free` and `bounds` pass over parameters
         that a model holds or lacks. The loss is the likelihood if every model has one, and
         otherwise "moments", on the measures that all of the models give.
-
-    Returns
-    -------
-    ModelComparison
 
     Examples
     --------

@@ -145,8 +145,6 @@ class GroupFits(StudyResult):
             Lists of the same groups, such as held-out ones. By default, those that were fitted.
         repeats : int
             Simulations of each list.
-        seed : int, SeedSequence or Generator
-        threads : int, optional
 
         Returns
         -------
@@ -221,11 +219,8 @@ def fit_each(
 
     Parameters
     ----------
-    model : Model
-    data : RecallData
     by : str or sequence of str
         Per-list fields. Each combination of their values is a group.
-    seed : int, SeedSequence or Generator
     pooling : {"none", "partial"}
         With "none", a group's fit depends only on its own lists, its label and the seed. "partial"
         also estimates the parameters' distribution over groups, and draws each group's values
@@ -233,10 +228,6 @@ def fit_each(
     **options
         Those of `cmr.fit`, and of `Runner`. Partial pooling of a likelihood starts from the
         model's own values, and has no use for those of the search.
-
-    Returns
-    -------
-    GroupFits
 
     Examples
     --------

@@ -108,11 +108,6 @@ class Population:
     def draw(self, lists: StudyLists | RecallData, seed: Seed = 0) -> "DataFrame":
         """Draw each subject's values: those that `simulate` uses with the same seed.
 
-        Parameters
-        ----------
-        lists : StudyLists or RecallData
-        seed : int, SeedSequence or Generator
-
         Returns
         -------
         DataFrame
@@ -142,12 +137,9 @@ class Population:
 
         Parameters
         ----------
-        lists : StudyLists or RecallData
         repeats : int
             Simulations of each list, all by the same subject. For a new sample of subjects, as in
             a power analysis, use a new seed.
-        seed : int, SeedSequence or Generator
-        threads : int, optional
 
         Returns
         -------
@@ -176,10 +168,6 @@ class Population:
         ----------
         path : str or path
             That study's `study.json`.
-
-        Returns
-        -------
-        Population
         """
         record = records.read(path, "cmr study").get("population")
         if record is None:

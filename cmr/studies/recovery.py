@@ -79,7 +79,6 @@ def recover(
         The design. Each experiment recalls these lists once; their own recalls are ignored.
     samples : int
         Experiments.
-    seed : int, SeedSequence or Generator
     spread : float
         How far true values lie from the model's, at most, as a share of each search range. They
         stay inside that range, so 1 covers all of it.
@@ -88,10 +87,6 @@ def recover(
         A parameter with no column keeps the model's value.
     **options
         Those of `cmr.fit` but `start`, and of `Runner`.
-
-    Returns
-    -------
-    Recovery
 
     Examples
     --------

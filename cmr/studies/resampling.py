@@ -138,11 +138,8 @@ def bootstrap(
 
     Parameters
     ----------
-    model : CMR or LuceCMR
-    data : RecallData
     samples : int
         Refits.
-    seed : int, SeedSequence or Generator
     level : float
         The confidence of the intervals.
     refit_from : {"covariance", "random"}
@@ -150,10 +147,6 @@ def bootstrap(
         or anywhere in the search ranges. The second also shows up other optima.
     **options
         Those of `cmr.fit`, and of `Runner`. `start` applies only to the fit to all of the data.
-
-    Returns
-    -------
-    Bootstrap
 
     Examples
     --------

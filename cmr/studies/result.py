@@ -83,7 +83,6 @@ class StudyResult(ABC):
 
         Parameters
         ----------
-        path : str or path
         overwrite : bool
             Replace a file that is already there.
         """

@@ -105,10 +105,6 @@ class Runner:
             Everything that the results depend on, with the kind of study as "study".
         partial : bool
             Whether the results are of use when some tasks fail.
-
-        Returns
-        -------
-        Outcome
         """
         with Checkpoint(self.checkpoint, settings) as saved:
             return self.stage(saved, tasks, partial)

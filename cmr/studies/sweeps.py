@@ -106,16 +106,10 @@ def sweep(
         A name alone, or with None, takes `steps` even values over its search range.
     measures : sequence, optional
         As `cmr.analysis.measure` takes them. By default the main five and the number of recalls.
-    steps : int
     repeats : int, optional
         Simulations of each list at each point. By default, enough for 10,000 lists.
-    seed : int, SeedSequence or Generator
     **running
         The keywords of `Runner`.
-
-    Returns
-    -------
-    Sweep
 
     Examples
     --------

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from cmr import CMR, CurveLoss, InputError, RecallData, analysis
 from cmr.analysis import JointTally, custom, measure
-from cmr.data.batches import Responses
+from cmr.data.responses import Responses
 from tests.analysis.cases import messy_data
 
 REPEATS = 3

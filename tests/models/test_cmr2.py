@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import cmr
-from cmr import _sessions
+from cmr._kernels import _sessions
 from cmr.models.sessions import Sessions, kernel_values
 from tests import oracle_cmr2 as oracle
 from tests.models.cases import golden, random_cmr2, random_sessions

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from cmr import _random
+from cmr._kernels import _random
 from cmr.seeds import seed_key
 
 

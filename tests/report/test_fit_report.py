@@ -8,7 +8,7 @@ import pytest
 
 import cmr
 from cmr.analysis import Curve
-from cmr.data.batches import Responses
+from cmr.data.responses import Responses
 from cmr.demo import generate_lists, polyn_similarity
 from cmr.fitting.squared_error import SquaredError
 from cmr.models import Model

@@ -5,9 +5,9 @@
 
 from libc.stdint cimport INT32_MAX, INT32_MIN, int32_t, int64_t, uint32_t
 
-from cmr._race cimport LANE_BIT, lowest_lane
-from cmr._random cimport LANES
-from cmr._vector cimport Bits32, ints, real
+from cmr._kernels._race cimport LANE_BIT, lowest_lane
+from cmr._kernels._random cimport LANES
+from cmr._kernels._vector cimport Bits32, ints, real
 
 
 cdef enum:

@@ -3,9 +3,9 @@
 from libc.math cimport M_LN2
 from libc.string cimport memcmp
 
-from cmr._memory cimport reserve
-from cmr._random cimport hashed
-from cmr._vector cimport larger, padded, smaller, vector_exp2
+from cmr._kernels._memory cimport reserve
+from cmr._kernels._random cimport hashed
+from cmr._kernels._vector cimport larger, padded, smaller, vector_exp2
 
 
 cdef Parameters _no_parameters

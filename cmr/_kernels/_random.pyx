@@ -5,7 +5,7 @@ Polynomials stand in for the logarithm, sine and cosine, and are good to 5e-6.
 
 from libc.stdint cimport int32_t, uint32_t, uint64_t
 
-from cmr._vector cimport Bits32, cubic, floats, root
+from cmr._kernels._vector cimport Bits32, cubic, floats, root
 
 import numpy as np
 

@@ -1,11 +1,11 @@
-"""Choose which build of the kernels this process imports."""
+"""The compiled kernels, and the choice of which build of them this process imports."""
 
 import os
 from pathlib import Path
 
-from cmr._cpu import supported
+from cmr._kernels._cpu import supported
 
-BUILDS = Path(__file__).with_name("_builds")
+BUILDS = Path(__file__).parents[1] / "_builds"
 AVAILABLE = tuple(name for name in supported() if (BUILDS / name).is_dir())
 ACTIVE = os.environ.get("CMR_INSTRUCTION_SET") or AVAILABLE[0]
 
@@ -14,3 +14,6 @@ if ACTIVE not in AVAILABLE:
         f"CMR_INSTRUCTION_SET is {ACTIVE!r}, which this processor and build do not offer; "
         f"unset it or choose from {', '.join(AVAILABLE)}"
     )
+
+# Every build of a kernel has the same name: the search path picks one.
+__path__.append(str(BUILDS / ACTIVE / "_kernels"))

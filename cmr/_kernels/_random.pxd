@@ -1,6 +1,6 @@
 from libc.stdint cimport uint32_t, uint64_t
 
-from cmr._vector cimport floats
+from cmr._kernels._vector cimport floats
 
 
 cdef enum:

@@ -22,8 +22,8 @@ from libc.math cimport sqrt
 from libc.stdint cimport int32_t
 from libc.string cimport memcpy, memset
 
-from cmr._drift cimport retention
-from cmr._vector cimport larger, real
+from cmr._kernels._drift cimport retention
+from cmr._kernels._vector cimport larger, real
 
 
 cdef enum:

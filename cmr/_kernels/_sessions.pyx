@@ -12,8 +12,8 @@ cimport cython
 from libc.math cimport sqrt
 from libc.stdint cimport int16_t, int32_t, int64_t, uint8_t, uint32_t, uint64_t
 
-from cmr._memory cimport reserve, zeros
-from cmr._race cimport (
+from cmr._kernels._memory cimport reserve, zeros
+from cmr._kernels._race cimport (
     FAR,
     MOST_DRIVE,
     NO_WINNER,
@@ -28,9 +28,9 @@ from cmr._race cimport (
     steps_taken,
     winner,
 )
-from cmr._random cimport LANES, Streams, fill_normal, hashed, list_key, seed_lane, uniform
-from cmr._session_network cimport NONE, Event, Word
-from cmr._session_recall cimport (
+from cmr._kernels._random cimport LANES, Streams, fill_normal, hashed, list_key, seed_lane, uniform
+from cmr._kernels._session_network cimport NONE, Event, Word
+from cmr._kernels._session_recall cimport (
     List,
     Parameters,
     Recaller,
@@ -42,7 +42,7 @@ from cmr._session_recall cimport (
     study_list,
     time_out,
 )
-from cmr._vector cimport larger, padded, smaller
+from cmr._kernels._vector cimport larger, padded, smaller
 
 import numpy as np
 

@@ -8,10 +8,17 @@
 from libc.math cimport sqrt
 from libc.string cimport memcpy, memset
 
-from cmr._drift cimport blend, retention
-from cmr._lists cimport DISTRACTOR_DRIFT, ENCODING_DRIFT, LEARNING, STRENGTH, Episode, Parameters
-from cmr._memory cimport reserve
-from cmr._vector cimport padded
+from cmr._kernels._drift cimport blend, retention
+from cmr._kernels._lists cimport (
+    DISTRACTOR_DRIFT,
+    ENCODING_DRIFT,
+    LEARNING,
+    STRENGTH,
+    Episode,
+    Parameters,
+)
+from cmr._kernels._memory cimport reserve
+from cmr._kernels._vector cimport padded
 
 
 cdef struct Matrices:

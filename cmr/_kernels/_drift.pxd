@@ -1,6 +1,6 @@
 # The drift of context: c ← ρ·c + β·u, toward an input u of unit length.
 
-from cmr._vector cimport real, root
+from cmr._kernels._vector cimport real, root
 
 
 cdef inline real retention(real rate, real overlap) noexcept nogil:

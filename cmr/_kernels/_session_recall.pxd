@@ -7,10 +7,19 @@ from libc.math cimport exp
 from libc.stdint cimport INT32_MIN, int32_t, int64_t
 from libc.string cimport memcpy
 
-from cmr._drift cimport retention
-from cmr._largest cimport cut_largest, find_from, make_keys
-from cmr._session_network cimport NONE, Network, distract, drift, match_of, reset, shrink, study
-from cmr._vector cimport real
+from cmr._kernels._drift cimport retention
+from cmr._kernels._largest cimport cut_largest, find_from, make_keys
+from cmr._kernels._session_network cimport (
+    NONE,
+    Network,
+    distract,
+    drift,
+    match_of,
+    reset,
+    shrink,
+    study,
+)
+from cmr._kernels._vector cimport real
 
 
 cdef struct Parameters:

@@ -1,7 +1,7 @@
 # From support to the weights of the choice rule. Each loop is short, because the processor overlaps
 # the rounds of short loops better. Sizes are multiples of WIDTH.
 
-from cmr._vector cimport doubles, larger, smaller, vector_exp2, vector_log2
+from cmr._kernels._vector cimport doubles, larger, smaller, vector_exp2, vector_log2
 
 
 cdef enum:

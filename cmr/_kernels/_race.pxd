@@ -8,9 +8,9 @@
 from libc.math cimport sqrt
 from libc.stdint cimport int32_t, uint32_t
 
-from cmr._memory cimport zeros
-from cmr._random cimport LANES
-from cmr._vector cimport Bits32, floats, larger, not_negative, smaller
+from cmr._kernels._memory cimport zeros
+from cmr._kernels._random cimport LANES
+from cmr._kernels._vector cimport Bits32, floats, larger, not_negative, smaller
 
 
 cdef extern from *:

@@ -3,9 +3,9 @@
 from libc.stdint cimport int16_t, uint64_t
 
 from cmr._context cimport Context, Networks, Study, recall, support
-from cmr._lists cimport MAX_ROW, Episode, Lists, Parameters
-from cmr._matrices cimport Matrices, drift_to_input, max_units, reinstated
-from cmr._random cimport list_key
+from cmr._kernels._lists cimport MAX_ROW, Episode, Lists, Parameters
+from cmr._kernels._matrices cimport Matrices, drift_to_input, max_units, reinstated
+from cmr._kernels._random cimport list_key
 
 import numpy as np
 

@@ -9,9 +9,9 @@ from libc.float cimport DBL_MAX
 from libc.stdint cimport int16_t, int32_t, int64_t, uint8_t, uint64_t
 from libc.string cimport memcpy, memset
 
-from cmr._memory cimport reserve
-from cmr._random cimport hashed
-from cmr._walk cimport (
+from cmr._kernels._memory cimport reserve
+from cmr._kernels._random cimport hashed
+from cmr._kernels._walk cimport (
     MAX_ITEMS,
     NEVER,
     OFF_LIST,

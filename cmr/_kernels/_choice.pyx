@@ -8,11 +8,11 @@ from libc.math cimport M_LN2, log
 from libc.stdint cimport int16_t, int32_t, int64_t, uint64_t
 
 from cmr._context cimport Context, Networks, Study, recall, support
-from cmr._lists cimport Lists, Parameters
-from cmr._memory cimport reserve, zeros
-from cmr._random cimport list_key, uniform
-from cmr._vector cimport larger, padded, smaller, vector_exp2, vector_log2
-from cmr._weights cimport (
+from cmr._kernels._lists cimport Lists, Parameters
+from cmr._kernels._memory cimport reserve, zeros
+from cmr._kernels._random cimport list_key, uniform
+from cmr._kernels._vector cimport larger, padded, smaller, vector_exp2, vector_log2
+from cmr._kernels._weights cimport (
     WIDTH,
     mask_row,
     pick,
