@@ -12,7 +12,7 @@ from benchmarks import inputs
 from benchmarks.case import Case, Work, at_least
 from cmr import analysis
 from cmr.data.responses import Responses
-from cmr.fitting.moments import moment_measures
+from cmr.fitting.targets import moment_measures
 
 
 def on_polyn(

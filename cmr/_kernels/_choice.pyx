@@ -4,11 +4,11 @@ A batch of lists make their k-th choices together. Each choice waits for the one
 working on many lists in turn keeps the processor busy. Vectors run along a list's items.
 """
 
-from libc.math cimport M_LN2, log
+from libc.math cimport M_LN2, fabs, log
 from libc.stdint cimport int16_t, int32_t, int64_t, uint64_t
 
 from cmr._context cimport Context, Networks, Study, recall, support
-from cmr._kernels._lists cimport Lists, Parameters
+from cmr._kernels._lists cimport LOGISTIC, POSITIONAL, SUPPORT_RATIO, Lists, Parameters
 from cmr._kernels._memory cimport reserve, zeros
 from cmr._kernels._random cimport list_key, uniform
 from cmr._kernels._vector cimport larger, padded, smaller, vector_exp2, vector_log2
@@ -34,6 +34,8 @@ cdef enum:
 
 cdef double EPSILON = 2.0 ** -23
 cdef double SOFTMAX_FLOOR = 1e-6
+# The logistic stop rule's terms are 0 after 8 recalls from 16 items, which is typical of people.
+cdef double TYPICAL_OUTPUT = 9, TYPICAL_LENGTH = 16
 cdef double LOG_ZERO = -1e300  # kernels are compiled for finite numbers only
 IMPOSSIBLE = LOG_ZERO / 2  # log-likelihoods below this stand for minus infinity
 
@@ -48,7 +50,8 @@ cdef class Chooser:
     cdef int64_t repeats
     cdef list memory
 
-    # By lane. P(stop) = min(stop_floor + exp(stop_exponent), 1 - ε·n_available).
+    # By lane. P(stop) is stop_floor + exp(stop_exponent), or under the logistic rule has
+    # stop_exponent as its log odds. It is at most 1 - ε·n_available.
     cdef int64_t rows[BATCH]
     cdef int64_t index[BATCH]
     cdef double sensitivity[BATCH]  # the factor on log2 of support or, under softmax, on support
@@ -127,6 +130,8 @@ cdef class Chooser:
     cdef void begin(self, const int64_t* rows) noexcept nogil:
         cdef Py_ssize_t i, lane, index, size = padded(self.n_items, sizeof(double))
         cdef double scale = 0, log_scale = LOG_ZERO
+        cdef double log_length = log(self.n_items / TYPICAL_LENGTH)
+        cdef double log_output = log(1 / TYPICAL_OUTPUT)
         cdef const int16_t* first_positions
         cdef double* available
         cdef Parameters own
@@ -154,29 +159,43 @@ cdef class Chooser:
             if p.stop_probability_scale != scale:
                 scale = p.stop_probability_scale
                 log_scale = log(scale) if scale > 0 else LOG_ZERO
-            self.stop_floor[lane] = scale if p.stopping else 0
+            self.stop_floor[lane] = scale if p.stopping == SUPPORT_RATIO else 0
             self.stop_exponent[lane] = log_scale
             self.stop_growth[lane] = p.stop_probability_growth
+            if p.stopping == LOGISTIC:
+                self.stop_growth[lane] = p.stop_output_slope
+                self.stop_exponent[lane] = (
+                    p.stop_log_odds
+                    + p.stop_output_slope * log_output
+                    + p.stop_length_slope * log_length
+                )
             self.sensitivity[lane] = (
                 2 / (p.temperature * M_LN2) if p.choice else p.choice_sensitivity
             )
 
     cdef void set_stop(self, Py_ssize_t k) noexcept nogil:
         """Each lane's probability of stopping after k recalls."""
-        cdef Py_ssize_t lane, place
-        cdef double stop
-        if self.settings.stopping:
+        cdef Py_ssize_t lane, place, n_lanes = padded(self.n_lanes, sizeof(double))
+        cdef double step, odds, exponent
+        if self.settings.stopping == SUPPORT_RATIO:
             for place in range(self.n_active):
                 lane = self.active[place]
                 self.stop_exponent[lane] = self.support_ratio_exponent(lane)
         elif k > 0:
-            for lane in range(padded(self.n_lanes, sizeof(double))):
-                self.stop_exponent[lane] += self.stop_growth[lane]
-        for lane in range(padded(self.n_lanes, sizeof(double))):
-            stop = vector_exp2(smaller(self.stop_exponent[lane], 0.0) * (1 / M_LN2))
-            self.stop[lane] = smaller(
-                self.stop_floor[lane] + stop, 1 - EPSILON * self.n_available[lane]
-            )
+            step = 1 if self.settings.stopping == POSITIONAL else log((k + 1.0) / k)
+            for lane in range(n_lanes):
+                self.stop_exponent[lane] += step * self.stop_growth[lane]
+        if self.settings.stopping == LOGISTIC:
+            for lane in range(n_lanes):
+                exponent = self.stop_exponent[lane]
+                odds = vector_exp2(-fabs(exponent) * (1 / M_LN2))
+                self.stop[lane] = (1 if exponent > 0 else odds) / (1 + odds)
+        else:
+            for lane in range(n_lanes):
+                odds = vector_exp2(smaller(self.stop_exponent[lane], 0.0) * (1 / M_LN2))
+                self.stop[lane] = self.stop_floor[lane] + odds
+        for lane in range(n_lanes):
+            self.stop[lane] = smaller(self.stop[lane], 1 - EPSILON * self.n_available[lane])
 
     cdef double support_ratio_exponent(self, Py_ssize_t lane) noexcept nogil:
         """-θ_r·U/R, with U the support of the words still available and R that of the others."""

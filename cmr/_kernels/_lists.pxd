@@ -12,6 +12,12 @@ cdef enum:
     STRENGTH
     N_BY_ITEM
 
+cdef enum:
+    # The values of `stopping`.
+    POSITIONAL
+    SUPPORT_RATIO
+    LOGISTIC
+
 cdef struct Parameters:
     # All doubles, so that the start of a candidate's row can be read as one.
     double encoding_drift_rate
@@ -42,13 +48,16 @@ cdef struct Parameters:
     double choice_sensitivity
     double stop_probability_scale
     double stop_probability_growth
-    double stopping  # 0 positional, 1 support ratio
+    double stop_log_odds
+    double stop_output_slope
+    double stop_length_slope
+    double stopping
     double allow_repeated_recalls
     double choice  # 0 power, 1 softmax
     double temperature
 
 cdef struct Term:
-    # See cmr.models.kernel_lists.Term.
+    # See cmr.models.conditions.Term.
     Py_ssize_t parameter
     Py_ssize_t slope
     double low

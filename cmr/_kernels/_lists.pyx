@@ -40,7 +40,8 @@ cdef class Lists:
 
         self.memory = [given]
         self.terms = <Term*>reserve(self.memory, len(given.terms) * sizeof(Term))
-        for parameter, slope, (low, high), values in given.terms:
+        for name, slope, (low, high), values in given.terms:
+            parameter = PARAMETER_NAMES.index(name)
             self.terms[self.n_terms] = Term(
                 parameter, slope, low, high, &values[0, 0], values.shape[1]
             )

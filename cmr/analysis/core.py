@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cmr.analysis import labels, published
+from cmr import labels
 from cmr.analysis import options as checks
+from cmr.analysis import published
 from cmr.analysis.custom import FunctionTally
 from cmr.analysis.tally import CountTally, DifferenceTally, Tally
 from cmr.data import RecallData, StudyLists
@@ -128,7 +129,12 @@ class Measure:
         settings = [(name, value) for name, value in self.options if value != defaults[name]]
         if self.pooled != (self.function is not None):
             settings.append(("pooled", self.pooled))
-        return labels.write(self.name, settings, self.where, {*defaults, "pooled"})
+        entries = [(name, labels.untyped(value)) for name, value in settings]
+        for name, value in self.where:
+            # A field may have the name of an option.
+            prefix = "where." * (name in (*defaults, "pooled", "where"))
+            entries.append((prefix + labels.untyped(name), labels.untyped(value)))
+        return labels.write(self.name, entries)
 
     @property
     def title(self) -> str:
@@ -272,16 +278,21 @@ def _starting_point(what: Any) -> Measure:
         raise InputError(f"a measure is a name, a label or a function, not {what!r}")
     if what in DECLARED:
         return DECLARED[what].measure
-    if terms := labels.difference(what):
+    if len(terms := labels.split(what, r"(?<=[\] ])-")) == 2:
         return _starting_point(terms[0]) - _starting_point(terms[1])
     name, entries = labels.read(what)
-    if name not in DECLARED:
+    if name not in DECLARED and "[" not in name:
         raise unknown("measure", name, DECLARED)
-    settings = {
-        key: entries.pop(key) for key in [*DECLARED[name].checks, "pooled"] if key in entries
-    }
-    where = dict(checks.selection(entries.pop("where", None)))
-    return measure(name, where=entries | where, **settings)
+    keys = [key for key, value in entries if value is not None]
+    if name not in DECLARED or len({*keys}) < len(entries):
+        raise InputError(
+            f"cannot read the measure {what!r}; write it like spc, spc[list_type=2] or "
+            "lag_crp[max_lag=3,session=[1,2]]"
+        )
+    values = {key: labels.typed(value or "") for key, value in entries}
+    settings = {key: values.pop(key) for key in [*DECLARED[name].checks, "pooled"] if key in values}
+    where = {labels.unquoted(key.removeprefix("where.")): value for key, value in values.items()}
+    return measure(name, where=where, **settings)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

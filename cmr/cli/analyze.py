@@ -19,7 +19,7 @@ def analyze(given: DataOptions, output: OutputOptions, measure: Measures = None)
     Writes report.html, measures.csv and by_subject.csv, with every measure that the data inform.
     Intrusions that are spelt nearly like a word of their list go to near_misses.csv.
     """
-    from cmr.fitting.checkpoint import Checkpoint
+    from cmr.fitting.records import Checkpoint
     from cmr.io import near_misses, write_table
 
     data = given.load()

@@ -11,6 +11,7 @@ from typing import Any, NoReturn
 
 import typer
 
+from cmr import labels
 from cmr.errors import InputError
 
 Texts = list[str] | None
@@ -77,16 +78,7 @@ def option(help: str, metavar: str | None = None, *flags: str) -> Any:
 
 def names(texts: Iterable[str] | None) -> list[str]:
     """The items of a repeatable option, split at commas that are not inside brackets."""
-    found = []
-    for text in texts or ():
-        start = depth = 0
-        for index, letter in enumerate(text):
-            depth += (letter == "[") - (letter == "]")
-            if letter == "," and not depth:
-                found.append(text[start:index])
-                start = index + 1
-        found.append(text[start:])
-    return [name.strip() for name in found if name.strip()]
+    return [name for text in texts or () for name in labels.split(text, ",") if name]
 
 
 def assignments(flag: str, texts: Iterable[str] | None, example: str) -> dict[str, str]:

@@ -54,7 +54,7 @@ def fit(
 
 def _split(data: "RecallData", model: "Model", seed: Any) -> tuple["RecallData", "RecallData"]:
     if model.runs_sessions:
-        model.check_lists(data.lists)
+        model.check(data.lists)
         if not data.lists.sessions.any():
             raise InputError("these data are one session, which cannot be split; give --all-lists")
     return data.split(seed, whole_sessions=model.runs_sessions)

@@ -26,8 +26,8 @@ _LOSSES = (
     "category_spc."
 )
 _FREE = (
-    "Free only these; 'default' means the usual. To add an effect of a field: "
-    "'default,encoding_strength[emotional=1]'."
+    "Free only these. 'default' means the usual, and 'published' fits the paper's own model. To "
+    "add an effect of a field: 'default,encoding_strength[emotional=1]'."
 )
 _OPTIMIZERS = "gauss_newton (the default), cma (luce's default), gp or de."
 _OSCILLATION = "The highest oscillation index to search. By default 2; inf lifts the limit."
@@ -154,10 +154,10 @@ def merged(settings: dict[str, Any], overrides: dict[str, Any]) -> dict[str, Any
 
 def with_fixed(model: "Model", fixed: dict[str, Any], data: "RecallData") -> "Model":
     """The model with these values held, each of which must reach some list."""
-    from cmr.studies.sweeps import check_settable
+    from cmr.models.conditions import Conditions
 
     for name in fixed:
-        check_settable(model, data, name)
+        Conditions(model, data.lists).require_reach(name)
     return model.hold(**fixed)
 
 

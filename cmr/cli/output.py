@@ -96,7 +96,7 @@ def _check_writable(folder: Path) -> None:
 
 
 def _unused(default: str, checkpoint: str) -> Path:
-    from cmr.fitting.checkpoint import read_checkpoint
+    from cmr.fitting.records import read_checkpoint
 
     for found in sorted(Path().glob(f"{default}*/{checkpoint}")):
         return found.parent

@@ -130,7 +130,7 @@ def recover(
             raise InputError(f"the fit has no {name} to recover; fit with the same --vary first")
         fixed = {name: asked.parameters[name] for name in asked.held}
         arguments["model"] = with_fixed(fitted.model, fixed, data)
-        arguments["model"].check_lists(data.lists)
+        arguments["model"].check(data.lists)
         arguments.setdefault("free", [name for name in fitted.free if name not in asked.held])
         kept = {name: ends for name, ends in fitted.bounds.items() if name in arguments["free"]}
         arguments["bounds"] = kept | arguments.get("bounds", {})
@@ -145,7 +145,7 @@ def compare(
     models: Annotated[Texts, option(_MODELS, "NAMES")] = None,
     folds: Annotated[int, option("Folds to split each subject's lists into.", "N")] = 5,
 ) -> None:
-    """Compare models by cross-validation, and by AIC and BIC.
+    """Compare models by cross-validation, and by information criteria.
 
     Writes report.html, study.json, comparison.csv, folds.csv and parameters.csv. The same command
     resumes.

@@ -263,18 +263,6 @@ class RecallData(Selectable):
                 digest.update("\0".join(map(str, array.ravel().tolist())).encode())
         return digest.hexdigest()
 
-    def has_fingerprint(self, fingerprint: str) -> bool:
-        """Whether a stored fingerprint is that of these data.
-
-        Release 0.1 did not read the words that intruded, so its fingerprints leave them out.
-
-        :meta private:
-        """
-        if fingerprint == self.fingerprint():
-            return True
-        words = None if self.words is None else self.words[: self.pool_size]
-        return fingerprint == self.replace(words=words, recalled=None).fingerprint()
-
     def to_frame(self) -> "pd.DataFrame":
         """A long table with a row per study or recall event, in psifr's layout."""
         from cmr.data.frame import list_columns, to_frame

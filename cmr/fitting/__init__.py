@@ -1,10 +1,17 @@
-"""Fit a model: an `Objective` and a `ParameterSpace` make a `Loss`, which `fit` minimises."""
+"""Fit a model: `fit` minimises a `Loss`, which is an `Objective` and a `ParameterSpace`.
+
+`run.fit` takes these steps:
+
+1. `losses.make_loss` chooses the loss. The model's own defaults (which parameters are free, their
+   ranges, and any departure from its paper) come from one hook, `Model.plan_fit`.
+2. One of the `optimizers` searches the unit cube, through `search.Search`.
+3. `estimate.estimate` picks the best point, and gets its standard errors from `uncertainty`.
+4. `result.FitResult` records it all.
+"""
 
 from cmr.fitting.config import read_config
-from cmr.fitting.likelihood import Likelihood
-from cmr.fitting.losses import CurveLoss, LikelihoodLoss, Loss
-from cmr.fitting.named_losses import make_loss
-from cmr.fitting.objective import Objective
+from cmr.fitting.losses import CurveLoss, LikelihoodLoss, Loss, make_loss
+from cmr.fitting.objective import Likelihood, Objective
 from cmr.fitting.result import FitResult
 from cmr.fitting.run import fit
 from cmr.fitting.space import ParameterSpace

@@ -9,7 +9,7 @@ from cmr.data import RecallData
 from cmr.errors import InputError, unknown
 from cmr.fitting.records import PathLike
 from cmr.models import CMR, CMR2, PRESETS, LuceCMR, Model, per_condition
-from cmr.models.conditions import require_condition
+from cmr.models.conditions import Conditions
 
 _MOST_BYTES = 2**20
 _NAME = (str, "a name in quotes")
@@ -95,7 +95,8 @@ def hold(model: Model, values: Mapping[str, Any], data: RecallData) -> Model:
     """`model.hold`, refusing a value for a condition that none of these lists is in."""
     model = model.replace(**values).hold(*values)
     for name in values:
-        require_condition(data.lists, name)
+        if model.declaration(name).fields:
+            Conditions(model, data.lists).require_reach(name)
     return model
 
 

@@ -7,48 +7,21 @@ import numpy as np
 
 from cmr.data.arrays import Array
 from cmr.errors import InputError
-from cmr.fitting import uncertainty
-from cmr.fitting.derivatives import derivatives
-from cmr.fitting.gauss_newton import Linearization, linearize
-from cmr.fitting.likelihood import IMPOSSIBLE_LIST
-from cmr.fitting.losses import CurveLoss, LikelihoodLoss, Loss
+from cmr.fitting.gauss_newton import REACHES, Quadratic, linearize
+from cmr.fitting.losses import Loss
+from cmr.fitting.objective import Linearization
 from cmr.fitting.optimizers import Finalists
-from cmr.fitting.quadratic import REACHES, Quadratic
-from cmr.fitting.sampling import FEWEST_SUBJECTS
 from cmr.fitting.search import Search
 from cmr.fitting.space import bound_reached
-from cmr.fitting.uncertainty import Uncertainty
+from cmr.fitting.uncertainty import FEWEST_SUBJECTS, Derivatives, Uncertainty, sandwich
+from cmr.models.conditions import Conditions
+from cmr.notes import Note, listed
 from cmr.seeds import seed_number
 
 RESCORE_EFFORT = 16
 """A reported loss simulates this many times the search's lists, so that noise adds little to it."""
 
-POOR_FIT = 4
-"""A χ² of this much a cell means misses of two standard errors on average."""
-
 _NOISE_SAMPLES = 8
-_SHORTFALL_EFFORT = 3.2
-
-_WITHIN_SUBJECTS = (
-    f"With fewer than {FEWEST_SUBJECTS} subjects, or a value that only one has, standard errors "
-    "are between {}: they hold for these subjects, not for others."
-)
-_BETWEEN = {
-    "lists": _WITHIN_SUBJECTS.format("lists"),
-    "sessions": _WITHIN_SUBJECTS.format("sessions"),
-    "cells": (
-        "Published curves do not say how their points covary, so standard errors take them as "
-        "independent."
-    ),
-}
-_ROUGH = (
-    "A curve has no standard errors, so those of the parameters are rough: they take its misfit as "
-    "independent noise of one size."
-)
-_STOPPED_SHORT = (
-    "The search stopped short of the minimum by more than the standard errors allow. Raise budget, "
-    "or give this result's model as start."
-)
 
 
 @dataclass(frozen=True)
@@ -58,6 +31,27 @@ class Estimate:
     loss_error: float
     uncertainty: Uncertainty | None
     notes: list[str]
+
+
+@dataclass(frozen=True)
+class _Near:
+    """The `Neighbourhood` of a search's best point."""
+
+    search: Search
+    point: Array
+    linear: Linearization | None
+    budget: int
+    rng: np.random.Generator
+
+    def candidates(self, points: Array) -> Array:
+        return self.search.candidates(points)
+
+    def linearization(self) -> Linearization:
+        if self.linear is None:
+            return linearize(self.search, self.point, self.budget, self.rng)
+        # The search took one more step after it measured the residuals.
+        here = self.search.residuals(self.point[None], seed_number(self.rng), self.linear.effort)
+        return replace(self.linear, residuals=here[0])
 
 
 def estimate(
@@ -77,46 +71,42 @@ def estimate(
     if len(points) > 1:
         best = int(search.rescore(points, seed_number(rng), RESCORE_EFFORT / 2).argmin())
     point, linear = points[best], [each.linear for each in searches for _ in each.points][best]
-    errors: Uncertainty | None
-    if isinstance(loss, CurveLoss):
-        linear = linear or linearize(search, point, budget, rng)
-        errors, notes = _assess_squared_error(search, point, linear, seed_number(rng))
+    notes, errors = search.region.notes(point), None
+    found = search.loss.objective.derivatives(_Near(search, point, linear, budget, rng))
+    if isinstance(found, str):
+        notes.append(f"There are no standard errors, as {found}. The bootstrap can give them.")
     else:
-        errors, notes = _assess_sum(search, point)
+        errors = sandwich(found, loss.space.warps)
+        if _stopped_short(search, point, found, seed_number(rng)):
+            notes.append(
+                "The search stopped short of the minimum by more than the standard errors allow. "
+                "Raise budget, or give this result's model as start."
+            )
 
     # The winner of a noisy contest is also its luckiest entrant, so score it once more.
     reported = Search(loss, search.region, search.log)
     value = float(reported.rescore(point[None], seed_number(rng), RESCORE_EFFORT)[0])
-    loss_error = _simulation_error(reported, point, rng) if isinstance(loss, CurveLoss) else 0.0
-    notes = [*search.region.notes(point), *notes, *_cautions(loss, point, value, errors)]
+    loss_error = _simulation_error(reported, point, rng) if loss.objective.is_noisy else 0.0
+    notes += [*loss.objective.cautions(value), *_cautions(loss, point, errors)]
+    if errors and (names := _between_subjects(loss)) and loss.objective.is_likelihood:
+        # Lists cannot show how groups of subjects differ by chance, so TIC would mislead too.
+        fields = {by for name in names for by in loss.model.declaration(name).fields}
+        if errors.between != "subjects" and fields != {"subject"}:
+            errors = replace(errors, effective_parameters=None)
+        text = f"AIC and BIC are withheld, since {names[0]} differs only between subjects."
+        notes.append(Note(text, "between_subjects", names))
     return Estimate(point, value, loss_error, errors, notes)
 
 
-def _assess_squared_error(
-    search: Search, point: Array, linear: Linearization, seed: int
-) -> tuple[Uncertainty, list[str]]:
-    notes = [_ROUGH] if search.squared_error.sampling.unknown.any() else []
-    here = replace(linear, residuals=search.residuals(point[None], seed, _SHORTFALL_EFFORT)[0])
-    # Within a true minimum's own uncertainty, the loss varies by about one unit a parameter.
-    if _shortfall(search, point, here.quadratic, seed + 1) > 10 + len(point):
-        notes.append(_STOPPED_SHORT)
-    return uncertainty.of_squared_error(search.squared_error, search.loss.space, linear), notes
-
-
-def _assess_sum(search: Search, point: Array) -> tuple[Uncertainty | None, list[str]]:
-    found = derivatives(search.loss, point)
-    if isinstance(found, str):
-        return None, [f"There are no standard errors, as {found}. The bootstrap can give them."]
-    # This loss is exact, so a gain of two log units is real.
-    is_short = _shortfall(search, point, found.quadratic, None) > 4
-    return uncertainty.of_sum(search.loss, point, found), [_STOPPED_SHORT] if is_short else []
-
-
-def _shortfall(search: Search, point: Array, near: Quadratic, seed: int | None) -> float:
-    """How far one more step would lower the loss, in units of χ²."""
+def _stopped_short(search: Search, point: Array, found: Derivatives, seed: int) -> bool:
+    """Whether one more step would clearly lower the loss."""
+    half = 1 / (2 * found.scale)
+    near = Quadratic(half * found.gradient, half * found.curvature, half)
     tried = [point, *(near.step(point, reach, search.region) for reach in REACHES[::2])]
-    losses = search.rescore(np.array(tried), seed, _SHORTFALL_EFFORT)
-    return float(losses[0] - losses.min()) / near.variance
+    losses = search.rescore(np.array(tried), seed, RESCORE_EFFORT / 4)
+    # In units of χ². A simulated loss varies by about one unit a parameter near its minimum.
+    allowed = 10 + len(point) if search.loss.objective.is_noisy else 4
+    return bool((losses[0] - losses.min()) / half > allowed)
 
 
 def _simulation_error(search: Search, point: Array, rng: np.random.Generator) -> float:
@@ -126,27 +116,26 @@ def _simulation_error(search: Search, point: Array, rng: np.random.Generator) ->
     return float(2 * np.std(runs @ mean, ddof=1) / np.sqrt(RESCORE_EFFORT))
 
 
-def _cautions(loss: Loss, point: Array, value: float, errors: Uncertainty | None) -> Iterator[str]:
-    if (
-        isinstance(loss, CurveLoss)
-        and loss.objective.chi_square
-        and value > POOR_FIT * (expected := loss.objective.total_weight)
-    ):
+def _between_subjects(loss: Loss) -> list[str]:
+    """The free levels and slopes whose values differ between subjects, and within none."""
+    conditions = Conditions(loss.model, loss.data.lists)
+    return [n for n in loss.names if n in conditions.varied and conditions.is_between_subjects(n)]
+
+
+def _cautions(loss: Loss, point: Array, errors: Uncertainty | None) -> Iterator[str]:
+    if errors and errors.between in ("lists", "sessions"):
         yield (
-            f"The model does not describe these data: χ² is {value:,.0f}, where a true model gives "
-            f"about {expected:,.0f}. The estimates are its closest approach, so see where it "
-            "misses before you interpret them."
+            f"With fewer than {FEWEST_SUBJECTS} subjects, or a value that only one has, standard "
+            f"errors are between {errors.between}: they hold for these subjects, not for others."
         )
-    if isinstance(loss, LikelihoodLoss) and (impossible := round(value / IMPOSSIBLE_LIST)):
+    if errors and errors.between == "cells":
         yield (
-            f"The fitted model cannot produce {impossible:,} of the lists, so its loss, AIC, BIC "
-            "and estimates mean nothing. Free more parameters, or widen their bounds."
+            "Published curves do not say how their points covary, so standard errors take them as "
+            "independent."
         )
-    if errors is not None and errors.between in _BETWEEN:
-        yield _BETWEEN[errors.between]
     values = zip(loss.names, loss.space.from_unit(point), loss.bounds, strict=True)
     if bound := [name for name, x, bounds in values if bound_reached(x, bounds)]:
         yield (
-            f"On a bound of the search range: {', '.join(bound)}. Standard errors do not hold "
-            "there, and intervals are one-sided."
+            f"On a bound of the search range: {listed(bound)}. Standard errors do not hold "
+            "there, and an interval that touches a bound is unreliable."
         )

@@ -9,9 +9,63 @@ from dataclasses import dataclass
 import numpy as np
 
 from cmr.data.arrays import Array
-from cmr.fitting.quadratic import REACHES, Quadratic
+from cmr.fitting.objective import Linearization
 from cmr.fitting.search import Search
+from cmr.fitting.space import StableRegion
 from cmr.seeds import seed_number
+
+REACHES = np.geomspace(0.004, 0.25, 7)
+"""How far trial steps go, roughly, along a direction that the data leave flat."""
+
+
+@dataclass(frozen=True)
+class Quadratic:
+    """A step d changes the loss by about 2·slope·d + d·curvature·d.
+
+    Attributes
+    ----------
+    slope : (free,)
+    curvature : (free, free)
+    variance : float
+        The change in the loss that is worth one unit of χ².
+    """
+
+    slope: Array
+    curvature: Array
+    variance: float
+
+    @classmethod
+    def of(cls, linear: Linearization) -> "Quadratic":
+        return cls(linear.jacobian.T @ linear.residuals, linear.curvature, linear.variance)
+
+    def covariance(self, widest: float) -> Array:
+        """Roughly that of the estimate, with no standard error above `widest`."""
+        return np.linalg.inv(self._damped(widest))
+
+    def step(self, point: Array, reach: float, region: StableRegion) -> Array:
+        """Where a damped step leads, within the cube and the stable region."""
+        root = np.linalg.cholesky(self._damped(reach))
+        goal = -np.linalg.solve(root, self.slope / self.variance)
+        end = _least_squares(root.T, goal, point)
+        for _ in range(2):
+            excess = region.index(end[None])[0] - region.limit
+            if excess <= 0:
+                break
+            # One more residual, and a stiff one, holds the index at its limit to first order.
+            slopes, stiffness = region.slopes(end), 100 * np.abs(root).max()
+            level = stiffness * (slopes @ (end - point) - excess)
+            end = _least_squares(np.vstack([root.T, stiffness * slopes]), np.r_[goal, level], point)
+        return region.pull_in(end[None])[0]
+
+    def _damped(self, reach: float) -> Array:
+        return (self.curvature + np.eye(len(self.slope)) * self.variance / reach**2) / self.variance
+
+
+def _least_squares(matrix: Array, goal: Array, point: Array) -> Array:
+    from scipy.optimize import lsq_linear
+
+    return point + lsq_linear(matrix, goal, (-point, 1 - point), method="bvls").x
+
 
 _EFFORT = 0.4
 """The share of the loss's repeats for one point: many noisy points tell more than a few exact."""
@@ -39,33 +93,6 @@ _LEAST_SIGNAL = 0.25
 """The share of JᵀJ that is kept in a direction where it may all be noise."""
 
 
-@dataclass(frozen=True)
-class Linearization:
-    """The residuals near a point.
-
-    Attributes
-    ----------
-    jacobian : (cells, free)
-    curvature : (free, free)
-        JᵀJ, less what the noise in J adds to it.
-    residuals : (cells,)
-    variance : float
-        Of a typical residual: from sampling, or from the model's misfit if that is larger.
-    repeats : int
-        The simulations of each list behind `residuals`.
-    """
-
-    jacobian: Array
-    curvature: Array
-    residuals: Array
-    variance: float
-    repeats: int
-
-    @property
-    def quadratic(self) -> Quadratic:
-        return Quadratic(self.jacobian.T @ self.residuals, self.curvature, self.variance)
-
-
 def gauss_newton(
     search: Search, start: Array, budget: int, rng: np.random.Generator
 ) -> tuple[Array, Linearization | None]:
@@ -75,7 +102,7 @@ def gauss_newton(
     linear = None
     for size in _round_sizes(budget - (search.log.evaluations - spent), len(point)):
         linear = _regress(search, point, linear, size, rng)
-        step = linear.quadratic.step(point, _REFINING_REACH, search.region) - point
+        step = Quadratic.of(linear).step(point, _REFINING_REACH, search.region) - point
         tried = search.region.pull_in(point + np.outer([0, 0.35, 0.7, 1], step))
         point = tried[search.losses(tried, seed_number(rng), _effort(size) / 2).argmin()]
     return point, linear
@@ -84,7 +111,7 @@ def gauss_newton(
 def _best_approach(search: Search, start: Array, budget: int, rng: np.random.Generator) -> Array:
     """Approach from the start and, if the model has several minima, from points around it."""
     cost = _APPROACH_ROUNDS * (2 * len(start) + 1 + len(REACHES))
-    if not search.loss.model.has_local_minima or budget < 4 * cost:
+    if not search.loss.model.runs_sessions or budget < 4 * cost:
         return approach(search, start, budget // 4, rng)
     limit = search.log.evaluations + budget // 2 - cost
     points = [approach(search, start, cost, rng)]
@@ -140,7 +167,7 @@ def _large_step(
     found = search.residuals(np.vstack([point, above, below]), seed, effort)
     centre, (at_above, at_below) = found[0], np.split(found[1:], 2)
     jacobian = (at_above - at_below).T / (above - below).diagonal()
-    near = Quadratic(jacobian.T @ centre, jacobian.T @ jacobian, _variance(search, centre))
+    near = Quadratic(jacobian.T @ centre, jacobian.T @ jacobian, search.variance(centre))
     tried = np.array([near.step(point, reach, search.region) for reach in REACHES])
     losses = search.losses(tried, seed, effort)
     gain = 1 - losses.min() / max(centre @ centre, 1e-300)
@@ -156,7 +183,7 @@ def _regress(
     """
     n_free = len(point)
     covariance = (
-        last.quadratic.covariance(_WIDEST_ERROR) if last else _FIRST_ERROR**2 * np.eye(n_free)
+        Quadratic.of(last).covariance(_WIDEST_ERROR) if last else _FIRST_ERROR**2 * np.eye(n_free)
     )
     shifts = _SPREAD * rng.standard_normal((size // 2, n_free)) @ np.linalg.cholesky(covariance).T
     pairs = search.region.pull_in(np.vstack([point + shifts, point - shifts]))
@@ -173,9 +200,8 @@ def _regress(
     noise = np.square(changes - moves @ jacobian.T).sum() / (len(moves) - n_free)
     seed = seed_number(rng)
     centre = search.residuals(point[None], seed, _effort(size))[0]
-    repeats = search.squared_error.resampled(seed, _effort(size)).repeats
     curvature = _without_noise(jacobian.T @ jacobian, noise * precision)
-    return Linearization(jacobian, curvature, centre, _variance(search, centre), repeats)
+    return Linearization(jacobian, curvature, centre, search.variance(centre), _effort(size))
 
 
 def _without_noise(product: Array, inflation: Array) -> Array:
@@ -187,9 +213,3 @@ def _without_noise(product: Array, inflation: Array) -> Array:
     shares, directions = np.linalg.eigh(inverse.T @ inflation @ inverse)
     root = root @ directions * np.sqrt(np.maximum(1 - shares, _LEAST_SIGNAL))
     return root @ root.T
-
-
-def _variance(search: Search, residuals: Array) -> float:
-    objective = search.squared_error
-    total = max(np.square(objective.sampling.influence).sum(), residuals @ residuals, 1e-30)
-    return float(total / np.count_nonzero(objective.factors))

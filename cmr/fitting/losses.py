@@ -1,22 +1,32 @@
-"""Losses: an objective joined to a parameter space, as a plain function for any optimizer."""
+"""Losses, each an objective joined to a parameter space, and `make_loss`, which builds them."""
 
 import copy
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cmr.analysis import Curve, measure
-from cmr.data import RecallData, StudyLists
+from cmr.analysis import POLYN2009, Curve, Measure, measure
+from cmr.data import RecallData, StudyLists, as_data, study_lists_of
 from cmr.data.arrays import Array
-from cmr.fitting.likelihood import Likelihood
-from cmr.fitting.objective import Objective, checked_data
-from cmr.fitting.space import Free, ParameterSpace
-from cmr.fitting.squared_error import SquaredError
-from cmr.fitting.targets import MeasureLike
+from cmr.data.study_lists import LOST_SIMILARITY
+from cmr.errors import InputError, unknown
+from cmr.fitting.objective import (
+    FunctionObjective,
+    Likelihood,
+    LossFunction,
+    Objective,
+    checked_data,
+)
+from cmr.fitting.space import ParameterSpace
+from cmr.fitting.squared_error import SquaredError, recorded_options
+from cmr.fitting.targets import MeasureLike, as_measures, measure_of, moment_measures
 from cmr.models import Model
 from cmr.models.parameters import Range
+from cmr.models.plan import Free, Plan, is_held
+from cmr.notes import of_kind
 from cmr.seeds import Seed
 
 
@@ -89,27 +99,35 @@ class Loss:
 
     def resampled(self, seed: Seed, effort: float = 1) -> Self:
         """The same with other noise and `effort` times the simulations, if it simulates at all."""
-        return self._with(self.objective.resampled(seed, effort))
+        return self.with_objective(self.objective.resampled(seed, effort))
 
     def with_threads(self, threads: int | None) -> Self:
         """The same on so many threads, or as it is for None.
 
         :meta private:
         """
-        return self._with(self.objective.with_threads(threads))
+        return self.with_objective(self.objective.with_threads(threads))
 
-    def on(self, data: RecallData | StudyLists, model: Model | None = None) -> "Loss":
+    def on(self, data: RecallData | StudyLists, model: Model | None = None) -> Self:
         """The same loss on other data, or for another model, less what that model newly holds."""
         model = model or self.model
         free = {
             name: bounds
             for name, bounds in self.space.ranges.items()
-            if self.model.holds(name) or not model.holds(name)
+            if is_held(self.model, name) or not is_held(model, name)
         }
         space = ParameterSpace(model, checked_data(model, data), free)
-        return loss_from(self.objective.on(data, space.model), space)
+        other = self.with_objective(self.objective.on(data, space.model))
+        Loss.__init__(other, other.objective, space)
+        if model == self.model:
+            other.notes[:0] = of_kind(self.notes, "held", "departure")
+        return other
 
-    def _with(self, objective: Objective) -> Self:
+    def with_objective(self, objective: Objective) -> Self:
+        """The same free parameters, under another objective of the same kind.
+
+        :meta private:
+        """
         other = copy.copy(self)
         other.objective = objective
         return other
@@ -126,7 +144,7 @@ class CurveLoss(Loss):
         Every evaluation uses this seed's noise, so the loss is a deterministic function.
     free, bounds
         As in `cmr.fitting.ParameterSpace`.
-    measures, weights, chi_square
+    measures, weights, chi_square, **options
         As in `cmr.fitting.SquaredError`. By default it is the mean squared error of the five main
         measures.
 
@@ -154,18 +172,11 @@ class CurveLoss(Loss):
         measures: MeasureLike | Iterable[MeasureLike] | None = None,
         weights: Mapping[str, float] | None = None,
         chi_square: bool = False,
+        **options: Any,
     ) -> None:
         space = ParameterSpace(model, checked_data(model, data), free, bounds)
-        objective = SquaredError(
-            space.model,
-            data,
-            repeats,
-            seed,
-            threads,
-            measures=measures,
-            weights=weights,
-            chi_square=chi_square,
-        )
+        options |= {"measures": measures, "weights": weights, "chi_square": chi_square}
+        objective = SquaredError(space.model, data, repeats, seed, threads, **options)
         super().__init__(objective, space)
 
     @classmethod
@@ -317,10 +328,143 @@ class LikelihoodLoss(Loss):
         return self.objective.log_likelihoods(self.space.candidates(xs))
 
 
-def loss_from(objective: Objective, space: ParameterSpace) -> Loss:
-    """``Loss(objective, space)``, as a `CurveLoss` or `LikelihoodLoss` if the objective suits."""
-    classes: dict[type, type[Loss]] = {SquaredError: CurveLoss, Likelihood: LikelihoodLoss}
-    # Their own constructors would build the two parts again.
-    loss = object.__new__(classes.get(type(objective), Loss))
-    Loss.__init__(loss, objective, space)
-    return loss
+def _of_function(
+    function: LossFunction, model: Model, data: RecallData, free: Free, threads: int | None = None
+) -> Loss:
+    space = ParameterSpace(model, data, free)
+    return Loss(FunctionObjective(function, space.model, data, threads), space)
+
+
+LOSSES: dict[str, Callable[..., Loss]] = {
+    "moments": partial(CurveLoss, chi_square=True, smooth_errors=True),
+    "curves": CurveLoss,
+    "chi_square": partial(CurveLoss, chi_square=True),
+    "polyn2009": partial(CurveLoss, measures=POLYN2009, chi_square=True),
+    "spc": CurveLoss.serial_position,
+    "category_spc": CurveLoss.by_category,
+    "likelihood": LikelihoodLoss,
+}
+
+_NOT_TAKEN = {
+    "polyn2009": {"measures"},
+    "spc": {"measures"},
+    "category_spc": {"measures"},
+    "function": {"measures", "weights", "repeats"},
+    "likelihood": {"measures", "weights", "repeats"},
+}
+
+
+def make_loss(
+    model: Model,
+    data: RecallData | StudyLists,
+    loss: str | Loss | LossFunction | None = None,
+    named: Iterable[str] = (),
+    **options: Any,
+) -> Loss:
+    """Build the loss that `cmr.fit` minimises when it is given the same arguments.
+
+    Parameters
+    ----------
+    model : Model
+        Its `Model.plan_fit` adapts it to the data, and the loss's notes say how.
+    loss : str, Loss or callable, optional
+        A name, a ready loss to apply to this model and these data, or a function of the two.
+    named : sequence of str
+        Other parameters that the caller has values for, which the model must therefore keep.
+    **options
+        `free`, `bounds`, `measures`, `weights`, `repeats` and `threads`. None is the default.
+    """
+    data = checked_data(model, data)
+    options = {key: value for key, value in options.items() if value is not None}
+    if isinstance(loss, Loss):
+        for name in options.keys() - {"threads"}:
+            raise InputError(f"{name} belongs to the loss; give it there, or name the loss instead")
+        if loss.data is not data or model != loss.model:
+            loss = loss.on(data, model)
+        return loss.with_threads(options.get("threads"))
+
+    if "measures" in options:
+        options["measures"] = as_measures(options["measures"])
+    if loss is None:
+        loss = _default_loss(model, options.get("measures"))
+    if not callable(loss) and not (isinstance(loss, str) and loss in LOSSES):
+        raise unknown("loss", loss, LOSSES)
+    name = "function" if callable(loss) else loss
+    build = partial(_of_function, loss) if callable(loss) else LOSSES[loss]
+    for option in options.keys() & _NOT_TAKEN.get(name, ()):
+        raise InputError(f"the {name} loss takes no {option}; leave it out, or use the curves loss")
+    aims = {name}
+    if name == "moments":
+        asked = options.get("measures") or moment_measures(model, data)
+        aims |= {measure_of(each).name for each in asked}
+    plan = plan_of(model, data, options.pop("free", None), options.pop("bounds", None), aims, named)
+    if name == "moments" and "measures" not in options:
+        options |= {"measures": moment_measures(plan.model, data), "drop_uninformed": True}
+    made = build(plan.model, data, free=plan.ranges, **options)
+    made.notes[:0] = plan.notes
+    return made
+
+
+def _default_loss(model: Model, measures: list[Measure | Curve] | None) -> str:
+    if model.has_likelihood:
+        return "likelihood" if measures is None else "curves"
+    published = [each for each in measures or () if isinstance(each, Curve)]
+    return "moments" if all(np.any(each.sem > 0) for each in published) else "curves"
+
+
+def plan_of(
+    model: Model,
+    data: RecallData | StudyLists,
+    free: Free = None,
+    bounds: Mapping[str, Any] | None = None,
+    aims: Collection[str] = (),
+    named: Iterable[str] = (),
+) -> Plan:
+    """The plan of a fit, which is where the model chooses its defaults: see `Model.plan_fit`."""
+    lists = study_lists_of(data)
+    if LOST_SIMILARITY in lists.fields and lists.similarity is None:
+        raise InputError(
+            "these lists were simulated with similarities, which their table does not hold; give "
+            "them again with similarity= (--similarity FILE, or polyn2009), simulate to an .h5 "
+            "file, or give similarity='none' (--similarity none) to fit a model without them"
+        )
+    if isinstance(bounds, Mapping | None):
+        bounds = dict.fromkeys(named) | dict(bounds or {})
+    return Plan(model, data, free, bounds, adapt=True, aims=aims)
+
+
+def recorded_objective(
+    record: Mapping[str, Any],
+    functions: list[Any],
+    model: Model,
+    data: RecallData | StudyLists,
+    threads: int | None,
+) -> Objective:
+    """The objective that `Objective.to_dict` described. `functions` are what a file cannot hold."""
+    if record["kind"] == Likelihood.kind:
+        return Likelihood(model, data, threads)
+    if record["kind"] == SquaredError.kind:
+        options = recorded_options(record, data, functions)
+        return SquaredError(model, data, threads=threads, **options)
+    if not functions:
+        raise InputError("this fit's loss was Python code, which a file cannot hold; call it")
+    objective: Objective = functions[0].on(data, model)
+    return objective.with_threads(threads)
+
+
+def recorded_loss(
+    record: Mapping[str, Any],
+    functions: list[Any],
+    model: Model,
+    data: RecallData | StudyLists,
+    threads: int | None,
+    free: Free,
+) -> Loss:
+    """`recorded_objective`, as a function of these free parameters."""
+    if record["kind"] == Likelihood.kind:
+        return LikelihoodLoss(model, as_data(data), threads, free=free)
+    if record["kind"] == SquaredError.kind:
+        options = recorded_options(record, data, functions)
+        return CurveLoss(model, data, threads=threads, free=free, **options)
+    objective = recorded_objective(record, functions, model, data, threads)
+    return Loss(objective, ParameterSpace(model, data, free))

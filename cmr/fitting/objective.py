@@ -1,16 +1,60 @@
 """What a fit minimises: a distance between a model and data."""
 
 import copy
+import math
 from abc import ABC, abstractmethod
-from typing import Any, ClassVar, Self
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, ClassVar, Protocol, Self
 
+import numpy as np
+
+from cmr import _threads
 from cmr._threads import thread_count
 from cmr.analysis import Measure
-from cmr.data import RecallData, StudyLists, as_data
+from cmr.data import RecallData, StudyLists, arrays, as_data
 from cmr.data.arrays import Array
 from cmr.errors import InputError
+from cmr.fitting.uncertainty import Derivatives, Units, by_differences, sampling_units
 from cmr.models import Model
+from cmr.models.model import model_at
 from cmr.seeds import Seed
+
+
+class Neighbourhood(Protocol):
+    """An estimate in the unit cube, and the means to look around it."""
+
+    @property
+    def point(self) -> Array: ...
+
+    def candidates(self, points: Array) -> Array:
+        """The candidates at (points, free)."""
+
+    def linearization(self) -> "Linearization":
+        """A squared error's residuals near the point."""
+
+
+@dataclass(frozen=True)
+class Linearization:
+    """The residuals near a point.
+
+    Attributes
+    ----------
+    jacobian : (cells, free)
+    curvature : (free, free)
+        JᵀJ, less what the noise in J adds to it.
+    residuals : (cells,)
+    variance : float
+        Of a typical residual: from sampling, or from the model's misfit if that is larger.
+    effort : float
+        The simulations behind `residuals`, as a multiple of the objective's own.
+    """
+
+    jacobian: Array
+    curvature: Array
+    residuals: Array
+    variance: float
+    effort: float
 
 
 class Objective(ABC):
@@ -23,6 +67,10 @@ class Objective(ABC):
     ----------
     is_noisy : bool
         Whether it simulates, so that its values depend on a seed.
+    is_likelihood : bool
+        Whether it is a negative log-likelihood.
+    optimizer : str
+        The one that `fit` uses by default.
     measures : list of Measure
         The measures that it compares, if any.
     notes : list of str
@@ -31,13 +79,16 @@ class Objective(ABC):
 
     kind: ClassVar[str]
     is_noisy: ClassVar[bool] = False
+    is_likelihood: ClassVar[bool] = False
+    optimizer = "cma"
+    needs_reweighting = False
+    """Whether its weights are so noisy that a fit should replace them by `weighted_by`."""
 
     def __init__(
         self, model: Model, data: RecallData | StudyLists, threads: int | None = None
     ) -> None:
         self.data = checked_data(model, data)
-        model.check_lists(self.data.lists)
-        model.check_responses(self.data)
+        model.check(self.data)
         self.model = model
         self.threads = None if threads is None else thread_count(threads)
         self.measures: list[Measure] = []
@@ -76,6 +127,42 @@ class Objective(ABC):
         (candidates, lists) or None
         """
         return None
+
+    def residuals(self, candidates: Array) -> Array:
+        """(candidates, cells): the weighted errors, if the distance is the sum of their squares."""
+        raise InputError("gauss_newton needs a squared error's residuals; use optimizer='cma'")
+
+    def derivatives(self, near: Neighbourhood) -> Derivatives | str:
+        """Each sampling unit's score, and the curvature; or why there are none.
+
+        :meta private:
+        """
+        if self.terms(near.candidates(near.point[None])) is None:
+            return "the loss gives no term for each list"
+        return by_differences(
+            lambda points: np.asarray(self.terms(near.candidates(points))),
+            near.point,
+            sampling_units(self.data.lists, self.model),
+            IMPOSSIBLE_LIST / 2 if self.is_likelihood else None,
+        )
+
+    def influence(self, units: Units) -> tuple[float, Array]:
+        """The distance for the model's own values, and each unit's part in its sampling error.
+
+        :meta private:
+        """
+        if (terms := self.terms(self.model.vector[None])) is None:
+            return self.score(), np.full(units.size, np.nan)
+        losses = np.bincount(units.of_list, terms[0])
+        n = len(losses)
+        return float(losses.sum()), (losses - losses.mean()) * np.sqrt(n / max(n - 1, 1))
+
+    def cautions(self, value: float) -> list[str]:
+        """What a user should know of a fit that reaches this value.
+
+        :meta private:
+        """
+        return []
 
     @property
     def functions(self) -> list[Any]:
@@ -116,3 +203,122 @@ def checked_data(model: Model, data: RecallData | StudyLists) -> RecallData:
 def require_recalls(data: RecallData) -> None:
     if not (data.recalls > 0).any():
         raise InputError("these lists have no recalls to fit or score; check the data")
+
+
+IMPOSSIBLE_LIST = 1e9
+"""What a list of probability 0 adds to the loss, since optimizers need finite values."""
+
+_SCORES_PER_CALL = 2**20
+
+
+class Likelihood(Objective):
+    """The summed negative log-likelihood of the data.
+
+    Parameters
+    ----------
+    model : Model
+        One that has a likelihood, such as `LuceCMR`.
+
+    Attributes
+    ----------
+    n_events : int
+        The recalls and stops that are scored: the sample size for BIC.
+    skipped : dict
+        How many responses of each kind were not scored.
+    """
+
+    kind = "likelihood"
+    is_likelihood = True
+
+    def __init__(
+        self, model: Model, data: RecallData | StudyLists, threads: int | None = None
+    ) -> None:
+        super().__init__(model, data, threads)
+        self._scorer = model.scorer(self.data)
+        require_recalls(self.data)
+        self.n_events, self.skipped = self._scorer.n_events, self._scorer.skipped
+        if counts := [f"{count:,} {kind}" for kind, count in self.skipped.items() if count]:
+            self.notes.append(f"Skipped {' and '.join(counts)}, which the model does not make.")
+
+    def log_likelihoods(self, candidates: Array) -> Array:
+        """Each list's log-likelihood, kept finite.
+
+        Parameters
+        ----------
+        candidates : (candidates, values)
+
+        Returns
+        -------
+        (candidates, lists)
+        """
+        scores = self._scorer.log_likelihoods(candidates, _threads.thread_count(self.threads))
+        return np.maximum(scores, -IMPOSSIBLE_LIST, out=scores)
+
+    def terms(self, candidates: Array) -> Array:
+        return -self.log_likelihoods(candidates)
+
+    def cautions(self, value: float) -> list[str]:
+        impossible = round(value / IMPOSSIBLE_LIST)
+        text = (
+            f"The fitted model cannot produce {impossible:,} of the lists, so its loss, AIC, BIC "
+            "and estimates mean nothing. Free more parameters, or widen their bounds."
+        )
+        return [text] * bool(impossible)
+
+    @property
+    def functions(self) -> list[Any]:
+        return []
+
+    def evaluate(self, candidates: Array) -> Array:
+        calls = math.ceil(len(candidates) * len(self.data) / _SCORES_PER_CALL)
+        losses = np.empty(len(candidates))
+        for group in _threads.split(len(candidates), calls):
+            losses[group] = -self.log_likelihoods(candidates[group]).sum(axis=1)
+        return losses
+
+    def on(self, data: RecallData | StudyLists, model: Model) -> "Likelihood":
+        return Likelihood(model, data, self.threads)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"kind": self.kind, "n_events": self.n_events, "skipped": self.skipped}
+
+
+LossFunction = Callable[[Model, RecallData], Any]
+
+
+class FunctionObjective(Objective):
+    """The value of ``function(model, data)``: one number, or a term for each list to be summed."""
+
+    kind = "function"
+
+    def __init__(
+        self,
+        function: LossFunction,
+        model: Model,
+        data: RecallData | StudyLists,
+        threads: int | None = None,
+    ) -> None:
+        super().__init__(model, data, threads)
+        self.function = function
+        self.name = getattr(function, "__name__", type(function).__name__)
+
+    def evaluate(self, candidates: Array) -> Array:
+        return np.array([self._call(candidate).sum() for candidate in candidates])
+
+    def terms(self, candidates: Array) -> Array | None:
+        terms = np.array([self._call(candidate) for candidate in candidates])
+        return terms if terms.ndim == 2 else None
+
+    def on(self, data: RecallData | StudyLists, model: Model) -> "FunctionObjective":
+        return FunctionObjective(self.function, model, data, self.threads)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"kind": self.kind, "name": self.name}
+
+    def _call(self, candidate: Array) -> Array:
+        model, label = model_at(self.model, candidate), f"{self.name}(model, data)"
+        values = arrays.numbers(label, arrays.copied(label, self.function(model, self.data)))
+        if values.shape not in ((), (len(self.data),)):
+            raise InputError(f"{label} has shape {values.shape}; return a number, or one per list")
+        arrays.refuse(label, values, ~np.isfinite(values), f"keep it finite, also for {model!r}")
+        return values.astype(np.float64)

@@ -12,10 +12,9 @@ import numpy as np
 from cmr.data.arrays import Array
 from cmr.errors import InputError, unknown
 from cmr.fitting import gauss_newton
-from cmr.fitting.gauss_newton import Linearization
-from cmr.fitting.losses import LikelihoodLoss, Loss
+from cmr.fitting.losses import Loss
+from cmr.fitting.objective import Linearization
 from cmr.fitting.search import Search
-from cmr.fitting.squared_error import SquaredError
 from cmr.seeds import seed_number
 
 Options = dict[str, Any]
@@ -34,8 +33,6 @@ def damped_gauss_newton(
     search: Search, start: Array, budget: int, rng: np.random.Generator, options: Options
 ) -> Finalists:
     """See `cmr.fitting.gauss_newton`."""
-    if not isinstance(search.loss.objective, SquaredError):
-        raise InputError("gauss_newton needs a squared error's residuals; use optimizer='cma'")
     for name in options:
         raise InputError(
             f"gauss_newton takes no options, such as {name!r}; name the optimizer that they are "
@@ -64,7 +61,7 @@ def cma_es(
         "signals_filename": "",
         "maxstd": 0.3,
         "tolx": 1e-4,
-        "tolfun": 0.03 if isinstance(search.loss, LikelihoodLoss) else 0,
+        "tolfun": 0.03 if search.loss.objective.is_likelihood else 0,
         "tolstagnation": 0,
     }
     _check_options(options, cma.CMAOptions(), reserved="bounds randn seed")
@@ -166,9 +163,7 @@ def differential_evolution(
         return search.log.evaluations - spent + sizes[0] > budget
 
     # SciPy's `tol` is relative to the mean loss, which says nothing of a likelihood's precision.
-    tolerance = (
-        {"tol": 0, "atol": 0.01} if isinstance(search.loss, LikelihoodLoss) else {"tol": 1e-4}
-    )
+    tolerance = {"tol": 0, "atol": 0.01} if search.loss.objective.is_likelihood else {"tol": 1e-4}
     settings = {"popsize": 10, "maxiter": budget, "polish": False, **tolerance}
     found = optimize.differential_evolution(
         losses,
@@ -214,7 +209,7 @@ class Optimizer(NamedTuple):
 
 
 def _gauss_newton_budget(loss: Loss) -> int:
-    return (250 if loss.model.has_local_minima else 100) * (len(loss.space) + 3)
+    return (250 if loss.model.runs_sessions else 100) * (len(loss.space) + 3)
 
 
 def _fixed_budget(noisy: int, exact: int) -> Callable[[Loss], int]:

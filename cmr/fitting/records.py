@@ -1,8 +1,11 @@
-"""Versioned JSON files, written whole or not at all."""
+"""What is stored: versioned JSON records, their upgrade from earlier versions, and checkpoints."""
 
 import json
+import math
 import os
+import re
 from collections.abc import Mapping
+from dataclasses import asdict
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -11,13 +14,16 @@ from typing import Any
 import numpy as np
 
 from cmr import __version__, instruction_set
-from cmr.errors import InputError
+from cmr.data import RecallData
+from cmr.errors import CheckpointError, InputError
 from cmr.io.atomic import atomic_write
 from cmr.limits import MAX_FILE_BYTES
+from cmr.models.model import MODELS, FittedUnder, Model
 
 PathLike = str | os.PathLike[str]
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
+_CHECKPOINT = "cmr checkpoint"
 
 
 def software() -> dict[str, str]:
@@ -79,3 +85,179 @@ def parse(content: bytes, path: PathLike, kind: str) -> dict[str, Any]:
             f"{path} has format version {stored}, which this release cannot read; upgrade cmr"
         )
     return record
+
+
+def model_record(model: Model) -> dict[str, Any]:
+    return {
+        "model": model.name,
+        "parameters": dict(model.parameters),
+        "held": sorted(model.held),
+        "fitted_under": model.fitted_under and asdict(model.fitted_under),
+    }
+
+
+def data_and_model(model: Model, data: RecallData) -> dict[str, Any]:
+    """What a checkpoint's job says of the two."""
+    described = {"fingerprint": data.fingerprint(), "lists": len(data)}
+    return {"data": described, "model": model_record(model)}
+
+
+def model_from_record(record: Mapping[str, Any]) -> Model:
+    if record["model"] not in MODELS:
+        raise InputError(f"its model is {record['model']}; define or import that class first")
+    model = MODELS[record["model"]](**record["parameters"]).hold(*record["held"])
+    return model.transfer(record["fitted_under"] and FittedUnder(**record["fitted_under"]))
+
+
+def upgrade(record: Mapping[str, Any]) -> dict[str, Any]:
+    """The record of a fit or a population, of any format version, as this release writes it."""
+    new = dict(record)
+    if (under := new["fitted_under"]) and "names" not in under:  # before version 3
+        model = model_from_record(new)
+        varied = {n: model.declaration(n) for n in model.parameters if n not in model.declarations}
+        # A missing value of a slope's field counted as 0.
+        stand_ins = {name: 0.0 for name, each in varied.items() if each.slope}
+        names = list(dict.fromkeys([*new["bounds"], *varied]))
+        new["fitted_under"] = under | {"names": names, "stand_ins": stand_ins}
+    if "criterion" not in new:
+        return new
+    new.setdefault("note_kinds", [("caution", [])] * len(new["notes"]))
+    new = {"loss_error": None, "uncertainty": None} | new  # which version 1 lacks
+    if "observed" in new["criterion"]:
+        new["criterion"] = {"smooth_errors": False, "pools_lengths": False} | new["criterion"]
+        if "measures" not in new["criterion"]:
+            new["criterion"] = _criterion_from_version_1(new["criterion"], new["data"])
+    return new
+
+
+def _criterion_from_version_1(criterion: dict[str, Any], data: dict[str, Any]) -> dict[str, Any]:
+    """Work out what was asked for, which version 1 did not record.
+
+    It split some measures by list length and pooled others. On the fitted data those curves stay
+    the target, so that the fit scores as it did.
+    """
+    observed = [curve["measure"] for curve in criterion["observed"]]
+    joined = [
+        each | {"where": {k: v for k, v in each["where"].items() if k != "list_length"}}
+        for each in observed
+    ]
+    asked = [
+        whole if joined.count(whole) > 1 and not any(criterion["given"]) else each
+        for each, whole in zip(observed, joined, strict=True)
+    ]
+    return criterion | {
+        "measures": list({str(each): each for each in asked}.values()),
+        "given_for": data["fingerprint"],
+        "pools_lengths": True,
+    }
+
+
+def has_fingerprint(data: RecallData, fingerprint: str) -> bool:
+    """Whether a stored fingerprint is that of these data.
+
+    Version 1 did not read the words that intruded, so its fingerprints leave them out.
+    """
+    if fingerprint == data.fingerprint():
+        return True
+    words = None if data.words is None else data.words[: data.pool_size]
+    return fingerprint == data.replace(words=words, recalled=None).fingerprint()
+
+
+class Checkpoint:
+    """What a long job has finished so far, by name in `done`, kept so that the job can resume.
+
+    The file is JSON Lines: the job, and then a line for each finished piece of work. As a context,
+    a checkpoint removes its file if nothing was finished.
+
+    Parameters
+    ----------
+    path : path or None
+        With None, nothing is read or written.
+    job : mapping
+        Everything that the results depend on. A file from any other job is refused and kept.
+    """
+
+    def __init__(self, path: PathLike | None, job: Mapping[str, Any]) -> None:
+        if not isinstance(path, str | os.PathLike | None):
+            raise InputError(f"checkpoint must be a file's path, not {path!r}")
+        self.path = None if path is None else Path(path).expanduser()
+        # Rounding differs between instruction sets, so a resumed run would not match.
+        build = {"cmr": __version__, "instruction_set": instruction_set}
+        self.job = json.loads(to_json({**job, **build}))
+        self.done: dict[str, Any] = {}
+        if self.path is None:
+            return
+        if self.path.exists():
+            stored, self.done = read_checkpoint(self.path)
+            if names := sorted(n for n in stored | self.job if stored.get(n) != self.job.get(n)):
+                raise self._another_job(f"it differs in: {', '.join(names)}")
+        self._write(self.path)  # so that a place that cannot be written to fails before the work
+
+    def __enter__(self) -> "Checkpoint":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        # An empty checkpoint would only stand in the way of a corrected command.
+        if not self.done and self.path is not None:
+            self.path.unlink(missing_ok=True)
+
+    def add(self, name: str, value: Any) -> None:
+        """Save one finished piece of work."""
+        line = to_json([name, value])
+        # Through JSON, so that a fresh result is exactly what a resumed run reads.
+        self.done[name] = json.loads(line)[1]
+        if self.path is None:
+            return
+        try:
+            with self.path.open("r+b") as file:
+                file.seek(0, os.SEEK_END)
+                file.write(f"{line}\n".encode())
+        except OSError:
+            self._write(self.path)  # brings back a file that was removed, or says what is wrong
+
+    def require_same(self, recorded: Any, repeated: Any) -> None:
+        """Refuse to resume if recorded work gave other values when it was done again."""
+        if not _agree(recorded, json.loads(to_json(repeated))):
+            raise self._another_job("your own model, loss or measure now gives other values")
+
+    def _another_job(self, why: str) -> CheckpointError:
+        return CheckpointError(
+            f"{self.path} is the checkpoint of another job ({why}); repeat that job to resume it, "
+            "use another place, or delete it"
+        )
+
+    def _write(self, path: Path) -> None:
+        lines = [labelled(_CHECKPOINT, {"job": self.job}), *self.done.items()]
+        with atomic_write(path, overwrite=True) as draft:
+            draft.write_bytes("".join(f"{to_json(line)}\n" for line in lines).encode())
+
+
+def _agree(first: Any, second: Any) -> bool:
+    """Whether plain values are equal, but for rounding and for how long the work took."""
+    if isinstance(first, dict) and isinstance(second, dict):
+        return all(_agree(first[key], second.get(key)) for key in first.keys() - {"seconds"})
+    if isinstance(first, list) and isinstance(second, list):
+        return len(first) == len(second) and all(map(_agree, first, second))
+    if isinstance(first, float) and isinstance(second, float):
+        return math.isclose(first, second, rel_tol=1e-6, abs_tol=1e-12)
+    return bool(first == second)
+
+
+def read_checkpoint(path: Path) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The job and the finished work in a checkpoint of this release."""
+    header, *lines = read_bytes(path, _CHECKPOINT).split(b"\n")
+    # Every version names its release in the first line, whatever follows.
+    found = re.match(rb'{"format": "cmr checkpoint".*?"cmr": "([^"]+)"', header)
+    if found and (release := found[1].decode()) != __version__:
+        raise CheckpointError(
+            f"{path} holds unfinished work of cmr {release}, which this release ({__version__}) "
+            f"cannot finish to the same result. It is kept as it is: finish it with cmr "
+            f"{release}, or start again in another place"
+        )
+    try:
+        # What follows the last line break was cut short, or is still being written.
+        return dict(parse(header, path, _CHECKPOINT)["job"]), dict(map(json.loads, lines[:-1]))
+    except InputError as error:
+        raise CheckpointError(str(error)) from None
+    except (KeyError, TypeError, ValueError):
+        raise CheckpointError(f"{path} is damaged; delete it to start again") from None

@@ -9,21 +9,18 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from cmr.data import RecallData, StudyLists
+from cmr.data import RecallData, StudyLists, study_lists_of
 from cmr.data.arrays import Array
 from cmr.errors import InputError, unknown
-from cmr.fitting import records
+from cmr.fitting import printing, records
 from cmr.fitting.estimate import RESCORE_EFFORT
-from cmr.fitting.likelihood import Likelihood
-from cmr.fitting.losses import Loss, loss_from
-from cmr.fitting.objective import Objective
-from cmr.fitting.space import ParameterSpace, bound_reached, effective
-from cmr.fitting.squared_error import SquaredError
+from cmr.fitting.losses import Loss, recorded_loss, recorded_objective
+from cmr.fitting.objective import Likelihood, Objective
+from cmr.fitting.space import bound_reached, effective
 from cmr.fitting.uncertainty import Uncertainty
 from cmr.models import Model
-from cmr.models.fitted_under import FittedUnder
-from cmr.models.model import MODELS
 from cmr.models.parameters import Range
+from cmr.notes import Note, listed, of_kind
 from cmr.seeds import Seed
 
 if TYPE_CHECKING:
@@ -84,10 +81,7 @@ class FitResult:
     functions: list[Any] = field(default_factory=list, compare=False)
 
     def __repr__(self) -> str:
-        width = max(map(len, self.free))
-        loss = plus_minus(self.loss, self.loss_error or 0, digits=5)
-        rows = [f"  {name:{width}}  {self.describe(name)}" for name in self.free]
-        return "\n".join([f"<FitResult: {type(self.model).__name__}, loss {loss}>", *rows])
+        return printing.summary(self)
 
     @property
     def parameters(self) -> dict[str, Any]:
@@ -98,6 +92,11 @@ class FitResult:
     def free(self) -> list[str]:
         """The names of the fitted parameters."""
         return list(self.bounds)
+
+    @property
+    def departures(self) -> list[str]:
+        """How the fit departed from the model's paper, in sentences fit for a methods section."""
+        return [*of_kind(self.notes, "departure")]
 
     @property
     def evaluations(self) -> int:
@@ -141,14 +140,7 @@ class FitResult:
         """
         if name not in self.bounds:
             raise unknown("free parameter", name, self.free)
-        value = float(self.model.value(name))
-        if self.uncertainty is None:
-            return f"{value:.3g}"
-        bound = bound_reached(value, self.bounds[name])
-        if name not in self.open and not bound:
-            return plus_minus(value, self.standard_errors[name])
-        kind = "open" if name in self.open else f"{bound} bound"
-        return f"{kind} ({_span(*self.intervals()[name])})"
+        return printing.estimate(self, name)
 
     def to_frame(self, level: float = 0.9) -> "pd.DataFrame":
         """A table with a row per free parameter.
@@ -203,13 +195,44 @@ class FitResult:
 
     @property
     def aic(self) -> float:
-        """Akaike's information criterion, of a likelihood fit."""
-        return 2 * len(self.free) - 2 * self.log_likelihood
+        """Akaike's information criterion, of a likelihood fit.
+
+        It takes recalls as independent, so it is withheld where a free parameter differs only
+        between subjects: it would find such effects where there are none. Use `tic` there.
+        """
+        return self._penalised("AIC", 2)
 
     @property
     def bic(self) -> float:
-        """The Bayesian information criterion, with the scored recalls and stops as the sample."""
-        return -2 * self.log_likelihood + len(self.free) * math.log(self.criterion["n_events"])
+        """The Bayesian information criterion, with the scored recalls and stops as the sample.
+
+        It is withheld where `aic` is.
+        """
+        return self._penalised("BIC", math.log(self.criterion.get("n_events", 1)))
+
+    @property
+    def tic(self) -> float:
+        """Takeuchi's information criterion: `aic`, with tr(H·V) as the count of parameters.
+
+        H is the curvature of the likelihood and V the estimates' covariance, so it allows for
+        subjects who differ.
+        """
+        deviance, count = -2 * self.log_likelihood, self._errors.effective_parameters
+        if count is None:
+            raise InputError(
+                "this fit has no TIC: it is from an earlier release, or it compares groups of too "
+                "few subjects"
+            )
+        return deviance + 2 * count
+
+    def _penalised(self, name: str, penalty: float) -> float:
+        deviance = -2 * self.log_likelihood
+        for note in of_kind(self.notes, "between_subjects"):
+            raise InputError(
+                f"{name} takes recalls as independent, so it would mislead about "
+                f"{listed(note.names[:3])}, which differs only between subjects; use result.tic"
+            )
+        return deviance + penalty * len(self.free)
 
     def objective_on(
         self,
@@ -224,14 +247,9 @@ class FitResult:
         model : Model, optional
             By default the fitted one.
         """
-        model = model or self.model
-        if self.is_likelihood:
-            return Likelihood(model, data, threads)
-        if self.criterion["kind"] == SquaredError.kind:
-            return SquaredError.from_dict(self.criterion, model, data, threads, self.functions)
-        if not self.functions:
-            raise InputError("this fit's loss was Python code, which a file cannot hold; call it")
-        return self.functions[0].on(data, model).with_threads(threads)
+        return recorded_objective(
+            self.criterion, self.functions, model or self.model, data, threads
+        )
 
     def loss_on(
         self,
@@ -246,12 +264,12 @@ class FitResult:
         model : Model, optional
             By default the fitted one.
         """
-        objective = self.objective_on(data, model, threads)
-        model, lists = objective.model, objective.data.lists
+        model, lists = model or self.model, study_lists_of(data)
         names = effective(model, lists, (n for n in self.bounds if n in model.parameters))
-        return loss_from(
-            objective, ParameterSpace(model, lists, {n: self.bounds[n] for n in names})
-        )
+        free = {name: self.bounds[name] for name in names}
+        loss = recorded_loss(self.criterion, self.functions, model, data, threads, free)
+        loss.notes[:0] = of_kind(self.notes, "held", "departure") if model == self.model else []
+        return loss
 
     def score(
         self,
@@ -270,7 +288,7 @@ class FitResult:
             A model to score in place of the fitted one.
         """
         objective = self.objective_on(data, model, threads)
-        for note in () if self.is_likelihood else objective.notes:
+        for note in of_kind(objective.notes, "left_out"):
             if note not in self.notes:
                 warnings.warn(f"This score has fewer measures than the fit. {note}", stacklevel=2)
         return objective.resampled(seed, RESCORE_EFFORT).score()
@@ -288,21 +306,25 @@ class FitResult:
                 "covariance": self.covariance.tolist(),
                 "uncertainty": asdict(self.uncertainty),
             }
-        last = {"loss_error": self.loss_error, "history": self.history}
-        return model_record(self.model) | errors | rest | last
+        last: dict[str, Any] = {"loss_error": self.loss_error, "history": self.history}
+        notes = [note if isinstance(note, Note) else Note(note) for note in self.notes]
+        last["note_kinds"] = [(note.kind, note.names) for note in notes]
+        first = records.model_record(self.model) | {"departures": self.departures}
+        return first | errors | rest | last
 
     @classmethod
     def from_dict(cls, record: Mapping[str, Any]) -> "FitResult":
         """The result that `to_dict` described."""
+        record = records.upgrade(record)
         plain = {name: record[name] for name in _PLAIN_FIELDS}
         plain["bounds"] = {name: (low, high) for name, (low, high) in plain["bounds"].items()}
-        if plain["criterion"]["kind"] == SquaredError.kind and "measures" not in plain["criterion"]:
-            plain["criterion"] = _criterion_from_version_1(plain["criterion"], plain["data"])
+        notes = zip(record["notes"], record["note_kinds"], strict=True)
+        plain["notes"] = [Note(text, *kind) for text, kind in notes]
         return cls(
-            model=model_from_record(record),
+            model=records.model_from_record(record),
             history=[(count, best, median) for count, best, median in record["history"]],
-            loss_error=record.get("loss_error"),
-            uncertainty=Uncertainty(**record["uncertainty"]) if record.get("uncertainty") else None,
+            loss_error=record["loss_error"],
+            uncertainty=record["uncertainty"] and Uncertainty(**record["uncertainty"]),
             **plain,
         )
 
@@ -338,64 +360,3 @@ _PLAIN_FIELDS = (
     "seconds",
     "criterion",
 )
-
-
-def plus_minus(value: float, error: float, digits: int = 3) -> str:
-    """A value and its error, both to the error's second digit; or else `digits` of the value."""
-    if not error > 0:
-        return f"{value:.{digits}g}"
-    places = max(0, 1 - math.floor(math.log10(error)))
-    return f"{value:.{places}f} ± {error:.{places}f}"
-
-
-def _span(low: float, high: float) -> str:
-    """An interval's ends to two digits, or to as many as tell them apart."""
-    for digits in range(2, 12):
-        ends = [f"{float(f'{end:.{digits}g}'):.12g}" for end in (low, high)]
-        if ends[0] != ends[1]:
-            break
-    return " to ".join(ends)
-
-
-def model_record(model: Model) -> dict[str, Any]:
-    return {
-        "model": model.name,
-        "parameters": dict(model.parameters),
-        "held": sorted(model.held),
-        "fitted_under": model.fitted_under and asdict(model.fitted_under),
-    }
-
-
-def data_and_model(model: Model, data: RecallData) -> dict[str, Any]:
-    """What a checkpoint's job says of the two."""
-    described = {"fingerprint": data.fingerprint(), "lists": len(data)}
-    return {"data": described, "model": model_record(model)}
-
-
-def model_from_record(record: Mapping[str, Any]) -> Model:
-    if record["model"] not in MODELS:
-        raise InputError(f"its model is {record['model']}; define or import that class first")
-    model = MODELS[record["model"]](**record["parameters"]).hold(*record["held"])
-    return model.transfer(record["fitted_under"] and FittedUnder(**record["fitted_under"]))
-
-
-def _criterion_from_version_1(criterion: dict[str, Any], data: dict[str, Any]) -> dict[str, Any]:
-    """Work out what was asked for, which version 1 did not record.
-
-    It split some measures by list length and pooled others. On the fitted data those curves stay
-    the target, so that the fit scores as it did.
-    """
-    observed = [curve["measure"] for curve in criterion["observed"]]
-    joined = [
-        each | {"where": {k: v for k, v in each["where"].items() if k != "list_length"}}
-        for each in observed
-    ]
-    asked = [
-        whole if joined.count(whole) > 1 and not any(criterion["given"]) else each
-        for each, whole in zip(observed, joined, strict=True)
-    ]
-    return criterion | {
-        "measures": list({str(each): each for each in asked}.values()),
-        "given_for": data["fingerprint"],
-        "pools_lengths": True,
-    }

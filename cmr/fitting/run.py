@@ -3,7 +3,7 @@
 import json
 import time
 from collections.abc import Iterable, Mapping
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,22 +13,20 @@ from cmr.data import RecallData, StudyLists, arrays
 from cmr.data.arrays import Array
 from cmr.errors import InputError, unknown, whole_number
 from cmr.fitting import records
-from cmr.fitting.checkpoint import Checkpoint
-from cmr.fitting.custom import LossFunction
 from cmr.fitting.estimate import estimate
 from cmr.fitting.gauss_newton import approach
-from cmr.fitting.losses import Loss, loss_from
-from cmr.fitting.named_losses import make_loss
-from cmr.fitting.objective import Objective
+from cmr.fitting.losses import Loss, make_loss
+from cmr.fitting.objective import LossFunction
 from cmr.fitting.optimizers import OPTIMIZERS, explaining_bad_options
-from cmr.fitting.result import FitResult, data_and_model
+from cmr.fitting.records import Checkpoint, data_and_model
+from cmr.fitting.result import FitResult
 from cmr.fitting.search import Log, Search
-from cmr.fitting.space import Free, ParameterSpace
+from cmr.fitting.space import MAX_OSCILLATION, ParameterSpace, StableRegion
 from cmr.fitting.squared_error import SquaredError
-from cmr.fitting.stability import MAX_OSCILLATION, StableRegion
 from cmr.fitting.targets import MeasureLike
-from cmr.fitting.user_code import user_code
 from cmr.models import Model
+from cmr.models.model import fitted_to
+from cmr.models.plan import Free
 from cmr.seeds import Seed, seed_number
 
 Start = Literal["middle", "random"] | Model | Mapping[str, float] | ArrayLike
@@ -57,7 +55,8 @@ def fit(
 ) -> FitResult:
     """Fit a model's free parameters to data, with their standard errors.
 
-    Parameters and measures that the data cannot inform are left out; `result.notes` says which.
+    The model is first adapted to the data, and parameters and measures that the data cannot inform
+    are left out. `result.notes` says what was done.
 
     Parameters
     ----------
@@ -75,7 +74,8 @@ def fit(
         "polyn2009", "spc" or "category_spc"; a ready loss, to apply to `model` and `data`; or your
         own function of (model, data), which returns a number or a term for each list.
     free : names, or a mapping from names to (low, high), optional
-        By default the model's usual ones, for which the name "default" also stands.
+        By default the model's usual ones, for which the name "default" also stands. "published"
+        fits the paper's model and parameters, with none of the `FitResult.departures`.
     bounds : mapping, optional
         Other search ranges for some of the free parameters.
     measures : sequence, optional
@@ -119,6 +119,7 @@ def fit(
         model,
         data,
         loss,
+        named=start if isinstance(start, Mapping) else (),
         free=free,
         bounds=bounds,
         measures=measures,
@@ -128,7 +129,7 @@ def fit(
     )
     space, objective, data = loss.space, loss.objective, loss.data
     if optimizer is None:
-        optimizer = _default_optimizer(objective)
+        optimizer = objective.optimizer
     if not isinstance(optimizer, str) or optimizer not in OPTIMIZERS:
         raise unknown("optimizer", optimizer, OPTIMIZERS)
     method = OPTIMIZERS[optimizer]
@@ -156,8 +157,6 @@ def fit(
     criterion = objective.to_dict()
     job: dict[str, Any] = data_and_model(space.model, data) | settings
     job |= {"loss": criterion, "bounds": list(space.ranges.items())}
-    if checkpoint is not None:
-        job |= user_code(loss, lambda: [loss(loss.x)])
 
     def report(evaluations: int, best: float) -> None:
         bar.set_postfix_str(f"loss {best:.5g}", refresh=False)
@@ -171,10 +170,14 @@ def fit(
     ):
         log = Log(saved, report)
         search, point = Search(loss, region, log), space.to_unit(start_values)
-        if _needs_reweighting(loss, budget):
+        if objective.needs_reweighting and budget >= 20 * (len(space) + 3):
+            # With few lists, a cell that is extreme by chance also seems precise. So a rough fit
+            # comes first, and the χ² is then weighted by the errors that this fit predicts.
             point = approach(search, point, budget // 8, rng)
             rough_fit = space.model_at(space.from_unit(point))
-            reweighted = loss_from(search.squared_error.weighted_by(rough_fit, rng), space)
+            reweighted = loss.with_objective(
+                cast(SquaredError, objective).weighted_by(rough_fit, rng)
+            )
             search = Search(reweighted, region, log)
         finalists, left = [], budget - log.evaluations
         for _ in range(best_of):
@@ -185,7 +188,7 @@ def fit(
         found = estimate(search, finalists, loss, budget, rng)
 
     return FitResult(
-        model=space.model_at(space.from_unit(found.point)).fitted_to(data.lists),
+        model=fitted_to(space.model_at(space.from_unit(found.point)), data.lists, space.names),
         loss=found.loss,
         loss_error=found.loss_error,
         uncertainty=found.uncertainty,
@@ -199,23 +202,6 @@ def fit(
         seconds=time.perf_counter() - began,
         functions=objective.functions,
     )
-
-
-def _needs_reweighting(loss: Loss, budget: int) -> bool:
-    """Whether to make a rough fit first, and then weight the χ² by the errors that it predicts.
-
-    With few lists, a cell that is extreme by chance also seems precise, which would bias the fit.
-    """
-    has_few_lists = isinstance(loss.objective, SquaredError) and loss.objective.has_few_lists
-    return has_few_lists and budget >= 20 * (len(loss.space) + 3)
-
-
-def _default_optimizer(objective: Objective) -> str:
-    if isinstance(objective, SquaredError) and (
-        objective.chi_square or not objective.model.has_likelihood
-    ):
-        return "gauss_newton"
-    return "cma"
 
 
 def _plain_options(options: Any) -> dict[str, Any]:

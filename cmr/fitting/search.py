@@ -3,15 +3,16 @@
 from base64 import b64decode, b64encode
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 
 from cmr.data.arrays import Array
-from cmr.errors import InputError
-from cmr.fitting.checkpoint import Checkpoint
-from cmr.fitting.losses import CurveLoss, Loss
+from cmr.errors import CheckpointError
+from cmr.fitting.losses import Loss
+from cmr.fitting.records import Checkpoint
+from cmr.fitting.space import StableRegion
 from cmr.fitting.squared_error import SquaredError
-from cmr.fitting.stability import StableRegion
 
 _PENALTY = 30
 """An unstable point scores as the stable one that stands in for it, times 1 + this × distance²."""
@@ -21,7 +22,8 @@ class Log:
     """The evaluations of one fit: their history, and their values in the checkpoint.
 
     Optimizers are deterministic, so a fit resumes by running again from its start and reading the
-    values that its checkpoint already holds.
+    values that its checkpoint already holds. It computes three batches again, to see that the loss
+    is unchanged.
     """
 
     def __init__(self, checkpoint: Checkpoint, report: Callable[[int, float], None]) -> None:
@@ -30,6 +32,8 @@ class Log:
         self.history: list[tuple[int, float, float]] = []
         self._checkpoint = checkpoint
         self._batches = 0
+        recorded = len(checkpoint.done)
+        self._repeated = {str(each) for each in (0, recorded // 2, recorded - 1)}
         self._report = report
 
     def add_step(self, losses: Array) -> None:
@@ -41,20 +45,23 @@ class Log:
 
     def values(self, points: Array, compute: Callable[[], Array]) -> Array:
         """The next batch's (points, values): from the checkpoint, or else computed and saved."""
-        key, checksum = str(self._batches), float(points.sum())
+        key, saved = str(self._batches), self._checkpoint
         self._batches += 1
-        if key in self._checkpoint.done:
-            expected, text = self._checkpoint.done[key]
-            if abs(checksum - expected) > 1e-6:
-                raise InputError(
-                    f"the search has left the path that {self._checkpoint.path} recorded, as it "
-                    "can after a library is upgraded; delete that file to start again"
-                )
-            return np.frombuffer(b64decode(text), "<f8").reshape(len(points), -1)
-        values = compute().astype("<f8")
-        if self._checkpoint.path is not None:
-            self._checkpoint.add(key, (checksum, b64encode(values.tobytes()).decode()))
-        return values.reshape(len(points), -1)
+        if key not in saved.done:
+            values = compute().astype("<f8").reshape(len(points), -1)
+            if saved.path is not None:
+                saved.add(key, (float(points.sum()), b64encode(values.tobytes()).decode()))
+            return values
+        checksum, text = saved.done[key]
+        if abs(points.sum() - checksum) > 1e-6:
+            raise CheckpointError(
+                f"the search has left the path that {saved.path} recorded, as it can after a "
+                "library is upgraded; delete that file to start again"
+            )
+        values = np.frombuffer(b64decode(text), "<f8").reshape(len(points), -1)
+        if key in self._repeated:
+            saved.require_same(values.ravel().tolist(), compute().ravel().tolist())
+        return values
 
 
 @dataclass(frozen=True)
@@ -68,11 +75,9 @@ class Search:
     region: StableRegion
     log: Log
 
-    @property
-    def squared_error(self) -> SquaredError:
-        """The loss's objective, for the steps that only a squared error has."""
-        assert isinstance(self.loss.objective, SquaredError)
-        return self.loss.objective
+    def variance(self, residuals: Array) -> float:
+        """The variance of a typical residual of a squared error."""
+        return cast(SquaredError, self.loss.objective).variance(residuals)
 
     def losses(self, points: Array, seed: int | None = None, effort: float = 1) -> Array:
         """The loss at any points, as a step of the search."""
@@ -85,16 +90,19 @@ class Search:
 
     def residuals(self, points: Array, seed: int, effort: float) -> Array:
         """A squared error's (points, cells), as a step of the search."""
-        residuals = self._evaluate(CurveLoss.residuals, points, seed, effort)
+        residuals = self._evaluate("residuals", points, seed, effort)
         self.log.add_step(np.square(residuals).sum(axis=1))
         return residuals
 
     def rescore(self, points: Array, seed: int | None, effort: float) -> Array:
         """The loss at stable points, but not as a step of the search."""
-        return self._evaluate(type(self.loss).batch, points, seed, effort)[:, 0]
+        return self._evaluate("evaluate", points, seed, effort)[:, 0]
 
-    def _evaluate(
-        self, method: Callable[..., Array], points: Array, seed: int | None, effort: float
-    ) -> Array:
-        loss = self.loss if seed is None else self.loss.resampled(seed, effort)
-        return self.log.values(points, lambda: method(loss, loss.space.from_unit(points)))
+    def candidates(self, points: Array) -> Array:
+        """The whole `Model.vector` at each of the points."""
+        return self.loss.space.candidates(self.loss.space.from_unit(points))
+
+    def _evaluate(self, method: str, points: Array, seed: int | None, effort: float) -> Array:
+        objective = self.loss.objective
+        objective = objective if seed is None else objective.resampled(seed, effort)
+        return self.log.values(points, lambda: getattr(objective, method)(self.candidates(points)))

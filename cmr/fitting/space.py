@@ -1,7 +1,7 @@
-"""The free parameters of a fit: their names, their bounds, and the candidates they make."""
+"""The free parameters of a fit: their names, their bounds, and the region that is stable."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -11,14 +11,11 @@ from cmr.data import RecallData, StudyLists, arrays, study_lists_of
 from cmr.data.arrays import Array
 from cmr.errors import InputError
 from cmr.models import Model
-from cmr.models.conditions import applies, covered, parse, require_condition
-from cmr.models.parameters import Parameter, Range
-
-Free = str | Iterable[str] | Mapping[str, Any] | None
-"""Names, or a mapping from each name to its bounds (None for its usual ones)."""
-
-DEFAULT_FREE = "default"
-"""Among the free parameters, stands for those that would be free if none were named."""
+from cmr.models.conditions import Conditions
+from cmr.models.model import oscillations
+from cmr.models.parameters import Range
+from cmr.models.plan import Free, Plan
+from cmr.notes import Note
 
 NEAR_BOUND = 0.01
 """A value within this share of its search range from one end is on that bound."""
@@ -63,22 +60,22 @@ class ParameterSpace:
         bounds: Mapping[str, Any] | None = None,
     ) -> None:
         lists = study_lists_of(lists)
-        ranges = _ranges(model, lists, free_mapping(free), bounds)
+        plan = Plan(model, lists, free, bounds)
+        ranges = plan.ranges
         self.names: list[str] = list(ranges)
         self.bounds: list[Range] = list(ranges.values())
-        self.model = model.with_names(self.names)
-        declared = [model.searched(name, lists) for name in self.names]
-        reasons = model.without_effect(lists, self.names)
-        self.notes = [
-            f"{name} is free but has no effect, so its value means nothing: {reasons[each.name]}."
+        self.model: Model = plan.model
+        declared = [plan.declaration(name) for name in self.names]
+        self.notes: list[str] = [
+            Note(f"{name} is free but has no effect, so its value means nothing: {why}.")
             for name, each in zip(self.names, declared, strict=True)
-            if each.name in reasons
+            if (why := plan.idle.get(each.name))
         ]
         self._vector = self.model.vector
         self._columns = [list(self.model.parameters).index(name) for name in self.names]
         self._lowest, self._highest = np.transpose([each.valid for each in declared])
         self.warps = [each.warp for each in declared]
-        self.model_at(self.from_unit(np.full(len(self), 0.5))).check_lists(lists)
+        self.model_at(self.from_unit(np.full(len(self), 0.5))).check(lists)
 
     def __len__(self) -> int:
         return len(self.names)
@@ -169,34 +166,12 @@ def to_unit(xs: ArrayLike, bounds: list[Range], warps: list[int]) -> Array:
     return ((np.asarray(xs) - low) / (high - low)) ** (1 / np.array(warps))
 
 
-def free_mapping(free: Free) -> dict[str, Any]:
-    """Any form of `free` as a mapping from names to bounds, which are None unless given."""
-    if isinstance(free, Mapping):
-        return dict(free)
-    if free is None:
-        return {DEFAULT_FREE: None}
-    names = list(free) if isinstance(free, Iterable) and not isinstance(free, str) else [free]
-    for name in names:
-        if not isinstance(name, str):
-            raise InputError(f"free takes names, such as ['noise', 'leak'], not {name!r}")
-        if names.count(name) > 1:
-            raise InputError(f"{name} is named twice in free; name it once")
-    return dict.fromkeys(names)
-
-
-def default_free(model: Model, lists: StudyLists) -> list[str]:
-    """The model's usual free parameters, less those that it holds or that have no effect."""
-    by_condition = [name for name in model.parameters if name not in model.declarations]
-    usual = [name for name in model.usual_free(lists) if not covered(lists, by_condition, name)]
-    usual += [name for name in by_condition if applies(lists, name).any()]
-    return effective(model, lists, [name for name in usual if not model.holds(name)])
-
-
 def effective(model: Model, lists: StudyLists, free: Iterable[str]) -> list[str]:
-    """Those of `free` that can change the model's recall of these lists."""
-    names = [name for name in free if applies(lists, name).any()]
-    without_effect = model.without_effect(lists, names)
-    return [name for name in names if model.declaration(name).name not in without_effect]
+    """The names among `free` that can change the model's recall of these lists."""
+    conditions = Conditions(model, lists)
+    names = [name for name in free if conditions.reach(name).any()]
+    idle = Plan(model, lists, names).idle
+    return [name for name in names if model.declaration(name).name not in idle]
 
 
 def bound_reached(value: float, bounds: Range) -> str:
@@ -210,33 +185,64 @@ def bound_reached(value: float, bounds: Range) -> str:
     return "lower" if share <= NEAR_BOUND and is_low else ""
 
 
-def _ranges(
-    model: Model, lists: StudyLists, free: dict[str, Any], bounds: Mapping[str, Any] | None
-) -> dict[str, Range]:
-    if not isinstance(bounds, Mapping | None):
-        raise InputError("bounds takes a dict, such as {'noise': (0.1, 0.5)}")
-    given = {name: pair for name, pair in (free | dict(bounds or {})).items() if pair is not None}
-    names = [name for name in free if name != DEFAULT_FREE]
-    if DEFAULT_FREE in free:
-        # Naming every condition of a parameter leaves its plain value unused.
-        names = list(dict.fromkeys([*default_free(model.with_names(names), lists), *names]))
-    bases = [model.declaration(name).name for name in names]
-    for name in given.keys() - {*names, *bases}:
-        model.declaration(name)
-        raise InputError(f"{name} has bounds but is not free; name it in free, or drop them")
-    if not names:
-        raise InputError("no parameter is free; name at least one in free")
-    for name in names:
-        require_condition(lists, name)
-    ranges = {}
-    for name, base in zip(names, bases, strict=True):
-        # The plain parameter's bounds serve its levels, but not its slopes.
-        pair = given.get(name, None if parse(name).slope else given.get(base))
-        ranges[name] = search_range(model.searched(name, lists), name, pair)
-    return ranges
+MAX_OSCILLATION = 2.0
+"""Past this index total activity swings from step to step, and results are an artefact of dt."""
 
 
-def search_range(declared: Parameter, name: str, given: Any) -> Range:
-    if declared.search is None:
-        raise InputError(f"{name} is a setting, not a parameter to fit; set it on the model")
-    return replace(declared, name=name).check_range(declared.search if given is None else given)
+class StableRegion:
+    """The points of a space's unit cube whose oscillation index is at or under a limit.
+
+    If the fixed parameters leave no such point, or `limit` is None, it is the whole cube.
+    """
+
+    def __init__(self, space: ParameterSpace, lists: StudyLists, limit: float | None) -> None:
+        if limit is not None and not (isinstance(limit, Real) and limit > 0):
+            raise InputError(f"max_oscillation must be a number above 0 or None, not {limit!r}")
+        self._space, self._conditions = space, Conditions(space.model, lists)
+        self.limit = np.inf if limit is None else float(limit)
+        slopes = self.slopes(np.full(len(space), 0.5))
+        self._matters, self._calmest = slopes != 0, (slopes < 0) * 1.0
+        if self.index(self._calmest[None])[0] >= self.limit or not self._matters.any():
+            self.limit = np.inf
+
+    def index(self, points: Array) -> Array:
+        """The oscillation index at each of (points, free)."""
+        candidates = self._space.candidates(self._space.from_unit(points))
+        return oscillations(self._conditions, candidates, self._conditions.lists.width)
+
+    def slopes(self, point: Array) -> Array:
+        """The gradient of the index at a point."""
+        shifts = 1e-4 * np.eye(len(point))
+        above, below = np.clip(point + shifts, 0, 1), np.clip(point - shifts, 0, 1)
+        return (self.index(above) - self.index(below)) / (above - below).diagonal()
+
+    def pull_in(self, points: Array) -> Array:
+        """The points, with any outside moved toward the most stable values until inside."""
+        points = np.clip(points, 0, 1)
+        if self.limit == np.inf or not (outside := self.index(points) > self.limit).any():
+            return points
+        unstable = points[outside]
+        stable = np.where(self._matters, self._calmest, unstable)
+        for _ in range(14):  # bisection, to well within any standard error
+            middle = (stable + unstable) / 2
+            is_stable = self.index(middle)[:, None] <= self.limit
+            stable = np.where(is_stable, middle, stable)
+            unstable = np.where(is_stable, unstable, middle)
+        points[outside] = stable
+        return points
+
+    def notes(self, point: Array) -> list[str]:
+        """What a user should know of the index at the fitted point."""
+        index = self.index(point[None])[0]
+        text = f"The oscillation index, dt/τ·(κ + λ(n − 1)), is {index:.2f}: "
+        if index > MAX_OSCILLATION:
+            return [
+                f"{text}above {MAX_OSCILLATION:g}, so total activity oscillates from step to step "
+                "and the fit depends strongly on dt."
+            ]
+        if index > 0.99 * self.limit:
+            return [
+                f"{text}at the search's limit, which keeps the steps stable. A smaller dt would "
+                "allow stronger inhibition."
+            ]
+        return []

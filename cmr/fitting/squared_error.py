@@ -15,13 +15,14 @@ from cmr.analysis import DEFAULT_MEASURES, Curve, JointTally, Measure, Tally
 from cmr.data import RecallData, StudyLists, as_data
 from cmr.data.arrays import Array
 from cmr.errors import InputError
-from cmr.fitting import scales, targets
-from cmr.fitting.objective import Objective
-from cmr.fitting.sampling import Sampling
-from cmr.fitting.targets import MeasureLike
+from cmr.fitting import records, targets
+from cmr.fitting.objective import Neighbourhood, Objective
+from cmr.fitting.targets import MeasureLike, Sampling
+from cmr.fitting.uncertainty import Derivatives, Units, sampling_units
 from cmr.limits import MAX_MAGNITUDE, MAX_SIMULATED_ITEMS
 from cmr.models import Model
 from cmr.models.model import check_size
+from cmr.notes import Note
 from cmr.seeds import Seed, seed_key, seed_number
 
 AUTO_LISTS = 1000
@@ -31,6 +32,9 @@ AUTO_LISTS_PER_CURVE = 400
 """With fewer behind a typical curve, noise passes for precision, and standard errors shrink."""
 
 FEW_LISTS = 500
+
+POOR_FIT = 4
+"""A χ² of this much a cell means misses of two standard errors on average."""
 
 _LISTS_FOR_ERRORS = 4000
 _ITEMS_PER_BLOCK = 2**21
@@ -101,6 +105,16 @@ class SquaredError(Objective):
         self.targets, self.notes = targets.find_targets(
             asked, self.data, self._weights, self._scale, drop_uninformed or measures is None
         )
+        counts = [
+            each.where for each in map(targets.measure_of, asked) if each.name == "recall_count"
+        ]
+        if (
+            drop_uninformed
+            and counts[1:]
+            and not np.any([lists.where(dict(w)) for w in counts], 0).all()
+        ):
+            text = "Left out of some measures: lists in a cell that was not fitted."
+            self.notes.append(Note(text, "left_out"))
         self._auto = isinstance(repeats, str) and repeats == "auto"
         self.repeats = check_size(lists, self._enough_repeats() if self._auto else repeats)
         self.observed: list[Curve] = [target.observed for target in self.targets]
@@ -116,6 +130,7 @@ class SquaredError(Objective):
         self.target: Array = cells[self._defined]
         self.factors = self._factors(target.scale for target in self.targets)
         self._simulator = model.simulator(lists)
+        self.optimizer = "cma" if model.has_likelihood and not chi_square else "gauss_newton"
 
     @property
     def cells(self) -> list[str]:
@@ -128,20 +143,85 @@ class SquaredError(Objective):
         ]
         return [names[cell] for cell in self._defined]
 
-    @property
-    def sampling(self) -> Sampling:
-        """The sampling error of the residuals. Cells of weight 0 have none.
+    def _sampling(self, units: Units) -> Sampling:
+        """The sampling error of the residuals. Cells of weight 0 have none."""
+        whole = self._sampling_of_cells
+        if not np.array_equal(units.of_list, self._units.of_list):
+            whole = targets.sampling_error(self.targets, self.data, units)
+        cells, factors = self._defined, self.factors
+        return Sampling(
+            whole.influence[:, cells] * factors,
+            whole.shares[:, cells] * (factors > 0),
+            whole.published[cells] * factors,
+            whole.is_rough[cells] & (factors > 0),
+        )
 
-        :meta private:
-        """
-        whole, cells = self._sampling_of_cells, self._defined
-        influence = whole.influence[:, cells] * self.factors
-        unknown = whole.unknown[cells] & (self.factors > 0)
-        return Sampling(influence, whole.between, unknown, whole.sole_unit[cells])
+    @cached_property
+    def _units(self) -> Units:
+        return sampling_units(self.data.lists, self.model)
 
     @cached_property
     def _sampling_of_cells(self) -> Sampling:
-        return targets.sampling_error(self.targets, self.data, self.model)
+        return targets.sampling_error(self.targets, self.data, self._units)
+
+    def variance(self, residuals: Array) -> float:
+        """The variance of a typical residual: from sampling, or from misfit if that is larger.
+
+        :meta private:
+        """
+        sampling = self._sampling(self._units)
+        expected = np.square(sampling.influence).sum() + np.square(sampling.published).sum()
+        return float(max(expected, residuals @ residuals, 1e-30) / np.count_nonzero(self.factors))
+
+    def derivatives(self, near: Neighbourhood) -> Derivatives:
+        linear, sampling = near.linearization(), self._sampling(self._units)
+        residuals, shares = linear.residuals, sampling.shares
+        jacobian = linear.jacobian / linear.variance
+        # A unit's own residuals. `influence` is widened as a mean's error is, which CR2 will do.
+        own = shares * residuals - np.sqrt(1 - shares) * sampling.influence
+        has_data = shares.any(axis=1)
+        # Each rough cell that no unit accounts for is a unit of its own.
+        alone = np.eye(len(residuals))[sampling.is_rough & ~shares.any(axis=0)]
+        own = np.vstack([own[has_data], alone * residuals])
+        shares = np.vstack([shares[has_data], alone])
+        unit, cell = np.nonzero(shares)
+        published = sampling.published[:, None] * jacobian
+        between = "residuals" if len(alone) else "cells" if published.any() else self._units.between
+        # The simulations behind the last step add their own noise.
+        noise = 1 + 1 / max(1, round(self.repeats * linear.effort))
+        return Derivatives(
+            scale=1 / (2 * linear.variance),
+            gradient=residuals @ jacobian,
+            curvature=linear.curvature / linear.variance,
+            scores=own @ jacobian * np.sqrt(noise),
+            information=np.sqrt(shares[unit, cell, None] * linear.variance) * jacobian[cell],
+            unit_of_row=unit,
+            between=between,
+            known_variance=published.T @ published * noise,
+        )
+
+    def influence(self, units: Units) -> tuple[float, Array]:
+        # Between two models, the difference of squared errors is linear in the observed values.
+        residuals = self.residuals(self.model.vector[None])[0]
+        return float(residuals @ residuals), -2 * self._sampling(units).influence @ residuals
+
+    def cautions(self, value: float) -> list[str]:
+        notes: list[str] = []
+        if self._sampling(self._units).is_rough.any():
+            notes.append(
+                "A curve has no standard errors, so those of the parameters are rough: its misfit "
+                "stands in for its noise."
+            )
+        defined = (np.count_nonzero(~np.isnan(curve.mean)) for curve in self.observed)
+        expected = sum(each.weight * n for each, n in zip(self.targets, defined, strict=True))
+        if self.chi_square and value > POOR_FIT * expected:
+            text = (
+                f"The model does not describe these data: χ² is {value:,.0f}, where a true model "
+                f"gives about {expected:,.0f}. The estimates are its closest approach, so see "
+                "where it misses before you interpret them."
+            )
+            notes.append(Note(text, "misfit"))
+        return notes
 
     @property
     def functions(self) -> list[Any]:
@@ -215,7 +295,8 @@ class SquaredError(Objective):
         return other
 
     def on(self, data: RecallData | StudyLists, model: Model) -> "SquaredError":
-        return self.from_dict(self.to_dict(), model, data, self.threads, self.measures)
+        options = recorded_options(self.to_dict(), data, self.measures)
+        return SquaredError(model, data, threads=self.threads, **options)
 
     def to_dict(self) -> dict[str, Any]:
         given = [target.is_given for target in self.targets]
@@ -230,80 +311,14 @@ class SquaredError(Objective):
             "smooth_errors": self.smooth_errors,
             "observed": [curve.to_dict() for curve in self.observed],
             "given": given,
+            "pools_lengths": False,
             "given_for": self.data.fingerprint() if any(given) else None,
         }
 
-    @classmethod
-    def from_dict(
-        cls,
-        record: Mapping[str, Any],
-        model: Model,
-        data: RecallData | StudyLists,
-        threads: int | None = None,
-        functions: Iterable[Measure] = (),
-    ) -> Self:
-        """The objective that `to_dict` described, for this model and these data.
-
-        Given curves stay the target unless the data have other recalls. A record holds only the
-        names of measures that wrap a function, so pass those in `functions`.
-
-        :meta private:
-        """
-        data = as_data(data)
-        by_record = {str(each.to_dict()): each for each in functions}
-
-        def recorded(entry: Mapping[str, Any]) -> Measure:
-            return by_record.get(str(entry)) or Measure.from_dict(entry)
-
-        def curve(entry: Mapping[str, Any]) -> Curve:
-            values = map(entry.get, ("mean", "sem", "n", "x"))
-            return Curve.from_summary(recorded(entry["measure"]), *values)  # type: ignore[arg-type]
-
-        asked: dict[Measure, Measure | Curve] = {m: m for m in map(recorded, record["measures"])}
-        is_own = record["given_for"] is not None and data.has_fingerprint(record["given_for"])
-        if is_own and record.get("pools_lengths") and np.ptp(data.list_length):
-            asked = {each.measure: each for each in map(curve, record["observed"])}
-        elif is_own or not data.recalls.any():
-            given = map(curve, compress(record["observed"], record["given"]))
-            asked |= {each.measure: each for each in given}
-        measures = list(asked.values())
-        known = targets.weight_names(measures, data.lists)
-        made = cls(
-            model,
-            data,
-            record["repeats"],
-            record["seed"],
-            threads,
-            measures=measures,
-            weights={name: w for name, w in record["weights"].items() if name in known},
-            chi_square=record["chi_square"],
-            smooth_errors=record.get("smooth_errors", False),
-            drop_uninformed=True,
-        )
-        counts = [
-            t.tally.selected for t in made.targets if t.observed.measure.name == "recall_count"
-        ]
-        if len(counts) > 1 and not np.any(counts, axis=0).all():
-            made.notes.append("Left out of some measures: lists in a cell that was not fitted.")
-        return made
-
     @property
-    def has_few_lists(self) -> bool:
-        """Whether its standard errors are so noisy that weighting by them would bias a fit.
-
-        :meta private:
-        """
+    def needs_reweighting(self) -> bool:  # type: ignore[override]
         is_counted = any(not target.is_given for target in self.targets)
         return self.smooth_errors and is_counted and len(self.data) < FEW_LISTS
-
-    @property
-    def total_weight(self) -> float:
-        """The number of cells, each counted by its weight: about what a true model's χ² is.
-
-        :meta private:
-        """
-        defined = (np.count_nonzero(~np.isnan(curve.mean)) for curve in self.observed)
-        return float(sum(each.weight * n for each, n in zip(self.targets, defined, strict=True)))
 
     def weighted_by(self, model: Model, seed: Seed) -> Self:
         """The same χ², with the standard errors that `model` predicts.
@@ -316,7 +331,7 @@ class SquaredError(Objective):
         other.factors = self._factors(
             target.scale
             if target.is_given or target.observed.measure.function is not None
-            else scales.simulated_errors(target.observed, target.scale, simulated, repeats)
+            else targets.simulated_errors(target.observed, target.scale, simulated, repeats)
             for target in self.targets
         )
         return other
@@ -327,12 +342,12 @@ class SquaredError(Objective):
 
     def _scale(self, observed: Curve, tally: Tally | None) -> Array | None:
         if not self.chi_square:
-            return scales.largest_value(observed)
+            return targets.largest_value(observed)
         if not self.smooth_errors:
-            return scales.observed_errors(observed)
+            return targets.observed_errors(observed)
         if tally is None:
-            return scales.smoothed_published_errors(observed)
-        return scales.smoothed_errors(observed, tally, self.data, self.model)
+            return targets.smoothed_published_errors(observed)
+        return targets.smoothed_errors(observed, tally, self.data, self.model)
 
     def _factors(self, each_scale: Iterable[Array]) -> Array:
         """What each cell's error is multiplied by."""
@@ -359,3 +374,35 @@ class SquaredError(Objective):
             )
             self.tally.add(counts, responses, rows.start, threads)
         return self.tally.means(counts)
+
+
+def recorded_options(
+    record: Mapping[str, Any], data: RecallData | StudyLists, functions: Iterable[Measure] = ()
+) -> dict[str, Any]:
+    """The keywords of the `SquaredError` that `to_dict` described, for these data.
+
+    Given curves stay the target unless the data have other recalls. A record holds only the
+    names of measures that wrap a function, so pass those in `functions`.
+    """
+    data = as_data(data)
+    by_record = {str(each.to_dict()): each for each in functions}
+
+    def recorded(entry: Mapping[str, Any]) -> Measure:
+        return by_record.get(str(entry)) or Measure.from_dict(entry)
+
+    def curve(entry: Mapping[str, Any]) -> Curve:
+        values = map(entry.get, ("mean", "sem", "n", "x"))
+        return Curve.from_summary(recorded(entry["measure"]), *values)  # type: ignore[arg-type]
+
+    asked: dict[Measure, Measure | Curve] = {m: m for m in map(recorded, record["measures"])}
+    is_own = record["given_for"] is not None and records.has_fingerprint(data, record["given_for"])
+    if is_own and record["pools_lengths"] and np.ptp(data.list_length):
+        asked = {each.measure: each for each in map(curve, record["observed"])}
+    elif is_own or not data.recalls.any():
+        given = map(curve, compress(record["observed"], record["given"]))
+        asked |= {each.measure: each for each in given}
+    measures = list(asked.values())
+    known = targets.weight_names(measures, data.lists)
+    options = {name: record[name] for name in ("repeats", "seed", "chi_square", "smooth_errors")}
+    weights = {name: weight for name, weight in record["weights"].items() if name in known}
+    return options | {"measures": measures, "weights": weights, "drop_uninformed": True}

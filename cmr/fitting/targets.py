@@ -1,4 +1,4 @@
-"""The observed curves that a squared error aims at, and their sampling error."""
+"""The observed curves that a squared error aims at: which they are, and how they are weighted."""
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
@@ -8,14 +8,16 @@ from typing import Any
 import numpy as np
 
 from cmr.analysis import DEFAULT_MEASURES, Curve, Measure, Tally, measure
-from cmr.data import RecallData, StudyLists, study_lists_of
+from cmr.data import RecallData, StudyLists, arrays, study_lists_of
 from cmr.data.arrays import Array
 from cmr.errors import InputError, unknown
-from cmr.fitting import scales
 from cmr.fitting.objective import require_recalls
-from cmr.fitting.sampling import Sampling, sampling_units
+from cmr.fitting.uncertainty import Units, widest_units
 from cmr.limits import MAX_MAGNITUDE
 from cmr.models import Model
+from cmr.models.conditions import Conditions, levels
+from cmr.models.plan import Plan
+from cmr.notes import Note
 
 MeasureLike = str | Measure | Curve | Callable[..., Any]
 """Anything that `cmr.analysis.measure` takes, or a ready curve such as a published one."""
@@ -85,21 +87,26 @@ def find_targets(
     drop_uninformed: bool,
 ) -> tuple[list[Target], list[str]]:
     """The targets, and a note on each measure that was left out."""
-    targets, notes = [], []
+    targets: list[Target] = []
+    notes: list[str] = []
+    lacks_errors = False
     for asked in measures:
         if not isinstance(asked, Curve):
             require_recalls(data)
         parts = by_length(asked, data.lists)
         found = {each: _target(each, asked, data, weights, scaling) for each in parts}
         reasons = {each.label: why for each, why in found.items() if isinstance(why, str)}
+        lacks_errors |= _NO_ERRORS in reasons.values()
         if len(reasons) == len(parts):
             label, why = measure_of(asked).label, next(iter(reasons.values()))
             if not drop_uninformed or isinstance(asked, Curve):
                 raise InputError(f"{label} cannot be fitted: {why}")
             reasons = {label: why}
-        notes += [f"Left out {label}: {why}." for label, why in reasons.items()]
+        notes += [
+            Note(f"Left out {label}: {why}.", "left_out", [label]) for label, why in reasons.items()
+        ]
         targets += [each for each in found.values() if isinstance(each, Target)]
-    _check(targets, notes)
+    _check(targets, notes, lacks_errors)
     return targets, notes
 
 
@@ -155,7 +162,7 @@ def _given(curve: Curve, tally: Tally, data: RecallData) -> Curve:
     return curve
 
 
-def _check(targets: list[Target], notes: list[str]) -> None:
+def _check(targets: list[Target], notes: list[str], lacks_errors: bool) -> None:
     labels = [target.observed.measure.label for target in targets]
     for label in labels:
         if labels.count(label) > 1:
@@ -164,7 +171,7 @@ def _check(targets: list[Target], notes: list[str]) -> None:
                 "cmr.analysis.measure(function, name=...)"
             )
     if not any(np.isfinite(target.observed.mean).any() for target in targets):
-        if any(_NO_ERRORS in note for note in notes):
+        if lacks_errors:
             raise InputError(
                 "there is nothing to fit: χ² needs standard errors, but each curve comes from one "
                 "list, from one list a subject, or from lists that were all recalled alike. Give "
@@ -177,28 +184,190 @@ def _check(targets: list[Target], notes: list[str]) -> None:
         raise InputError("every weight is 0, which leaves nothing to fit; raise one")
 
 
-def sampling_error(targets: list[Target], data: RecallData, model: Model) -> Sampling:
-    """That of the targets' cells, end to end."""
-    units, between = sampling_units(data.lists, model)
-    counted, published, is_unknown, sole_unit = [], [], [], []
+@dataclass(frozen=True)
+class Sampling:
+    """The sampling error of the targets' cells, end to end.
+
+    Attributes
+    ----------
+    influence : (units, cells)
+        E, such that EᵀE estimates the covariance of the cells that were counted from the data.
+    shares : (units, cells)
+        Each unit's share of the data behind a counted cell.
+    published : (cells,)
+        The standard errors that came with given curves, and otherwise 0.
+    is_rough : (cells,) bool
+        The cells of curves that show no error, so that only their misfit says how noisy they are.
+    """
+
+    influence: Array
+    shares: Array
+    published: Array
+    is_rough: Array
+
+
+def sampling_error(targets: list[Target], data: RecallData, units: Units) -> Sampling:
+    """The sampling error of every cell, over these units of the data."""
+    parts = []
     for target in targets:
-        zeros = np.zeros(len(target.scale))
+        n_cells, present = len(target.scale), np.zeros(units.size)
+        influence, errors = np.zeros((units.size, n_cells)), None
         if target.is_given:
-            errors = scales.observed_errors(target.observed)
-            counted.append(np.tile(zeros, (units.max() + 1, 1)))
-            published.append(zeros if errors is None else errors)
-            is_unknown.append(errors is None)
-            sole_unit.append(-1)
-            if target.weight and between != "residuals":
-                between = "residuals" if errors is None else "cells"
+            errors = observed_errors(target.observed)
+            is_rough = errors is None
         else:
-            counted.append(target.tally.influence(data, units))
-            published.append(zeros)
-            is_unknown.append(not scales.has_spread(counted[-1], target.observed))
-            own = units[target.tally.selected]
-            sole_unit.append(-1 if np.ptp(own) else own[0])
-    errors = np.concatenate(published)
-    diagonal = errors * (np.flatnonzero(errors)[:, None] == np.arange(len(errors)))
-    sizes = [len(target.scale) for target in targets]
-    influence = np.vstack([np.hstack(counted), diagonal])
-    return Sampling(influence, between, np.repeat(is_unknown, sizes), np.repeat(sole_unit, sizes))
+            influence = target.tally.influence(data, units.of_list)
+            is_rough = not has_spread(influence, target.observed)
+            present[units.of_list[target.tally.selected]] = 1
+            # A curve that one unit has to itself shows that unit's error as its misfit.
+            present *= not is_rough or present.sum() == 1 < units.size
+        shares = np.outer(present / max(1, present.sum()), np.ones(n_cells))
+        published = np.zeros(n_cells) if errors is None else errors
+        parts.append((influence, shares, published, np.full(n_cells, is_rough)))
+    return Sampling(*map(np.hstack, zip(*parts, strict=True)))
+
+
+ERROR_FLOOR = 0.25
+"""No standard error counts as smaller than this share of its measure's median one."""
+
+PRIOR_UNITS = 10
+
+_FEWEST_TO_WEIGHT = 8
+"""The spread of fewer subjects is too noisy a weight, so the spread of their lists is used."""
+
+
+def has_spread(errors: Array, observed: Curve) -> bool:
+    """Whether any of a curve's errors is more than the rounding of equal values' mean."""
+    return bool((np.abs(errors) > 1e-12 * np.nan_to_num(np.abs(observed.mean)).max()).any())
+
+
+def largest_value(observed: Curve) -> Array:
+    """1 for proportions. Times and counts would swamp them, so those take their largest value."""
+    mean = np.ravel(observed.mean)
+    largest = np.nanmax(np.abs(mean), initial=0) or 1
+    return np.full(mean.shape, largest if observed.measure.unit else 1.0)
+
+
+def observed_errors(observed: Curve) -> Array | None:
+    """The curve's own standard errors, with a floor: a cell is often 0 for everyone."""
+    sem = np.ravel(observed.sem)
+    if not has_spread(sem, observed):
+        return None
+    typical = np.median(sem[sem > 0])
+    return np.where(np.isnan(sem), typical, np.maximum(sem, ERROR_FLOOR * typical))
+
+
+def smoothed_errors(observed: Curve, tally: Tally, data: RecallData, model: Model) -> Array | None:
+    """Standard errors as if `PRIOR_UNITS` more units had shown the measure's typical variance."""
+    is_one_subjects = len(np.unique(data.lists.subjects[1][tally.selected])) == 1
+    units, between = widest_units(
+        data.lists, _FEWEST_TO_WEIGHT, not is_one_subjects, model.runs_sessions
+    )
+    influence = tally.influence(data, units)
+    if not has_spread(influence, observed):
+        return None
+    squares = np.nansum(np.square(influence), axis=0)
+    if observed.measure.function is not None:
+        n = np.full(squares.shape, units.max() + 1)
+    else:
+        counted = observed if between == "subjects" else _pooled(observed, data)
+        n = np.clip(np.ravel(counted.n), 1, units.max() + 1)
+    return _smoothed(squares, n)
+
+
+def smoothed_published_errors(observed: Curve) -> Array | None:
+    """`smoothed_errors` for a given curve, if it says how many subjects each value rests on."""
+    sem, n = np.ravel(observed.sem), np.ravel(observed.n)
+    is_known = (n == 1) | ((n > 1) & ~np.isnan(sem))
+    if not has_spread(sem, observed) or not is_known[~np.isnan(np.ravel(observed.mean))].all():
+        return observed_errors(observed)
+    return _smoothed(np.nan_to_num(sem) ** 2, n.clip(1))
+
+
+def _smoothed(squares: Array, n: Array) -> Array:
+    freedom, variances = n - 1, squares * n
+    typical = (variances * freedom).sum() / max(freedom.sum(), 1) or variances.max()
+    return np.sqrt((freedom * variances + PRIOR_UNITS * typical) / (freedom + PRIOR_UNITS) / n)
+
+
+def simulated_errors(observed: Curve, errors: Array, simulated: RecallData, repeats: int) -> Array:
+    """The standard errors that a model predicts, scaled up to the overall size of `errors`."""
+    sem = np.ravel(_pooled(observed, simulated).sem) * np.sqrt(repeats)
+    known = ~np.isnan(sem) & ~np.isnan(np.ravel(observed.mean))
+    if not sem[known].any():
+        return errors
+    sem = np.maximum(sem, ERROR_FLOOR * np.sqrt(np.mean(sem[known] ** 2)))
+    # Subjects who differ add to what the model predicts.
+    excess = np.linalg.norm(errors[known]) / np.linalg.norm(sem[known])
+    return np.where(known, sem * max(1, excess), errors)
+
+
+def _pooled(observed: Curve, data: RecallData) -> Curve:
+    return measure(observed.measure, pooled=True)(data)
+
+
+FEWEST_LISTS = 10
+"""A cell with fewer is too small to measure."""
+
+IN_EACH_CELL = ("spc", "pfr", "lag_crp", "temporal_factor", "recall_count")
+_OF_SOURCES = ("source_factor", "source_baseline", "train_crp")
+OF_TIMES = ("first_recall_time", "irt[max_output=10]")
+_MOST_IN_SMALL_CELLS = 0.2
+_SLOPE_BINS = 5
+
+
+def design_cells(lists: StudyLists, fields: Iterable[str] = ()) -> list[dict[str, Any]]:
+    """Split lists by some per-list fields, and by whether their sources are mixed.
+
+    Lists of each length are measured apart in any case, so length is not among the conditions. A
+    split is dropped, the last first, while it leaves a fifth of the lists in cells of under ten.
+
+    Returns
+    -------
+    list of dict
+        Each cell's conditions, as `where` takes them. One empty dict if there is no split.
+    """
+    names = [name for name in dict.fromkeys([*fields, "mixed_sources"]) if name != "list_length"]
+    encoded = {name: arrays.encode(name, lists.field(name)) for name in names}
+    names = [name for name in names if len(encoded[name][0]) > 1]
+    while names:
+        codes = np.column_stack([encoded[name][1] for name in names])
+        sizes = np.unique(np.c_[codes, lists.list_length], axis=0, return_counts=True)[1]
+        if sizes[sizes < FEWEST_LISTS].sum() <= _MOST_IN_SMALL_CELLS * len(lists):
+            labels = [encoded[name][0].tolist() for name in names]
+            return [
+                {name: each[code] for name, each, code in zip(names, labels, cell, strict=True)}
+                for cell in np.unique(codes, axis=0)
+            ]
+        names.pop()
+    return [{}]
+
+
+def moment_measures(models: Model | Iterable[Model], data: RecallData) -> list[Measure]:
+    """The measures that ``loss="moments"`` fits.
+
+    Parameters
+    ----------
+    models : Model, or several that are to be compared
+        The design is split by every field that a parameter of any of them differs by. Times are
+        measured if all of them give times.
+    """
+    models, lists = [models] if isinstance(models, Model) else list(models), data.lists
+    varied = [each for model in models for each in Conditions(model, lists).varied.values()]
+    fields = [field for name in varied for field, _ in name.levels]
+    cells = design_cells(lists, [field for field in fields if lists.field(field).ndim == 1])
+    # Lists cannot be split by what differs between their items, or by a number.
+    bins = {field: len(levels(lists, field)[0]) for field in fields if lists.field(field).ndim == 2}
+    bins |= {name.slope: _SLOPE_BINS for name in varied if name.slope}
+    names: list[str] = []
+    if lists.mixed_sources.any():
+        names += _OF_SOURCES
+    if lists.similarity is not None:
+        names.append("semantic_factor")
+    if data.times is not None and all(model.has_times for model in models):
+        names += OF_TIMES
+    own = [Plan(model, data).measures for model in models]
+    names += [name for name in own[0] if all(name in each for each in own)]
+    by_cell = [measure(name, where=cell) for cell in cells for name in IN_EACH_CELL]
+    by_field = [measure("recall_by_field", field=field, bins=bins[field]) for field in bins]
+    return [*by_cell, *map(measure, names), *by_field]

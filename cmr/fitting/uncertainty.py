@@ -1,31 +1,246 @@
-"""Standard errors of fitted parameters, by the sandwich formula H⁻¹·(SᵀS)·H⁻¹.
+"""Standard errors: one rule for every loss.
 
-H is the curvature of the loss, and S holds each subject's contribution to its gradient. Nothing
-assumes that the model is true, that subjects are alike, or that the weights are the best ones.
+1. `sampling_units` divides the lists into independent units, which are usually subjects.
+2. `Objective.derivatives` gives each unit's score (its part in the gradient of the loss) and the
+   curvature H. A sum over lists takes them from `by_differences`, and a squared error from the
+   Jacobian of its residuals.
+3. `sandwich` gives the covariance H⁻¹·(SᵀS)·H⁻¹, where S holds the scores with the CR2
+   small-sample correction (Bell and McCaffrey 2002), and Satterthwaite's degrees of freedom.
+
+Nothing assumes that the model is true, that subjects are alike, or that the weights are the best
+ones. All of it happens in the unit cube that was searched.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from numbers import Real
+from typing import NamedTuple
 
 import numpy as np
 
+from cmr.data import StudyLists
 from cmr.data.arrays import Array
 from cmr.errors import InputError
-from cmr.fitting.derivatives import Z_90, Derivatives, reach_from_bound
-from cmr.fitting.gauss_newton import Linearization
-from cmr.fitting.losses import LikelihoodLoss, Loss
-from cmr.fitting.sampling import degrees_of_freedom, sampling_units
-from cmr.fitting.space import NEAR_BOUND, ParameterSpace, from_unit, to_unit
-from cmr.fitting.squared_error import SquaredError
+from cmr.fitting.space import from_unit, to_unit
+from cmr.models import Model
+from cmr.models.conditions import Conditions
 from cmr.models.parameters import Range
+
+FEWEST_SUBJECTS = 6
+"""The spread of fewer says too little, so their lists are the units instead."""
 
 OPEN_SHARE = 0.5
 """A parameter is open if its 90% interval spans more than this share of its search range."""
 
-_MOST_LEVERAGE = 0.99
+_MOST_UNITS = 2000
+"""More are joined into this many, which are still independent and take less memory."""
 
-_FLAT_ERROR = 1.0
-"""The error, in search ranges, along a direction of which the data say nothing."""
+_LEADING_UNITS = 64
+"""Degrees of freedom allow for the covariance of so many units. Beyond them it is negligible."""
+
+_SCORE_SHIFT = 1e-5
+_WIDEST_STEP = 0.01
+
+
+class Units(NamedTuple):
+    """The independent parts of a data set."""
+
+    of_list: Array
+    """(lists,) each list's unit, from 0."""
+    between: str
+    """What the units are: "subjects", "sessions" or "lists"."""
+
+    @property
+    def size(self) -> int:
+        return int(self.of_list.max()) + 1
+
+
+def sampling_units(lists: StudyLists, *models: Model) -> Units:
+    """Subjects, unless they are too few or a parameter's value belongs to one of them."""
+    is_personal = all(_has_personal_value(Conditions(each, lists)) for each in models)
+    runs_sessions = any(each.runs_sessions for each in models)
+    found = widest_units(lists, FEWEST_SUBJECTS, not is_personal, runs_sessions)
+    codes = found.of_list.astype(np.int64)
+    return Units(codes * min(found.size, _MOST_UNITS) // found.size, found.between)
+
+
+def widest_units(lists: StudyLists, fewest: int, subjects: bool, sessions: bool) -> Units:
+    """Subjects or else sessions, if they are allowed and there are enough; otherwise lists."""
+    if subjects and len(lists.subjects[0]) >= fewest:
+        return Units(lists.subjects[1], "subjects")
+    if sessions and lists.sessions.max() + 1 >= fewest:
+        return Units(lists.sessions, "sessions")
+    return Units(np.arange(len(lists)), "lists")
+
+
+def _has_personal_value(conditions: Conditions) -> bool:
+    names = {*conditions.varied, *(each.name for each in conditions.varied.values())}
+    subject = conditions.lists.subjects[1]
+    return any(len(np.unique(subject[conditions.reach(name)])) == 1 for name in names)
+
+
+@dataclass(frozen=True)
+class Derivatives:
+    """The derivatives of a loss times `scale`, which makes it like a negative log-likelihood.
+
+    Attributes
+    ----------
+    gradient : (free,)
+    curvature : (free, free)
+    scores : (units, free)
+        Each unit's part in the gradient.
+    information : (rows, free)
+        The outer products of a unit's rows add up to the information in its data.
+    unit_of_row : (rows,)
+    between : str
+        As in `Units`; or for published curves "cells", and "residuals" if they have no errors.
+    known_variance : (free, free) or 0
+        The variance of the gradient from sources whose size is known, and need not be estimated.
+    """
+
+    scale: float
+    gradient: Array
+    curvature: Array
+    scores: Array
+    information: Array
+    unit_of_row: Array
+    between: str
+    known_variance: Array | float = 0
+
+
+def by_differences(
+    terms: Callable[[Array], Array], point: Array, units: Units, cliff: float | None
+) -> Derivatives | str:
+    """The derivatives of a sum over lists, or why there are none.
+
+    Parameters
+    ----------
+    terms : callable
+        From (points, free) to each list's term of the loss, (points, lists).
+    cliff : float or None
+        For a likelihood, the size of a change that means that a list became impossible. None for
+        any other loss, whose units are unknown.
+    """
+
+    def changes(centre: Array, shift: float) -> Array:
+        steps = shift * np.eye(len(centre))
+        found = np.transpose(
+            [np.subtract(*terms(centre + np.array([step, -step]))) for step in steps]
+        )
+        return np.where(np.abs(found) < (cliff or np.inf), found, 0)
+
+    inner = np.clip(point, 0.05, 0.95)
+    changed = np.abs(changes(inner, 0.01)) > 1e-5 * np.abs(terms(inner[None])).T
+    if (2 * (changed & (changes(inner, 1e-8) == 0)).sum(axis=0) > changed.sum(axis=0)).any():
+        return "the loss moves in jumps, as a simulation's does"
+
+    by_list = changes(np.clip(point, _SCORE_SHIFT, 1 - _SCORE_SHIFT), _SCORE_SHIFT)
+    by_list /= 2 * _SCORE_SHIFT
+    information, scale = by_list.T @ by_list, 1.0
+    if cliff is None:
+        if not np.ptp(by_list, axis=0).any():
+            return "the lists' terms do not differ"
+        # For a log-likelihood the curvature is about equal to the information.
+        steps = _WIDEST_STEP * np.eye(len(point))
+        centre = np.clip(point, _WIDEST_STEP, 1 - _WIDEST_STEP)
+        rises = terms(np.vstack([centre + steps, centre - steps])) - terms(centre[None])
+        scale = float(abs(rises.sum()) / _WIDEST_STEP**2 / information.trace())
+        if not scale:
+            return "the lists' terms do not differ"
+    by_list, information = scale * by_list, scale**2 * information
+    curvature = _hessian(lambda points: scale * terms(points), point, by_list, cliff or np.inf)
+    scores = np.transpose([np.bincount(units.of_list, column) for column in by_list.T])
+    return Derivatives(scale, scores.sum(axis=0), curvature, scores, by_list, *units)
+
+
+def _hessian(terms: Callable[[Array], Array], point: Array, by_list: Array, cliff: float) -> Array:
+    """The Hessian, with its eigenvalues made positive: on a bound the loss can bend either way.
+
+    The steps are conjugate under the information, and about half a standard error long. Shorter
+    ones would take a kink in the loss for great precision.
+    """
+    from scipy.linalg import solve_triangular
+
+    information, bears, identity = by_list.T @ by_list, by_list != 0, np.eye(len(point))
+    # In this order, the step for one subject's value moves no other subject's.
+    order = np.argsort(bears.sum(axis=0), kind="stable")
+    root = np.linalg.cholesky((4 * information + identity / _WIDEST_STEP**2)[order][:, order])
+    steps = solve_triangular(root, identity[order], lower=True)
+    # Two steps that bear on no list together have no mixed derivative.
+    moved = (bears @ (steps.T != 0).astype(np.float32) > 0).astype(np.float32)
+    rows, columns = np.nonzero(np.triu(moved.T @ moved, 1))
+    shifts = np.vstack([steps, steps[rows] + steps[columns]])
+    reach = np.abs(shifts).max(axis=0)
+    centre = np.clip(point, reach, 1 - reach)
+    batches = np.array_split(centre + np.vstack([shifts, -shifts]), len(point))
+    rises = np.concatenate([terms(batch).sum(axis=1) for batch in batches])
+    rises -= terms(centre[None]).sum()
+    if np.abs(rises).max() > cliff:
+        return np.asarray(information)
+    along, across = np.split(np.add(*np.split(rises, 2)), [len(point)])
+    bends = np.diag(along)
+    bends[rows, columns] = bends[columns, rows] = (across - along[rows] - along[columns]) / 2
+    inverse = np.linalg.inv(steps)
+    sizes, directions = np.linalg.eigh(inverse @ bends @ inverse.T)
+    return np.asarray(directions * np.abs(sizes) @ directions.T)
+
+
+def sandwich(found: Derivatives, warps: list[int]) -> "Uncertainty":
+    """The covariance of the estimate, and each parameter's degrees of freedom.
+
+    The identity is added to each matrix. It is a weak prior, which gives a standard error of one
+    search range along any direction of which the data say nothing.
+    """
+    identity = np.eye(len(warps))
+    variance, freedom = identity + found.known_variance, None
+    if len(found.scores):
+        # In these coordinates the units' information adds up to the identity.
+        root = np.linalg.qr(np.vstack([found.information, identity]), mode="r").T
+        whiten = np.linalg.inv(root).T
+        leverage, axes = _leverages(found.information @ whiten, found.unit_of_row, found.scores)
+        scores = (found.scores - found.scores.mean(axis=0)) @ whiten
+        along = np.einsum("uaf,uf->ua", axes, scores) * ((1 - leverage) ** -0.5 - 1)
+        scores = (scores + np.einsum("ua,uaf->uf", along, axes)) @ root.T
+        variance = variance + scores.T @ scores
+        freedom = _satterthwaite(leverage, axes, whiten)
+    bread = np.linalg.inv(found.curvature + identity)
+    covariance = bread @ variance @ bread
+    count = float(np.trace(found.curvature @ covariance))
+    covariance = (covariance + covariance.T) / 2
+    return Uncertainty(covariance.tolist(), warps, found.between, freedom, count)
+
+
+def _leverages(rows: Array, unit_of_row: Array, scores: Array) -> tuple[Array, Array]:
+    """Each unit's leverage, as eigenvalues (units, axes) and eigenvectors (units, axes, free)."""
+    n_units, n_free = scores.shape
+    counts = np.bincount(unit_of_row, minlength=n_units)
+    order, firsts = np.argsort(unit_of_row, kind="stable"), counts.cumsum() - counts
+    leverage = np.zeros((n_units, min(n_free, counts.max())))
+    axes = np.zeros((*leverage.shape, n_free))
+    for count in np.unique(counts[counts > 0]):
+        alike = np.flatnonzero(counts == count)
+        own = rows[order[firsts[alike, None] + np.arange(count)]]
+        _, sizes, axes[alike, :count] = np.linalg.svd(own, full_matrices=False)
+        leverage[alike, :count] = sizes**2
+    return np.minimum(leverage, 1 - 1e-12), axes
+
+
+def _satterthwaite(leverage: Array, axes: Array, contrasts: Array) -> list[float]:
+    """The degrees of freedom of each row of `contrasts`, which is in whitened coordinates."""
+    found = []
+    for along in np.moveaxis(axes @ contrasts.T, -1, 0):
+        variances = (leverage * along**2).sum(axis=1)
+        leading = np.argsort(variances)[-_LEADING_UNITS:]
+        weights = (along * leverage / np.sqrt(1 - leverage))[leading]
+        pulls = np.einsum("ua,uaf->uf", weights, axes[leading])
+        squares = np.square(variances).sum() + 2 * np.square(np.triu(pulls @ pulls.T, 1)).sum()
+        found.append(max(1.0, float(variances.sum() ** 2 / (squares or np.inf))))
+    return found
+
+
+def is_open(ends: Array) -> Array:
+    """(free,) bool, from the (2, free) ends of 90% intervals in the unit cube."""
+    return np.asarray(ends[1] - ends[0] > OPEN_SHARE)
 
 
 @dataclass(frozen=True)
@@ -38,15 +253,18 @@ class Uncertainty:
     warps : list of int
         Each parameter's `Parameter.warp`, which maps the cube to its values.
     between : str
-        As in `Sampling`.
-    degrees_of_freedom : list of int, or None
+        As in `Derivatives`.
+    degrees_of_freedom : list of float, or None
         Each parameter's, if they are known.
+    effective_parameters : float or None
+        tr(H·V), where H is the curvature and V the covariance.
     """
 
     covariance: list[list[float]]
     warps: list[int]
     between: str
-    degrees_of_freedom: list[int] | None
+    degrees_of_freedom: list[float] | None
+    effective_parameters: float | None = None
 
     def natural_covariance(self, values: Array, bounds: list[Range]) -> Array:
         """In the parameters' own units."""
@@ -62,7 +280,7 @@ class Uncertainty:
 
     def is_open(self, values: Array, bounds: list[Range]) -> Array:
         """(free,) bool."""
-        return np.diff(self._ends(values, bounds, 0.9), axis=0)[0] > OPEN_SHARE
+        return is_open(self._ends(values, bounds, 0.9))
 
     def _in_cube(self, values: Array, bounds: list[Range]) -> tuple[Array, Array]:
         errors = np.sqrt(np.diagonal(self.covariance))
@@ -77,74 +295,3 @@ class Uncertainty:
         point, errors = self._in_cube(values, bounds)
         reach = errors * (stdtrit(freedom, share) if freedom else ndtri(share))
         return np.clip([point - reach, point + reach], 0, 1)
-
-
-def of_squared_error(
-    objective: SquaredError, space: ParameterSpace, linear: Linearization
-) -> Uncertainty:
-    """The uncertainty of a least-squares estimate."""
-    sampling, residuals = objective.sampling, linear.residuals
-    # A unit that has a curve to itself differs from the others by that curve's misfit.
-    alone = sampling.sole_unit == np.arange(len(sampling.influence))[:, None]
-    scores = (sampling.influence + alone * residuals) @ linear.jacobian
-    n_cells = np.count_nonzero(objective.factors)
-    spare = int(n_cells - len(space))
-    if sampling.unknown.any():
-        # Only their misfit says how noisy these cells are, and only if cells outnumber parameters.
-        inflation = n_cells / spare if spare > 0 else np.nan
-        error = np.sqrt(np.mean(residuals[sampling.unknown] ** 2) * inflation)
-        scores = np.vstack([scores, error * linear.jacobian[sampling.unknown]])
-    # The simulations behind the last step add their own noise.
-    scores = scores * np.sqrt(1 + 1 / linear.repeats)
-    covariance = _sandwich(linear.curvature / linear.variance, scores / linear.variance)
-    freedom = None
-    if sampling.between == "residuals":
-        freedom = [max(1, spare)] * len(space)
-    elif sampling.between != "cells":
-        freedom = degrees_of_freedom(space.model, objective.data.lists, space.names)
-    return Uncertainty(covariance.tolist(), space.warps, sampling.between, freedom)
-
-
-def of_sum(loss: Loss, point: Array, found: Derivatives) -> Uncertainty:
-    """The uncertainty of an estimate that minimises a smooth sum over lists."""
-    units, between = sampling_units(loss.data.lists, loss.model)
-    scores = np.transpose([np.bincount(units, column) for column in found.by_list.T])
-    scores = (scores - scores.mean(axis=0)) * np.sqrt(len(scores) / max(len(scores) - 1, 1))
-    if found.by_subject is not None:
-        scores = _left_out(scores, found.hessian, found.by_subject)
-    covariance = _sandwich(found.hessian, scores)
-    least = np.zeros(len(point))
-    if isinstance(loss, LikelihoodLoss):
-        # Few units can agree by chance, but no estimate beats the model's own information.
-        least = _inverse(found.hessian).diagonal().copy()
-    for index in np.flatnonzero(np.minimum(point, 1 - point) < NEAR_BOUND).tolist():
-        reach = reach_from_bound(loss, point, found.scale, index)
-        least[index] = max(least[index], (reach / Z_90) ** 2)
-    widening = np.sqrt(np.maximum(least / covariance.diagonal(), 1))
-    covariance = covariance * np.outer(widening, widening)
-    freedom = degrees_of_freedom(loss.model, loss.data.lists, loss.names)
-    return Uncertainty(covariance.tolist(), loss.space.warps, between, freedom)
-
-
-def _left_out(scores: Array, hessian: Array, by_subject: Array) -> Array:
-    """Scores that give how far the estimate moves when a subject's curvature goes with it.
-
-    One subject can decide a parameter: whoever recalls most fixes where stopping becomes certain.
-    That subject's own curvature would hide this.
-    """
-    root = np.linalg.cholesky(_inverse(hessian))
-    leverage, axes = np.linalg.eigh(root.T @ by_subject @ root)
-    along = np.einsum("si,sij->sj", scores @ root, axes) / (1 - leverage.clip(0, _MOST_LEVERAGE))
-    return np.einsum("sj,sij->si", along, axes) @ np.linalg.inv(root)
-
-
-def _sandwich(curvature: Array, scores: Array) -> Array:
-    flat, inverse = np.eye(len(curvature)) / _FLAT_ERROR**2, _inverse(curvature)
-    covariance = inverse @ (scores.T @ scores + flat) @ inverse
-    if not np.isfinite(covariance).all():
-        return np.linalg.inv(flat)
-    return (covariance + covariance.T) / 2
-
-
-def _inverse(curvature: Array) -> Array:
-    return np.linalg.inv(curvature + np.eye(len(curvature)) / _FLAT_ERROR**2)

@@ -2,14 +2,15 @@
 
 from cmr.models.accumulator import CMR, PRESETS
 from cmr.models.cmr2 import CMR2
-from cmr.models.cmr2_trace import SessionTrace
 from cmr.models.competition import Competitions, accumulate, race
 from cmr.models.conditions import per_condition
 from cmr.models.custom import CustomModel
 from cmr.models.luce import LuceCMR
 from cmr.models.model import Model
+from cmr.models.network import Trace
 from cmr.models.parameters import Parameter, parameter
-from cmr.models.trace import Trace
+from cmr.models.plan import Plan
+from cmr.models.sessions import SessionTrace
 
 __all__ = [
     "CMR",
@@ -20,6 +21,7 @@ __all__ = [
     "LuceCMR",
     "Model",
     "Parameter",
+    "Plan",
     "SessionTrace",
     "Trace",
     "accumulate",

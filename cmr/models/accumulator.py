@@ -1,22 +1,21 @@
 """CMR as published: the network, read out by leaky competing accumulators."""
 
-from collections.abc import Collection
-from types import MappingProxyType
+from functools import partial
 from typing import Self
 
 import numpy as np
 
 from cmr import _accumulator
-from cmr.data import RecallData, StudyLists
+from cmr.data import RecallData, StudyLists, study_lists_of
 from cmr.data.arrays import Array
 from cmr.errors import InputError, unknown
 from cmr.limits import MAX_DRIVE, MAX_STEPS
-from cmr.models.conditions import parse, slopes, variants
-from cmr.models.interfaces import Simulator
+from cmr.models.conditions import Conditions
 from cmr.models.kernel_lists import KernelLists, KernelSimulator, largest_similarity
-from cmr.models.model import Model
+from cmr.models.model import Simulator, n_words
 from cmr.models.network import NetworkModel
 from cmr.models.parameters import NOT_NEGATIVE, POSITIVE, RATE, Value, parameter
+from cmr.models.plan import NO_SIMILARITIES, Plan
 
 PATIENCE = 900_000
 """Unless `max_steps` is set, recall ends after so many ms of steps without a winner."""
@@ -50,9 +49,7 @@ class CMR(NetworkModel):
     name = "accumulator"
     has_times = True
     defaults_name = "Table 1"
-    freed_by = MappingProxyType(
-        {"semantic_match": "semantic_factor", "start_delay": "first_recall_time"}
-    )
+    _has_kernel = True
     _mend = "set semantic_match=0 for generated ones"
 
     # fmt: off
@@ -97,36 +94,41 @@ class CMR(NetworkModel):
         vector[list(self.declarations).index("max_steps")] = self.max_steps
         return vector
 
-    def _values_of(self, base: str) -> list[float]:
-        names = variants(list(self.parameters)[len(self.declarations) :], base)
-        return [self.declarations[base].as_number(self.parameters[name]) for name in (base, *names)]
-
     def _has_associations(self, lists: StudyLists) -> bool:
-        return lists.similarity is not None or not any(
-            value for name, value in self.parameters.items() if parse(name).base == "semantic_match"
-        )
+        used = {self.declaration(name).name for name, value in self._values.items() if value}
+        return lists.similarity is not None or "semantic_match" not in used
 
-    def _without_similarities(self) -> tuple[dict[str, float], str]:
-        if "semantic_match" in self.held:
-            return super()._without_similarities()
-        return {"semantic_match": 0.0}, " Generated associations stand in for them."
+    def _n_accumulators(self, list_length: int) -> int:
+        return list_length
 
-    def without_effect(self, lists: StudyLists, free: Collection[str]) -> dict[str, str]:
-        reasons = super().without_effect(lists, free)
-        active = [*free, *(name for name, value in self.parameters.items() if value)]
-        if lists.similarity is None:
-            reasons["semantic_match"] = "the data have no similarities"
-        elif all(parse(name).base != "semantic_scale" for name in active):
-            reasons["semantic_match"] = "semantic_scale is 0"
-        return reasons
+    def plan_fit(self, plan: Plan) -> None:
+        if plan.lists.similarity is None:
+            plan.idle["semantic_match"] = NO_SIMILARITIES
+            if plan.departs and self.semantic_scale and "semantic_match" not in self.held:
+                plan.depart(
+                    f"As {NO_SIMILARITIES}, generated associations stood in for them "
+                    "(semantic_match = 0).",
+                    semantic_match=0,
+                )
+        elif not plan.is_active("semantic_scale"):
+            plan.idle["semantic_match"] = "semantic_scale is 0"
+        super().plan_fit(plan)
+        if "semantic_factor" in plan.aims:
+            plan.also_free(
+                ["semantic_match"], "so that people's associations can differ from the similarities"
+            )
+        if "first_recall_time" in plan.aims:
+            plan.also_free(["start_delay"], "for the time before recall begins")
 
-    def check_lists(self, lists: StudyLists) -> None:
-        super().check_lists(lists)
+    def check(self, data: RecallData | StudyLists) -> None:
+        super().check(data)
+        lists = study_lists_of(data)
+        extremes = partial(Conditions(self, lists).extremes, candidates=self.vector[None])
 
         def most(base: str) -> float:
-            return max(self._values_of(base))
+            return float(extremes(base)[1][0])
 
-        h = self.dt / min(self._values_of("time_constant"))
+        h = self.dt / float(extremes("time_constant")[0][0])
         phi = most("encoding_strength") * (most("primacy_scale") + 1)
         similarity = largest_similarity(lists) if most("semantic_scale") else 0
         sizes = {
@@ -161,16 +163,14 @@ class CMR(NetworkModel):
         if key not in PRESETS:
             raise unknown("preset", name, PRESETS)
         values = dict(zip(TABLE_1, PRESETS[key], strict=True))
-        return cls().replace(**values).hold(*(name for name in values if values[name] == 0))
+        changed = {n: value for n, value in values.items() if value != cls.declarations[n].default}
+        return cls().replace(**changed).hold(*(name for name in values if values[name] == 0))
 
     @property
     def paper_units(self) -> dict[str, float]:
         """τ and η as the paper prints them: dt/τ and η·√(dt/τ)."""
         h = self.dt / self.time_constant
         return {"time_constant": h, "noise": self.noise * h**0.5}
-
-    def oscillations(self, candidates: Array, list_length: int, lists: StudyLists | None) -> Array:
-        return oscillation_index(self, candidates, list_length, lists)
 
     def endings(self, simulated: RecallData) -> Array:
         """What ended each list that this model simulated.
@@ -191,30 +191,8 @@ class CMR(NetworkModel):
         start = self.values_on("start_delay", lists)[:, 0]
         clock = np.maximum(simulated.times.max(axis=1, initial=0), start)
         ending = np.where(clock + (self.max_steps + 1) * self.dt < lists.recall_periods, 2, 1)
-        n_words = (lists.first_positions == np.arange(1, lists.width + 1)).sum(axis=1)
-        ending[(simulated.recalls > 0).sum(axis=1) == n_words] = 0
+        ending[(simulated.recalls > 0).sum(axis=1) == n_words(lists)] = 0
         return np.array(["all recalled", "recall period", "step limit"])[ending]
-
-
-def oscillation_index(
-    model: Model, candidates: Array, n_units: int, lists: StudyLists | None
-) -> Array:
-    """(dt/τ)·(κ + λ(n − 1)) for each candidate, at its least stable values."""
-    leak, inhibition, time_constant, dt = (
-        _extremes(model, base, candidates, lists)
-        for base in ("leak", "inhibition", "time_constant", "dt")
-    )
-    return dt[0] / time_constant[0] * (leak[1] + inhibition[1] * (n_units - 1))
-
-
-def _extremes(model: Model, base: str, candidates: Array, lists: StudyLists | None) -> Array:
-    """(2, candidates): the least and the greatest value that each gives a parameter."""
-    names = list(model.parameters)
-    if lists is None or not slopes(names, base):
-        values = candidates[:, [names.index(n) for n in (base, *variants(names, base))]]
-    else:
-        values = np.array([model.at(row).values_on(base, lists).ravel() for row in candidates])
-    return np.array([values.min(axis=1), values.max(axis=1)])
 
 
 def check_drive(what: str, size: float) -> None:

@@ -1,32 +1,31 @@
 """CMR2: one network for a whole session, so that words intrude and are repeated."""
 
-from collections.abc import Collection
-from types import MappingProxyType
 from typing import Self
 
 import numpy as np
 
-from cmr.data import RecallData, StudyLists, as_data
+from cmr.data import RecallData, StudyLists, as_data, study_lists_of
 from cmr.data.arrays import Array
 from cmr.errors import InputError, unknown, whole_number
 from cmr.limits import MAX_RESPONSES, MAX_SESSION_ITEMS, MAX_STEPS
-from cmr.models.accumulator import check_drive, oscillation_index
-from cmr.models.cmr2_trace import Races, SessionTrace, trace_session
-from cmr.models.interfaces import Simulator
+from cmr.models.accumulator import check_drive
+from cmr.models.conditions import Conditions
 from cmr.models.kernel_lists import largest_similarity
-from cmr.models.model import Model
+from cmr.models.model import Model, Simulator, fitted_to
 from cmr.models.parameters import NOT_NEGATIVE, POSITIVE, RATE, parameter
+from cmr.models.plan import NO_SIMILARITIES, Plan
 from cmr.models.sessions import (
+    Races,
     Sessions,
     SessionSimulator,
+    SessionTrace,
     check_sessions,
     kernel_values,
-    list_kinds,
     session_name,
+    trace_session,
 )
 
 _SET_BEFORE_THE_SESSION = ("learning_rate", "support_learning_rate", "semantic_scale")
-_NO_SIMILARITIES = "the data have no similarities"
 
 
 class CMR2(Model):
@@ -58,9 +57,8 @@ class CMR2(Model):
     name = "cmr2"
     has_times = True
     runs_sessions = True
-    has_local_minima = True
     defaults_name = "K02"
-    freed_by = MappingProxyType({"time_constant": "irt"})
+    _has_kernel = True
 
     # fmt: off
     encoding_drift_rate: float = parameter(
@@ -144,21 +142,14 @@ class CMR2(Model):
         """η as the paper prints it: η·√(dt/τ)."""
         return {"noise": self.noise * (self.dt / self.time_constant) ** 0.5}
 
-    @property
-    def moments(self) -> tuple[str, ...]:
-        """The measures of recall errors that the default loss adds for this model."""
-        errors = ("prior_list_intrusions", "intrusion_recency", "repetitions")
-        return errors + ("rejected_recalls", "rejected_intrusions") * self.externalized
-
-    def check_responses(self, data: RecallData) -> None:
-        if data.rejected is not None and not self.externalized:
+    def check(self, data: RecallData | StudyLists) -> None:
+        super().check(data)
+        if as_data(data).rejected is not None and not self.externalized:
             raise InputError(
                 "these data mark rejected responses, which CMR2 would keep silent; give "
                 "externalized=True (--fix externalized=true)"
             )
-
-    def check_lists(self, lists: StudyLists) -> None:
-        super().check_lists(lists)
+        lists = study_lists_of(data)
         check_sessions(lists)
         longest = lists.recall_periods.max(initial=0)
         if longest == np.inf:
@@ -194,32 +185,24 @@ class CMR2(Model):
         check_drive("the support that similarities give", max(1, h) * semantic)
         check_drive("noise·√(dt/time_constant)", h**0.5 * most("noise"))
 
-    def usual_free(self, lists: StudyLists) -> list[str]:
-        unfit = self.without_effect(lists, self.declarations)
-        return [name for name in super().usual_free(lists) if name not in unfit]
-
-    def without_effect(self, lists: StudyLists, free: Collection[str]) -> dict[str, str]:
-        reasons = {}
+    def plan_fit(self, plan: Plan) -> None:
+        lists = plan.lists
+        plan.measures += ["prior_list_intrusions", "intrusion_recency", "repetitions"]
+        plan.measures += ["rejected_recalls", "rejected_intrusions"] * self.externalized
         if lists.similarity is None:
-            reasons["semantic_scale"] = _NO_SIMILARITIES
+            plan.idle["semantic_scale"] = NO_SIMILARITIES
+            if plan.adapts and self.semantic_scale:
+                plan.switch_off("semantic_scale", NO_SIMILARITIES)
         if len(lists) and lists.sessions.max() + 1 == len(lists):
-            reasons["interlist_drift_rate"] = "no session has more than one list"
-        return reasons
+            plan.idle["interlist_drift_rate"] = "no session has more than one list"
+        if plan.adapts and self.max_competitors is None and not np.ptp(lists.list_length):
+            # The fitted values mean something only with the N that they ran under.
+            plan.model = plan.model.replace(max_competitors=4 * lists.width or None)
+        if "irt" in plan.aims:
+            plan.also_free(["time_constant"], "for the times of recall")
 
-    def adapted_to(
-        self, lists: StudyLists, named: Collection[str], usual: bool
-    ) -> tuple[Self, list[str]]:
-        # The fitted values mean something only with what they ran under, so that is recorded.
-        model, notes = self, []
-        if lists.similarity is None and self.semantic_scale:
-            model = model.replace(semantic_scale=0)
-            notes.append(f"Held semantic_scale = 0: {_NO_SIMILARITIES}.")
-        if self.max_competitors is None and (lists.list_length == lists.width).all():
-            model = model.replace(max_competitors=4 * lists.width or None)
-        return model, notes
-
-    def oscillations(self, candidates: Array, list_length: int, lists: StudyLists | None) -> Array:
-        return oscillation_index(self, candidates, self.max_competitors or 4 * list_length, lists)
+    def _n_accumulators(self, list_length: int) -> int:
+        return self.max_competitors or 4 * list_length
 
     def endings(self, simulated: RecallData) -> Array:
         """What ended each list that this model simulated.
@@ -238,7 +221,7 @@ class CMR2(Model):
         return Sessions(lists, self.dt, self.max_competitors, self.max_outputs)
 
     def simulator(self, lists: StudyLists) -> Simulator:
-        return SessionSimulator(self, self._sessions(lists))
+        return SessionSimulator(Conditions(self, lists), self._sessions(lists))
 
     def trace(
         self, data: RecallData | StudyLists, index: int = 0, races: Races | None = None
@@ -264,14 +247,14 @@ class CMR2(Model):
         [1, -1]
         """
         data = as_data(data)
-        self.check_lists(data.lists)
+        self.check(data.lists)
         if not len(data):
             raise InputError("there is no list to trace; the data are empty")
         index = whole_number("index", index, -len(data), len(data) - 1) % len(data)
         members = data.lists.sessions == data.lists.sessions[index]
         session = data[members]
-        kinds, examples = list_kinds(self, session.lists)
-        values = kernel_values(self, self.vector[None], examples)[0, kinds]
+        conditions = Conditions(fitted_to(self, data.lists), session.lists)
+        values = kernel_values(conditions, self.vector[None])[0, conditions.kinds[0]]
         n_lists = int(members[: index + 1].sum())
         return trace_session(session, self._sessions(session.lists), values, n_lists, races)
 

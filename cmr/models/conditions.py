@@ -6,170 +6,294 @@
 - ``learning_rate[theta,cue=a]`` is a slope that holds only at that level.
 """
 
-import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import lru_cache, reduce, wraps
-from typing import NamedTuple, TypeVar
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property, lru_cache
+from typing import Any, NamedTuple, cast
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from cmr import labels
 from cmr.data import RecallData, StudyLists, arrays, study_lists_of
 from cmr.data.arrays import Array
-from cmr.data.designs import PAUSES
 from cmr.errors import InputError, unknown
 from cmr.limits import MAX_MAGNITUDE
+from cmr.models.parameters import ANY, DeclaresParameters, Levels, Parameter, Range
 
-_Result = TypeVar("_Result")
+UNCLIPPED = (-1e300, 1e300)
+"""Kernels are compiled for finite numbers."""
+
+_LEVELS: WeakKeyDictionary[StudyLists, dict[str, tuple[list[str], Array]]] = WeakKeyDictionary()
 
 
-class Name(NamedTuple):
-    """The parts of a parameter's name. A plain name has only a base."""
-
-    base: str
-    levels: tuple[tuple[str, str], ...] = ()
-    """Pairs of a field and its level."""
-    slope: str = ""
-    """The numeric field, if the name is a slope's."""
-
-    @property
-    def fields(self) -> list[str]:
-        return [self.slope] * bool(self.slope) + [field for field, _ in self.levels]
+def declaration(model: type[DeclaresParameters], name: str) -> Parameter:
+    """The declaration behind a name, with the name's levels and slope."""
+    return model.declarations.get(name) or _parsed(cast(Hashable, model), name)
 
 
 @lru_cache(maxsize=4096)
-def parse(name: str) -> Name:
-    match = re.fullmatch(r"(\w+)\[([^=].*)\]", str(name), flags=re.DOTALL)
-    if not match:
-        return Name(name)
-    # A level may itself hold a comma, so split only before another field.
-    parts = re.split(r",\s*(?=[^,=]+=)", match[2])
-    slope = "" if "=" in parts[0] else parts.pop(0)
-    pairs = (part.partition("=") for part in parts)
-    return Name(match[1], tuple((field, level) for field, _, level in pairs), slope)
+def _parsed(model: Any, name: str) -> Parameter:
+    base, entries = labels.read(str(name))
+    if base not in model.declarations or not entries:
+        raise unknown(f"{model.__name__} parameter", base if entries else name, model.declarations)
+    declared: Parameter = model.declarations[base]
+    if not declared.search:
+        raise InputError(f"{base} is a setting, so it cannot differ between conditions")
+    pairs = [(labels.unquoted(k), labels.unquoted(v)) for k, v in entries if v is not None]
+    declared = replace(declared, levels=tuple(pairs))
+    if entries[0][1] is not None:
+        return declared
+    field = labels.unquoted(entries[0][0])
+    meaning = f"Change in {declared.symbol or base} per unit of {field}"
+    return replace(declared, slope=field, default=0.0, valid=ANY, warp=1, meaning=meaning)
 
 
-def check_names(names: Iterable[str]) -> None:
+def name_of(base: str, levels: Levels, slope: str = "") -> str:
+    """The name that `declaration` reads as these parts."""
+    entries: list[labels.Entry] = [(labels.quoted(slope, is_key=True), None)] if slope else []
+    entries += [(labels.quoted(by, is_key=True), labels.quoted(level)) for by, level in levels]
+    return labels.write(base, entries)
+
+
+def check_names(model: type[DeclaresParameters], names: Iterable[str]) -> None:
     """Refuse names under which one item could be given two values of a parameter."""
     fields: dict[str, list[str]] = {}
-    seen: dict[Name, str] = {}
+    seen: dict[object, str] = {}
     for name in names:
-        base, pairs, slope = parsed = parse(name)
-        if not parsed.fields:
+        if name in model.declarations:
             continue
-        twin = seen.setdefault(Name(base, tuple(sorted(pairs)), slope), name)
+        each = declaration(model, name)
+        twin = seen.setdefault((each.name, frozenset(each.levels), each.slope), name)
         if twin != name:
             raise InputError(f"{twin} and {name} are the same parameter; give one of them")
-        by = sorted(parsed.fields)
-        if not slope and fields.setdefault(base, by) != by:
-            both = ",".join(f"{field}=..." for field in sorted({*by, *fields[base]}))
+        by = sorted(each.fields)
+        if not each.slope and fields.setdefault(each.name, by) != by:
+            both = tuple((field, "...") for field in sorted({*by, *fields[each.name]}))
             raise InputError(
-                f"{base} differs by both {', '.join(fields[base])} and {', '.join(by)}; "
-                f"combine the two in each name, as in {base}[{both}]"
+                f"{each.name} differs by both {', '.join(fields[each.name])} and {', '.join(by)}; "
+                f"combine the two in each name, as in {name_of(each.name, both)}"
             )
 
 
-def _remembered(
-    function: Callable[[StudyLists, str], _Result],
-) -> Callable[[StudyLists, str], _Result]:
-    """Keep a function's results for as long as the lists last, which never change."""
-    results: WeakKeyDictionary[StudyLists, dict[str, _Result]] = WeakKeyDictionary()
+class Term(NamedTuple):
+    """One step from a parameter's plain value to that of each list or item."""
 
-    @wraps(function)
-    def remembering(lists: StudyLists, name: str) -> _Result:
-        known = results.setdefault(lists, {})
-        if name not in known:
-            known[name] = function(lists, name)
-        return known[name]
-
-    return remembering
+    base: str
+    slope: int
+    """The slope's column in a candidate, or -1 if `values` are the columns of levels' values."""
+    valid: Range
+    """The value is clipped to this once the slope is added."""
+    values: Array
+    """(lists, 1), or (lists, width) for a parameter that can differ by item."""
 
 
-@_remembered
+class Conditions:
+    """A model's levels and slopes on some lists: the one route from names to each item's value.
+
+    A candidate is a row of values like `Model.vector`.
+
+    Attributes
+    ----------
+    varied : dict
+        The declaration of each of the model's levels and slopes, by name.
+    """
+
+    def __init__(self, model: DeclaresParameters, lists: StudyLists) -> None:
+        self.model, self.lists = model, lists
+        self._column = {name: index for index, name in enumerate(model.parameters)}
+        names = list(self._column)[len(model.declarations) :]
+        self.varied = {name: declaration(type(model), name) for name in names}
+
+    @cached_property
+    def terms(self) -> list[Term]:
+        """The steps that `values` takes, and that the kernels take for each list."""
+        terms = []
+        for base in dict.fromkeys(each.name for each in self.varied.values() if len(self.lists)):
+            declared = self.model.declarations[base]
+            shape = (len(self.lists), self.lists.width if declared.by_item else 1)
+            if names := self.levels_of(base):
+                columns = np.full(shape, self._column[base])
+                for name in names:
+                    np.copyto(columns, self._column[name], where=self._at_levels(name))
+                terms.append(Term(base, -1, UNCLIPPED, columns))
+            slopes = sorted(n for n, d in self.varied.items() if d.name == base and d.slope)
+            for name in slopes:
+                values = np.broadcast_to(self.covariate(name), shape)
+                valid = declared.valid if name == slopes[-1] else UNCLIPPED
+                terms.append(Term(base, self._column[name], valid, values))
+        return terms
+
+    def values(self, base: str, candidates: Array, rows: Array | slice = slice(None)) -> Array:
+        """(candidates, rows, 1 or width): the value of a parameter for each list or item."""
+        values = candidates[:, self._column[base], None, None]
+        for term in self.terms:
+            if term.base == base and term.slope < 0:
+                values = candidates[:, term.values[rows]]
+            elif term.base == base:
+                change = candidates[:, term.slope, None, None] * term.values[rows]
+                values = np.clip(values + change, *term.valid)
+        n_rows = len(self.lists.list_length[rows])
+        return np.broadcast_to(values, (len(candidates), n_rows, values.shape[2]))
+
+    def extremes(self, base: str, candidates: Array) -> tuple[Array, Array]:
+        """The least and the greatest value that each candidate gives a parameter on the lists."""
+        if all(term.base != base for term in self.terms):
+            return (candidates[:, self._column[base]],) * 2
+        values = self.values(base, candidates)
+        values = values[:, self.lists.studied] if values.shape[2] > 1 else values[..., 0]
+        return values.min(axis=1), values.max(axis=1)
+
+    @cached_property
+    def kinds(self) -> tuple[Array, Array]:
+        """A code from 0 that is equal for lists with equal per-list values, and a row of each."""
+        traits = [t.values for t in self.terms if not self.model.declarations[t.base].by_item]
+        if not traits:
+            return np.zeros(len(self.lists), dtype=np.int32), np.arange(len(self.lists))[:1]
+        _, rows, kinds = np.unique(np.hstack(traits), True, True, axis=0)
+        return kinds.ravel().astype(np.int32), rows
+
+    def levels_of(self, base: str) -> list[str]:
+        """The model's names that give a parameter a value for some levels."""
+        return [name for name, each in self.varied.items() if each.name == base and not each.slope]
+
+    def reach(self, name: str) -> Array:
+        """(lists,) bool: the lists on which the value of this name bears, if only on one item."""
+        declared = declaration(type(self.model), name)
+        where = self.covariate(name) != 0 if declared.slope else self._at_levels(name)
+        for level in self.levels_of(name):
+            where = where & ~self._at_levels(level)
+        return np.asarray((where & self.lists.studied[:, : where.shape[1]]).any(axis=1))
+
+    def is_between_subjects(self, name: str) -> bool:
+        """Whether a level or slope tells subjects apart, by a field that no subject varies in."""
+        subject = self.lists.subjects[1]
+        firsts = np.unique(subject, return_index=True)[1]
+        for field in declaration(type(self.model), name).fields:
+            values = _columns(self.lists.field(field))
+            own = values[firsts, :1]
+            same = (values == own[subject]) | arrays.missing(values) & arrays.missing(own)[subject]
+            is_constant = (same | ~self.lists.studied[:, : same.shape[1]]).all()
+            if is_constant and (own != own[0]).any():
+                return True
+        return False
+
+    def require_reach(self, name: str) -> None:
+        """Refuse a name whose value would bear on no list."""
+        declared = declaration(type(self.model), name)
+        if self.reach(name).any():
+            return
+        if declared.slope:
+            raise InputError(f"{name} multiplies only zeros; check the field's values")
+        if declared.levels:
+            raise InputError(f"no list is in the condition of {name}; check the field's values")
+        raise InputError(
+            f"every list takes {name} from its condition, so the shared value has no effect; "
+            f"name one of {', '.join(self.levels_of(name))}"
+        )
+
+    def check_fields(self, name: str) -> None:
+        """Refuse a name with a field that the lists lack, or that is of the wrong kind."""
+        declared = declaration(type(self.model), name)
+        for field in declared.fields:
+            if self.lists.field(field).ndim != 1 and not declared.by_item:
+                able = [each.name for each in self.model.declarations.values() if each.by_item]
+                raise InputError(
+                    f"{field!r} has a value per item, but {declared.name} can differ only by list"
+                    + f"; {', '.join(able)} can differ by item" * bool(able)
+                )
+        if declared.slope:
+            self._numbers(name)
+
+    def require_levels(self, name: str) -> None:
+        """Refuse a name with a level that the lists lack, which is probably misspelt."""
+        for field, level in self.varied[name].levels:
+            if _code(self.lists, field, level) is None:
+                raise unknown(f"{field} in {name}:", level, levels(self.lists, field)[0])
+
+    def covariate(self, name: str) -> Array:
+        """(lists, 1 or width): what a slope multiplies, with `stand_in` where that is missing."""
+        values, missing = self._numbers(name)
+        return np.where(missing, self.stand_in(name), values) if missing.any() else values
+
+    def stand_in(self, name: str) -> float:
+        """What a missing value of a slope's field counts as: the mean of the fitted lists' values.
+
+        For a model that was not fitted, it is the mean on these lists.
+        """
+        fitted: Mapping[str, float] = getattr(self.model.fitted_under, "stand_ins", {})
+        if name in fitted:
+            return fitted[name]
+        values, missing = self._numbers(name)
+        known = np.count_nonzero(self._applies(name) & ~missing)
+        return float(values.sum() / max(1, known))
+
+    def n_missing(self, name: str) -> int:
+        """How many values of a slope's field are missing where the slope applies."""
+        return int(np.count_nonzero(self._numbers(name)[1]))
+
+    def _numbers(self, name: str) -> tuple[Array, Array]:
+        """A slope's field where the slope applies and otherwise 0, and where it is missing."""
+        declared = declaration(type(self.model), name)
+        given, applies = _columns(self.lists.field(declared.slope)), self._applies(name)
+        missing = arrays.missing(given) & applies
+        try:
+            if given.dtype.kind not in "biufO":
+                raise TypeError
+            values = np.where(applies & ~missing, given, 0).astype(np.float64, copy=False)
+        except (TypeError, ValueError):
+            level = (declared.slope, levels(self.lists, declared.slope)[0][0])
+            raise InputError(
+                f"{name} is a slope, but {declared.slope!r} does not hold numbers; name a level "
+                f"of it, as in {name_of(declared.name, (level,))}"
+            ) from None
+        wrong = ~(np.abs(values) <= MAX_MAGNITUDE)
+        arrays.refuse(declared.slope, values, wrong, "give finite numbers")
+        return values, missing
+
+    def _applies(self, name: str) -> Array:
+        where, slope = self._at_levels(name), declaration(type(self.model), name).slope
+        by_item = where.shape[1] > 1 or self.lists.field(slope).ndim == 2
+        return where & self.lists.studied if by_item else where
+
+    def _at_levels(self, name: str) -> Array:
+        """(lists, 1 or width) bool: where every level in a name holds."""
+        where = np.ones((len(self.lists), 1), dtype=bool)
+        for field, level in declaration(type(self.model), name).levels:
+            code = _code(self.lists, field, level)
+            where = where & (_columns(levels(self.lists, field)[1]) == code)
+        return where
+
+
 def levels(lists: StudyLists, field: str) -> tuple[list[str], Array]:
-    """The values of a field as they appear in names, and each list's or item's index among them.
+    """The values of a field as text, and each list's or item's index among them.
 
     An item that has no value, or lies past its list's end, gets -1.
     """
-    values = lists.field(field)
-    present = ~arrays.missing(values)
-    if values.ndim == 1:
-        arrays.refuse(field, values, ~present, "every list needs a condition")
-    else:
-        present &= lists.studied
-    codes = np.full(values.shape, -1)
-    distinct, codes[present] = arrays.encode(field, values[present])
-    words = [str(v).removesuffix(".0" * isinstance(v, float)) for v in distinct.tolist()]
-    return words, arrays.frozen(codes)
+    known = _LEVELS.setdefault(lists, {})
+    if field not in known:
+        values = lists.field(field)
+        present = ~arrays.missing(values)
+        if values.ndim == 1:
+            arrays.refuse(field, values, ~present, "every list needs a condition")
+        else:
+            present &= lists.studied
+        codes = np.full(values.shape, -1)
+        distinct, codes[present] = arrays.encode(field, values[present])
+        words = [str(v).removesuffix(".0" * isinstance(v, float)) for v in distinct.tolist()]
+        known[field] = words, arrays.frozen(codes)
+    return known[field]
 
 
-def at_levels(lists: StudyLists, name: str) -> Array:
-    """(lists, 1) or (lists, width) bool: where every level in a name holds."""
-    masks = [np.ones((len(lists), 1), dtype=bool)]
-    for field, level in parse(name).levels:
-        words, codes = levels(lists, field)
-        masks.append(_columns(codes == (words.index(level) if level in words else -2)))
-    return reduce(np.logical_and, masks)
-
-
-@_remembered
-def covariate(lists: StudyLists, name: str) -> Array:
-    """(lists, 1) or (lists, width): what a slope multiplies. It is 0 where the field is missing."""
-    field = parse(name).slope
-    given = lists.field(field)
-    present = ~arrays.missing(given) & (lists.studied if given.ndim == 2 else True)
-    values = np.zeros(given.shape)
-    try:
-        if given.dtype.kind not in "biufO":
-            raise TypeError
-        values[present] = given[present]
-    except (TypeError, ValueError):
-        raise InputError(
-            f"{name} is a slope, but {field!r} does not hold numbers; name a level of it, "
-            f"as in {parse(name).base}[{field}={levels(lists, field)[0][0]}]"
-        ) from None
-    arrays.refuse(field, values, ~(np.abs(values) <= MAX_MAGNITUDE), "give finite numbers")
-    return arrays.frozen(_columns(values) * at_levels(lists, name))
+def _code(lists: StudyLists, field: str, level: str) -> int | None:
+    words = levels(lists, field)[0]
+    # A measure's label writes True as true.
+    spellings = (level, str(labels.typed(level)) if level in ("true", "false") else level)
+    return next((words.index(each) for each in spellings if each in words), None)
 
 
 def _columns(values: Array) -> Array:
     return values if values.ndim == 2 else values[:, None]
-
-
-def applies(lists: StudyLists, name: str) -> Array:
-    """(lists,) bool: the lists on which a parameter of this name bears, if only on one item."""
-    where = covariate(lists, name) if parse(name).slope else at_levels(lists, name)
-    return np.asarray(where.any(axis=1))
-
-
-def require_condition(lists: StudyLists, name: str) -> None:
-    if not applies(lists, name).any():
-        if parse(name).slope:
-            raise InputError(f"{name} multiplies only zeros; check the field's values")
-        raise InputError(f"no list is in the condition of {name}; check the field's values")
-
-
-def require_levels(lists: StudyLists, name: str) -> None:
-    """Refuse a name with a level that the lists lack, which is probably misspelt."""
-    for field, level in parse(name).levels:
-        if level not in levels(lists, field)[0]:
-            raise unknown(f"{field} in {name}:", level, levels(lists, field)[0])
-
-
-def variants(names: Iterable[str], base: str) -> list[str]:
-    """Those of `names` that give `base` a value for some levels."""
-    return [n for n in names if n != base and parse(n).base == base and not parse(n).slope]
-
-
-def slopes(names: Iterable[str], base: str) -> list[str]:
-    """Those of `names` that are slopes of `base`."""
-    return [name for name in names if parse(name).base == base and parse(name).slope]
-
-
-def covered(lists: StudyLists, names: Iterable[str], base: str) -> bool:
-    """Whether `names` give every item of every list a value of its own for `base`."""
-    own = [at_levels(lists, name) for name in variants(names, base)]
-    return bool(own) and bool((reduce(np.logical_or, own) | ~lists.studied).all())
 
 
 def per_condition(
@@ -191,11 +315,11 @@ def per_condition(
 
     Examples
     --------
-    >>> lists = StudyLists(list_length=[2, 2], fields={"session": [1, 2], "cue": ["a", "a"]})
+    >>> lists = StudyLists(list_length=[2, 2], fields={"session": [1, 2], "cue": ["a", "a=b"]})
     >>> per_condition("noise", "session", lists)
     ['noise[session=1]', 'noise[session=2]']
     >>> per_condition("noise", ["session", "cue"], lists)
-    ['noise[session=1,cue=a]', 'noise[session=2,cue=a]']
+    ['noise[session=1,cue=a]', 'noise[session=2,cue="a=b"]']
     """
     fields = [by] if isinstance(by, str) else list(by)
     if not fields:
@@ -204,29 +328,8 @@ def per_condition(
     stacked = np.stack(np.broadcast_arrays(*map(_columns, codes)), axis=-1)
     cells = np.unique(stacked.reshape(-1, len(fields)), axis=0)
     found = [
-        ",".join(f"{field}={words[k][cell[k]]}" for k, field in enumerate(fields))
+        tuple((field, words[k][cell[k]]) for k, field in enumerate(fields))
         for cell in cells[(cells >= 0).all(axis=1)]
     ]
     names = [names] if isinstance(names, str) else names
-    return [f"{name}[{condition}]" for name in names for condition in found]
-
-
-def require_pauses(lists: StudyLists, values: Mapping[str, object]) -> None:
-    """Refuse a design whose delays or distractors would be simulated as if they were not there."""
-    for field, base in PAUSES.items():
-        pauses = lists.fields.get(field)
-        if pauses is None or pauses.dtype.kind not in "iuf" or base not in values:
-            continue
-        names = [name for name in values if name != base and parse(name).base == base]
-        if any(parse(name).slope for name in names):
-            continue
-        has_own = np.zeros(len(lists), dtype=bool)
-        for name in names:
-            has_own |= applies(lists, name).reshape(len(lists), -1).all(axis=1)
-        # The plain value can stand for one length of pause, and 0 stands for none.
-        left = np.unique(pauses[~has_own])
-        if left.any() and (len(left) > 1 or not values[base]):
-            raise InputError(
-                f"the design has {field} = {left[-1]:g}, but no value of {base} for it; set one "
-                f"from 0 to 1, as in --fix '{base}[{field}={left[-1]:.0f}]=0.9'"
-            )
+    return [name_of(name, condition) for name in names for condition in found]

@@ -11,9 +11,8 @@ from cmr.data import INTRUSION, RecallData, StudyLists, arrays
 from cmr.data.arrays import Array
 from cmr.data.responses import Responses
 from cmr.errors import InputError
-from cmr.models.conditions import parse
-from cmr.models.interfaces import Scorer, Simulator
-from cmr.models.model import Model
+from cmr.models.conditions import Conditions
+from cmr.models.model import Model, Scorer, Simulator, fitted_to, model_at, n_words
 
 
 class CustomModel(Model):
@@ -81,48 +80,49 @@ class CustomModel(Model):
     def simulator(self, lists: StudyLists) -> Simulator:
         if type(self).recall is CustomModel.recall:
             self.recall(lists, np.random.default_rng(0))  # raises
-        return _Simulator(self, lists)
+        return _Simulator(Conditions(fitted_to(self, lists), lists))
 
     def scorer(self, data: RecallData) -> Scorer:
         if not self.has_likelihood:
             self.score(data)  # raises
-        return _Scorer(self, data)
+        return _Scorer(Conditions(fitted_to(self, data.lists), data.lists), data)
 
-    def _by_values(self, candidate: Array, lists: StudyLists) -> Iterator[tuple[Any, Array | None]]:
-        """The model that each group of lists sees, and its rows, or None for all of them."""
-        model = self.at(candidate)
-        names = [n for n in model.parameters if parse(n).fields and not self.declaration(n).by_item]
-        bases = sorted({parse(name).base for name in names})
-        if not bases:
-            yield model, None
-            return
-        table = np.hstack([model.values_on(base, lists) for base in bases])
-        distinct, group = np.unique(table, axis=0, return_inverse=True)
-        plain = {name: value for name, value in model.parameters.items() if name not in names}
-        for index, values in enumerate(distinct.tolist()):
-            own = plain | dict(zip(bases, values, strict=True))
-            yield model._copy(_values=own), np.flatnonzero(group.ravel() == index)
+
+def _models(conditions: Conditions, candidate: Array) -> list[Any]:
+    """For each of `Conditions.kinds` of list, the model with that kind's values as plain ones."""
+    model = model_at(conditions.model, candidate)  # type: ignore[arg-type]
+    by_list = {name: each.name for name, each in conditions.varied.items() if not each.by_item}
+    rows = conditions.kinds[1]
+    own = {
+        base: conditions.values(base, candidate[None], rows).ravel() for base in by_list.values()
+    }
+    plain = {name: value for name, value in model.parameters.items() if name not in by_list}
+    return [
+        model._copy(_values=plain | {base: float(own[base][kind]) for base in own})
+        for kind in range(len(rows))
+    ]
 
 
 @dataclass(frozen=True)
 class _Simulator:
-    model: CustomModel
-    lists: StudyLists
+    conditions: Conditions
     candidates_per_call: int = 1
 
     def blocks(self, repeats: int, size: int) -> Iterator[range]:
-        rows = range(len(self.lists) * repeats)
+        rows = range(len(self.conditions.lists) * repeats)
         return (rows[first : first + size] for first in rows[::size])
 
     def simulate(
         self, candidates: Array, rows: range, repeats: int, key: int, timed: bool, threads: int
     ) -> Responses:
         (candidate,) = candidates
-        lists = self.lists[np.arange(rows.start, rows.stop) // repeats]
-        rng = np.random.default_rng([key, rows.start])
+        index = np.arange(rows.start, rows.stop) // repeats
+        lists, kinds = self.conditions.lists[index], self.conditions.kinds[0][index]
+        rng, models = np.random.default_rng([key, rows.start]), _models(self.conditions, candidate)
         parts = [
-            (slice(None) if own is None else own, _recall(model, lists, own, rng))
-            for model, own in self.model._by_values(candidate, lists)
+            (own, _recall(models[kind], lists if own.all() else lists[own], rng))
+            for kind in np.unique(kinds)
+            for own in [kinds == kind]
         ]
         shape = (1, len(lists), max(part.recalls.shape[1] for _, part in parts))
         recalls, times = np.zeros(shape, dtype=np.int16), np.zeros(shape) if timed else None
@@ -133,23 +133,20 @@ class _Simulator:
         return Responses(recalls, times)
 
 
-def _recall(
-    model: CustomModel, lists: StudyLists, rows: Array | None, rng: np.random.Generator
-) -> RecallData:
-    lists = lists if rows is None else lists[rows]
+def _recall(model: CustomModel, lists: StudyLists, rng: np.random.Generator) -> RecallData:
     given, name = model.recall(lists, rng), f"{type(model).__name__}.recall"
     if isinstance(given, tuple) != model.has_times:
         raise InputError(f"{name} must return (recalls, times) exactly when has_times = True")
     recalls, times = given if model.has_times else (given, None)
     try:
-        return RecallData(recalls, lists.list_length, times=times)
+        return RecallData(recalls, lists.list_length, times=times, presented=lists.presented)
     except InputError as error:
         raise InputError(f"{name} on {len(lists)} lists gave a bad result: {error}") from None
 
 
 @dataclass(frozen=True)
 class _Scorer:
-    model: CustomModel
+    conditions: Conditions
     data: RecallData
 
     @cached_property
@@ -159,7 +156,7 @@ class _Scorer:
 
     @property
     def n_events(self) -> int:
-        return int(self._valid.sum() + (self._valid < self.data.list_length).sum())
+        return int(self._valid.sum() + (self._valid < n_words(self.data.lists)).sum())
 
     @property
     def skipped(self) -> dict[str, int]:
@@ -168,13 +165,14 @@ class _Scorer:
         return {"intrusions": int((recalls == INTRUSION).sum()), "repeats": int(repeats)}
 
     def log_likelihoods(self, candidates: Array, threads: int) -> Array:
-        scores, name = np.empty((len(candidates), len(self.data))), type(self.model).__name__
+        scores, kinds = np.empty((len(candidates), len(self.data))), self.conditions.kinds[0]
+        label = f"{type(self.conditions.model).__name__}.score(data)"
         for candidate, out in zip(candidates, scores, strict=True):
-            for model, own in self.model._by_values(candidate, self.data.lists):
-                data, label = self.data if own is None else self.data[own], f"{name}.score(data)"
+            for kind, model in enumerate(_models(self.conditions, candidate)):
+                data = self.data if (own := kinds == kind).all() else self.data[own]
                 values = arrays.numbers(label, arrays.copied(label, model.score(data)))
                 arrays.require_shape(label, values, (len(data),), "one value for each list")
                 wrong = ~(values < np.inf)
                 arrays.refuse(label, values, wrong, f"give a number or -inf, also for {model!r}")
-                out[slice(None) if own is None else own] = values
+                out[own] = values
         return scores

@@ -1,6 +1,6 @@
 """Lists and candidates in the form that the kernels read."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
@@ -15,38 +15,35 @@ from cmr.data import StudyLists
 from cmr.data.arrays import Array
 from cmr.data.responses import Responses
 from cmr.models import associations
-from cmr.models.conditions import at_levels, covariate, parse, slopes, variants
+from cmr.models.conditions import UNCLIPPED, Conditions, Term
 from cmr.models.model import Model
-from cmr.models.parameters import Range
 
-_FINITE = (-1e300, 1e300)
 _MOST_BLOCK_VALUES = 2**22
 
 _BLOCKS: WeakKeyDictionary[StudyLists, Array] = WeakKeyDictionary()
 _LARGEST: dict[int, float] = {}
 
 
-class Term(NamedTuple):
-    """One step from a parameter's plain value to that of each list or item."""
-
-    parameter: int
-    """Its index among the kernels' parameters."""
-    slope: int
-    """The slope's column in a candidate, or -1 if `values` are the columns of levels' values."""
-    valid: Range
-    """The value is clipped to this once the slope is added."""
-    values: Array
-    """(lists, 1), or (lists, width) for a parameter that can differ by item."""
-
-
 def kernel_columns(model: Model) -> Array:
-    """Where in `Model.vector` the kernels' parameters lie, and then those of levels and slopes.
+    """Where in `Model.vector` the kernels' parameters lie, followed by the whole vector.
 
-    The other retrieval rule's are never read.
+    The other retrieval rule's parameters are never read.
     """
     column = {name: index for index, name in enumerate(model.parameters)}
-    own = range(len(model.declarations), len(column))
-    return np.array([*(column.get(name, 0) for name in PARAMETER_NAMES), *own])
+    return np.array([*(column.get(name, 0) for name in PARAMETER_NAMES), *column.values()])
+
+
+def kernel_terms(conditions: Conditions, names: Sequence[str]) -> list[Term]:
+    """The terms for a kernel whose candidates hold the parameters `names`, and then the vector."""
+    return [
+        Term(
+            term.base,
+            term.slope + len(names) * (term.slope >= 0),
+            term.valid,
+            np.add(term.values, len(names) * (term.slope < 0), dtype=np.float64, order="C"),
+        )
+        for term in conditions.terms
+    ]
 
 
 class KernelLists:
@@ -60,9 +57,9 @@ class KernelLists:
         self.lists_per_task = lists_per_task
         self.private = "semantic_match" in model.declarations
         # Kernels are compiled for finite numbers.
-        self.periods = np.minimum(lists.recall_periods, _FINITE[1]) if model.has_times else None
+        self.periods = np.minimum(lists.recall_periods, UNCLIPPED[1]) if model.has_times else None
         self.columns = kernel_columns(model)
-        self.terms = list(_terms(model, lists))
+        self.terms = kernel_terms(Conditions(model, lists), PARAMETER_NAMES)
         self.n_sources = 1 if lists.source is None else int(lists.source_codes.max(initial=0)) + 1
         self.has_repeats = bool(lists.has_repeated_words.any())
         even = lists.list_length.min(initial=lists.width) == lists.width
@@ -116,7 +113,7 @@ class KernelLists:
 
     def view(self, candidates: Array, n_items: int) -> "View":
         """What a kernel reads, without the large parts that these candidates have no use for."""
-        varied = {PARAMETER_NAMES[term.parameter] for term in self.terms}
+        varied = {term.base for term in self.terms}
 
         def ever_differs(name: str, value: float) -> bool:
             return name in varied or (candidates[:, PARAMETER_NAMES.index(name)] != value).any()
@@ -168,24 +165,6 @@ def largest_similarity(lists: StudyLists) -> float:
         _LARGEST[id(pool)] = float(max(pool.max(initial=0), -pool.min(initial=0)))
         finalize(pool, _LARGEST.pop, id(pool), None)
     return _LARGEST[id(pool)]
-
-
-def _terms(model: Model, lists: StudyLists) -> Iterator[Term]:
-    names = list(model.parameters)[len(model.declarations) :]
-    column = {name: index for index, name in enumerate(names, start=len(PARAMETER_NAMES))}
-    for base in dict.fromkeys(parse(name).base for name in names if len(lists)):
-        declared, parameter = model.declarations[base], PARAMETER_NAMES.index(base)
-        shape = (len(lists), lists.width if declared.by_item else 1)
-        if variants(names, base):
-            columns = np.full(shape, float(parameter))
-            for name in variants(names, base):
-                np.copyto(columns, column[name], where=at_levels(lists, name))
-            yield Term(parameter, -1, _FINITE, columns)
-        added = sorted(slopes(names, base))
-        for name in added:
-            values = np.ascontiguousarray(np.broadcast_to(covariate(lists, name), shape))
-            valid = declared.valid if name == added[-1] else _FINITE
-            yield Term(parameter, column[name], valid, values)
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,6 @@
 """The same network under a choice rule, which has an exact likelihood."""
 
-import dataclasses
-from collections.abc import Collection
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -10,17 +8,22 @@ from cmr._kernels import _choice
 from cmr._threads import CancelCheck
 from cmr.data import INTRUSION, RecallData, StudyLists
 from cmr.data.arrays import Array
-from cmr.models.conditions import parse
-from cmr.models.interfaces import Scorer, Simulator
+from cmr.errors import InputError
+from cmr.models.conditions import Conditions, name_of, per_condition
 from cmr.models.kernel_lists import KernelLists, KernelSimulator, View
+from cmr.models.model import Scorer, Simulator, n_words
 from cmr.models.network import NetworkModel
-from cmr.models.parameters import NOT_NEGATIVE, POSITIVE, Parameter, parameter
+from cmr.models.parameters import NOT_NEGATIVE, POSITIVE, parameter
+from cmr.models.plan import Plan
+from cmr.notes import Note
 
 _LISTS_PER_TASK = 2048
-# Under that rule θ_r multiplies a ratio of supports, which is small when little is left to recall.
-_SUPPORT_RATIO_SEARCH: dict[str, dict[str, Any]] = {
-    "stop_probability_growth": {"search": (0.0, 20.0), "warp": 3}
-}
+_POSITIONAL = ("stop_probability_scale", "stop_probability_growth")
+_DECIDED_BY_ONE = (
+    "Under stopping='positional', whoever recalls most decides the stop parameters, so their "
+    "intervals are too narrow when subjects differ. Those of stopping='logistic' hold."
+)
+_LOGISTIC = ("stop_log_odds", "stop_output_slope", "stop_length_slope")
 
 
 class LuceCMR(NetworkModel):
@@ -49,6 +52,7 @@ class LuceCMR(NetworkModel):
 
     name = "luce"
     has_likelihood = True
+    _has_kernel = True
 
     # fmt: off
     encoding_drift_rate: float = parameter(default=0.75, search=(0, 1))
@@ -73,9 +77,18 @@ class LuceCMR(NetworkModel):
     stop_probability_growth: float = parameter(
         default=0.35, search=(0, 1.5),
         symbol="θ_r", meaning="How steeply the stop probability grows")
+    stop_log_odds: float = parameter(
+        default=-2.1, search=(-10, 10), held=True,
+        symbol="a", meaning="Log odds of stopping after 8 recalls from 16 items")
+    stop_output_slope: float = parameter(
+        default=2.5, search=(-2, 16), held=True,
+        symbol="b", meaning="Change in the log odds of stopping with log(recalls + 1)")
+    stop_length_slope: float = parameter(
+        default=0, search=(-16, 8), held=True,
+        symbol="c_n", meaning="Change in the log odds of stopping with log(list length)")
     stopping: str = parameter(
-        default="positional", choices=("positional", "support_ratio"),
-        meaning="Whether stopping follows the count of recalls, or the support that is left")
+        default="positional", choices=("positional", "support_ratio", "logistic"),
+        meaning="The rule that gives the probability of stopping")
     allow_repeated_recalls: bool = parameter(
         default=False, meaning="Whether a recalled item stays available")
     choice: str = parameter(
@@ -86,15 +99,47 @@ class LuceCMR(NetworkModel):
         symbol="T", meaning="Temperature of the softmax rule")
     # fmt: on
 
-    def without_effect(self, lists: StudyLists, free: Collection[str]) -> dict[str, str]:
-        unused = "choice_sensitivity" if self.choice == "softmax" else "temperature"
-        return super().without_effect(lists, free) | {unused: "it belongs to the other rule"}
+    def replace(self, **changes: Any) -> Self:
+        """A copy with some parameters changed. A logistic stop parameter selects that rule."""
+        model = super().replace(**changes)
+        if "stopping" in changes:
+            return model
+        bases = {self.declaration(name).name for name in changes}
+        if bases & {*_LOGISTIC} and "stopping" not in self._given:
+            model = model.replace(stopping="logistic")
+        for name in changes:
+            is_unused = self.declaration(name).name in model._other_rules_parameters
+            if is_unused and model.value(name) != self.value(name):
+                raise InputError(
+                    f"{name} has no effect under stopping={model.stopping!r}; change that rule's "
+                    "own parameters, or give stopping too"
+                )
+        return model
 
-    def searched(self, name: str, lists: StudyLists) -> Parameter:
-        declared, parsed = super().searched(name, lists), parse(name)
-        if self.stopping == "support_ratio" and not parsed.slope:
-            return dataclasses.replace(declared, **_SUPPORT_RATIO_SEARCH.get(parsed.base, {}))
-        return declared
+    @property
+    def _other_rules_parameters(self) -> tuple[str, ...]:
+        return _POSITIONAL if self.stopping == "logistic" else _LOGISTIC
+
+    def plan_fit(self, plan: Plan) -> None:
+        super().plan_fit(plan)
+        if plan.extends and not plan.chose("stopping", *_POSITIONAL):
+            plan.depart(
+                "The log odds of stopping were linear in the logarithms of the output position and "
+                "the list length (stopping='logistic').",
+                stopping="logistic",
+            )
+        unused = "choice_sensitivity" if self.choice == "softmax" else "temperature"
+        idle = [unused, *plan.model._other_rules_parameters]
+        plan.idle |= dict.fromkeys(idle, "it belongs to another rule")
+        if plan.model.stopping == "positional" and plan.adapts and plan.frees(_POSITIONAL):
+            plan.notes.append(Note(_DECIDED_BY_ONE, names=_POSITIONAL))
+        if plan.model.stopping == "support_ratio":
+            # θ_r then multiplies a ratio of supports, which is small when little is left to recall.
+            plan.searches["stop_probability_growth"] = {"search": (0.0, 20.0), "warp": 3}
+        elif plan.model.stopping == "logistic":
+            plan.usual += _LOGISTIC[: 2 + bool(np.ptp(plan.lists.list_length))]
+            if plan.extends and (names := _stops_by_condition(plan)):
+                plan.also_free(names, "so that conditions can differ in how much is recalled")
 
     def simulator(self, lists: StudyLists) -> Simulator:
         bound = KernelLists(self, lists, _LISTS_PER_TASK)
@@ -102,6 +147,24 @@ class LuceCMR(NetworkModel):
 
     def scorer(self, data: RecallData) -> Scorer:
         return _ChoiceScorer(self, data)
+
+
+def _stops_by_condition(plan: Plan) -> list[str]:
+    """Names that let `stop_log_odds` differ by each per-list field that a parameter differs by.
+
+    The stop rule ignores memory, so nothing else would change the number of recalls.
+    """
+    base, lists = _LOGISTIC[0], plan.lists
+    varied = Conditions(plan.model, lists).varied.values()
+    by_list = [each for each in varied if all(lists.field(by).ndim == 1 for by in each.fields)]
+    if any(each.name == base for each in varied):
+        return []
+    names = [name_of(base, tuple(sorted(each.levels)), each.slope) for each in by_list]
+    fields = {frozenset(each.fields) for each in by_list if not each.slope}
+    if len(fields) > 1:
+        slopes = [name for name, each in zip(names, by_list, strict=True) if each.slope]
+        names = [*per_condition(base, sorted(frozenset().union(*fields)), lists), *slopes]
+    return list(dict.fromkeys(names))
 
 
 class _ChoiceScorer:
@@ -129,9 +192,7 @@ class _ChoiceScorer:
     @property
     def n_events(self) -> int:
         lists = self.bound.lists
-        most = lists.list_length
-        if self.bound.has_repeats and not self.allow_repeats:
-            most = (lists.first_positions == np.arange(1, lists.width + 1)).sum(axis=1)
+        most = lists.list_length if self.allow_repeats else n_words(lists)
         return int(self._scored().sum() + (self._scored() < most).sum())
 
     @property

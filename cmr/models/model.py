@@ -1,26 +1,85 @@
 """What every model is: parameter values, and what it can do with them."""
 
-import dataclasses
-from collections.abc import Collection, Iterable, Mapping
-from types import MappingProxyType
-from typing import Any, ClassVar, Self
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Protocol, Self
 
 import numpy as np
 
 from cmr._threads import thread_count
 from cmr.data import RecallData, StudyLists, as_data, study_lists_of
 from cmr.data.arrays import Array
-from cmr.errors import InputError, unknown, whole_number
+from cmr.data.designs import PAUSES
+from cmr.data.responses import Responses
+from cmr.errors import InputError, whole_number
 from cmr.limits import MAX_SIMULATED_ITEMS
-from cmr.models import conditions
-from cmr.models.conditions import parse
-from cmr.models.fitted_under import FittedUnder
-from cmr.models.interfaces import Scorer, Simulator
-from cmr.models.parameters import ANY, DeclaresParameters, Parameter, Value
+from cmr.models.conditions import Conditions, check_names, declaration, levels
+from cmr.models.parameters import DeclaresParameters, Parameter
+from cmr.models.plan import Plan
 from cmr.seeds import Seed, seed_key
 
 MODELS: dict[str, type["Model"]] = {}
 """Every model that has been defined, by `Model.name`."""
+
+
+class Simulator(Protocol):
+    """A model bound to some lists. A candidate is a row of values like `Model.vector`."""
+
+    @property
+    def candidates_per_call(self) -> int:
+        """How many candidates it is best to simulate together."""
+
+    def blocks(self, repeats: int, size: int) -> Iterator[range]:
+        """Every row, in ranges of about `size` that are cut where it wastes no work."""
+
+    def simulate(
+        self, candidates: Array, rows: range, repeats: int, key: int, timed: bool, threads: int
+    ) -> Responses:
+        """Each candidate's responses, with times if `timed`. Row r simulates list r // repeats."""
+
+
+class Scorer(Protocol):
+    """A model bound to observed recalls."""
+
+    @property
+    def n_events(self) -> int:
+        """The recalls and stops that are scored."""
+
+    @property
+    def skipped(self) -> dict[str, int]:
+        """How many responses of each kind are not."""
+
+    def log_likelihoods(self, candidates: Array, threads: int) -> Array:
+        """(candidates, lists)."""
+
+
+@dataclass(frozen=True)
+class FittedUnder:
+    """What fitted values depend on, beyond the model's own settings."""
+
+    recall_period: float | list[float | None] | None
+    """In ms; or each of the periods, if the lists had several."""
+    has_similarity: bool
+    only_by_condition: Sequence[str] = field(default=(), compare=False)
+    """Parameters whose plain value no fitted list used, as each had its condition's own."""
+    names: Sequence[str] = field(default=(), compare=False)
+    """The parameters that were fitted, and every level and slope that the model had."""
+    stand_ins: Mapping[str, float] = field(default_factory=dict, compare=False)
+    """For each slope, what a missing value of its field counts as."""
+
+    @property
+    def periods(self) -> list[float | None]:
+        return self.recall_period if isinstance(self.recall_period, list) else [self.recall_period]
+
+    def __hash__(self) -> int:
+        return hash((*self.periods, self.has_similarity))
+
+    def covers(self, other: "FittedUnder") -> bool:
+        return self.has_similarity == other.has_similarity and {*other.periods} <= {*self.periods}
+
+    def __str__(self) -> str:
+        period = " or ".join(f"a {each:g} ms" if each else "no" for each in self.periods)
+        return f"{period} recall period and {'' if self.has_similarity else 'no '}similarities"
 
 
 class Model(DeclaresParameters):
@@ -41,8 +100,6 @@ class Model(DeclaresParameters):
         Whether its simulations give recall times.
     runs_sessions : bool
         Whether its memory lasts from list to list, so that sessions must be kept whole.
-    has_local_minima : bool
-        Whether a Gauss-Newton search should set out from several points.
     has_likelihood : bool
         Whether it has `log_likelihood`.
     defaults_name : str
@@ -57,14 +114,13 @@ class Model(DeclaresParameters):
     """What a saved fit calls the model. By default, its class's name."""
     has_times: ClassVar[bool] = False
     runs_sessions: ClassVar[bool] = False
-    has_local_minima: ClassVar[bool] = False
     has_likelihood: ClassVar[bool] = False
     defaults_name: ClassVar[str] = ""
-    freed_by: ClassVar[Mapping[str, str]] = {}
-    """Parameters that ``loss="moments"`` also frees, each if it fits the measure of this name."""
 
     held: frozenset[str] = frozenset()
     fitted_under: FittedUnder | None = None
+    _given: frozenset[str] = frozenset()
+    """The names that were given a value, even if it is the default."""
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
@@ -72,47 +128,14 @@ class Model(DeclaresParameters):
         MODELS[cls.name] = cls
 
     def __init__(self, **parameters: Any) -> None:
-        defaults: dict[str, Any] = {
-            name: declared.default for name, declared in self.declarations.items()
-        }
-        values = self._with(defaults, parameters)
-        vars(self).update(_values=values, held=frozenset(), fitted_under=None)
-
-    @classmethod
-    def _with(cls, values: dict[str, Value], changes: Mapping[str, Any]) -> dict[str, Value]:
-        values = values | {name: cls.declaration(name).check(changes[name]) for name in changes}
-        conditions.check_names(values)
-        return values
+        defaults = {name: declared.default for name, declared in self.declarations.items()}
+        vars(self).update(_values=defaults, held=frozenset(), fitted_under=None)
+        vars(self).update(vars(self.replace(**parameters)))
 
     @classmethod
     def declaration(cls, name: str) -> Parameter:
         """The declaration behind a name such as ``"noise"`` or ``"noise[session=2]"``."""
-        base = parse(name).base
-        if base not in cls.declarations:
-            raise unknown(f"{cls.__name__} parameter", base, cls.declarations)
-        if base != name and not cls.declarations[base].search:
-            raise InputError(f"{base} is a setting, so it cannot differ between conditions")
-        declared, field = cls.declarations[base], parse(name).slope
-        if not field:
-            return declared
-        meaning = f"Change in {declared.symbol or base} per unit of {field}"
-        return dataclasses.replace(declared, default=0.0, valid=ANY, warp=1, meaning=meaning)
-
-    def searched(self, name: str, lists: StudyLists) -> Parameter:
-        """The declaration of `name`, with the search range that suits these lists.
-
-        A slope's lets a typical value of its field move the parameter by half of its own range.
-
-        :meta private:
-        """
-        declared = self.declaration(name)
-        if not parse(name).slope or declared.search is None:
-            return declared
-        low, high = self.searched(declared.name, lists).search or declared.search
-        values = conditions.covariate(lists, name)
-        typical = np.sqrt(np.square(values).sum() / max(1, np.count_nonzero(values))) or 1
-        steepest = min(float(f"{(high - low) / 2 / typical:.2g}"), ANY[1])
-        return dataclasses.replace(declared, search=(-steepest, steepest))
+        return declaration(cls, name)
 
     def values_on(self, name: str, lists: StudyLists) -> Array:
         """The value of a parameter for each list or item, with its levels and slopes applied.
@@ -126,19 +149,8 @@ class Model(DeclaresParameters):
         -------
         (lists, 1) float64, or (lists, width) if it depends on a per-item field
         """
-        declared = self.declaration(name)
-        values = np.full((len(lists), 1), declared.as_number(self._values[name]))
-        for each in conditions.variants(self._values, name):
-            own = declared.as_number(self._values[each])
-            values = np.where(conditions.at_levels(lists, each), own, values)
-        for each in conditions.slopes(self._values, name):
-            values = values + self._values[each] * conditions.covariate(lists, each)
-        return np.clip(values, *declared.valid)
-
-    @property
-    def parameters(self) -> Mapping[str, Any]:
-        """Every value by name, those of conditions included."""
-        return MappingProxyType(self._values)
+        base = self.declaration(name).name
+        return Conditions(self, lists).values(base, self.vector[None])[0].copy()
 
     @property
     def vector(self) -> Array:
@@ -150,24 +162,19 @@ class Model(DeclaresParameters):
             ]
         )
 
-    def at(self, candidate: Array) -> Self:
-        """A copy with the values of a candidate, which differs from `vector` in no setting.
-
-        :meta private:
-        """
-        pairs = zip(self._values.items(), candidate.tolist(), strict=True)
-        return self._copy(_values={n: x if type(own) is float else own for (n, own), x in pairs})
-
     def value(self, name: str) -> Any:
         """The value for `name`. Unless it was given, a level takes the plain one, and a slope 0."""
-        plain = self._values[self.declaration(name).name]
-        return self._values.get(name, 0.0 if parse(name).slope else plain)
+        declared = self.declaration(name)
+        return self._values.get(name, 0.0 if declared.slope else self._values[declared.name])
 
     def __setattr__(self, name: str, value: Any) -> None:
         raise AttributeError(f"models are immutable; use model.replace({name}=...)")
 
     def __eq__(self, other: object) -> bool:
-        return type(other) is type(self) and vars(self) == vars(other)
+        return type(other) is type(self) and all(
+            getattr(self, name) == getattr(other, name)
+            for name in ("_values", "held", "fitted_under")
+        )
 
     def __hash__(self) -> int:
         return hash(frozenset(self._values.items()))
@@ -187,34 +194,22 @@ class Model(DeclaresParameters):
         return model
 
     def replace(self, **changes: Any) -> Self:
-        """A copy with some parameters changed.
+        """A copy with some parameters changed."""
+        checked = {name: self.declaration(name).check(changes[name]) for name in changes}
+        check_names(type(self), self._values | checked)
+        return self._copy(_values=self._values | checked, _given=self._given | {*changes})
 
-        Parameters
-        ----------
-        **changes
-            New values, by name.
-        """
-        return self._copy(_values=self._with(self._values, changes))
-
-    def with_names(self, names: Iterable[str]) -> Self:
-        """An equivalent model with an entry in `parameters` for each of these levels and slopes.
-
-        :meta private:
-        """
-        return self.replace(**{name: self.value(name) for name in names})
+    def _chosen(self) -> set[str]:
+        """The names whose values are the user's choice, and not defaults or estimates."""
+        estimates = self.fitted_under.names if self.fitted_under else ()
+        changed = {n for n, each in self.declarations.items() if self._values[n] != each.default}
+        return {*self._given, *self.held, *changed.difference(estimates)}
 
     def hold(self, *names: str, **values: Any) -> Self:
         """A copy whose fits leave these parameters fixed, at their present or the given values."""
         for name in names:
             self.declaration(name)
         return self.replace(**values)._copy(held=self.held | {*names, *values})
-
-    def holds(self, name: str) -> bool:
-        """Whether `name` is held, itself or as a condition of a held parameter.
-
-        :meta private:
-        """
-        return name in self.held or parse(name).base in self.held
 
     def transfer(self, fitted_under: FittedUnder | None = None) -> Self:
         """A copy for use on any data, whatever it was fitted under.
@@ -224,93 +219,41 @@ class Model(DeclaresParameters):
         fitted_under : FittedUnder, optional
             Restrict it to such data instead.
         """
-        return self._copy(fitted_under=fitted_under)
+        if fitted_under is None:
+            return self._copy(fitted_under=None)
+        # A fit's settings are part of what its values mean, so a later fit keeps them.
+        settings = frozenset(n for n, declared in self.declarations.items() if not declared.search)
+        return self._copy(fitted_under=fitted_under, _given=settings)
 
-    def fitted_to(self, lists: StudyLists) -> Self:
-        """A copy that refuses lists on which its values would mean something else.
-
-        :meta private:
-        """
-        return self.transfer(self._under(lists))
-
-    def _under(self, lists: StudyLists) -> FittedUnder:
-        periods = lists.distinct_periods
-        period = None if not self.has_times else periods if len(periods) > 1 else periods[0]
-        varied = {parse(name).base for name in self._values.keys() - self.declarations.keys()}
-        only = [base for base in sorted(varied) if conditions.covered(lists, self._values, base)]
-        return FittedUnder(period, lists.similarity is not None, only)
-
-    def check_lists(self, lists: StudyLists) -> None:
-        """Refuse lists that the model cannot run, or on which it would mislead.
-
-        :meta private:
-        """
-        under = self._under(lists)
-        if self.fitted_under is not None and not self.fitted_under.covers(under):
+    def check(self, data: RecallData | StudyLists) -> None:
+        """Refuse lists that the model cannot run, or data on which it would mislead."""
+        lists, fitted = study_lists_of(data), self.fitted_under
+        conditions = Conditions(self, lists)
+        for name in conditions.varied:
+            conditions.check_fields(name)
+        under = _under(self, conditions)
+        if fitted is not None and not fitted.covers(under):
             raise InputError(
-                f"these parameters were fitted under {self.fitted_under}, but the data have "
+                f"these parameters were fitted under {fitted}, but the data have "
                 f"{under}; refit, or ask for it with model.transfer() or --transfer"
             )
-        for name in self._values.keys() - self.declarations.keys():
-            self._check_name(name, lists, under)
-
-    def _check_name(self, name: str, lists: StudyLists, under: FittedUnder) -> None:
-        base, pairs, slope = parse(name)
-        for by in parse(name).fields:
-            if lists.field(by).ndim != 1 and not self.declarations[base].by_item:
-                able = [each.name for each in self.declarations.values() if each.by_item]
+        for name, each in conditions.varied.items() if len(lists) else ():
+            if each.name in under.only_by_condition and not each.slope:
+                continue
+            if fitted is None or name not in fitted.names:
+                conditions.require_levels(name)
+            elif each.name in fitted.only_by_condition and not each.slope:
+                found = (level for by in each.fields for level in levels(lists, by)[0])
                 raise InputError(
-                    f"{by!r} has a value per item, but {base} can differ only by list"
-                    + f"; {', '.join(able)} can differ by item" * bool(able)
+                    f"{each.name} was fitted for each {' and '.join(each.fields)}, but not for "
+                    f"all of these data's ({', '.join(found)}); refit, or select the fitted ones"
                 )
-        if slope:
-            conditions.covariate(lists, name)
-        if not len(lists) or (base in under.only_by_condition and not slope):
-            return
-        if self.fitted_under is None:
-            conditions.require_levels(lists, name)
-        elif base in self.fitted_under.only_by_condition and not slope:
-            found = (level for by, _ in pairs for level in conditions.levels(lists, by)[0])
-            raise InputError(
-                f"{base} was fitted for each {' and '.join(by for by, _ in pairs)}, but not for "
-                f"all of these data's ({', '.join(found)}); refit, or select the fitted ones"
-            )
 
-    def check_responses(self, data: RecallData) -> None:
-        """Refuse to be compared with responses of a kind that the model is not set to give.
+    def plan_fit(self, plan: Plan) -> None:
+        """Adapt the plan of a fit to its data. This is the only fit policy that a model has.
 
-        :meta private:
+        By default a fit frees the parameters that have a search range and are not held.
         """
-
-    @property
-    def moments(self) -> tuple[str, ...]:
-        """The measures that ``loss="moments"`` fits for this model, beyond the usual ones."""
-        return ()
-
-    def usual_free(self, lists: StudyLists) -> list[str]:
-        """The declared parameters that a fit to these lists varies by default.
-
-        :meta private:
-        """
-        return [name for name, declared in self.declarations.items() if declared.free]
-
-    def without_effect(self, lists: StudyLists, free: Collection[str]) -> dict[str, str]:
-        """The parameters that change nothing on these lists while `free` vary, and why.
-
-        :meta private:
-        """
-        return {}
-
-    def adapted_to(
-        self, lists: StudyLists, named: Collection[str], usual: bool
-    ) -> tuple[Self, list[str]]:
-        """The model as a fit to these lists starts from it, and notes on what was changed.
-
-        `named` are free by name. `usual` says whether the usual parameters are free too.
-
-        :meta private:
-        """
-        return self, []
 
     def oscillation(self, list_length: int, lists: StudyLists | None = None) -> float:
         """An index of how unstable the model's steps are, or 0 if it has none.
@@ -323,14 +266,19 @@ class Model(DeclaresParameters):
         lists : StudyLists, optional
             Gives the fields of any slopes, which are otherwise left out.
         """
-        return float(self.oscillations(self.vector[None], list_length, lists)[0])
+        if lists is not None:
+            return float(oscillations(Conditions(self, lists), self.vector[None], list_length)[0])
+        # Each parameter's least stable level stands in for all of its levels.
+        worst = {"leak": max, "inhibition": max, "time_constant": min}
+        plain = {name: self._values[name] for name in self.declarations}
+        for name, value in self._values.items():
+            if (each := self.declaration(name)).name in worst and not each.slope:
+                plain[each.name] = worst[each.name](plain[each.name], value)
+        return self._copy(_values=plain).oscillation(list_length, StudyLists(1, 1))
 
-    def oscillations(self, candidates: Array, list_length: int, lists: StudyLists | None) -> Array:
-        """`oscillation` for each of (candidates, values).
-
-        :meta private:
-        """
-        return np.zeros(len(candidates))
+    def _n_accumulators(self, list_length: int) -> int:
+        """How many accumulators race on a list of this length, if the model has any."""
+        return 0
 
     @property
     def paper_units(self) -> dict[str, float]:
@@ -347,17 +295,11 @@ class Model(DeclaresParameters):
         return None
 
     def simulator(self, lists: StudyLists) -> Simulator:
-        """The model bound to checked lists, ready to simulate many candidates.
-
-        :meta private:
-        """
+        """The model bound to checked lists, ready to simulate many candidates."""
         raise InputError(f"{type(self).__name__} cannot simulate; fit its likelihood")
 
     def scorer(self, data: RecallData) -> Scorer:
-        """The model bound to checked data, ready to score many candidates.
-
-        :meta private:
-        """
+        """The model bound to checked data, ready to score many candidates."""
         raise InputError(
             f"{type(self).__name__} has no tractable likelihood; fit its measures, or use LuceCMR"
         )
@@ -389,9 +331,9 @@ class Model(DeclaresParameters):
             The same lists with simulated recalls, and their times in ms if the model has any.
         """
         lists = study_lists_of(data)
-        self.check_lists(lists)
+        self.check(lists)
         if not as_data(data).recalls.shape[1]:
-            conditions.require_pauses(lists, self._values)
+            _require_pauses(self, lists)
         repeats = check_size(lists, repeats)
         rows, key = range(len(lists) * repeats), seed_key(seed)
         responses = self.simulator(lists).simulate(
@@ -412,8 +354,58 @@ class Model(DeclaresParameters):
         """
         if not isinstance(data, RecallData):
             raise InputError(f"data must be RecallData, not {type(data).__name__}; use cmr.load")
-        self.check_lists(data.lists)
+        self.check(data)
         return self.scorer(data).log_likelihoods(self.vector[None], thread_count(threads))[0]
+
+
+def model_at(model: Model, candidate: Array) -> Any:
+    """The model with the values of a candidate, which differs from its `vector` in no setting."""
+    pairs = zip(model.parameters.items(), candidate.tolist(), strict=True)
+    return model._copy(_values={n: x if type(own) is float else own for (n, own), x in pairs})
+
+
+def fitted_to(model: Model, lists: StudyLists, free: Iterable[str] = ()) -> Any:
+    """A copy of the model that refuses lists on which its values would mean something else."""
+    conditions = Conditions(model, lists)
+    names = list(dict.fromkeys([*free, *conditions.varied]))
+    stand_ins = {n: conditions.stand_in(n) for n, each in conditions.varied.items() if each.slope}
+    return model.transfer(_under(model, conditions, names=names, stand_ins=stand_ins))
+
+
+def _under(model: Model, conditions: Conditions, **fitted: Any) -> FittedUnder:
+    lists, periods = conditions.lists, conditions.lists.distinct_periods
+    period = None if not model.has_times else periods if len(periods) > 1 else periods[0]
+    varied = sorted({each.name for each in conditions.varied.values() if not each.slope})
+    unused = [base for base in varied if not conditions.reach(base).any()]
+    return FittedUnder(period, lists.similarity is not None, unused, **fitted)
+
+
+def oscillations(conditions: Conditions, candidates: Array, list_length: int) -> Array:
+    """`Model.oscillation` for each of (candidates, values)."""
+    model: Any = conditions.model
+    if not (n_units := model._n_accumulators(list_length)):
+        return np.zeros(len(candidates))
+    leak, inhibition = (conditions.extremes(base, candidates)[1] for base in ("leak", "inhibition"))
+    step = model.dt / conditions.extremes("time_constant", candidates)[0]
+    return np.asarray(step * (leak + inhibition * (n_units - 1)))
+
+
+def _require_pauses(model: Model, lists: StudyLists) -> None:
+    """Refuse a design whose delays or distractors would be simulated as if they were not there."""
+    conditions = Conditions(model, lists)
+    for by, base in PAUSES.items():
+        pauses = lists.fields.get(by)
+        if pauses is None or pauses.dtype.kind not in "iuf" or base not in model.declarations:
+            continue
+        if any(each.name == base and each.slope for each in conditions.varied.values()):
+            continue
+        # The plain value can stand for one length of pause, and 0 stands for none.
+        left = np.unique(pauses[conditions.reach(base)])
+        if left.any() and (len(left) > 1 or not model.value(base)):
+            raise InputError(
+                f"the design has {by} = {left[-1]:g}, but no value of {base} for it; set one "
+                f"from 0 to 1, as in --fix '{base}[{by}={left[-1]:.0f}]=0.9'"
+            )
 
 
 def _refuse_seconds(lists: StudyLists, recalls: Array) -> None:
@@ -424,6 +416,13 @@ def _refuse_seconds(lists: StudyLists, recalls: Array) -> None:
             f"hardly anything is recalled within the recall period of {period:g} ms; "
             f"for {period:g} seconds, give {1000 * period:.0f}"
         )
+
+
+def n_words(lists: StudyLists) -> Array:
+    """(lists,) how many different words each list studies."""
+    if not lists.has_repeated_words.any():
+        return lists.list_length
+    return np.asarray((lists.first_positions == np.arange(1, lists.width + 1)).sum(axis=1))
 
 
 def check_size(lists: StudyLists, repeats: Any) -> int:

@@ -1,23 +1,24 @@
-"""The network that `CMR` and `LuceCMR` share: its parameters, and what it needs of data."""
+"""The network that `CMR` and `LuceCMR` share: its parameters, its fits and its trace."""
 
-from collections.abc import Collection
-from typing import ClassVar, Self
+from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
-from cmr.data import RecallData, StudyLists, as_data
+from cmr._kernels import _trace
+from cmr.data import RecallData, StudyLists, as_data, study_lists_of
+from cmr.data.arrays import Array
 from cmr.errors import InputError, whole_number
-from cmr.models.conditions import parse
 from cmr.models.kernel_lists import KernelLists
-from cmr.models.model import Model
+from cmr.models.model import Model, fitted_to
 from cmr.models.parameters import NOT_NEGATIVE, RATE, parameter
-from cmr.models.trace import Trace, trace_list
+from cmr.models.plan import NO_SIMILARITIES, Plan
+from cmr.seeds import seed_key
 
 TYPICAL_SIMILARITY = 0.074
 """The mean among the words of a list in Polyn et al. (2009), to which the defaults were fitted."""
 
 _SOURCE_PARAMETERS = ("source_drift_rate", "shift_drift_rate", "source_learning_rate")
-_NO_SIMILARITIES = "the data have no similarities"
 _ONE_SOURCE = "no list has more than one source"
 
 
@@ -79,75 +80,43 @@ class NetworkModel(Model):
         meaning="The paper's equations, or the course handout's")
     # fmt: on
 
-    def check_lists(self, lists: StudyLists) -> None:
-        super().check_lists(lists)
-        if self._has_associations(lists):
+    def check(self, data: RecallData | StudyLists) -> None:
+        super().check(data)
+        if self._has_associations(study_lists_of(data)):
             return
         for name, value in self.parameters.items():
-            if value and parse(name).base == "semantic_scale":
+            if value and self.declaration(name).name == "semantic_scale":
                 raise InputError(
-                    f"{name} is {value} but {_NO_SIMILARITIES}; give similarity=, or {self._mend}"
+                    f"{name} is {value} but {NO_SIMILARITIES}; give similarity=, or {self._mend}"
                 )
 
     def _has_associations(self, lists: StudyLists) -> bool:
         """Whether `semantic_scale` has anything to scale."""
         return lists.similarity is not None
 
-    def _without_similarities(self) -> tuple[dict[str, float], str]:
-        """The changes that let a model with s > 0 run on such data, and a note on them."""
-        if "semantic_scale" in self.held:
-            return {}, ""
-        changes = {"semantic_scale": 0.0}
-        if not self.shared_support and "shared_support" not in self.held:
-            changes["shared_support"] = round(TYPICAL_SIMILARITY * self.semantic_scale, 3)
-        stands_in = changes.get("shared_support", self.shared_support)
-        return changes, " A uniform shared_support stands in for them." * bool(stands_in)
+    def plan_fit(self, plan: Plan) -> None:
+        if not plan.model._has_associations(plan.lists):
+            plan.idle["semantic_scale"] = NO_SIMILARITIES
+            self._plan_without_associations(plan)
+        if not plan.lists.mixed_sources.any():
+            # source_learning_rate still adds support, to every item alike.
+            plan.idle |= dict.fromkeys(_SOURCE_PARAMETERS[:2], _ONE_SOURCE)
+            plan.leave_out(_SOURCE_PARAMETERS, _ONE_SOURCE)
+        elif not plan.is_active("source_learning_rate"):
+            plan.idle["source_drift_rate"] = "source_learning_rate is 0"
 
-    def _uninformed(self, lists: StudyLists) -> dict[str, str]:
-        """The parameters of effects that these lists do not have, each with the reason."""
-        reasons = {}
-        if not self._has_associations(lists):
-            reasons["semantic_scale"] = _NO_SIMILARITIES
-        if not lists.mixed_sources.any():
-            reasons |= dict.fromkeys(_SOURCE_PARAMETERS, _ONE_SOURCE)
-        return reasons
+    def _plan_without_associations(self, plan: Plan) -> None:
+        """Similarities give much of the support, so a uniform support takes their place."""
+        if plan.adapts and self.semantic_scale and "semantic_scale" not in self.held:
+            plan.switch_off("semantic_scale", NO_SIMILARITIES)
+            if plan.departs and not (self.shared_support or plan.chose("shared_support")):
+                text = "A uniform shared_support stood in for similarities."
+                plan.depart(text, shared_support=round(TYPICAL_SIMILARITY * self.semantic_scale, 3))
+        plan.leave_out(["semantic_scale"], NO_SIMILARITIES)
+        if "shared_support" not in plan.usual and plan.departs == plan.adapts:
+            plan.usual.append("shared_support")
 
-    def usual_free(self, lists: StudyLists) -> list[str]:
-        stand_in = [] if self._has_associations(lists) else ["shared_support"]
-        usual = {*super().usual_free(lists), *stand_in} - self._uninformed(lists).keys()
-        return [name for name in self.declarations if name in usual]
-
-    def without_effect(self, lists: StudyLists, free: Collection[str]) -> dict[str, str]:
-        reasons = self._uninformed(lists)
-        reasons.pop("source_learning_rate", None)  # it still adds support, to every item alike
-        active = [*free, *(name for name, value in self.parameters.items() if value)]
-        if all(parse(name).base != "source_learning_rate" for name in active):
-            reasons.setdefault("source_drift_rate", "source_learning_rate is 0")
-        return reasons
-
-    def adapted_to(
-        self, lists: StudyLists, named: Collection[str], usual: bool
-    ) -> tuple[Self, list[str]]:
-        # Switch off what the lists cannot inform. Values that the user chose are kept.
-        model, notes = self, []
-        if not self._has_associations(lists) and self.semantic_scale > 0:
-            changes, remark = self._without_similarities()
-            model = self.replace(**changes)
-            notes = [f"Held {name} = 0: {_NO_SIMILARITIES}.{remark}" for name in list(changes)[:1]]
-        bases = {parse(name).base for name in named}
-        reasons = {
-            name: why
-            for name, why in model._uninformed(lists).items()
-            if usual and name not in bases and not (notes and why == _NO_SIMILARITIES)
-        }
-        unchosen = [name for name in reasons if self.value(name) == self.declarations[name].default]
-        model = model.replace(**{name: 0.0 for name in unchosen if name not in self.held})
-        for why in dict.fromkeys(reasons.values()):
-            held = [f"{name} = {model.value(name):g}" for name in reasons if reasons[name] == why]
-            notes.append(f"Held {', '.join(held)}: {why}.")
-        return model, notes
-
-    def trace(self, data: RecallData | StudyLists, index: int = 0) -> Trace:
+    def trace(self, data: RecallData | StudyLists, index: int = 0) -> "Trace":
         """Follow the network through one list: its study, then its own recalls.
 
         Intrusions are passed over. A repeat is reinstated like any other recall.
@@ -158,9 +127,80 @@ class NetworkModel(Model):
             The list, from 0.
         """
         data = as_data(data)
-        self.check_lists(data.lists)
+        self.check(data.lists)
         if not len(data):
             raise InputError("there is no list to trace; the data are empty")
         one = data[whole_number("index", index, -len(data), len(data) - 1)]
         recalls = one.recalls[0]
-        return trace_list(KernelLists(self, one.lists), self.vector, np.array(recalls[recalls > 0]))
+        bound = KernelLists(fitted_to(self, data.lists), one.lists)
+        return _trace_list(bound, self.vector, np.array(recalls[recalls > 0]))
+
+
+@dataclass(frozen=True, eq=False)
+class Trace:
+    """One list's study and recall.
+
+    Context units come in the order of `units`: the items by serial position, the start unit,
+    the placeholders as they appeared, and then the list's sources as they appeared. A word that
+    is studied again keeps the unit, feature and support of its first position, and those of its
+    later positions stay at 0.
+
+    Attributes
+    ----------
+    recalls : (recalls,) int
+        The serial positions that were reinstated.
+    support : (recalls + 1, items) float
+        After study and then after each recall. Not yet clipped at 0.
+    context : (recalls + 1, units) float
+        In step with `support`.
+    study_context : (items, units) float
+        After each item was studied.
+    m_fc : (units, features) float
+        Features are the items, the start unit's (the dummy), and the sources.
+    m_cf : (items, units) float
+        ``support == context @ m_cf.T``.
+    units : tuple of str
+        The name of each context unit.
+    n_sources : int
+        How many of the units, at the end, are sources.
+    """
+
+    recalls: Array
+    support: Array
+    context: Array
+    study_context: Array
+    m_fc: Array
+    m_cf: Array
+    units: tuple[str, ...]
+    n_sources: int
+
+    @property
+    def item_context(self) -> Array:
+        """The part of `context` on the studied items' own units."""
+        return self.context[:, : len(self.m_cf)]
+
+    @property
+    def temporal_context(self) -> Array:
+        """The part of `context` on all units but the sources."""
+        return self.context[:, : -self.n_sources]
+
+    @property
+    def source_context(self) -> Array:
+        """The part of `context` on the source units."""
+        return self.context[:, -self.n_sources :]
+
+
+def _trace_list(bound: KernelLists, vector: Array, recalls: Array) -> Trace:
+    """Trace the only list of `bound`, with the private associations of seed 0."""
+    lists, candidate = bound.lists, bound.candidates(vector[None])
+    n_items = lists.width
+    state = _trace.trace(candidate[0], bound.view(candidate, n_items), recalls, seed_key(0))
+    sources = [0] if lists.source is None else list(dict.fromkeys(lists.source[0].tolist()))
+    n_placeholders = len(state["m_fc"]) - n_items - 1 - len(sources)
+    units = (
+        *(f"item {position + 1}" for position in range(n_items)),
+        "start",
+        *(f"placeholder {k + 1}" for k in range(n_placeholders)),
+        *(f"source {label}" for label in sources),
+    )
+    return Trace(recalls=recalls, **state, units=units, n_sources=len(sources))

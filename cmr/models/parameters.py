@@ -14,6 +14,7 @@ from cmr.limits import MAX_MAGNITUDE
 
 Value = float | int | bool | str
 Range = tuple[float, float]
+Levels = tuple[tuple[str, str], ...]
 
 RATE = (0.0, 1.0)
 NOT_NEGATIVE = (0.0, MAX_MAGNITUDE)
@@ -48,6 +49,10 @@ class Parameter:
         The valid values of a setting that is text.
     by_item : bool
         Whether it can differ between the items of a list, and not only between lists.
+    levels : tuple of (field, level)
+        Where the value holds, for a name such as ``"noise[session=2]"``.
+    slope : str
+        The numeric field, for a name such as ``"noise[session]"``.
     """
 
     name: str
@@ -60,6 +65,13 @@ class Parameter:
     warp: int = 1
     choices: tuple[str, ...] = ()
     by_item: bool = False
+    levels: Levels = ()
+    slope: str = ""
+
+    @property
+    def fields(self) -> list[str]:
+        """The fields that the value depends on. A plain parameter has none."""
+        return [self.slope] * bool(self.slope) + [field for field, _ in self.levels]
 
     @property
     def free(self) -> bool:
@@ -210,7 +222,15 @@ class DeclaresParameters:
 
     declarations: ClassVar[Mapping[str, Parameter]] = {}
     __signature__: ClassVar[inspect.Signature]
+    fitted_under: Any
     _values: dict[str, Value]
+    _has_kernel: ClassVar[bool] = False
+    """Whether compiled code reads the parameters, so that a subclass cannot add to them."""
+
+    @property
+    def parameters(self) -> Mapping[str, Any]:
+        """Every value by name, those of conditions included."""
+        return MappingProxyType(self._values)
 
     def __init_subclass__(cls) -> None:
         table = dict(cls.declarations)
@@ -224,7 +244,14 @@ class DeclaresParameters:
                 continue
             if name not in table and any(hasattr(base, name) for base in cls.__bases__):
                 raise InputError(f"every model has its own {name!r}; rename that parameter")
-            table[name] = given.onto(table.get(name) or Parameter(name, 0.0))
+            inherited = table.get(name)
+            table[name] = given.onto(inherited or Parameter(name, 0.0))
+            is_read = inherited is not None and inherited.by_item == table[name].by_item
+            if cls._has_kernel and "_has_kernel" not in vars(cls) and not is_read:
+                raise InputError(
+                    f"{cls.__name__}.{name} would be ignored, as the compiled model does not read "
+                    "it; to add a parameter or a mechanism, subclass cmr.CustomModel"
+                )
             setattr(cls, name, _attribute(table[name]))
         cls.declarations = MappingProxyType(table)
         keyword = inspect.Parameter.KEYWORD_ONLY

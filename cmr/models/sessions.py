@@ -1,22 +1,22 @@
-"""Lists grouped into sessions, in the form that CMR2's kernel reads."""
+"""Lists grouped into sessions for CMR2's kernel, which simulates or traces them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from math import ceil
+from typing import Any
 
 import numpy as np
 
 from cmr import _threads
 from cmr._kernels import _sessions
-from cmr._kernels._sessions import N_LANES, PARAMETER_NAMES
-from cmr.data import StudyLists
+from cmr._kernels._sessions import N_LANES, PARAMETER_NAMES, Follower
+from cmr.data import RecallData, StudyLists
 from cmr.data.arrays import Array
 from cmr.data.responses import Responses
-from cmr.errors import InputError
-from cmr.limits import MAX_SESSION_ITEMS, MAX_SIMULATED_ITEMS
-from cmr.models.conditions import at_levels, covariate, parse
-from cmr.models.model import Model
+from cmr.errors import InputError, whole_number
+from cmr.limits import MAX_SESSION_ITEMS, MAX_SIMULATED_ITEMS, MAX_STEPS
+from cmr.models.conditions import Conditions
 
 _LIST_NUMBERS = ("list", "trial")
 """Fields that, where they hold whole numbers, count a session's lists."""
@@ -128,42 +128,19 @@ class Sessions:
         return np.ascontiguousarray(chosen.T[self._pool])
 
 
-def list_kinds(model: Model, lists: StudyLists) -> tuple[Array, StudyLists]:
-    """A code from 0 that is equal for lists with the same values, and one list for each code."""
-    names = [name for name in model.parameters if parse(name).fields]
-    traits = [(covariate if parse(name).slope else at_levels)(lists, name) for name in names]
-    if not traits:
-        return np.zeros(len(lists), dtype=np.int32), lists
-    _, first, kinds = np.unique(np.hstack(traits), axis=0, return_index=True, return_inverse=True)
-    return kinds.ravel().astype(np.int32), lists[first]
-
-
-def kernel_values(model: Model, candidates: Array, examples: StudyLists) -> Array:
-    """(candidates, kinds of list, the kernel's parameters), given a list of each kind."""
-    names = list(model.parameters)
-    values = candidates[:, None, [names.index(name) for name in PARAMETER_NAMES]]
-    varied = {parse(name).base for name in names if parse(name).fields}
-    if varied:
-        values = values.repeat(len(examples), axis=1)
-        for own, candidate in zip(values, candidates, strict=True):
-            given = zip(names, candidate.tolist(), strict=True)
-            each = model.replace(**{name: x for name, x in given if parse(name).base in varied})
-            for base in varied:
-                own[:, PARAMETER_NAMES.index(base)] = each.values_on(base, examples)[:, 0]
-    return np.ascontiguousarray(values)
+def kernel_values(conditions: Conditions, candidates: Array) -> Array:
+    """(candidates, `Conditions.kinds` of list, the kernel's parameters)."""
+    rows = conditions.kinds[1]
+    return np.concatenate([conditions.values(n, candidates, rows) for n in PARAMETER_NAMES], axis=2)
 
 
 @dataclass(frozen=True)
 class SessionSimulator:
     """CMR2's kernel bound to some sessions. See `Simulator`."""
 
-    model: Model
+    conditions: Conditions
     sessions: Sessions
     candidates_per_call = N_LANES
-
-    @cached_property
-    def _kinds(self) -> tuple[Array, StudyLists]:
-        return list_kinds(self.model, self.sessions.lists)
 
     @cached_property
     def _similarity(self) -> Array | None:
@@ -189,9 +166,9 @@ class SessionSimulator:
     def simulate(
         self, candidates: Array, rows: range, repeats: int, key: int, timed: bool, threads: int
     ) -> Responses:
-        sessions, (kinds, examples) = self.sessions, self._kinds
+        sessions, kinds = self.sessions, self.conditions.kinds[0]
         responses = self._blank(len(candidates), len(rows), timed)
-        values = kernel_values(self.model, candidates, examples)
+        values = kernel_values(self.conditions, candidates)
         semantic = values[..., PARAMETER_NAMES.index("semantic_scale")].any()
         kernel = partial(_sessions.simulate, sessions, self._similarity if semantic else None)
         needed = np.unique(
@@ -222,11 +199,12 @@ class SessionSimulator:
                 f"{n_candidates * n_rows:,} lists of up to {shape[2]} outputs are past the limit "
                 f"of {MAX_SIMULATED_ITEMS:,} simulated items; lower max_outputs or the repeats"
             )
+        externalized = self.conditions.model.parameters["externalized"]
         return Responses(
             recalls=np.zeros(shape, dtype=np.int16),
             times=np.zeros(shape) if timed else None,
             recalled=np.full(shape, -1, dtype=np.int32),
-            rejected=np.zeros(shape, dtype=bool) if self.model.value("externalized") else None,
+            rejected=np.zeros(shape, dtype=bool) if externalized else None,
         )
 
 
@@ -242,3 +220,102 @@ def _plan(
     groups = _threads.split(n_candidates, calls if shared else n_candidates)
     chunks = _threads.split(n_jobs, threads * (1 + min(7, per_thread // 256) * (threads > 1)))
     return [(group, chunk, shared) for group in groups for chunk in chunks]
+
+
+TIME_OUT = -1
+
+Races = Sequence[Sequence[tuple[int, int]]]
+
+
+@dataclass(frozen=True, eq=False)
+class SessionTrace:
+    """The recall of one list under `CMR2`, after all that its session held before.
+
+    Attributes
+    ----------
+    words : (words,) int
+        The pool rows of the session's words, those of later lists too, in ascending order.
+    winners : (races,) int
+        The pool row of each race's winner, or -1 for a time-out.
+    support, thresholds : (races, words)
+        Before each race. Support is not yet clipped at 0.
+    competitors : (races, words) bool
+        The words that took part.
+    match : (races,)
+        The overlap of context with what the winner reinstates. NaN for a time-out.
+    is_output : (races,) bool
+        Whether the model would say the winner.
+    times : (races,)
+        The clock after each win, in ms. NaN for a time-out, and unless `races` were given.
+    context_length : float
+        The length of context after the last race.
+    """
+
+    words: Array
+    winners: Array
+    support: Array
+    thresholds: Array
+    competitors: Array
+    match: Array
+    is_output: Array
+    times: Array
+    context_length: float
+
+
+def trace_session(
+    data: RecallData, sessions: Sessions, values: Array, n_lists: int, races: Races | None
+) -> SessionTrace:
+    """Trace the last of the first `n_lists` of one session. `values` has a row for each list."""
+    if races is not None and not isinstance(races, Sequence | np.ndarray):
+        raise InputError(f"races is {races!r}; give each list's races as (word, steps) pairs")
+    if races is not None and len(races) < n_lists:
+        raise InputError(
+            f"races covers {len(races)} lists of the session; give its first {n_lists}"
+        )
+    words = sessions.words
+    network = Follower(sessions, 0, sessions.similarity(np.float64))
+    for index in range(n_lists):
+        network.study(values[index])
+        rows = []
+        own = _responses(data, sessions, index) if races is None else _checked(races[index], words)
+        for winner, steps in own:
+            before, result = network.before_race(), (np.nan, False, np.nan)
+            if winner == TIME_OUT:
+                network.time_out()
+            else:
+                result = network.retrieve(int(np.searchsorted(words, winner)), steps)
+            rows.append((winner, *before, *result))
+
+    def column(number: int, dtype: type, *shape: int) -> Array:
+        return np.array([row[number] for row in rows], dtype=dtype).reshape(len(rows), *shape)
+
+    return SessionTrace(
+        words=words,
+        winners=column(0, int),
+        support=column(1, float, len(words)),
+        thresholds=column(2, float, len(words)),
+        competitors=column(3, bool, len(words)),
+        match=column(4, float),
+        is_output=column(5, bool),
+        times=column(6, float) * (np.nan if races is None else 1),
+        context_length=network.context_length,
+    )
+
+
+def _responses(data: RecallData, sessions: Sessions, index: int) -> Iterator[tuple[int, int]]:
+    """A list's responses as races that take no time, and the time-out that they imply."""
+    said = data.recalled[index]
+    said = said[np.isin(said, sessions.words)]
+    yield from ((word, -1) for word in said.tolist())
+    if len(said) < sessions.max_outputs[index]:
+        yield TIME_OUT, 0
+
+
+def _checked(races: Any, words: Array) -> Iterator[tuple[int, int]]:
+    for race in races if np.iterable(races) else [races]:
+        if np.shape(race) != (2,):
+            raise InputError(f"races holds {race!r}; give each list's races as (word, steps) pairs")
+        word = whole_number("a race's winner", race[0], TIME_OUT)
+        if word != TIME_OUT and word not in words:
+            raise InputError(f"word {word} cannot win a race, as the session does not study it")
+        yield word, whole_number("a race's steps", race[1], 0, MAX_STEPS)

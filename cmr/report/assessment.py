@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -10,11 +10,11 @@ from cmr.analysis import Curve, Measure, measure
 from cmr.data import RecallData, StudyLists, arrays, as_data
 from cmr.errors import InputError
 from cmr.fitting.estimate import RESCORE_EFFORT
-from cmr.fitting.likelihood import Likelihood
-from cmr.fitting.moments import IN_EACH_CELL, OF_TIMES, design_cells, moment_measures
+from cmr.fitting.objective import Likelihood
+from cmr.fitting.records import has_fingerprint
 from cmr.fitting.result import FitResult
 from cmr.fitting.squared_error import SquaredError
-from cmr.fitting.targets import by_length
+from cmr.fitting.targets import IN_EACH_CELL, OF_TIMES, by_length, design_cells, moment_measures
 from cmr.models import CMR, Model
 
 _SEED = 1  # `FitResult.score`'s, so that the two agree
@@ -69,7 +69,7 @@ class Assessment:
     endings : dict
         The share of simulated lists that each cause ended, if the model says.
     notes : list of str
-        The fit's notes, and what the held-out lists could not inform.
+        The fit's notes but its departures, and what the held-out lists could not inform.
     """
 
     result: FitResult
@@ -130,9 +130,10 @@ def assess(
     if not isinstance(result, FitResult):
         raise InputError(f"result must be what cmr.fit returns, not a {type(result).__name__}")
     train = as_data(train)
-    if not train.has_fingerprint(result.data["fingerprint"]):
+    if not has_fingerprint(train, result.data["fingerprint"]):
         raise InputError("train is not the data that were fitted; give those, then the held-out")
     model, is_likelihood = result.model, result.is_likelihood
+    notes = [note for note in result.notes if note not in result.departures]
     fits_curves = result.criterion["kind"] == SquaredError.kind
     halves = {"train": train} | ({"test": test} if isinstance(test, RecallData) else {})
     try:
@@ -141,7 +142,7 @@ def assess(
         if fits_curves:
             raise
         likelihoods = {name: Likelihood(model, halves[name]) for name in halves if is_likelihood}
-        notes = [*result.notes, f"The model cannot be set beside the measures: {error}."]
+        notes.append(f"The model cannot be set beside the measures: {error}.")
         return Assessment(
             result, train, halves.get("test"), [], None, None, "", likelihoods, {}, notes
         )
@@ -193,14 +194,15 @@ def assess(
         reference_name=published.defaults_name,
         likelihoods={name: Likelihood(model, halves[name]) for name in halves if is_likelihood},
         endings=endings,
-        notes=list(dict.fromkeys([*result.notes, *on_train.notes, *loss.notes])),
+        notes=list(dict.fromkeys([*notes, *on_train.notes, *loss.notes])),
     )
 
 
 def _curves(result: FitResult, data: RecallData, threads: int | None) -> SquaredError:
     """The fit's squared error, or else the main measures', with the effort of a reported score."""
-    objective = result.objective_on(data, threads=threads)
-    if not isinstance(objective, SquaredError):
+    if result.criterion["kind"] == SquaredError.kind:
+        objective = cast(SquaredError, result.objective_on(data, threads=threads))
+    else:
         objective = SquaredError(result.model, data, threads=threads)
     return objective.resampled(_SEED, RESCORE_EFFORT)
 

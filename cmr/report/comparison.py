@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from cmr.fitting.moments import IN_EACH_CELL
+from cmr.fitting.targets import IN_EACH_CELL
 from cmr.report.assessment import Assessment, Comparison, is_split
 from cmr.report.findings import (
     TRIVIAL,

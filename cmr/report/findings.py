@@ -7,7 +7,7 @@ import numpy as np
 
 from cmr.analysis import Curve
 from cmr.data.arrays import Array
-from cmr.fitting.scales import ERROR_FLOOR
+from cmr.fitting.targets import ERROR_FLOOR
 from cmr.report.assessment import Assessment, Comparison
 from cmr.report.wording import number
 

@@ -13,6 +13,7 @@ from cmr.report.page import Block, Bullets, Page, Section, Table, Text
 from cmr.report.parameters import defaults_heading, parameter_rows, parameters_section
 from cmr.report.pictures import progress_picture
 from cmr.report.wording import counted, listed, number, with_error
+from cmr.studies.spec import criteria
 
 _MOST_MISSES_IN_TEXT = 3
 _HALVES = ("Fitted", "Held out")
@@ -92,6 +93,8 @@ def fit_summary(assessment: Assessment) -> str:
     parts = [_aligned(table) for table in tables]
     if worst:
         parts.append("\n".join(["Largest misses", *worst]))
+    if result.departures:
+        parts.append("\n  ".join(["Departures from the published model", *result.departures]))
     return "\n" + "\n\n".join([*parts, "\n".join(assessment.notes)]).rstrip()
 
 
@@ -134,12 +137,12 @@ def _loss_tables(assessment: Assessment) -> list[Table]:
     tables = [Table(rows, [name, *halves], numeric=(1, 2))] if rows else []
     if assessment.likelihoods:
         each, result = list(assessment.likelihoods.values()), assessment.result
+        penalised = {name: value for name, value in criteria(result).items() if name != "loss"}
         blank = [number(None)] * (len(each) - 1)
         rows = [
             ["Log-likelihood", *(number(-one.score(), 6) for one in each)],
             ["Per recall or stop", *(number(-one.score() / one.n_events, 4) for one in each)],
-            ["AIC", number(result.aic, 6), *blank],
-            ["BIC", number(result.bic, 6), *blank],
+            *([name.upper(), number(value, 6), *blank] for name, value in penalised.items()),
             ["Recalls and stops scored", *(f"{one.n_events:,}" for one in each)],
             *(
                 [f"{kind.capitalize()} skipped", *(f"{one.skipped[kind]:,}" for one in each)]

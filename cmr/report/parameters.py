@@ -10,9 +10,9 @@ from cmr.fitting import FitResult
 from cmr.fitting.space import bound_reached
 from cmr.fitting.uncertainty import OPEN_SHARE
 from cmr.models import Model
-from cmr.models.conditions import covered, parse
+from cmr.models.conditions import Conditions
 from cmr.models.parameters import Value
-from cmr.report.page import Block, Cell, Flag, Place, Section, Symbol, Table, Text
+from cmr.report.page import Block, Bullets, Cell, Flag, Place, Section, Symbol, Table, Text
 from cmr.report.wording import as_precise, listed, number, with_error
 
 _PAPER_FORMULAS = {"noise": "η·√(dt/τ)", "time_constant": "dt/τ"}
@@ -77,29 +77,34 @@ def parameter_rows(result: FitResult, lists: StudyLists) -> Iterator[Row]:
         default = number(declared.default)
         yield Row(declared.symbol, name, text, default, declared.meaning, interval, status, place)
         if form := _paper_form(model, name):
-            tau_is_open = any(parse(each).base == "time_constant" for each in left_open)
+            tau_is_open = any(model.declaration(each).name == "time_constant" for each in left_open)
             text = "open" if name in left_open or tau_is_open else number(form[0])
             meaning = "The same, as the paper prints it"
-            yield Row(_PAPER_FORMULAS[parse(name).base], "", text, number(form[1]), meaning)
+            yield Row(_PAPER_FORMULAS[declared.name], "", text, number(form[1]), meaning)
 
 
 def _in_use(model: Model, lists: StudyLists) -> dict[str, Value]:
     """Each parameter followed by its conditions' values, and left out if those cover every list."""
     values: dict[str, Value] = {}
+    conditions = Conditions(model, lists)
     for base in model.declarations:
-        own = [name for name in model.parameters if name != base and parse(name).base == base]
-        names = own if covered(lists, own, base) else [base, *own]
+        own = [name for name, each in conditions.varied.items() if each.name == base]
+        names = [base, *own] if conditions.reach(base).any() else own
         values |= {name: model.parameters[name] for name in names}
     return values
 
 
 def _paper_form(model: Model, name: str) -> tuple[float, float] | None:
     """The value and the default in the units that the paper prints, where those differ."""
-    base = parse(name).base
-    if base not in _PAPER_FORMULAS or base not in model.paper_units or parse(name).slope:
+    base = model.declaration(name).name
+    if (
+        base not in _PAPER_FORMULAS
+        or base not in model.paper_units
+        or model.declaration(name).slope
+    ):
         return None
     condition, values = name.removeprefix(base), model.parameters
-    if any(each.startswith("time_constant[") for each in values) and (
+    if any(model.declaration(each).name == "time_constant" != each for each in values) and (
         f"time_constant{condition}" not in values or not condition
     ):
         return None  # no one τ goes with it
@@ -144,14 +149,15 @@ def parameters_section(result: FitResult, lists: StudyLists) -> Section:
             "has the value that switches it off."
         )
     fixed = f" Also fixed: {', '.join(rest)}." if rest else ""
-    return Section("Parameters", [*blocks, Text(method + fixed, "aside")])
+    departures = Bullets(result.departures, "Departures from the published model")
+    return Section("Parameters", [*blocks, Text(method + fixed, "aside"), departures])
 
 
 def _cautions(result: FitResult) -> Iterator[str]:
     if bound := on_bounds(result):
         yield (
             f"On a bound: {listed(bound)}. The best value may lie outside the search range, and "
-            "the interval is one-sided."
+            "an interval that touches a bound is unreliable."
         )
     if result.uncertainty is None:
         return

@@ -153,7 +153,7 @@ def _comparison(study: ModelComparison) -> Section:
     table, folds = study.to_frame(), len(study.held_out())
     columns = {"model": "Model", "free": "Free", "folds_won": f"Folds won, of {folds}"}
     columns |= {"held_out": "Held-out loss", "difference": "Above the best", "difference_se": "SE"}
-    columns |= {"loss": "Loss on all lists", "aic": "AIC", "bic": "BIC"}
+    columns |= {"loss": "Loss on all lists", "aic": "AIC", "bic": "BIC", "tic": "TIC"}
     ranked = table.to_dict("records")
     n_units, between = study.sampling_units
     reach = stdtrit(n_units - 1, 0.975)

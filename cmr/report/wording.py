@@ -1,11 +1,11 @@
 """Numbers and lists as a report writes them."""
 
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
-from cmr.fitting.result import plus_minus
+from cmr.fitting.printing import plus_minus
+from cmr.notes import listed as listed
 
 MISSING = "–"
 
@@ -34,12 +34,6 @@ def with_error(value: Any, error: float | None) -> str:
 def as_precise(value: Any, error: float) -> str:
     """A value to the digits that `with_error` gives beside this error."""
     return with_error(value, error).partition(" ±")[0]
-
-
-def listed(items: Iterable[str]) -> str:
-    """As in "a, b and c"."""
-    *others, last = items
-    return f"{', '.join(others)} and {last}" if others else last
 
 
 def counted(count: int, noun: str) -> str:

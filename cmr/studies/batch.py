@@ -5,7 +5,7 @@ import itertools
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,8 +16,8 @@ from cmr.data.arrays import Array
 from cmr.errors import InputError, whole_number
 from cmr.fitting import CurveLoss, make_loss
 from cmr.fitting.objective import checked_data
-from cmr.fitting.space import Free
 from cmr.models import Model
+from cmr.models.plan import Free
 from cmr.seeds import Seed, seed_number
 from cmr.studies.result import StudyResult, frame
 from cmr.studies.runner import Record, Runner, derived_seed
@@ -83,8 +83,9 @@ class BatchSimulator:
         if not has_recalls:
             data = example_data(model, data, options, 0)
         name = "curves" if model.has_likelihood or measures is not None else "moments"
-        loss = make_loss(model, data, name, repeats=repeats, threads=threads, **options)
-        assert isinstance(loss, CurveLoss)
+        loss = cast(
+            CurveLoss, make_loss(model, data, name, repeats=repeats, threads=threads, **options)
+        )
         self.loss = loss
         self.names, self.bounds, self.cells = loss.names, loss.bounds, loss.cells
         self.observed: Array | None = loss.target if has_recalls else None

@@ -1,4 +1,4 @@
-"""Compare models by k-fold cross-validation, and by AIC and BIC where there is a likelihood."""
+"""Compare models by k-fold cross-validation, and by information criteria."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -7,17 +7,19 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
+from cmr import labels
 from cmr.data import RecallData
 from cmr.data.arrays import Array
 from cmr.errors import InputError
-from cmr.fitting import FitResult, Objective, SquaredError
-from cmr.fitting.checkpoint import Checkpoint
+from cmr.fitting import FitResult, SquaredError
 from cmr.fitting.estimate import RESCORE_EFFORT
-from cmr.fitting.losses import loss_from
-from cmr.fitting.moments import moment_measures
-from cmr.fitting.sampling import sampling_units
+from cmr.fitting.records import Checkpoint
+from cmr.fitting.squared_error import recorded_options
+from cmr.fitting.targets import moment_measures
+from cmr.fitting.uncertainty import Units, sampling_units
 from cmr.models import Model
-from cmr.models.conditions import parse
+from cmr.models.plan import is_held
+from cmr.notes import of_kind
 from cmr.seeds import Seed, seed_number
 from cmr.studies.result import StudyResult, frame
 from cmr.studies.runner import Record, Runner, derived_seed
@@ -25,6 +27,7 @@ from cmr.studies.spec import (
     FitSpec,
     brief_record,
     criteria,
+    refuse_columns,
     refuse_start,
     restricted,
     reusable,
@@ -81,8 +84,8 @@ class ModelComparison(StudyResult):
     def sampling_units(self) -> tuple[int, str]:
         """How many units the standard errors are over, and what they are, such as "subjects"."""
         losses = [spec.loss for spec in self.specs.values()]
-        units, between = sampling_units(losses[0].data.lists, *(each.model for each in losses))
-        return int(units.max()) + 1, between
+        units = sampling_units(losses[0].data.lists, *(each.model for each in losses))
+        return units.size, units.between
 
     def _influence(self, model: str) -> Array:
         """Each sampling unit's part in the error of a model's mean held-out loss."""
@@ -93,8 +96,9 @@ class ModelComparison(StudyResult):
         """A row per model, best first.
 
         `held_out` is the mean loss over folds. `difference` is its excess over the best model's,
-        and `difference_se` that excess's standard error over subjects. `loss`, `aic` and `bic`
-        are those of the fit to all of the data.
+        and `difference_se` that excess's standard error over subjects. `loss`, `aic`, `bic`
+        and `tic` are those of the fit to all of the data. AIC and BIC are NaN for every model if
+        any has a parameter that differs only between subjects.
         """
         scores = self.held_out()
         best = str(scores.mean().idxmin())
@@ -113,7 +117,10 @@ class ModelComparison(StudyResult):
             }
             for name, spec in self.specs.items()
         ]
-        return frame(rows).sort_values("held_out", kind="stable", ignore_index=True)
+        table = frame(rows).sort_values("held_out", kind="stable", ignore_index=True)
+        if "aic" in table and table["aic"].isna().any():
+            table[["aic", "bic"]] = np.nan
+        return table
 
     def parameters(self) -> "DataFrame":
         """A row per model and free parameter, with its value in the fit to all of the data."""
@@ -159,7 +166,7 @@ def compare(
     runner, seed = Runner.take(options), seed_number(seed)
     specs = _specs(models, data, reusable(options))
     every = [spec.loss.model for spec in specs.values()]
-    units = sampling_units(data.lists, *every)[0]
+    units = sampling_units(data.lists, *every)
     fold_of = data.folds(folds, seed, whole_sessions=any(m.runs_sessions for m in every)) + 1
 
     def fit_all(name: str, threads: int) -> Record:
@@ -178,17 +185,17 @@ def compare(
         is_held_out = fold_of == fold
         objective = spec.loss.objective.on(data[is_held_out], result.model)
         objective = objective.with_threads(threads).resampled(noise, RESCORE_EFFORT)
-        own_units = sampling_units(objective.data.lists, result.model)[0]
-        held_out, parts = _score(objective, own_units)
-        # A fold's own units lie each within one of the whole data's.
-        firsts = np.unique(own_units, return_index=True)[1]
-        influence = np.bincount(units[is_held_out][firsts], parts, units.max() + 1)
+        present, own = np.unique(units.of_list[is_held_out], return_inverse=True)
+        held_out, parts = objective.influence(Units(own, units.between))
+        influence = np.bincount(present, parts, units.size)
         scored = {"name": name, "fold": fold, "held_out": held_out}
         known = [float(part) if np.isfinite(part) else None for part in influence]
         return brief_record(result, data) | scored | {"influence": known}
 
     described = [(name, spec.settings()) for name, spec in specs.items()]
     settings = {"study": "comparison", "models": described, "folds": folds, "seed": seed}
+    if any("own_code" in each for _, each in described):
+        settings["own_code"] = True
     with Checkpoint(runner.checkpoint, settings) as saved:
         tasks = {_task_name(name, 0): partial(fit_all, name) for name in specs}
         records = runner.stage(saved, tasks, partial=False).results.values()
@@ -199,21 +206,9 @@ def compare(
     if {fold for name, fold in pairs if _task_name(name, fold) in outcome.failures} >= {*fold_of}:
         name, why = next(iter(outcome.failures.items()))
         raise InputError(f"no fold could be scored for every model. {name}: {why}")
-    return ModelComparison(outcome, [n for spec in specs.values() for n in spec.loss.notes], specs)
-
-
-def _score(objective: Objective, units: Array) -> tuple[float, Array]:
-    """The objective's value, and each of its sampling units' part in that value's error."""
-    own = objective.model.vector[None]
-    if (terms := objective.terms(own)) is not None:
-        losses = np.bincount(units, terms[0])
-        n = len(losses)
-        return float(losses.sum()), (losses - losses.mean()) * np.sqrt(n / max(n - 1, 1))
-    if isinstance(objective, SquaredError):
-        # Between two models, the difference of squared errors is linear in the observed values.
-        residuals = objective.residuals(own)[0]
-        return float(residuals @ residuals), -2 * objective.sampling.influence @ residuals
-    return objective.score(), np.full(units.max() + 1, np.nan)
+    notes = [note for spec in specs.values() for note in spec.loss.notes]
+    notes += [note for fit in wholes.values() for note in of_kind(fit.notes, "between_subjects")]
+    return ModelComparison(outcome, notes, specs)
 
 
 def _task_name(model: str, fold: int) -> str:
@@ -244,6 +239,7 @@ def _specs(models: Any, data: RecallData, shared: dict[str, Any]) -> dict[str, F
         are_moments &= options.get("loss") == "moments" and "measures" not in options
         try:
             specs[name] = FitSpec.of(model, data, options)
+            refuse_columns(specs[name].loss.names, "model fold training held_out")
         except InputError as error:
             raise InputError(f"{name}: {error}") from None
     if are_moments:
@@ -263,13 +259,19 @@ def _on_shared_moments(specs: dict[str, FitSpec], data: RecallData) -> dict[str,
     shared = {}
     for name, spec in specs.items():
         record, model = spec.loss.objective.to_dict() | {"measures": measures}, spec.loss.model
-        loss = loss_from(SquaredError.from_dict(record, model, data), spec.loss.space)
-        loss.notes[:0] = [note for note in spec.loss.notes if note.startswith("Held")]
+        loss = spec.loss.with_objective(SquaredError(model, data, **recorded_options(record, data)))
+        loss.notes = [*of_kind(spec.loss.notes, "held", "departure"), *loss.objective.notes]
         shared[name] = replace(spec, loss=loss)
     return shared
 
 
 def shared_with(model: Model, options: Mapping[str, Any], models: list[Model]) -> dict[str, Any]:
     """The options, less the parameters that `model` holds, or that only the other `models` have."""
-    lacking = {name for each in models for name in each.declarations} - model.declarations.keys()
-    return restricted(options, lambda name: not (parse(name).base in lacking or model.holds(name)))
+
+    def is_own(name: str) -> bool:
+        base = labels.read(name)[0]
+        if base in model.declarations:
+            return not is_held(model, name)
+        return all(base not in other.declarations for other in models)
+
+    return restricted(options, is_own)

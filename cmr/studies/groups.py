@@ -11,18 +11,26 @@ from cmr.analysis import measure
 from cmr.data import RecallData, StudyLists, arrays, study_lists_of
 from cmr.data.arrays import Array
 from cmr.errors import InputError, unknown
-from cmr.fitting import FitResult, Loss, ParameterSpace, fit
-from cmr.fitting.named_losses import adapted_model
+from cmr.fitting import FitResult, fit
 from cmr.fitting.space import bound_reached
 from cmr.fitting.squared_error import AUTO_LISTS
 from cmr.models import Model
-from cmr.models.conditions import applies, levels
+from cmr.models.conditions import Conditions, levels
+from cmr.notes import of_kind
 from cmr.seeds import Seed, seed_number
 from cmr.studies.pooled_fits import Distribution, fit_pooled
 from cmr.studies.population import Population, simulate_each
 from cmr.studies.result import StudyResult, frame
 from cmr.studies.runner import Record, Runner, derived_seed
-from cmr.studies.spec import FitSpec, criteria, errors_of, restricted, reusable, whole_record
+from cmr.studies.spec import (
+    FitSpec,
+    criteria,
+    errors_of,
+    refuse_columns,
+    restricted,
+    reusable,
+    whole_record,
+)
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -242,6 +250,7 @@ def fit_each(
     if pooling not in ("none", "partial"):
         raise unknown("pooling", pooling, ["none", "partial"])
     spec = FitSpec.of(model, data, options)
+    refuse_columns(spec.loss.names, "lists loss aic bic tic open on_bound error")
     by = [by] if isinstance(by, str) else list(by)
     group_of, groups = _groups(data.lists, by)
     sessions = data.lists.sessions
@@ -265,14 +274,13 @@ def fit_each(
         outcome, notes, found = fit_pooled(spec, list(groups), data_of, seed, runner, settings)
         return GroupFits(outcome, notes, by, groups, sizes, spec, found)
 
-    is_auto = settings["loss"].get("repeats") == "auto" and not isinstance(
-        options.get("loss"), Loss
-    )
+    # A loss that is given as an object or a function has its own number of simulations.
+    is_auto = settings["loss"].get("repeats") == "auto" and not callable(options.get("loss"))
 
     def fit_group(name: str, threads: int) -> Record:
         own, own_seed = data_of(name), derived_seed(seed, "group", name)
         # Each group gets its own loss, so that it leaves out what its own lists cannot inform.
-        keywords = _narrowed(model, own.lists, options)
+        keywords = _narrowed(model, own, options)
         if is_auto and len(own) * _MOST_REPEATS < AUTO_LISTS:
             keywords["repeats"] = _MOST_REPEATS
         result = fit(model, own, seed=own_seed, threads=threads, progress=False, **keywords)
@@ -287,8 +295,8 @@ def _group_notes(records: dict[str, Record], shared: list[str]) -> list[str]:
     """What some groups left out, each said once, and whether pooling is called for."""
     groups_with: dict[str, list[str]] = {}
     for name, record in records.items():
-        for note in record["notes"]:
-            if note.startswith(("Held", "Left out")) and note not in shared:
+        for note in of_kind(FitResult.from_dict(record).notes, "held", "left_out", "departure"):
+            if note not in shared:
                 groups_with.setdefault(note, []).append(name)
     notes = [f"For {'; '.join(names)}: {note}" for note, names in groups_with.items()]
     loose = sum(bool(record.get("open")) for record in records.values())
@@ -315,12 +323,12 @@ def _groups(lists: StudyLists, by: list[str]) -> tuple[Array, dict[str, tuple[An
     return group_of.ravel(), dict(zip(names, values, strict=True))
 
 
-def _narrowed(model: Model, lists: StudyLists, options: dict[str, Any]) -> dict[str, Any]:
+def _narrowed(model: Model, data: RecallData, options: dict[str, Any]) -> dict[str, Any]:
     """The options, less the parameters that only other groups' lists inform."""
-    options = restricted(options, lambda name: bool(applies(lists, name).any()))
+    reach = Conditions(model, data.lists).reach
+    options = restricted(options, lambda n: not model.declaration(n).fields or bool(reach(n).any()))
     if "bounds" in options:
-        free = options.get("free")
-        names = ParameterSpace(adapted_model(model, lists, free)[0], lists, free).names
+        names = FitSpec.of(model, data, options | {"bounds": None}, options["bounds"]).loss.names
         kept = {*names, *(model.declaration(name).name for name in names)}
         options["bounds"] = {n: ends for n, ends in options["bounds"].items() if n in kept}
     return options

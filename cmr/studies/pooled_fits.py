@@ -3,18 +3,18 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from cmr.data import RecallData
 from cmr.data.arrays import Array
 from cmr.errors import InputError
-from cmr.fitting import FitResult, Likelihood, ParameterSpace, SquaredError, records
-from cmr.fitting.checkpoint import Checkpoint
+from cmr.fitting import FitResult, ParameterSpace, SquaredError, records
+from cmr.fitting.records import Checkpoint
 from cmr.fitting.uncertainty import Uncertainty
 from cmr.models import Model
-from cmr.models.conditions import parse
+from cmr.models.model import fitted_to
 from cmr.studies import pooling, posteriors
 from cmr.studies.population import Population, from_logit, moments
 from cmr.studies.posteriors import Normal, expit, logit
@@ -55,23 +55,24 @@ def fit_pooled(
     _check(spec, groups, settings["by"])
     loss, space, objective = spec.loss, spec.loss.space, spec.loss.objective
     # As a fitted model, it accepts a group that lacks one of the conditions.
-    shared, region = loss.model.fitted_to(loss.data.lists), spec.region()
+    shared, region = fitted_to(loss.model, loss.data.lists, space.names), spec.region()
 
     def place(values: Any) -> Array:
         return logit(space.to_unit(np.clip(values, *np.transpose(space.bounds))), _START_MARGIN)
 
     def fit_all(threads: int) -> Record:
-        assert isinstance(objective, SquaredError)
         fitted = spec.fit(loss.data, seed, threads).model
         start = place([fitted.value(name) for name in space.names])
         around = Normal(start, _JACOBIAN_SHIFT**2 * np.eye(len(start)))
-        weights = posteriors.cell_weights(objective.with_threads(threads), space, around, seed)
+        weights = posteriors.cell_weights(
+            cast(SquaredError, objective).with_threads(threads), space, around, seed
+        )
         return {"start": start, "weights": weights}
 
     def posterior(name: str, prior: Normal, guess: Normal, threads: int) -> Normal:
         own, noise = data_of(name), derived_seed(seed, "group", name)
-        if isinstance(objective, Likelihood):
-            likelihood = Likelihood(shared, own, threads)
+        if objective.is_likelihood:
+            likelihood = objective.on(own, shared).with_threads(threads)
             return posteriors.of_likelihood(likelihood, space, prior, guess, noise)
         asked: dict[str, Any] = {"measures": objective.measures, "drop_uninformed": True}
         errors = SquaredError(shared, own, "auto", noise, threads, **asked)
@@ -128,10 +129,10 @@ def _check(spec: FitSpec, groups: list[str], by: list[str]) -> None:
             f"partial pooling learns a spread from the groups, and {len(groups)} are too few; "
             f"give {FEWEST_GROUPS} or more, or leave pooling out"
         )
-    if not isinstance(spec.loss.objective, Likelihood | SquaredError):
+    if not (spec.loss.objective.is_likelihood or spec.loss.objective.measures):
         raise InputError("partial pooling needs a likelihood or a squared error of measures")
     for name in spec.loss.names:
-        if set(by) <= set(parse(name).fields):
+        if set(by) <= set(spec.loss.model.declaration(name).fields):
             raise InputError(f"{name} belongs to one group, so it cannot be pooled; drop its level")
 
 

@@ -11,11 +11,13 @@ from cmr.data.arrays import Array
 from cmr.errors import InputError
 from cmr.fitting import records
 from cmr.fitting.objective import checked_data
-from cmr.fitting.result import model_from_record, model_record
-from cmr.fitting.space import from_unit, search_range
+from cmr.fitting.records import model_from_record, model_record
+from cmr.fitting.space import from_unit
 from cmr.models import Model
-from cmr.models.model import check_size
+from cmr.models.conditions import Conditions
+from cmr.models.model import check_size, fitted_to
 from cmr.models.parameters import Range
+from cmr.models.plan import Plan, with_names
 from cmr.seeds import Seed, seed_number
 from cmr.studies.result import frame
 from cmr.studies.runner import derived_seed
@@ -64,25 +66,30 @@ class Population:
             raise InputError("spread and bounds take dicts, such as spread={'noise': 0.05}")
         for name in (bounds or {}).keys() - spread.keys():
             raise InputError(f"{name} has bounds but no spread; give it one, or drop them")
-        self.model = model.replace(**{name: model.value(name) for name in spread})
-        self.bounds = {
-            name: search_range(model.declaration(name), name, (bounds or {}).get(name))
-            for name in spread
-        }
-        self._normals = {name: self._normal(name, sd) for name, sd in spread.items()}
+        self.model: Model = with_names(model, spread)
+        for name, sd in spread.items():
+            if not (isinstance(sd, Real) and 0 <= sd < np.inf):
+                raise InputError(f"the spread of {name} is {sd!r}; give a number of 0 or more")
         self.spread = {name: float(sd) for name, sd in spread.items()}
+        self.bounds: dict[str, Range] = {}
+        plan = Plan(self.model, StudyLists(1, 1))
+        for name in spread:
+            # The range of a slope depends on its field, so it waits for the lists.
+            if not model.declaration(name).slope:
+                self.bounds[name] = plan.range(name, (bounds or {}).get(name))
+                self._normal(name, plan)
+            elif name in (bounds or {}):
+                self.bounds[name] = model.declaration(name).check_range((bounds or {})[name])
 
     def __repr__(self) -> str:
         return f"Population({self.model!r}, spread={self.spread})"
 
-    def _normal(self, name: str, sd: float) -> tuple[float, float]:
-        """The location and scale of the logit that give the model's value and this spread."""
+    def _normal(self, name: str, plan: Plan) -> tuple[float, float]:
+        """The location and scale of the logit that give the model's value and its spread."""
         from scipy.optimize import brentq
 
-        mean, bounds = float(self.model.value(name)), self.bounds[name]
-        warp = self.model.declaration(name).warp
-        if not (isinstance(sd, Real) and 0 <= sd < np.inf):
-            raise InputError(f"the spread of {name} is {sd!r}; give a number of 0 or more")
+        mean, sd = float(self.model.value(name)), self.spread[name]
+        bounds, warp = plan.range(name, self.bounds.get(name)), plan.declaration(name).warp
         if not sd:
             return 0.0, 0.0
         if not bounds[0] < mean < bounds[1]:
@@ -113,16 +120,18 @@ class Population:
         DataFrame
             A row for each subject of the lists, and a column for each parameter with a spread.
         """
-        labels = study_lists_of(lists).subjects[0]
-        table = frame(self._values(len(labels), seed_number(seed)))
-        return table.set_index(labels).rename_axis("subject")
+        lists = study_lists_of(lists)
+        table = frame(self._values(lists, seed_number(seed)))
+        return table.set_index(lists.subjects[0]).rename_axis("subject")
 
-    def _values(self, n_subjects: int, seed: int) -> list[dict[str, float]]:
-        columns = {}
-        for name, (location, scale) in self._normals.items():
+    def _values(self, lists: StudyLists, seed: int) -> list[dict[str, float]]:
+        plan, n_subjects, columns = Plan(self.model, lists), len(lists.subjects[0]), {}
+        for name in self.spread:
+            location, scale = self._normal(name, plan)
             rng = np.random.default_rng(derived_seed(seed, "values", name))
             logits = location + scale * rng.standard_normal(n_subjects)
-            drawn = from_logit(logits, self.bounds[name], self.model.declaration(name).warp)
+            bounds, warp = plan.range(name, self.bounds.get(name)), plan.declaration(name).warp
+            drawn = from_logit(logits, bounds, warp)
             columns[name] = drawn if scale else np.full(n_subjects, self.model.value(name))
         return [{n: float(each[i]) for n, each in columns.items()} for i in range(n_subjects)]
 
@@ -147,13 +156,19 @@ class Population:
             The rows are ordered as by `Model.simulate`.
         """
         lists, seed = checked_data(self.model, lists).lists, seed_number(seed)
-        self.model.check_lists(lists)
+        self.model.check(lists)
+        conditions = Conditions(self.model, lists)
+        for name in self.spread:
+            # These lists may be only some of the conditions that were fitted.
+            under = self.model.fitted_under
+            if not under or name not in under.names:
+                conditions.require_reach(name)
         labels, codes = lists.subjects
         if len(labels) < 2:
             raise InputError("these lists have one subject, so none can differ; give several")
         # A subject may lack a condition that the lists as a whole have.
-        model = self.model.fitted_to(lists)
-        models = [model.replace(**values) for values in self._values(len(labels), seed)]
+        model = fitted_to(self.model, lists)
+        models = [model.replace(**values) for values in self._values(lists, seed)]
         return simulate_each(models, codes, lists, repeats, seed, threads)
 
     def to_dict(self) -> dict[str, Any]:
@@ -173,6 +188,7 @@ class Population:
         if record is None:
             raise InputError(f"{path} holds no population; run fit-each with --pooling partial")
         try:
+            record = records.upgrade(record)
             return cls(model_from_record(record), record["spread"], record["bounds"])
         except (AttributeError, KeyError, TypeError) as error:
             raise InputError(f"the population in {path} is damaged ({error!r})") from None

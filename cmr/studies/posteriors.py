@@ -7,7 +7,7 @@ import numpy as np
 from cmr.data.arrays import Array
 from cmr.errors import InputError
 from cmr.fitting import Objective, ParameterSpace, SquaredError
-from cmr.fitting.stability import StableRegion
+from cmr.fitting.space import StableRegion
 from cmr.studies.runner import derived_seed
 
 _FEWEST_PAIRS = 200

@@ -98,11 +98,12 @@ def recover(
     """
     runner, options, seed = Runner.take(options), reusable(options), seed_number(seed)
     refuse_start(options)
+    truths = None if truths is None else _table(truths)
     example = example_data(model, data, options, seed)
     is_untimed = isinstance(data, RecallData) and data.recalls.any() and data.times is None
     if is_untimed and "measures" not in options:
         example = example.replace(times=None)  # they would tell more than these data can
-    spec = FitSpec.of(model, example, options)
+    spec = FitSpec.of(model, example, options, () if truths is None else truths.columns)
     values = _drawn(spec, samples, spread, seed) if truths is None else _given(spec.loss, truths)
 
     def experiment(i: int, threads: int) -> Record:
@@ -139,13 +140,17 @@ def _drawn(spec: FitSpec, samples: int, spread: float, seed: int) -> Array:
     return np.where(stable == points, values, loss.space.from_unit(stable))
 
 
-def _given(loss: Loss, truths: Any) -> Array:
+def _table(truths: Any) -> "DataFrame":
     try:
         table = frame(truths).astype(float)
     except (TypeError, ValueError):
         table = frame([])
     if table.empty:
         raise InputError("truths must be a table of numbers, such as {'noise': [0.2, 0.3]}")
+    return table
+
+
+def _given(loss: Loss, table: "DataFrame") -> Array:
     values = np.tile(loss.x, (len(table), 1))
     for name in table:
         if name not in loss.names:

@@ -8,24 +8,20 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from cmr.data import RecallData
+from cmr.data.arrays import Array
 from cmr.errors import InputError, unknown, whole_number
-from cmr.fitting import FitResult
-from cmr.fitting.checkpoint import Checkpoint
+from cmr.fitting import FitResult, ParameterSpace
+from cmr.fitting.records import Checkpoint
 from cmr.fitting.space import bound_reached
+from cmr.fitting.uncertainty import is_open
 from cmr.models import Model
-from cmr.models.conditions import parse
-from cmr.models.parameters import Range
 from cmr.seeds import Seed, seed_number
 from cmr.studies.result import StudyResult, frame
 from cmr.studies.runner import MAX_TASKS, Record, Runner, derived_seed
-from cmr.studies.spec import FitSpec, brief_record, oscillation, reusable
+from cmr.studies.spec import FitSpec, brief_record, oscillation, refuse_columns, reusable
 
 if TYPE_CHECKING:
     from pandas import DataFrame
-
-OPEN_SHARE = 1 / 3
-OPEN_FACTOR = 10
-"""A parameter is open if its interval spans this share of its search range, or this factor."""
 
 _CLEARLY_BETTER = 2
 """In log-likelihood."""
@@ -44,12 +40,15 @@ class Bootstrap(StudyResult):
     n_subjects : int
     asked_level : float
         The confidence that was asked for. `level` is the one reached.
+    space : ParameterSpace
+        The free parameters.
     """
 
     TABLES: ClassVar = {"intervals": "to_frame", "samples": "samples", "correlations": "pairs"}
 
     n_subjects: int
     asked_level: float
+    space: ParameterSpace
 
     @cached_property
     def fit(self) -> FitResult:
@@ -72,26 +71,27 @@ class Bootstrap(StudyResult):
 
     def to_frame(self) -> "DataFrame":
         """A row per parameter: estimate, se, low, high, level, open, bound and share_on_bound."""
-        from scipy.special import ndtr, stdtrit
-
-        # Plain percentiles are too narrow when subjects are few: widen them as t widens z.
-        n, level = self.n_subjects, self.level
-        tail = ndtr(np.sqrt(n / (n - 1)) * stdtrit(n - 1, (1 - level) / 2))
         values, bounds = self.samples()[self.fit.free], self.fit.bounds
         table = frame({"parameter": list(bounds)})
         table["estimate"] = [self.fit.parameters[name] for name in bounds]
         table["se"] = values.std().to_numpy()
-        table["low"], table["high"] = np.quantile(
-            values, [tail, 1 - tail], axis=0, method="weibull"
-        )
-        table["level"] = level
-        table["open"] = [*map(_is_open, table["low"], table["high"], bounds.values())]
+        table["low"], table["high"] = self._ends(self.level)
+        table["level"] = self.level
+        table["open"] = is_open(self.space.to_unit(self._ends(0.9)))
         table["bound"] = [*map(bound_reached, table["estimate"], bounds.values())]
         table["share_on_bound"] = [
             np.mean([bool(bound_reached(value, ends)) for value in values[name]])
             for name, ends in bounds.items()
         ]
         return table
+
+    def _ends(self, level: float) -> Array:
+        """(2, free) percentiles of the refits, widened for few subjects as t widens z."""
+        from scipy.special import ndtr, stdtrit
+
+        n, values = self.n_subjects, self.samples()[self.fit.free]
+        tail = ndtr(np.sqrt(n / (n - 1)) * stdtrit(n - 1, (1 - level) / 2))
+        return np.asarray(np.quantile(values, [tail, 1 - tail], axis=0, method="weibull"))
 
     def correlations(self) -> "DataFrame":
         """(free, free) Pearson correlations between parameters over the refits."""
@@ -113,12 +113,6 @@ class Bootstrap(StudyResult):
             f"greatest, which gives {self.level:.0%}.",
             *super().notes,
         ]
-
-
-def _is_open(low: float, high: float, bounds: Range) -> bool:
-    # A wide search range would hide a loose value, but next to a bound any factor is large.
-    loose = low > 0 and high > OPEN_FACTOR * low and not bound_reached(low, bounds)
-    return bool(loose or high - low > OPEN_SHARE * (bounds[1] - bounds[0]))
 
 
 def bootstrap(
@@ -158,6 +152,7 @@ def bootstrap(
     """
     runner, seed = Runner.take(options), seed_number(seed)
     spec = FitSpec.of(model, data, reusable(options))
+    refuse_columns(spec.loss.names, "sample loss")
     samples = whole_number("samples", samples, 2, MAX_TASKS - 1)
     if not (isinstance(level, Real) and 0 < level < 1):
         raise InputError(f"level must be between 0 and 1, such as 0.95, not {level!r}")
@@ -166,7 +161,9 @@ def bootstrap(
     n_subjects = len(data.lists.subjects[0])
     if n_subjects < 2:
         raise InputError("the data have one subject, and the bootstrap draws subjects; give more")
-    conditions = [pair for name in spec.loss.model.parameters for pair in parse(name).levels]
+    conditions = [
+        pair for name in spec.loss.model.parameters for pair in model.declaration(name).levels
+    ]
     conditions += [pair for each in spec.loss.objective.measures for pair in each.where]
     if any(condition and condition[0] == "subject" for condition in conditions):
         raise InputError(
@@ -194,7 +191,7 @@ def bootstrap(
     if len(outcome.results) < 3:
         name, why = next(iter(outcome.failures.items()))
         raise InputError(f"too few fits could be done for intervals. {name}: {why}")
-    found = Bootstrap(outcome, whole.notes, n_subjects, float(level))
+    found = Bootstrap(outcome, whole.notes, n_subjects, float(level), spec.loss.space)
     return _escape_local_optimum(found, spec, seed, runner.threads)
 
 
@@ -202,7 +199,7 @@ def _escape_local_optimum(
     found: Bootstrap, spec: FitSpec, seed: int, threads: int | None
 ) -> Bootstrap:
     """Search again if a refit's values are clearly likelier, on all the data, than the estimate."""
-    if spec.loss.objective.kind != "likelihood":
+    if not spec.loss.objective.is_likelihood:
         return found
     points = found.samples()[spec.loss.names].to_numpy()
     losses = spec.loss.with_threads(threads).batch(points)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from cmr.fitting import records
+from cmr.fitting.space import MAX_OSCILLATION
 from cmr.studies.runner import Outcome, libraries
 
 if TYPE_CHECKING:
@@ -20,7 +21,7 @@ def frame(rows: Any, columns: Any = None) -> "DataFrame":
 
 def oscillation_notes(indices: list[float]) -> list[str]:
     """A warning if any of these models' oscillation indices is above 2."""
-    unstable = sum(index > 2 for index in indices)
+    unstable = sum(index > MAX_OSCILLATION for index in indices)
     if not unstable:
         return []
     which = f" for {unstable:,} of {len(indices):,} sets of values" * (len(indices) > 1)

@@ -26,8 +26,7 @@ from cmr._progress import progress_bar
 from cmr._threads import thread_count
 from cmr.data.arrays import Array
 from cmr.errors import InputError, whole_number
-from cmr.fitting.checkpoint import Checkpoint
-from cmr.fitting.records import PathLike, to_json
+from cmr.fitting.records import Checkpoint, PathLike, to_json
 
 MAX_TASKS = 10_000
 
@@ -119,6 +118,9 @@ class Runner:
                 f"{len(tasks):,} fits are past the limit of {MAX_TASKS:,} in one study; split it"
             )
         pending = {name: task for name, task in tasks.items() if name not in saved.done}
+        if "own_code" in saved.job and (finished := [n for n in saved.done if n in tasks]):
+            again = _attempt(tasks, finished[-1], thread_count(self.threads))[1]
+            saved.require_same(saved.done[finished[-1]].get("result"), again.get("result"))
         title, done, errors = saved.job["study"].capitalize(), len(tasks) - len(pending), {}
         bar = progress_bar(self.progress, desc=title, total=len(tasks), initial=done)
         with bar, closing(self._attempts(pending)) as attempts:

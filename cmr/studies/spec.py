@@ -8,16 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from cmr.data import RecallData, StudyLists, study_lists_of
+from cmr.data import RecallData, StudyLists
 from cmr.data.arrays import Array
 from cmr.errors import InputError, unknown
 from cmr.fitting import FitResult, Loss, fit, make_loss
-from cmr.fitting.named_losses import adapted_model
-from cmr.fitting.result import data_and_model
-from cmr.fitting.space import DEFAULT_FREE, free_mapping
-from cmr.fitting.stability import MAX_OSCILLATION, StableRegion
-from cmr.fitting.user_code import user_code
+from cmr.fitting.losses import plan_of
+from cmr.fitting.records import data_and_model
+from cmr.fitting.space import MAX_OSCILLATION, StableRegion
 from cmr.models import Model
+from cmr.models.plan import KEYWORDS, free_mapping
 
 WIDENING = 3
 """A refit starts about this many standard errors from the estimate."""
@@ -34,17 +33,20 @@ class FitSpec:
     search: dict[str, Any]
 
     @classmethod
-    def of(cls, model: Model, data: RecallData, options: Mapping[str, Any]) -> "FitSpec":
-        """Check these keywords of `fit`, and build the loss."""
+    def of(
+        cls, model: Model, data: RecallData, options: Mapping[str, Any], named: Iterable[str] = ()
+    ) -> "FitSpec":
+        """Check these keywords of `fit`, and build the loss. `named` is as in `make_loss`."""
         for name in options.keys() - _OPTIONS:
             raise unknown("option", name, [*_OPTIONS, "jobs", "scheduler"])
-        loss = make_loss(model, data, **{name: options.get(name) for name in LOSS_OPTIONS})
+        named = [*named, *(start if isinstance(start := options.get("start"), Mapping) else ())]
+        loss = make_loss(model, data, named=named, **{n: options.get(n) for n in LOSS_OPTIONS})
         if any(loss.objective.to_dict().get("given", ())):
             raise InputError(
                 "a ready Curve stays the same whichever lists are fitted; name its measure instead"
             )
         search = {name: value for name, value in options.items() if name not in LOSS_OPTIONS}
-        if isinstance(start := search.get("start"), Model):
+        if isinstance(start, Model):
             search["start"] = {n: start.parameters[n] for n in loss.names if n in start.parameters}
         return cls(loss, search)
 
@@ -58,7 +60,11 @@ class FitSpec:
         }
         if self.search.get("max_oscillation") == math.inf:
             own["search"] = self.search | {"max_oscillation": None}
-        own |= user_code(self.loss, lambda: [self.loss(self.loss.x)])
+        if has_own_code(self.loss.model, self.loss.objective.functions):
+            # Away from the model's own values too, where an effect may be switched off.
+            points = np.random.default_rng(0).uniform(0.2, 0.8, (3, len(self.loss.names)))
+            values = self.loss.batch(self.loss.space.from_unit(self.region().pull_in(points)))
+            own["own_code"] = [f"{value:.6g}" for value in values]
         return data_and_model(self.loss.model, self.loss.data) | own
 
     @property
@@ -91,6 +97,18 @@ class FitSpec:
         return fit(self.loss.model, data, seed=seed, threads=threads, **search)
 
 
+def has_own_code(model: Model, functions: Iterable[Any]) -> bool:
+    """Whether a job runs code of the user's, which may be edited before the job resumes."""
+    return any(functions) or type(model).__module__.partition(".")[0] != "cmr"
+
+
+def refuse_columns(names: Iterable[str], columns: str) -> None:
+    """Refuse a parameter whose column in a study's tables would be one of the study's own."""
+    names = set(names)
+    for name in names & {*columns.split(), *(f"{each}_se" for each in names)}:
+        raise InputError(f"this study's tables have a column called {name}; rename that parameter")
+
+
 def reusable(options: Mapping[str, Any]) -> dict[str, Any]:
     """The options that were given, with any iterator read into a list."""
     return {
@@ -110,9 +128,7 @@ def restricted(options: Mapping[str, Any], keep: Callable[[str], bool]) -> dict[
     narrowed = dict(options)
     for key in options.keys() & {"free", "bounds", "fixed", "vary"}:
         kept = {
-            n: value
-            for n, value in free_mapping(options[key]).items()
-            if n == DEFAULT_FREE or keep(n)
+            n: value for n, value in free_mapping(options[key]).items() if n in KEYWORDS or keep(n)
         }
         narrowed[key] = kept if isinstance(options[key], Mapping) else list(kept)
     return narrowed
@@ -122,8 +138,7 @@ def example_data(
     model: Model, lists: StudyLists | RecallData, options: Mapping[str, Any], seed: int
 ) -> RecallData:
     """Simulated recall of the lists, which shows a loss what cells they define."""
-    if not isinstance(options.get("loss"), Loss):
-        model = adapted_model(model, study_lists_of(lists), options.get("free"))[0]
+    model = plan_of(model, lists, options.get("free"), options.get("bounds")).model
     return model.simulate(lists, seed=seed, threads=1)
 
 
@@ -152,7 +167,11 @@ def errors_of(result: FitResult) -> dict[str, float]:
 
 
 def criteria(result: FitResult) -> dict[str, float]:
-    """The loss, and AIC and BIC where it is a likelihood."""
-    if not result.is_likelihood:
-        return {"loss": result.loss}
-    return {"loss": result.loss, "aic": result.aic, "bic": result.bic}
+    """The loss, and for a likelihood AIC, BIC and TIC, each NaN where it is withheld."""
+    found = {"loss": result.loss}
+    for name in ("aic", "bic", "tic") if result.is_likelihood else ():
+        try:
+            found[name] = getattr(result, name)
+        except InputError:
+            found[name] = np.nan
+    return found

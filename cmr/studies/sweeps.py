@@ -15,17 +15,17 @@ from cmr.data import RecallData, StudyLists
 from cmr.data.arrays import Array
 from cmr.errors import InputError, whole_number
 from cmr.fitting.objective import checked_data
-from cmr.fitting.result import data_and_model
+from cmr.fitting.records import data_and_model
 from cmr.fitting.targets import as_measures, default_measures, measure_of
-from cmr.fitting.user_code import user_code
 from cmr.models import Model
-from cmr.models.conditions import covered, require_condition, variants
+from cmr.models.conditions import Conditions
 from cmr.models.model import check_size
 from cmr.models.parameters import Value
+from cmr.models.plan import Plan
 from cmr.seeds import Seed, seed_number
 from cmr.studies.result import StudyResult
 from cmr.studies.runner import Record, Runner
-from cmr.studies.spec import oscillation
+from cmr.studies.spec import has_own_code, oscillation, refuse_columns
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -125,7 +125,7 @@ def sweep(
         for point in itertools.product(*grid.values())
     ]
     for each in models:
-        each.check_lists(data.lists)
+        each.check(data.lists)
     auto = math.ceil(_LISTS_PER_POINT / len(data))
     repeats = check_size(data.lists, auto if repeats is None else repeats)
     example = models[len(models) // 2].simulate(data, repeats, seed, runner.threads)
@@ -146,19 +146,9 @@ def sweep(
         "seed": seed,
     }
     layouts = [replace(each(example), by_subject=None) for each in chosen]
-    settings |= user_code([model, chosen], lambda: [each.mean for each in layouts])
+    if has_own_code(model, (each.function for each in chosen)):
+        settings["own_code"] = [f"{value:.6g}" for each in layouts for value in np.ravel(each.mean)]
     return Sweep(runner.run(tasks, settings, partial=False), left_out, grid, layouts)
-
-
-def check_settable(model: Model, data: RecallData, name: str) -> None:
-    """Refuse a parameter whose value would reach none of the lists."""
-    model.declaration(name)
-    require_condition(data.lists, name)
-    if covered(data.lists, model.parameters, name):
-        raise InputError(
-            f"every list takes {name} from its condition, so the shared value has no effect; "
-            f"name one of {', '.join(variants(model.parameters, name))}"
-        )
 
 
 def _grid(model: Model, data: RecallData, parameters: Any, steps: int) -> dict[str, list[Value]]:
@@ -166,10 +156,11 @@ def _grid(model: Model, data: RecallData, parameters: Any, steps: int) -> dict[s
         parameters = dict.fromkeys([parameters] if isinstance(parameters, str) else parameters)
     if len(parameters) not in (1, 2):
         raise InputError(f"a sweep takes one or two parameters, not {len(parameters)}")
+    refuse_columns(parameters, "measure series x value")
     given = {}
     for name, values in parameters.items():
-        search = model.declaration(name).search
-        check_settable(model, data, name)
+        Conditions(model, data.lists).require_reach(name)
+        search = Plan(model, data).declaration(name).search
         if values is None and search is not None:
             values = np.linspace(*search, steps)
         if isinstance(values, str) or not np.iterable(values):

@@ -8,7 +8,7 @@ import cmr
 from cmr import FitResult, InputError
 from cmr.analysis import Curve
 from cmr.fitting import make_loss
-from cmr.fitting.moments import design_cells
+from cmr.fitting.targets import design_cells
 
 TWO = ["encoding_drift_rate", "recall_drift_rate"]
 STOPS = ["stop_probability_scale", "stop_probability_growth"]

@@ -9,7 +9,7 @@ import pytest
 
 import cmr
 from cmr import InputError, LuceCMR, studies
-from cmr.fitting.checkpoint import Checkpoint
+from cmr.fitting.records import Checkpoint
 from cmr.io import atomic_write
 
 TINY = {"free": ["learning_rate"], "budget": 8, "best_of": 1}

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 import cmr
-from cmr.fitting.checkpoint import read_checkpoint
+from cmr.fitting.records import read_checkpoint
 from tests.cli.conftest import experiment, here, refusal, run  # noqa: F401
 from tests.studies.conftest import lists_of
 

@@ -10,7 +10,7 @@ import pytest
 import cmr
 from cmr import InputError, LuceCMR
 from cmr.fitting import Likelihood, ParameterSpace
-from cmr.fitting.checkpoint import Checkpoint
+from cmr.fitting.records import Checkpoint
 from cmr.studies import Population, fit_each, pooling, posteriors
 from cmr.studies.posteriors import Normal
 from cmr.studies.runner import Runner

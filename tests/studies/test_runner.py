@@ -12,7 +12,7 @@ from pandas.testing import assert_frame_equal
 import cmr
 from cmr import InputError, LuceCMR, studies
 from cmr._threads import thread_count
-from cmr.fitting.checkpoint import Checkpoint, read_checkpoint
+from cmr.fitting.records import Checkpoint, read_checkpoint
 from cmr.studies import Runner
 from tests.studies.conftest import FREE, QUICK
 
