@@ -34,7 +34,7 @@ def simulate(
     from cmr.data.study_lists import LOST_SIMILARITY
     from cmr.io import save
     from cmr.io.hdf5 import HDF5_SUFFIXES
-    from cmr.io.table_writer import TABLE_SUFFIXES
+    from cmr.io.tables.writing import TABLE_SUFFIXES
     from cmr.studies.result import oscillation_notes
 
     if Path(out).suffix.lower() not in (*TABLE_SUFFIXES, *HDF5_SUFFIXES):

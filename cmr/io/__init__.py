@@ -4,8 +4,8 @@ from cmr.io.atomic import atomic_write
 from cmr.io.formats import FORMATS
 from cmr.io.loading import load
 from cmr.io.saving import NotSavedWarning, save
-from cmr.io.table_writer import write_table
-from cmr.io.typos import near_misses
+from cmr.io.tables.writing import write_table
+from cmr.io.words.typos import near_misses
 
 __all__ = [
     "FORMATS",

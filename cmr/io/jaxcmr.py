@@ -1,8 +1,4 @@
-"""jaxcmr's data sets, which are dicts of integer matrices with a row per list, and their files.
-
-In an HDF5 file, /data holds the data set with each array transposed. Files written here also have
-/cmr, which jaxcmr does not look at, for everything that a data set has no place for.
-"""
+"""Convert between `RecallData` and jaxcmr's data sets, and write jaxcmr's files."""
 
 import json
 from collections.abc import Mapping
@@ -12,31 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from cmr.data import INTRUSION, RecallData, arrays
+from cmr.data import RecallData, arrays
 from cmr.data.arrays import Array
-from cmr.errors import InputError
-from cmr.io import checks, matrices
-from cmr.io.blocks import blocks
+from cmr.io import checks
+from cmr.io.formats import matrices
+from cmr.io.formats.jaxcmr import VERSION, Dataset, arrays_in, is_field, read, scored_recalls
 from cmr.io.hdf5 import open_hdf5
 from cmr.io.names import field_name
-from cmr.io.pools import check_words
-from cmr.io.reading import Reading
+from cmr.io.tables.writing import blocks
 
 __all__ = ["from_dataset", "read_dataset", "to_dataset"]
 
-Dataset = dict[str, Array]
-
-VERSION = 2
-"""Of /cmr. Version 2 added intruded words, rejections, and a recall period for each list."""
-
-_NOT_FIELDS = {
-    *("subject", "listLength", "pres_itemnos", "pres_itemids", "times", "irt", "intrusions"),
-    *("list_length", "mixed_sources"),
-}
 _PACKING = {"compression": 1, "shuffle": True, "fletcher32": True}
-_NO_POOL = (
-    "these data have no pres_itemids, the word-pool numbers; leave out words and similarities"
-)
 
 
 def read_dataset(file: Any) -> Dataset:
@@ -48,31 +31,7 @@ def read_dataset(file: Any) -> Dataset:
         The arrays under /data, each with a row per list.
     """
     with checks.reading(file) as path, open_hdf5(path) as opened:
-        return _arrays(opened, "data")
-
-
-def _arrays(file: Any, group: str) -> Dataset:
-    if not hasattr(file.get(group), "items"):
-        raise InputError(f"it has no group called /{group}, where jaxcmr keeps its arrays")
-    return {
-        key: np.ascontiguousarray(
-            np.asarray((one.asstr() if one.dtype.kind in "OS" else one)[()]).T
-        )
-        for key, one in file[group].items()
-        if getattr(one, "shape", None) is not None
-    }
-
-
-def is_dataset(given: Mapping[str, Any]) -> bool:
-    """Whether pres_itemnos numbers items within each list; EMBAM's holds word-pool numbers."""
-    if "pres_itemids" in given:
-        return True
-    if "pres_itemnos" not in given:
-        return False
-    numbers = arrays.copied("pres_itemnos", given["pres_itemnos"])
-    if numbers.ndim != 2 or numbers.dtype.kind not in "iuf":
-        return False
-    return bool((numbers <= np.arange(1, numbers.shape[1] + 1)).all())
+        return arrays_in(opened, "data")
 
 
 def from_dataset(dataset: Mapping[str, Any], *, drop_repeated_words: bool = False) -> RecallData:
@@ -85,86 +44,6 @@ def from_dataset(dataset: Mapping[str, Any], *, drop_repeated_words: bool = Fals
     """
     data = read(dataset).with_source(None)
     return data[~data.lists.has_repeated_words] if drop_repeated_words else data
-
-
-def read(given: Path | Mapping[str, Any]) -> Reading:
-    if not isinstance(given, Path):
-        return _read_arrays(given)
-    with open_hdf5(given) as file:
-        dataset = _arrays(file, "data")
-        reading = _read_arrays(dataset)
-        if "cmr" not in file:
-            return reading
-        return Reading(_restored(reading.data, dataset, _arrays(file, "cmr")), find_source=False)
-
-
-def _read_arrays(dataset: Mapping[str, Any]) -> Reading:
-    for key in ("recalls", "pres_itemnos"):
-        if key not in dataset:
-            raise InputError(f"there is no {key}; jaxcmr data need recalls and pres_itemnos")
-    mend = "jaxcmr numbers a list's items from 1, and keeps word-pool numbers in pres_itemids"
-    numbers = matrices.whole("pres_itemnos", dataset["pres_itemnos"], 0, mend)
-    count, width = numbers.shape
-    studied, positions = numbers > 0, np.arange(1, width + 1)
-    arrays.refuse("pres_itemnos", numbers, numbers > positions, mend)
-    stated = arrays.copied("listLength", dataset.get("listLength", studied.sum(axis=1)))
-    if stated.size not in (1, count):
-        raise InputError("listLength needs one value, or one for each list")
-    wrong = studied != (positions <= arrays.numbers("listLength", stated).reshape(-1, 1))
-    arrays.refuse("pres_itemnos", numbers, wrong, "give listLength items, and then only 0")
-    presented, why_unnumbered = None, ""
-    if "pres_itemids" in dataset:
-        mend = "give word-pool numbers from 1, with 0 to pad"
-        presented = matrices.whole("pres_itemids", dataset["pres_itemids"], 0, mend) - 1
-    elif (studied & (numbers != positions)).any():
-        # These numbers tell which items of a list are one word, but nothing across lists.
-        own = numbers - 1 + width * np.arange(count)[:, None]
-        presented, why_unnumbered = np.where(studied, own, -1), _NO_POOL
-    labels = {
-        key: values
-        for key, values in dataset.items()
-        if key == "subject"
-        or (_is_field(key) and np.shape(values) in (numbers.shape, (count,), (count, 1)))
-    }
-    recalls = arrays.numbers("recalls", arrays.matrix("recalls", dataset["recalls"], 0))
-    recalls = matrices.with_zero_padding("recalls", recalls)
-    data = matrices.build(recalls, labels, list_length=studied.sum(axis=1), presented=presented)
-    return Reading(data, why_unnumbered=why_unnumbered)
-
-
-def _restored(data: RecallData, dataset: Dataset, extras: Dataset) -> RecallData:
-    """The data as they were written, given what /data and /cmr hold."""
-    description = json.loads(extras["description"].tobytes())
-    if description["version"] > VERSION:
-        raise InputError("a later release of cmr wrote this file; upgrade to read it")
-    responses = matrices.whole("/cmr/responses", extras["responses"], INTRUSION, "it is damaged")
-    if not np.array_equal(scored_recalls(responses, data.lists.width), dataset["recalls"]):
-        raise InputError(
-            "/data/recalls was changed after cmr wrote the file; delete /cmr to read /data alone"
-        )
-    if words := description["words"]:
-        check_words(len(words), max(map(len, words)), 10 * len(words))
-    fields = dict(data.fields)
-    for name, coding in description["fields"].items():
-        key, labels = coding["key"], coding["labels"]
-        fields.pop(field_name(key), None)
-        fields[name] = values = dataset[key]
-        if labels is not None:
-            arrays.refuse(key, values, (values < 0) | (values > len(labels)), "it has no label")
-            fields[name] = np.array([None, *labels], dtype=object)[values]
-    return data.replace(
-        recalls=responses,
-        words=words,
-        recall_period=extras.get("recall_period", description["recall_period"]),
-        subject=fields.pop("subject"),
-        source=fields.pop("source", None),
-        fields=fields,
-        **{name: extras.get(name) for name in ("times", "similarity", "recalled", "rejected")},
-    )
-
-
-def _is_field(key: str) -> bool:
-    return key not in _NOT_FIELDS and not key.startswith(("rec_", "recalls"))
 
 
 def to_dataset(data: RecallData, *, keep_repeats: bool = False) -> Dataset:
@@ -221,7 +100,7 @@ def _labelled(data: RecallData) -> dict[str, tuple[str, Array]]:
     found: dict[str, tuple[str, Array]] = {}
     for name, values in named.items():
         key = "listtype" if name == "list_type" else name
-        simple = name.isidentifier() and _is_field(name) and name in ("source", field_name(name))
+        simple = name.isidentifier() and is_field(name) and name in ("source", field_name(name))
         if name != "subject" and (not simple or name.startswith("field_")):
             key = f"field_{len(found)}"
         if values is not None:
@@ -246,22 +125,6 @@ def _labels(data: RecallData) -> dict[str, list[Any]]:
                 both = [*found.get(name, []), *_encoded(name, values, block.lists.studied)[1]]
                 found[name] = arrays.encode(name, np.array(both, dtype=object))[0].tolist()
     return found
-
-
-def scored_recalls(recalls: Array, width: int, keep_repeats: bool = False) -> Array:
-    """Recalls without intrusions and repeats, closed up, and at least `width` wide."""
-    keep = recalls > 0
-    if not keep_repeats:
-        seen = np.zeros(len(recalls) * (width + 1), dtype=bool)
-        first_cell = np.arange(len(recalls)) * (width + 1)
-        for output, positions in enumerate(recalls.T):
-            cells = first_cell + np.maximum(positions, 0)
-            keep[:, output] &= ~seen[cells]
-            seen[cells] = True
-    counts = keep.sum(axis=1)
-    scored = np.zeros((len(recalls), max(width, counts.max(initial=0))), dtype=np.int64)
-    scored[np.arange(scored.shape[1]) < counts[:, None]] = recalls[keep]
-    return scored
 
 
 def write(data: RecallData, path: Path) -> None:

@@ -9,10 +9,10 @@ from cmr.data import RecallData, concat
 from cmr.data.study_lists import typed_recall_period
 from cmr.errors import InputError, whole_number
 from cmr.io import formats, polyn
+from cmr.io.formats.reading import NO_NUMBERS, Reading
 from cmr.io.names import NONE, refuse_two_spellings, spelled, spelt_alike
-from cmr.io.reading import NO_NUMBERS, Reading
-from cmr.io.similarity import opened, with_similarity
-from cmr.io.typos import match_typos
+from cmr.io.words.similarity import opened, with_similarity
+from cmr.io.words.typos import match_typos
 from cmr.limits import MAX_LIST_LENGTH
 
 KEEP = "keep"

@@ -12,9 +12,8 @@ from cmr.data import RecallData
 from cmr.errors import InputError
 from cmr.io import jaxcmr
 from cmr.io.atomic import atomic_write
-from cmr.io.blocks import blocks
 from cmr.io.hdf5 import HDF5_SUFFIXES
-from cmr.io.table_writer import TABLE_SUFFIXES, write_blocks
+from cmr.io.tables.writing import TABLE_SUFFIXES, blocks, write_blocks
 
 
 class NotSavedWarning(UserWarning):

@@ -11,7 +11,8 @@ import pandas as pd
 import pytest
 
 import cmr
-from cmr.io import NotSavedWarning, atomic_write, blocks, jaxcmr, save, write_table
+from cmr.io import NotSavedWarning, atomic_write, jaxcmr, save, write_table
+from cmr.io.tables import writing
 from tests.io.samples import PRESENTED, RECALLS, assert_same, everything
 
 SUFFIXES = ["csv", "tsv", "xlsx", "h5"]
@@ -137,14 +138,14 @@ def test_a_file_is_replaced_only_on_request_and_only_whole(tmp_path):
 @pytest.mark.parametrize("suffix", SUFFIXES)
 @pytest.mark.parametrize("case", ["everything", "periods", "intruded words", "simulated sessions"])
 def test_writing_in_blocks_changes_nothing(tmp_path, monkeypatch, case, suffix):
-    monkeypatch.setattr(blocks, "BLOCK_EVENTS", 1)
+    monkeypatch.setattr(writing, "BLOCK_EVENTS", 1)
     save(CASES[case], tmp_path / f"out.{suffix}")
     assert_same(cmr.load(tmp_path / f"out.{suffix}"), CASES[case])
 
 
 @pytest.mark.parametrize("suffix", ["csv", "h5"])
 def test_an_export_holds_one_block_at_a_time(tmp_path, monkeypatch, suffix):
-    monkeypatch.setattr(blocks, "BLOCK_EVENTS", 4000)
+    monkeypatch.setattr(writing, "BLOCK_EVENTS", 4000)
     lists = cmr.StudyLists(presented=[range(100)], source=[["a"] * 100])
     data = cmr.RecallData.from_checked(lists, np.ones((1000, 1), np.int16), None, repeats=1000)
     save(data[:1], tmp_path / f"imports.{suffix}")

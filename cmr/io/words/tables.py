@@ -12,8 +12,7 @@ import numpy as np
 from cmr.data.arrays import Array
 from cmr.errors import InputError
 from cmr.io.names import bare, plain_name
-from cmr.io.quoting import BLANKS, cell_text
-from cmr.io.rows import read_rows
+from cmr.io.tables.cells import BLANKS, cell_text, read_rows
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -8,11 +8,11 @@ from cmr.data import as_data, design
 from cmr.errors import InputError
 from cmr.io import polyn
 from cmr.io.checks import reading
-from cmr.io.reading import Reading
-from cmr.io.rows import open_text
-from cmr.io.similarity import with_similarity
-from cmr.io.word_lists import read_words
-from cmr.io.word_matrices import read_similarity
+from cmr.io.formats.reading import Reading
+from cmr.io.tables.cells import open_text
+from cmr.io.words.lists import read_words
+from cmr.io.words.matrices import read_similarity
+from cmr.io.words.similarity import with_similarity
 
 
 def read(path: Path) -> Reading:

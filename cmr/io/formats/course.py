@@ -7,8 +7,8 @@ import numpy as np
 
 from cmr.data import arrays
 from cmr.errors import InputError
-from cmr.io import matrices
-from cmr.io.reading import Reading
+from cmr.io.formats import matrices
+from cmr.io.formats.reading import Reading
 
 _OWN_KEYS = ("presented_items", "recalled_items", "words", "sem_mat", "list_length")
 _CODES = "give word-pool indices from 0, with -1 to pad and -2 for an intrusion"

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from cmr.io.names import bare
-from cmr.io.quoting import BLANKS
-from cmr.io.table import Table
+from cmr.io.tables.cells import BLANKS
+from cmr.io.tables.table import Table
 
 STUDIED_NAMES = ("words", "study_words", "study_list", "word_list", "presented", "stimuli")
 RESPONSE_NAMES = ("response", "recalled", "recalls", "recall", "textbox.text", "typed", "answer")

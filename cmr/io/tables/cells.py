@@ -1,6 +1,7 @@
-"""Read a text file or a sheet as rows of text cells. Every table and matrix comes through here."""
+"""The text cells of a file or a sheet, and the apostrophe that marks a cell as text."""
 
 import csv
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import closing
@@ -12,12 +13,36 @@ from zipfile import ZipFile
 from cmr.errors import InputError, unknown
 from cmr.io.checks import check_expansion, parsing
 from cmr.io.names import spelled
-from cmr.io.quoting import cell_text, quoted
 
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm")
 SHEET_ROWS = 1_048_576
 _XML_RATIO = 200
 """Real sheets shrink to about a tenth."""
+
+
+BLANKS = ("", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "None", "#N/A", "<NA>")
+"""The ways of writing a missing number."""
+
+_NOT_PLAIN = re.compile(
+    r"""[-=+@'"\#\s\d] | [.,($€£][\d.] | .*\s\Z | \Z
+    | (?: na | n/a | <na> | nan | null | none | true | false | inf | infinity
+        | (?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[-\ /]?\d+ )\Z""",
+    re.VERBOSE | re.IGNORECASE | re.DOTALL,
+)
+
+
+def needs_quote(text: str) -> bool:
+    """Whether a spreadsheet or pandas would take it for a formula, number, date or blank."""
+    return _NOT_PLAIN.match(text) is not None
+
+
+def quoted(text: str) -> str:
+    return "'" + text if needs_quote(text) else text
+
+
+def cell_text(cell: str) -> str:
+    """What `quoted` was given, or else the cell without the spaces around it."""
+    return cell[1:] if cell[:1] == "'" and needs_quote(cell[1:]) else cell.strip()
 
 
 def open_text(path: Path) -> TextIO:

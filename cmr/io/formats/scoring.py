@@ -9,10 +9,10 @@ import pandas as pd
 from cmr.data import INTRUSION, arrays
 from cmr.data.arrays import Array
 from cmr.data.frame import UNKNOWN_WORD
-from cmr.io import pools
-from cmr.io.event_rows import Events
+from cmr.io.formats.event_rows import Events
 from cmr.io.names import bare
-from cmr.io.table import Labels, Table
+from cmr.io.tables.table import Labels, Table
+from cmr.io.words import pools
 
 
 def word_labels(table: Table, name: str) -> Labels:

@@ -12,8 +12,7 @@ from cmr.data.arrays import Array
 from cmr.errors import InputError
 from cmr.io import names
 from cmr.io.checks import LARGEST_NUMBER, check_padding, reading
-from cmr.io.quoting import BLANKS
-from cmr.io.rows import read_labels, read_rows, trimmed
+from cmr.io.tables.cells import BLANKS, read_labels, read_rows, trimmed
 
 _COMMENT = re.compile(r"\x1a|#(?![A-Z/0]+[!?]|N/A)")  # Not a spreadsheet's #DIV/0!
 _TIMES = re.compile(r"rts?#|#rt|time|latency|onset")

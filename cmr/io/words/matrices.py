@@ -13,7 +13,7 @@ from cmr.errors import InputError
 from cmr.io import matlab
 from cmr.io.checks import parsing
 from cmr.io.names import bare, folded, is_automatic, numbered_names, plain_name, spelled
-from cmr.io.word_tables import pool_order, read_word_table
+from cmr.io.words.tables import pool_order, read_word_table
 
 _LABEL = re.compile(
     r"|unnamed\d+|.*(itemid|wordid|num|itemno|number|index|category|condition)|id|no"

@@ -9,12 +9,12 @@ import numpy as np
 from cmr.data.arrays import Array
 from cmr.data.frame import OWN_COLUMNS, REQUIRED_COLUMNS
 from cmr.errors import InputError, unknown
-from cmr.io import events, reshaping
 from cmr.io.checks import refuse_other_clocks
+from cmr.io.formats import events, reshaping
+from cmr.io.formats.reading import Reading
 from cmr.io.names import find_name, find_subject, folded, plain_name, spelled
-from cmr.io.quoting import BLANKS
-from cmr.io.reading import Reading
-from cmr.io.table import Table, as_table
+from cmr.io.tables.cells import BLANKS
+from cmr.io.tables.table import Table, as_table
 
 _KNOWN_COLUMNS = (*OWN_COLUMNS, "session", "list_type", "source", "rectime", "rejected")
 _OTHER_LAYOUTS = ("input", "output", "studied", "responses")

@@ -8,11 +8,11 @@ import numpy as np
 from cmr.data import StudyLists, arrays
 from cmr.data.arrays import Array
 from cmr.errors import InputError
-from cmr.io import matrices
 from cmr.io.checks import reading
+from cmr.io.formats import matrices
+from cmr.io.formats.reading import Reading
 from cmr.io.names import spelled
-from cmr.io.number_rows import padded, read_numbers, read_subjects
-from cmr.io.reading import Reading
+from cmr.io.tables.numbers import padded, read_numbers, read_subjects
 
 _INTRUSION_CODES = (-1, -99)
 

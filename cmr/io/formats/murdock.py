@@ -9,10 +9,10 @@ import numpy as np
 from cmr.data import INTRUSION, arrays
 from cmr.data.arrays import Array
 from cmr.errors import InputError, whole_number
-from cmr.io import matrices
+from cmr.io.formats import matrices
+from cmr.io.formats.reading import Reading
 from cmr.io.names import find_name, is_automatic, spelled
-from cmr.io.number_rows import Lines, padded, read_numbers, read_subjects
-from cmr.io.reading import Reading
+from cmr.io.tables.numbers import Lines, padded, read_numbers, read_subjects
 
 _INTRUSION_CODE = 88
 _MOST_PAST_END = 0.002

@@ -8,8 +8,8 @@ import numpy as np
 from cmr.data.arrays import Array
 from cmr.errors import InputError
 from cmr.io.checks import check_padding
-from cmr.io.matrices import per_list_if_constant
-from cmr.io.table import Labels, Table
+from cmr.io.formats.matrices import per_list_if_constant
+from cmr.io.tables.table import Labels, Table
 
 
 def number_lists(keys: list[Array]) -> Array:

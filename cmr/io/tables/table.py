@@ -17,10 +17,17 @@ import pandas as pd
 from cmr.data import arrays
 from cmr.data.arrays import Array
 from cmr.errors import InputError, unknown
-from cmr.io import rows as text_rows
 from cmr.io.checks import LARGEST_NUMBER, check_expansion, parsing
 from cmr.io.names import NONE, find_name, plain_name, spelled
-from cmr.io.quoting import BLANKS, cell_text, quoted
+from cmr.io.tables.cells import (
+    BLANKS,
+    cell_text,
+    dialect_of,
+    is_workbook,
+    open_text,
+    quoted,
+    read_sheets,
+)
 
 _HEADER_NAMES = {"subject", "list", "trialtype", "position", "item", "onset", "itemname"}
 _HEADER_NAMES |= {"type", "mstime", "input", "output", "participant", "session"}
@@ -214,15 +221,15 @@ def as_table(given: Path | pd.DataFrame | Table, sheet: str | None = None) -> Ta
     """The table in a file, below any title, or a DataFrame as a table."""
     if isinstance(given, Table):
         return given
-    is_workbook = text_rows.is_workbook(given, sheet)
+    has_sheets = is_workbook(given, sheet)
     if not isinstance(given, Path):
         named = [name for name in given.index.names if name and name not in given.columns]
         return Table(given.reset_index(named) if named else given)
     if given.suffix.lower() == ".json":
-        with parsing("a JSON list of events"), text_rows.open_text(given) as file:
+        with parsing("a JSON list of events"), open_text(given) as file:
             table = Table(pd.DataFrame(json.load(file)))
     else:
-        table = _read_sheet(given, sheet) if is_workbook else _read(given)
+        table = _read_sheet(given, sheet) if has_sheets else _read(given)
     table.file_name = given.stem
     return table
 
@@ -240,8 +247,8 @@ def _header(rows: list[list[str]]) -> tuple[int, int]:
 
 
 def _read(path: Path) -> Table:
-    with text_rows.open_text(path) as file, parsing("a table"):
-        dialect = text_rows.dialect_of(file)
+    with open_text(path) as file, parsing("a table"):
+        dialect = dialect_of(file)
         sample = list(islice(csv.reader(file, **dialect), _SAMPLE_ROWS))
         top = _header(sample)[1]
         names, body = sample[top], sample[top + 1 :]
@@ -287,7 +294,7 @@ def _check_size_and_end(text: str, sample: list[list[str]], delimiter: str, widt
 
 
 def _read_sheet(path: Path, wanted: str | None) -> Table:
-    sheets = {name: rows for name, rows in text_rows.read_sheets(path, wanted).items() if any(rows)}
+    sheets = {name: rows for name, rows in read_sheets(path, wanted).items() if any(rows)}
     headers = {name: _header(rows) for name, rows in sheets.items()}
     if not sheets:
         raise InputError("the workbook has no filled sheet; export it again")

@@ -3,16 +3,16 @@
 import math
 import os
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from cmr.data import RecallData
 from cmr.errors import InputError
 from cmr.io.atomic import atomic_write
-from cmr.io.quoting import needs_quote, quoted
-from cmr.io.rows import SHEET_ROWS
+from cmr.io.tables.cells import SHEET_ROWS, needs_quote, quoted
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -138,3 +138,14 @@ def _sheet_cell(value: Any) -> Any:
     if len(text) > _CELL_LETTERS or _NOT_IN_SHEET.search(text):
         raise InputError(f"a sheet cannot hold the text {text[:60]!r}; write a .csv")
     return text
+
+
+BLOCK_EVENTS = 500_000
+
+
+def blocks(data: RecallData) -> Iterator[tuple[slice, RecallData]]:
+    """Consecutive rows, and their data."""
+    step = max(1, BLOCK_EVENTS // (data.lists.width + data.recalls.shape[1]))
+    for start in range(0, len(data), step):
+        stop = min(start + step, len(data))
+        yield slice(start, stop), data.take(np.arange(start, stop))

@@ -9,11 +9,11 @@ from cmr.data import RecallData
 from cmr.data.arrays import Array
 from cmr.data.frame import FIELD_PREFIX, OWN_COLUMNS, list_numbers, needs_prefix
 from cmr.errors import InputError
-from cmr.io.event_rows import Events, number_lists, study_order
+from cmr.io.formats.event_rows import Events, number_lists, study_order
+from cmr.io.formats.reading import NO_NUMBERS, Reading
+from cmr.io.formats.scoring import score
 from cmr.io.names import bare, field_name, refuse_two_spellings, spelt_alike
-from cmr.io.reading import NO_NUMBERS, Reading
-from cmr.io.scoring import score
-from cmr.io.table import Table
+from cmr.io.tables.table import Table
 from cmr.limits import MAX_LIST_LENGTH, MAX_RESPONSES
 
 POOL_NUMBERS = {"index_from_0": 0, "index_from_1": 1}

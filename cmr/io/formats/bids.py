@@ -11,13 +11,14 @@ import pandas as pd
 
 from cmr.data.arrays import Array
 from cmr.errors import InputError, unknown
-from cmr.io import events, names
+from cmr.io import names
 from cmr.io.checks import reading, refuse_other_clocks
-from cmr.io.event_rows import number_lists, study_order
-from cmr.io.pools import word_pool
-from cmr.io.reading import Reading
-from cmr.io.scoring import word_labels
-from cmr.io.table import Table, as_table
+from cmr.io.formats import events
+from cmr.io.formats.event_rows import number_lists, study_order
+from cmr.io.formats.reading import Reading
+from cmr.io.formats.scoring import word_labels
+from cmr.io.tables.table import Table, as_table
+from cmr.io.words.pools import word_pool
 
 _OTHER_NAMES = {
     "trial_type": ("type",),

@@ -8,10 +8,16 @@ import numpy as np
 from cmr.errors import InputError
 from cmr.io import matlab
 from cmr.io.names import folded, plain_name
-from cmr.io.pools import check_words
-from cmr.io.quoting import cell_text
-from cmr.io.rows import dialect_of, is_workbook, open_text, read_labels, read_rows
-from cmr.io.word_tables import ONLY_HEADERS, is_number, names_words, pool_order, read_word_table
+from cmr.io.tables.cells import (
+    cell_text,
+    dialect_of,
+    is_workbook,
+    open_text,
+    read_labels,
+    read_rows,
+)
+from cmr.io.words.pools import check_words
+from cmr.io.words.tables import ONLY_HEADERS, is_number, names_words, pool_order, read_word_table
 
 
 def read_words(given: Any) -> list[str]:

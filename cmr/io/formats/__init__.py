@@ -11,12 +11,12 @@ from typing import Any
 from cmr.data import INTRUSION, RecallData, arrays
 from cmr.data.recall_data import ARGUMENTS
 from cmr.errors import InputError, unknown
-from cmr.io import jaxcmr
+from cmr.io.formats import jaxcmr
+from cmr.io.formats.matrices import usual_codes
+from cmr.io.formats.reading import Reading
 from cmr.io.hdf5 import HDF5_SUFFIXES
-from cmr.io.matrices import usual_codes
 from cmr.io.names import plain_name, spelled
-from cmr.io.reading import Reading
-from cmr.io.rows import WORKBOOK_SUFFIXES, open_text
+from cmr.io.tables.cells import WORKBOOK_SUFFIXES, open_text
 
 _INPUTS = {
     "embam": ("file", "dict"),
@@ -47,7 +47,7 @@ def read(given: Any, format: str | None, options: dict[str, Any]) -> Reading:
     elif kind not in _INPUTS[format]:
         wanted = " or a ".join(_INPUTS[format])
         raise InputError(f"{format} data come in a {wanted}, not a {kind}; check the format")
-    reader = import_module(f"cmr.io.{format}").read if format else _read_own
+    reader = import_module(f"cmr.io.formats.{format}").read if format else _read_own
     for name in sorted(options.keys() - signature(reader).parameters.keys()):
         raise InputError(
             f"{spelled(name, '...')} does not apply to {format or 'these'} data; leave it out"
@@ -76,7 +76,7 @@ def _recognise(given: Any, kind: str, options: dict[str, Any]) -> tuple[str | No
         return _of_keys(given) if kind == "dict" else None, given
     if kind != "DataFrame" and (format := _of_path(given, options)):
         return format, given
-    from cmr.io.table import as_table
+    from cmr.io.tables.table import as_table
 
     table, pointed = as_table(given, options.get("group")), options.get("columns", {})
     names = set(map(plain_name, [*table.frame.columns, *pointed, *pointed.values()]))

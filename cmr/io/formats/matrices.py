@@ -9,8 +9,9 @@ import numpy as np
 from cmr.data import INTRUSION, RecallData, arrays
 from cmr.data.arrays import Array
 from cmr.errors import InputError
-from cmr.io import names, pools
+from cmr.io import names
 from cmr.io.checks import LARGEST_NUMBER
+from cmr.io.words import pools
 
 
 def build(recalls: Array, labels: Mapping[str, Any], **parts: Any) -> RecallData:

@@ -15,9 +15,9 @@ from cmr.data.study_lists import LOST_SIMILARITY
 from cmr.errors import InputError
 from cmr.io.checks import reading
 from cmr.io.names import NONE, bare, folded, spelled
-from cmr.io.pools import moved_past
-from cmr.io.word_lists import read_words
-from cmr.io.word_matrices import WordMatrix, read_similarity, read_vectors
+from cmr.io.words.lists import read_words
+from cmr.io.words.matrices import WordMatrix, read_similarity, read_vectors
+from cmr.io.words.pools import moved_past
 
 _NAMED_AT_MOST = 20
 

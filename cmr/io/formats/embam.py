@@ -9,10 +9,12 @@ import numpy as np
 from cmr.data import INTRUSION, RecallData, StudyLists, arrays, concat
 from cmr.data.arrays import Array
 from cmr.errors import InputError, unknown
-from cmr.io import jaxcmr, matlab, matrices, pools
+from cmr.io import matlab
 from cmr.io.checks import refuse_other_clocks
+from cmr.io.formats import jaxcmr, matrices
+from cmr.io.formats.reading import Reading
 from cmr.io.names import bare, find_name, find_subject, plain_name, spelled
-from cmr.io.reading import Reading
+from cmr.io.words import pools
 
 _REPEAT = -2
 _CODES = "give serial positions from 1, with 0 to pad, -1 for an intrusion and -2 for a repeat"

@@ -1,0 +1,1 @@
+"""Text files and workbooks, as cells, named columns or rows of numbers."""

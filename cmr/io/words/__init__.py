@@ -1,0 +1,1 @@
+"""Word pools, similarities, word vectors and typos."""
