@@ -1,8 +1,10 @@
 """Run kernels on Python threads, in a way that Ctrl-C and errors stop promptly."""
 
 import os
+import signal
 import sys
 import threading
+import time
 from collections.abc import Callable, Sequence
 
 from cmr.errors import whole_number
@@ -13,6 +15,7 @@ CancelCheck = Callable[[], None]
 Task = Callable[[CancelCheck], object]
 
 MAX_THREADS = 1024
+_SECONDS_BETWEEN_CHECKS = 0.5
 
 _running = threading.local()
 
@@ -81,3 +84,17 @@ def run(tasks: Sequence[Task], threads: int) -> None:
         errors.append(error)
     if errors:
         raise errors[0]
+
+
+def end_with_parent(parent: int) -> None:
+    """In a worker, leave Ctrl-C to the parent, and end when the parent ends or is killed."""
+
+    def watch() -> None:
+        while os.getppid() == started_by:
+            time.sleep(_SECONDS_BETWEEN_CHECKS)
+        os._exit(1)
+
+    # On Windows a launcher can stand between the two.
+    started_by = parent if os.name == "posix" else os.getppid()
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=watch, daemon=True).start()

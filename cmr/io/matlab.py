@@ -4,24 +4,24 @@ SciPy trusts the types and sizes that a file declares, so a damaged one can cras
 take all its memory. Unknown files are therefore read in a second process, kept for the next one.
 """
 
-import atexit
+import faulthandler
 import hashlib
 import os
-import pickle
-import subprocess
 import sys
 import threading
+import warnings
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from cmr import limits
+from cmr import _threads, limits
 from cmr.errors import InputError
-from cmr.io import matlab_process, polyn
-from cmr.io.checks import DEFLATE_RATIO, damaged
+from cmr.io import polyn
+from cmr.io.checks import DEFLATE_RATIO, damaged, parsing
 from cmr.io.hdf5 import open_hdf5
 
 _BYTES_TO_RUN = 2**29
@@ -55,48 +55,79 @@ def _read_here(path: Path) -> dict[str, Any]:
 
 
 def _read_apart(path: Path) -> dict[str, Any]:
+    from concurrent.futures import BrokenExecutor
+
     allowed = _BYTES_TO_RUN + 3 * min(DEFLATE_RATIO * path.stat().st_size, limits.MAX_FILE_BYTES)
     with _TURN:
-        reader, answer = _reader(os.getpid()), None
-        try:
-            pickle.dump((str(path.resolve()), allowed), reader.stdin)
-            reader.stdin.flush()
-            answer = pickle.load(reader.stdout)
-        except (EOFError, OSError, pickle.UnpicklingError):
-            raise damaged("a MATLAB file", "it crashed the reader") from None
-        finally:
-            if answer is None:
-                _reader.cache_clear()
-                _stop(reader, os.getpid())
-    if isinstance(answer, str):
-        raise damaged("a MATLAB file", answer[:200])
-    return answer
+        while True:
+            is_new = not _reader.cache_info().currsize
+            reader = _reader()
+            with parsing("a MATLAB file"):
+                try:
+                    return reader.submit(_read_within, path.resolve(), allowed).result()
+                except (BrokenExecutor, KeyboardInterrupt) as error:
+                    _reader.cache_clear()
+                    reader.shutdown(kill_workers=True)
+                    if isinstance(error, KeyboardInterrupt):
+                        raise
+            # A reader that was kept may have been ended while it was idle.
+            if is_new:
+                raise damaged("a MATLAB file", "it crashed the reader")
+
+
+@cache
+def _reader() -> Any:
+    """A running executor with one worker."""
+    from multiprocessing import current_process, util
+
+    from joblib.externals.loky import ProcessPoolExecutor
+
+    env = {"OPENBLAS_NUM_THREADS": "1", "PYTHONSAFEPATH": "1"}
+    env["PYTHONPATH"] = os.pathsep.join(map(str, sys.path))
+    reader = ProcessPoolExecutor(1, initializer=_start, initargs=(os.getpid(),), env=env)
+    # A pool's worker is denied children lest they outlive it, which the reader does not.
+    process = current_process()
+    was_daemon, process.daemon = process.daemon, False
+    try:
+        reader.submit(int)
+    finally:
+        process.daemon = was_daemon
+    # A child of multiprocessing would otherwise wait for the reader at its exit.
+    util.Finalize(None, reader.shutdown, kwargs={"kill_workers": True}, exitpriority=20)
+    return reader
+
+
+def _start(parent: int) -> None:
+    _threads.end_with_parent(parent)
+    warnings.simplefilter("ignore")
+
+
+def _read_within(path: Path, allowed: int) -> dict[str, Any]:
+    """Read in the worker, which on Linux may take `allowed` more bytes."""
+    import pymatreader
+
+    faulthandler.disable()  # The caller reports a crash.
+    with suppress(ImportError, ValueError, OSError):
+        import resource
+
+        # Some allocators reserve far more than they use, so count from what is there.
+        allowed += int(Path("/proc/self/statm").read_text().split()[5]) * resource.getpagesize()
+        hard = resource.getrlimit(resource.RLIMIT_DATA)[1]
+        resource.setrlimit(resource.RLIMIT_DATA, (allowed, hard))
+    return pymatreader.read_mat(path)
+
+
+if hasattr(os, "register_at_fork"):
+    # A fork waits for a read in progress, and starts a reader of its own.
+    os.register_at_fork(
+        before=_TURN.acquire, after_in_parent=_TURN.release, after_in_child=_TURN.release
+    )
+    os.register_at_fork(after_in_child=_reader.cache_clear)
 
 
 def _sorted(value: Any) -> Any:
     """The fields of a version 7.3 struct arrive in an order that changes from run to run."""
     return {k: _sorted(value[k]) for k in sorted(value)} if isinstance(value, dict) else value
-
-
-@cache
-def _reader(owner: int) -> Any:
-    """The reading process of the process with this id. A fork must not share its parent's."""
-    reader = subprocess.Popen(
-        [sys.executable, "-P", matlab_process.__file__],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.DEVNULL,
-        env=os.environ | {"OPENBLAS_NUM_THREADS": "1", "PYTHONPATH": os.pathsep.join(sys.path)},
-        start_new_session=True,  # Ctrl-C at a prompt must not end it.
-    )
-    atexit.register(_stop, reader, owner)
-    return reader
-
-
-def _stop(reader: Any, owner: int) -> None:
-    if owner == os.getpid() and reader.returncode is None:
-        reader.kill()
-        reader.communicate()
 
 
 def structs(value: Any, name: str = "") -> Iterator[tuple[str, Mapping[str, Any]]]:

@@ -6,9 +6,7 @@ import operator
 import os
 import pickle
 import pkgutil
-import signal
 import threading
-import time
 import warnings
 from collections.abc import Callable, Generator, Mapping
 from concurrent.futures import BrokenExecutor
@@ -23,7 +21,7 @@ import numpy as np
 
 from cmr import __version__, instruction_set
 from cmr._progress import progress_bar
-from cmr._threads import thread_count
+from cmr._threads import end_with_parent, thread_count
 from cmr.data.arrays import Array
 from cmr.errors import InputError, whole_number
 from cmr.fitting.checkpoint import Checkpoint
@@ -37,7 +35,6 @@ Tasks = Mapping[str, Callable[[int], Record]]
 
 _Attempts = Generator[tuple[str, Record], None, None]
 _MOST_RESTARTS = 3
-_SECONDS_BETWEEN_CHECKS = 0.5
 
 
 def derived_seed(seed: int, *purpose: object) -> int:
@@ -185,7 +182,7 @@ def _on_processes(tasks: Tasks, processes: int, threads: int) -> _Attempts:
             return_as="generator_unordered",
             batch_size=1,
             max_nbytes=0,  # so that the data are written once, and mapped by each worker
-            initializer=_end_with_parent,
+            initializer=_start_worker,
             initargs=(os.getpid(),),
         )
         calls = [delayed(_attempt_in_worker)(key, packed, name, threads) for name in pending]
@@ -206,22 +203,12 @@ def _on_processes(tasks: Tasks, processes: int, threads: int) -> _Attempts:
                 ) from None
 
 
-def _end_with_parent(parent: int) -> None:
-    """Leave Ctrl-C to the parent process, and end when it does, even if it is killed."""
+def _start_worker(parent: int) -> None:
     from tqdm import tqdm
 
     # tqdm's own lock is a semaphore, which Python warns of if a worker is ended abruptly.
     tqdm.set_lock(threading.RLock())
-
-    def watch() -> None:
-        while os.getppid() == started_by:
-            time.sleep(_SECONDS_BETWEEN_CHECKS)
-        os._exit(1)
-
-    # On Windows a launcher can stand between the two.
-    started_by = parent if os.name == "posix" else os.getppid()
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=watch, daemon=True).start()
+    end_with_parent(parent)
 
 
 def _on_cluster(tasks: Tasks, scheduler: Any) -> _Attempts:
