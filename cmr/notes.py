@@ -3,7 +3,9 @@
 from collections.abc import Iterable
 from typing import Literal, Self
 
-Kind = Literal["held", "departure", "left_out", "between_subjects", "misfit", "caution"]
+Kind = Literal[
+    "held", "departure", "left_out", "between_subjects", "few_subjects", "misfit", "caution"
+]
 
 
 class Note(str):
@@ -14,7 +16,8 @@ class Note(str):
     kind : str
         "held" for parameters that the data cannot inform, "departure" for a difference from the
         published model, "left_out" for a measure, "between_subjects" for parameters that differ
-        only between subjects, "misfit" for what the model misses, and otherwise "caution".
+        only between subjects, "few_subjects" for values of groups too small to compare, "misfit"
+        for what the model misses, and otherwise "caution".
     names : tuple of str
         The parameters or measures that the note is about.
     """

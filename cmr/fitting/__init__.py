@@ -10,6 +10,7 @@
 """
 
 from cmr.fitting.config import read_config
+from cmr.fitting.contrasts import Contrast
 from cmr.fitting.losses import CurveLoss, LikelihoodLoss, Loss, make_loss
 from cmr.fitting.objective import Likelihood, Objective
 from cmr.fitting.result import FitResult
@@ -18,6 +19,7 @@ from cmr.fitting.space import ParameterSpace
 from cmr.fitting.squared_error import SquaredError
 
 __all__ = [
+    "Contrast",
     "CurveLoss",
     "FitResult",
     "Likelihood",

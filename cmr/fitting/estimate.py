@@ -7,6 +7,7 @@ import numpy as np
 
 from cmr.data.arrays import Array
 from cmr.errors import InputError
+from cmr.fitting.contrasts import few_subjects
 from cmr.fitting.gauss_newton import REACHES, Quadratic, linearize
 from cmr.fitting.losses import Loss
 from cmr.fitting.objective import Linearization
@@ -128,6 +129,8 @@ def _cautions(loss: Loss, point: Array, errors: Uncertainty | None) -> Iterator[
             f"With fewer than {FEWEST_SUBJECTS} subjects, or a value that only one has, standard "
             f"errors are between {errors.between}: they hold for these subjects, not for others."
         )
+    if errors:
+        yield from few_subjects(Conditions(loss.model, loss.data.lists), loss.names, errors.between)
     if errors and errors.between == "cells":
         yield (
             "Published curves do not say how their points covary, so standard errors take them as "

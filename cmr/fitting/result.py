@@ -13,6 +13,7 @@ from cmr.data import RecallData, StudyLists, study_lists_of
 from cmr.data.arrays import Array
 from cmr.errors import InputError, unknown
 from cmr.fitting import printing, records
+from cmr.fitting.contrasts import Contrast, contrast
 from cmr.fitting.estimate import RESCORE_EFFORT
 from cmr.fitting.losses import Loss, recorded_loss, recorded_objective
 from cmr.fitting.objective import Likelihood, Objective
@@ -129,6 +130,32 @@ class FitResult:
         """
         ends = self._errors.intervals(*self._estimates, level).tolist()
         return {name: (low, high) for name, (low, high) in zip(self.free, ends, strict=True)}
+
+    def contrast(self, name: str, other: str | float = 0.0, level: float = 0.9) -> Contrast:
+        """The difference between two values, with its standard error, interval and p value.
+
+        A contrast between groups is refused if too few subjects inform it.
+
+        Parameters
+        ----------
+        name : str
+            A parameter, level or slope.
+        other : str or float
+            The name or the number to subtract. A value that was not fitted counts as a number.
+        level : float
+            The confidence of the interval.
+
+        Examples
+        --------
+        >>> import cmr
+        >>> subject = np.arange(12).repeat(20)
+        >>> lists = StudyLists(10, subject=subject, fields={"group": subject % 2})
+        >>> names = ["encoding_drift_rate[group=1]", "encoding_drift_rate"]
+        >>> data = cmr.LuceCMR(**{names[0]: 0.4}).simulate(lists)
+        >>> cmr.fit(cmr.LuceCMR(), data, free=names).contrast(*names).p < 0.05
+        True
+        """
+        return contrast(self, name, other, level)
 
     def describe(self, name: str) -> str:
         """One free parameter's estimate as text, with no more digits than the data support.

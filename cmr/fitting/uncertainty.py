@@ -186,13 +186,13 @@ def _hessian(terms: Callable[[Array], Array], point: Array, by_list: Array, clif
 
 
 def sandwich(found: Derivatives, warps: list[int]) -> "Uncertainty":
-    """The covariance of the estimate, and each parameter's degrees of freedom.
+    """The covariance of the estimate, and the degrees of freedom of each value and difference.
 
     The identity is added to each matrix. It is a weak prior, which gives a standard error of one
     search range along any direction of which the data say nothing.
     """
     identity = np.eye(len(warps))
-    variance, freedom = identity + found.known_variance, None
+    variance, freedom, pairwise = identity + found.known_variance, None, None
     if len(found.scores):
         # In these coordinates the units' information adds up to the identity.
         root = np.linalg.qr(np.vstack([found.information, identity]), mode="r").T
@@ -203,11 +203,14 @@ def sandwich(found: Derivatives, warps: list[int]) -> "Uncertainty":
         scores = (scores + np.einsum("ua,uaf->uf", along, axes)) @ root.T
         variance = variance + scores.T @ scores
         freedom = _satterthwaite(leverage, axes, whiten)
+        pairwise = [
+            _satterthwaite(leverage, axes, row - whiten[:i]) for i, row in enumerate(whiten)
+        ]
     bread = np.linalg.inv(found.curvature + identity)
     covariance = bread @ variance @ bread
     count = float(np.trace(found.curvature @ covariance))
     covariance = (covariance + covariance.T) / 2
-    return Uncertainty(covariance.tolist(), warps, found.between, freedom, count)
+    return Uncertainty(covariance.tolist(), warps, found.between, freedom, count, pairwise)
 
 
 def _leverages(rows: Array, unit_of_row: Array, scores: Array) -> tuple[Array, Array]:
@@ -238,6 +241,13 @@ def _satterthwaite(leverage: Array, axes: Array, contrasts: Array) -> list[float
     return found
 
 
+def upper_share(level: float) -> float:
+    """The share of a distribution that lies below the upper end of an interval of this level."""
+    if not (isinstance(level, Real) and 0 < float(level) < 1):
+        raise InputError(f"level must be between 0 and 1, such as 0.9, not {level!r}")
+    return (1 + level) / 2
+
+
 def is_open(ends: Array) -> Array:
     """(free,) bool, from the (2, free) ends of 90% intervals in the unit cube."""
     return np.asarray(ends[1] - ends[0] > OPEN_SHARE)
@@ -258,6 +268,9 @@ class Uncertainty:
         Each parameter's, if they are known.
     effective_parameters : float or None
         tr(H·V), where H is the curvature and V the covariance.
+    pairwise_freedom : list of list of float, or None
+        Row i holds the degrees of freedom of the difference between parameter i and each earlier
+        one. A fit of cmr 0.2 has none.
     """
 
     covariance: list[list[float]]
@@ -265,6 +278,15 @@ class Uncertainty:
     between: str
     degrees_of_freedom: list[float] | None
     effective_parameters: float | None = None
+    pairwise_freedom: list[list[float]] | None = None
+
+    def freedom_between(self, first: int, last: int) -> float:
+        """The degrees of freedom of a difference, or of one parameter if both indices are its."""
+        if not self.degrees_of_freedom:
+            return np.inf
+        if self.pairwise_freedom and first < last:
+            return self.pairwise_freedom[last][first]
+        return float(min(self.degrees_of_freedom[first], self.degrees_of_freedom[last]))
 
     def natural_covariance(self, values: Array, bounds: list[Range]) -> Array:
         """In the parameters' own units."""
@@ -289,9 +311,7 @@ class Uncertainty:
     def _ends(self, values: Array, bounds: list[Range], level: float) -> Array:
         from scipy.special import ndtri, stdtrit
 
-        if not (isinstance(level, Real) and 0 < float(level) < 1):
-            raise InputError(f"level must be between 0 and 1, such as 0.9, not {level!r}")
-        share, freedom = (1 + level) / 2, self.degrees_of_freedom
+        share, freedom = upper_share(level), self.degrees_of_freedom
         point, errors = self._in_cube(values, bounds)
         reach = errors * (stdtrit(freedom, share) if freedom else ndtri(share))
         return np.clip([point - reach, point + reach], 0, 1)

@@ -7,6 +7,7 @@ from cmr.data import RecallData
 from cmr.fitting import FitResult
 from cmr.report.assessment import Assessment, assess
 from cmr.report.comparison import curves_section, heading, summary_section, values_section
+from cmr.report.contrasts import HEADER, contrast_rows, contrasts_section
 from cmr.report.data import origin_rows, page_title
 from cmr.report.findings import misses
 from cmr.report.page import Block, Bullets, Page, Section, Table, Text
@@ -68,6 +69,7 @@ def fit_page(assessment: Assessment) -> Page:
     sections = [
         summary_section(assessment),
         parameters_section(result, assessment.train.lists),
+        contrasts_section(result),
         curves_section(assessment),
         values_section(assessment),
         _losses(assessment),
@@ -85,7 +87,10 @@ def fit_summary(assessment: Assessment) -> str:
     for row in parameter_rows(result, assessment.train.lists):
         name = row.name or f"  as {row.symbol}"
         parameters.append([name, row.value, row.interval, row.default, row.status])
-    tables = [parameters] + [
+    tables = [parameters]
+    if contrasts := contrast_rows(result):
+        tables.append([HEADER, *contrasts])
+    tables += [
         [list(table.header), *([str(cell) for cell in row] for row in table.rows)]
         for table in _loss_tables(assessment)
     ]
