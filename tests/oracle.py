@@ -124,6 +124,9 @@ def stop_probability(p, k, support, available):
     scale, growth = p["stop_probability_scale"], p["stop_probability_growth"]
     if p["stopping"] == "positional":
         stop = scale * np.exp(growth * k)
+    elif p["stopping"] == "logistic":
+        log_odds = p["stop_log_odds"] + p["stop_output_slope"] * np.log((k + 1) / 9)
+        stop = 1 / (1 + np.exp(-log_odds - p["stop_length_slope"] * np.log(len(support) / 16)))
     else:
         remaining, recalled = support[available].sum(), support[~available].sum()
         stop = scale + (np.exp(min(-growth * remaining / recalled, 0)) if recalled > 0 else 0)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property, partial, reduce
 from numbers import Real
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -278,8 +278,8 @@ def _starting_point(what: Any) -> Measure:
         raise InputError(f"a measure is a name, a label or a function, not {what!r}")
     if what in DECLARED:
         return DECLARED[what].measure
-    if len(terms := labels.split(what, r"(?<=[\] ])-")) == 2:
-        return _starting_point(terms[0]) - _starting_point(terms[1])
+    if len(terms := labels.split(what, r"(?<=[\] ])-")) > 1:
+        return reduce(Measure.__sub__, map(_starting_point, terms))
     name, entries = labels.read(what)
     if name not in DECLARED and "[" not in name:
         raise unknown("measure", name, DECLARED)

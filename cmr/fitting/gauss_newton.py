@@ -40,12 +40,13 @@ class Quadratic:
 
     def covariance(self, widest: float) -> Array:
         """Roughly that of the estimate, with no standard error above `widest`."""
-        return np.linalg.inv(self._damped(widest))
+        axes, sizes = self._damped(widest)
+        return np.asarray(axes / sizes**2 @ axes.T)
 
     def step(self, point: Array, reach: float, region: StableRegion) -> Array:
         """Where a damped step leads, within the cube and the stable region."""
-        root = np.linalg.cholesky(self._damped(reach))
-        goal = -np.linalg.solve(root, self.slope / self.variance)
+        axes, sizes = self._damped(reach)
+        root, goal = axes * sizes, -self.slope / self.variance @ axes / sizes
         end = _least_squares(root.T, goal, point)
         for _ in range(2):
             excess = region.index(end[None])[0] - region.limit
@@ -57,8 +58,10 @@ class Quadratic:
             end = _least_squares(np.vstack([root.T, stiffness * slopes]), np.r_[goal, level], point)
         return region.pull_in(end[None])[0]
 
-    def _damped(self, reach: float) -> Array:
-        return (self.curvature + np.eye(len(self.slope)) * self.variance / reach**2) / self.variance
+    def _damped(self, reach: float) -> tuple[Array, Array]:
+        """The eigenvectors of the damped curvature, and the square roots of its eigenvalues."""
+        sizes, axes = np.linalg.eigh(self.curvature / self.variance)
+        return axes, np.sqrt(np.maximum(sizes, 0) + 1 / reach**2)
 
 
 def _least_squares(matrix: Array, goal: Array, point: Array) -> Array:

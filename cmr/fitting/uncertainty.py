@@ -195,7 +195,7 @@ def sandwich(found: Derivatives, warps: list[int]) -> "Uncertainty":
     variance, freedom = identity + found.known_variance, None
     if len(found.scores):
         # In these coordinates the units' information adds up to the identity.
-        root = np.linalg.qr(np.vstack([found.information, identity]), mode="r").T
+        root = np.transpose(np.linalg.qr(np.vstack([found.information, identity]), mode="r"))
         whiten = np.linalg.inv(root).T
         leverage, axes = _leverages(found.information @ whiten, found.unit_of_row, found.scores)
         scores = (found.scores - found.scores.mean(axis=0)) @ whiten

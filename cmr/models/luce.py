@@ -20,8 +20,8 @@ from cmr.notes import Note
 _LISTS_PER_TASK = 2048
 _POSITIONAL = ("stop_probability_scale", "stop_probability_growth")
 _DECIDED_BY_ONE = (
-    "Under stopping='positional', whoever recalls most decides the stop parameters, so their "
-    "intervals are too narrow when subjects differ. Those of stopping='logistic' hold."
+    "Under stopping='positional', the longest recalls decide the stop parameters, so their "
+    "intervals are often too narrow. Those of stopping='logistic' hold."
 )
 _LOGISTIC = ("stop_log_odds", "stop_output_slope", "stop_length_slope")
 

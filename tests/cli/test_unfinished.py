@@ -11,8 +11,8 @@ from typer.testing import CliRunner
 import cmr
 from cmr.cli import app
 from cmr.report import Page
-from tests.studies.test_checkpoints import EARLIER
 
+EARLIER = Path(__file__).parents[1] / "released/ea1fe4f/stored"
 QUICK = "--model luce --free learning_rate --budget 8 --best-of 1"
 EACH = f"fit-each data.h5 {QUICK} --jobs 1"
 
@@ -79,7 +79,7 @@ def test_a_failed_fit_is_an_error_and_the_same_command_tries_only_it(run, monkey
 
 
 def test_unfinished_work_of_an_earlier_release_is_named_and_kept(run, refusal):
-    stored, kept = EARLIER / "study-checkpoint.json", Path("cmr-fits/checkpoint-0123456789ab.json")
+    stored, kept = EARLIER / "checkpoint-study.json", Path("cmr-fits/checkpoint-0123456789ab.json")
     kept.parent.mkdir()
     shutil.copy(stored, kept)
     assert "finish it with cmr 0.1.0" in refusal(f"{EACH} --out cmr-fits --overwrite")

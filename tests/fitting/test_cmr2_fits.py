@@ -5,6 +5,7 @@ import pytest
 
 import cmr
 from cmr.fitting import gauss_newton, make_loss
+from cmr.fitting.uncertainty import sampling_units
 
 QUICK = cmr.CMR2(dt=250, semantic_scale=0)
 
@@ -39,8 +40,8 @@ def test_known_values_are_recovered():
     [(8, 2, "subjects", 8), (2, 5, "sessions", 10), (1, 3, "lists", 30)],
 )
 def test_standard_errors_keep_sessions_whole(n_subjects, n_sessions, between, units):
-    sampling = make_loss(QUICK, QUICK.simulate(sessions(n_subjects, n_sessions))).objective.sampling
-    assert (sampling.between, len(sampling.influence)) == (between, units)
+    found = sampling_units(sessions(n_subjects, n_sessions), QUICK)
+    assert (found.between, found.size) == (between, units)
 
 
 def test_the_moments_take_in_errors_and_times():

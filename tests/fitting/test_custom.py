@@ -171,3 +171,30 @@ def test_lists_that_a_model_cannot_produce(data):
     too_long = np.count_nonzero(data.recalls[:, 4])
     capped = cmr.fit(Capped(), data, bounds={"most": (1, 4.5)}, best_of=1)
     assert f"cannot produce {too_long} of the lists" in " ".join(capped.notes)
+
+
+def test_a_recall_of_a_words_second_position_is_coded_as_its_first():
+    class Backward(cmr.CustomModel):
+        def recall(self, lists, rng):
+            return np.tile([5, 3, 2], (len(lists), 1))
+
+    simulated = Backward().simulate(cmr.StudyLists(presented=[[0, 1, 2, 3, 0]]))
+    assert simulated.recalls.tolist() == [[1, 3, 2]]
+
+
+def test_a_parameter_cannot_take_the_name_of_a_tables_column(plain):
+    class Forgetful(cmr.CustomModel):
+        loss: float = cmr.parameter(default=0.5, search=(0.01, 0.99))
+
+        def score(self, data):
+            return np.log(self.loss) * (data.recalls > 0).sum(axis=1)
+
+    with pytest.raises(cmr.InputError, match="loss"):
+        cmr.studies.fit_each(Forgetful(), plain, jobs=1)
+
+
+def test_a_parameter_that_no_kernel_reads_is_refused():
+    with pytest.raises(cmr.InputError, match="fatigue"):
+
+        class Tired(cmr.LuceCMR):
+            fatigue: float = cmr.parameter(default=0, search=(0, 1))

@@ -3,15 +3,18 @@ import json
 import numpy as np
 import pytest
 from scipy.optimize import minimize
+from scipy.stats import t
 
 import cmr
 from cmr import FitResult, InputError
 from cmr.analysis import Curve
 from cmr.fitting import make_loss
 from cmr.fitting.targets import design_cells
+from cmr.fitting.uncertainty import sampling_units
+from cmr.studies import Population
 
 TWO = ["encoding_drift_rate", "recall_drift_rate"]
-STOPS = ["stop_probability_scale", "stop_probability_growth"]
+STOPS = ["stop_log_odds", "stop_output_slope"]
 
 
 def subjects(count, lists_each, length=8, **options):
@@ -35,7 +38,11 @@ def test_the_default_loss_splits_the_design_and_frees_what_it_informs(data, plai
         *("source_factor", "source_baseline", "train_crp", "semantic_factor"),
         *("first_recall_time", "irt[max_output=10]"),
     ]
-    assert loss.names == [*make_loss(cmr.CMR(), data, "curves").names, *cmr.CMR.freed_by]
+    assert loss.names == [
+        *make_loss(cmr.CMR(), data, "curves").names,
+        "semantic_match",
+        "start_delay",
+    ]
     assert "start_delay" not in make_loss(cmr.CMR().hold("start_delay"), data).names
     assert len(make_loss(cmr.CMR(), plain).objective.measures) == 5
 
@@ -61,13 +68,12 @@ def test_cells_too_small_to_measure_are_pooled(design):
         (subjects(20, 10), {"free": TWO, "loss": "curves", "optimizer": "gauss_newton"}),
         (subjects(1, 60), {"free": TWO, "loss": "moments"}),
         (subjects(20, 10), {"free": TWO, "best_of": 1}),
-        # Here the maximum often lies where the stop probability reaches 1.
         (subjects(20, 15, length=24), {"free": STOPS, "best_of": 1}),
     ],
-    ids=["moments", "curves", "one subject", "likelihood", "on a kink"],
+    ids=["moments", "curves", "one subject", "likelihood", "stopping"],
 )
 def test_standard_errors_match_the_spread_of_estimates(lists, options):
-    truth = cmr.LuceCMR()
+    truth = cmr.LuceCMR(stopping="logistic" if options["free"] == STOPS else "positional")
     results = [
         cmr.fit(truth, truth.simulate(lists, seed=seed), seed=seed, threads=1, **options)
         for seed in range(16)
@@ -99,8 +105,9 @@ def test_curves_of_one_subject_or_list_give_honest_errors(lengths, subject, opti
 def test_every_subject_keeps_a_row_of_influence():
     # Model comparisons pair these rows by subject, also where one has a curve to itself.
     data = cmr.LuceCMR().simulate(subjects(10, 12, length=np.where(np.arange(120) < 12, 6, 8)))
-    sampling = make_loss(cmr.LuceCMR(), data, "moments").objective.sampling
-    assert sampling.influence.any(axis=1).tolist() == [False] + [True] * 9
+    objective = make_loss(cmr.LuceCMR(), data, "moments").objective
+    influence = objective.influence(sampling_units(data.lists, objective.model))[1]
+    assert (influence != 0).tolist() == [False] + [True] * 9
 
 
 def test_each_curve_gets_enough_simulations():
@@ -112,9 +119,12 @@ def test_a_small_groups_value_has_that_groups_degrees_of_freedom():
     lists = subjects(12, 10, fields={"patient": np.arange(120) // 90})
     free = [*TWO, f"{TWO[0]}[patient=1]"]
     result = cmr.fit(cmr.LuceCMR(), cmr.LuceCMR().simulate(lists), free=free, best_of=1)
-    assert result.uncertainty.degrees_of_freedom == [8, 11, 2]
-    # Student's t on 2 degrees of freedom.
-    width = 2 * 2.92 * result.standard_errors[free[2]]
+    # Satterthwaite's are one less than the subjects if those are equally informative, or else fewer.
+    shares = np.divide(result.uncertainty.degrees_of_freedom, [8, 11, 2])
+    assert ((shares > 0.75) & (shares < 1.01)).all()
+    width = (
+        2 * t.ppf(0.95, result.uncertainty.degrees_of_freedom[2]) * result.standard_errors[free[2]]
+    )
     assert np.diff(result.intervals()[free[2]]) == pytest.approx(width, rel=0.01)
 
 
@@ -261,15 +271,72 @@ def test_effects_of_items_are_recovered(model):
     assert lows[0] > 1 and lows[1] > 0
 
 
-def test_errors_allow_for_one_subject_who_decides_a_parameter():
-    truth = cmr.LuceCMR(**{"stop_probability_growth[subject=0]": 0.25})
-    data = truth.simulate(subjects(20, 15, length=24))
+def test_errors_allow_for_one_subject_who_recalls_far_more():
+    truth = cmr.LuceCMR(**{"stop_log_odds[subject=0]": -5})
+    data = truth.simulate(subjects(20, 15, length=24), seed=0)
     everyone, others = (
         cmr.fit(cmr.LuceCMR(), each, free=STOPS) for each in (data, data[data.subject > 0])
     )
-    moved = others.model.stop_probability_growth - everyone.model.stop_probability_growth
-    assert moved > 0.05
-    assert everyone.standard_errors["stop_probability_growth"] > moved / 2
+    for name in STOPS:
+        moved = others.parameters[name] - everyone.parameters[name]
+        assert everyone.standard_errors[name] > abs(moved) / 2 > others.standard_errors[name] / 2
+
+
+def test_drift_rates_of_ten_subjects_who_differ_are_not_open():
+    people = Population(cmr.LuceCMR(), {"stop_probability_growth": 0.08, TWO[0]: 0.05})
+    result = cmr.fit(cmr.LuceCMR(), people.simulate(subjects(10, 24, length=16), seed=0), best_of=1)
+    assert max(result.standard_errors[name] for name in TWO) < 0.08
+
+
+def test_six_subjects_are_the_units_and_groups_of_one_population_seldom_differ():
+    people, level = Population(cmr.LuceCMR(), {TWO[0]: 0.08}), f"{TWO[0]}[group=1]"
+    lists, apart = subjects(6, 48, fields={"group": np.arange(288) // 144}), 0
+    for seed in range(12):
+        data = people.simulate(lists, seed=seed)
+        result = cmr.fit(cmr.LuceCMR(), data, free=[TWO[0], level], best_of=1, threads=1)
+        first, second = result.intervals(0.95).values()
+        apart += first[1] < second[0] or second[1] < first[0]
+    assert result.uncertainty.between == "subjects"
+    assert apart <= 1
+
+
+def test_tic_counts_parameters_as_aic_does_only_when_subjects_are_alike():
+    def count(spread):
+        data = Population(cmr.LuceCMR(), {TWO[0]: spread}).simulate(subjects(60, 40), seed=0)
+        result = cmr.fit(cmr.LuceCMR(), data, free=TWO, best_of=1)
+        assert cmr.FitResult.from_dict(result.to_dict()).tic == result.tic
+        return result.tic / 2 + result.log_likelihood
+
+    assert count(0) == pytest.approx(2, abs=0.8)
+    assert count(0.1) > 6
+
+
+def test_aic_and_bic_are_withheld_for_an_effect_between_subjects():
+    fields = {"group": np.arange(120) // 60, "pace": np.arange(120) % 2}
+    data = cmr.LuceCMR().simulate(subjects(12, 10, fields=fields), seed=0)
+    within, between = (
+        cmr.fit(cmr.LuceCMR(), data, free=[TWO[0], f"{TWO[0]}[{field}=1]"], best_of=1)
+        for field in ("pace", "group")
+    )
+    assert within.aic == 2 * within.loss + 4
+    assert between.tic > 2 * between.loss
+    for name in ("aic", "bic"):
+        with pytest.raises(InputError, match=r"use result\.tic"):
+            getattr(FitResult.from_dict(between.to_dict()), name)
+
+
+@pytest.mark.parametrize("unit", [1e-3, 1, 1e4])
+def test_a_function_loss_has_the_errors_of_a_mean_in_any_units(unit):
+    class Mean(cmr.CustomModel):
+        count: float = cmr.parameter(default=5, search=(0, 10))
+
+    def squared(model, data):
+        return (((data.recalls > 0).sum(axis=1) - model.count) / unit) ** 2
+
+    data = cmr.LuceCMR(stop_probability_scale=0.05).simulate(subjects(30, 5), seed=0)
+    means = (data.recalls > 0).sum(axis=1).reshape(30, 5).mean(axis=1)
+    result = cmr.fit(Mean(), data, loss=squared, budget=400, best_of=1)
+    assert result.standard_errors["count"] == pytest.approx(means.std(ddof=1) / 30**0.5, rel=0.02)
 
 
 def test_a_score_names_lists_in_a_cell_that_was_not_fitted():

@@ -81,7 +81,7 @@ def test_practice_is_left_out_and_the_order_kept(mat):
     path = mat({"data": {"full": struct(), "co": rows(2), "sh": rows(1)}})
     assert cmr.load(path).presented.tolist() == PRESENTED[1:]
     assert len(cmr.load(path, group="full")) == 3
-    cmr.CMR2().check_lists(cmr.load(path, recall_period=30_000).lists)
+    cmr.CMR2().check(cmr.load(path, recall_period=30_000).lists)
     for group in ("co", "co,sh"):
         with pytest.raises(cmr.InputError, match="their order is unknown"):
             cmr.CMR2().simulate(cmr.load(path, group=group, recall_period=30_000))

@@ -5,6 +5,7 @@ import pytest
 
 import cmr
 from cmr._kernels import _sessions
+from cmr.models.conditions import Conditions
 from cmr.models.sessions import Sessions, kernel_values
 from tests import oracle_cmr2 as oracle
 from tests.models.cases import golden, random_cmr2, random_sessions
@@ -45,7 +46,7 @@ def test_the_race_matches_the_authors_code(race, shared):
     model = cmr.CMR2(**race["parameters"])
     lists = cmr.StudyLists(presented=[[0]], recall_period=race["time_left"])
     allowed = Sessions(lists, model.dt, None, None).last_ticks[0]
-    values = kernel_values(model, model.vector[None], lists)[0, 0]
+    values = kernel_values(Conditions(model, lists), model.vector[None])[0, 0]
     draws = np.vstack([race["draws"]] * 2)  # more than it may use
     steps, x, winner = _sessions.replay(
         values, race["support"], race["thresholds"], draws, allowed, shared

@@ -22,7 +22,7 @@ def test_likelihood_matches_jaxcmr(case):
 @pytest.mark.parametrize("choice", ["power", "softmax"])
 def test_likelihood_matches_the_oracle(equations, choice):
     rng = np.random.default_rng(3)
-    for _ in range(10):
+    for _ in range(15):
         data = random_lists(rng, 40, longest=9)
         model = cmr.LuceCMR(
             **random_network(rng, equations),
@@ -30,7 +30,10 @@ def test_likelihood_matches_the_oracle(equations, choice):
             choice_sensitivity=rng.choice([0, 1 + 8 * rng.random()]),
             temperature=rng.uniform(0.1, 2),
             stop_probability_growth=rng.uniform(-1, 2),
-            stopping=rng.choice(["positional", "support_ratio"]),
+            stopping=rng.choice(["positional", "support_ratio", "logistic"]),
+            stop_log_odds=rng.normal(0, 2),
+            stop_output_slope=rng.uniform(-1, 5),
+            stop_length_slope=rng.normal(0, 2),
             allow_repeated_recalls=rng.random() < 0.3,
         )
         expected = [oracle.log_likelihood(model.parameters, *list_of(data, i)) for i in range(40)]
@@ -39,7 +42,8 @@ def test_likelihood_matches_the_oracle(equations, choice):
 
 @pytest.mark.parametrize("choice", ["power", "softmax"])
 @pytest.mark.parametrize(
-    ("repeats", "stopping"), [(False, "positional"), (True, "positional"), (False, "support_ratio")]
+    ("repeats", "stopping"),
+    [(False, "positional"), (True, "positional"), (False, "support_ratio"), (False, "logistic")],
 )
 def test_all_sequences_sum_to_one_and_simulation_agrees(choice, repeats, stopping):
     items = range(1, 5)
@@ -61,6 +65,7 @@ def test_all_sequences_sum_to_one_and_simulation_agrees(choice, repeats, stoppin
         choice_sensitivity=1.5,
         temperature=2,
         stop_probability_scale=0.1,
+        stop_log_odds=2,
         semantic_scale=0.5,
         source_drift_rate=0.5,
         source_learning_rate=0.3,
@@ -107,7 +112,7 @@ def test_choices_among_many_items_follow_the_likelihood():
     assert stats.chisquare(np.bincount(second)[1:], runs * expected).pvalue > 1e-4
 
 
-def test_only_the_support_ratio_recalls_more_from_longer_lists():
+def test_the_positional_rule_ignores_list_length_and_the_support_ratio_does_not():
     def counts(model):
         simulated = (model.simulate(cmr.StudyLists(n, 20_000)) for n in (20, 40, 100))
         return [(each.recalls > 0).sum(axis=1).mean() for each in simulated]

@@ -6,7 +6,7 @@ import pytest
 import cmr
 from cmr import limits
 from cmr.models import race
-from cmr.models.fitted_under import FittedUnder
+from cmr.models.model import FittedUnder
 
 DATA = cmr.RecallData(
     [[2, 1], [3, 0]], list_length=3, fields={"session": [1, 2], "c": [[1, 2, 1]] * 2}

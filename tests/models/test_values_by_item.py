@@ -46,7 +46,9 @@ def values_of(model, data, index):
     """One list's parameters, worked out from the names of `random_effects`."""
     p, n = dict(model.parameters), data.list_length[index]
     hour, block = data.fields["hour"][index], data.fields["block"][index]
-    theta = np.nan_to_num(data.fields["theta"][index, :n])
+    is_item = np.arange(data.lists.width) < data.list_length[:, None]
+    mean = np.nanmean(data.fields["theta"][is_item])
+    theta = np.nan_to_num(data.fields["theta"][index, :n], nan=mean)
     special = (data.fields["emotional"][index, :n] == 1) & (block == 0)
     for name in oracle.BY_ITEM:
         value = np.where(special, p[f"{name}[emotional=1,block=0]"], p[name])
@@ -157,3 +159,26 @@ def test_a_boost_and_a_slope_are_recovered_from_a_toml_file(tmp_path):
     result.save(tmp_path / "fit.json")
     fitted = cmr.FitResult.load(tmp_path / "fit.json").model
     assert {name: fitted.value(name) for name in truth} == pytest.approx(truth, rel=0.1)
+
+
+@pytest.mark.parametrize(
+    ("field", "levels"),
+    [
+        ("condition", ["load=2,delay=0", "load=4,delay=0"]),
+        ("valence, rated", ["low", "high"]),
+        ("correct (1=yes)", [0, 1]),
+        ("cue", ["it's [new]", 'say "old"']),
+    ],
+)
+def test_any_field_and_level_can_be_named(field, levels):
+    lists = cmr.StudyLists(6, fields={field: levels})
+    names = per_condition("primacy_scale", field, lists)
+    model = cmr.LuceCMR(**dict(zip(names, [5, 9], strict=True)))
+    assert sorted(model.values_on("primacy_scale", lists)[:, 0]) == [5, 9]
+
+
+@pytest.mark.parametrize("slope", [{"time_constant[z]": 200}, {"primacy_scale[z]": 1e14}])
+def test_a_slope_cannot_carry_the_support_past_its_limit(slope):
+    lists = cmr.StudyLists(10, fields={"z": [-3.0, 1.0]}, recall_period=20_000)
+    with pytest.raises(cmr.InputError, match="keep it under"):
+        cmr.CMR(semantic_match=0, **slope).simulate(lists)

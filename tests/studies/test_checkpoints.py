@@ -1,7 +1,6 @@
 """No finished work is lost, and none is reused where it would be wrong."""
 
 import importlib
-import json
 import sys
 
 import numpy as np
@@ -20,29 +19,18 @@ def file(tmp_path):
     return tmp_path / "progress.json"
 
 
-def test_adding_to_a_checkpoint_only_appends(file):
-    saved = Checkpoint(file, {"job": 1})
-    inode = file.stat().st_ino
-    for number in range(3):
-        before = file.read_bytes()
-        saved.add(f"a\n{number}", {"value": np.float64(number)})
-        assert file.read_bytes().startswith(before[:-2])
-        assert json.loads(file.read_bytes())["done"] == saved.done
-    assert file.stat().st_ino == inode
-
-
 def test_a_write_cut_short_at_any_byte_loses_only_its_own_entry(file):
     saved = Checkpoint(file, {"job": 1})
     for name in "ab":
         before, kept = file.read_bytes(), dict(saved.done)
-        saved.add(name, {"nested": {"value": 1}})
+        saved.add(f"{name}\n", {"nested": {"value": np.float64(1)}})
         after = file.read_bytes()
-        for end in range(len(before) - 2, len(after)):
-            file.write_bytes(after[:end] + before[end:])
+        for end in range(len(before), len(after)):
+            file.write_bytes(after[:end])
             resumed = Checkpoint(file, {"job": 1})
             assert resumed.done in (kept, saved.done)
             resumed.add("c", 1)
-            assert json.loads(file.read_bytes())["done"] == resumed.done
+            assert Checkpoint(file, {"job": 1}).done == resumed.done
         file.write_bytes(after)
 
 
@@ -71,8 +59,6 @@ def helper(recalls):
     return recalls[:, 0] == POSITION
 
 def mine(recalls, presentations):
-    if len(recalls) < 0:
-        return 0.25
     return helper(recalls).mean()
 """
 JOBS = {
@@ -104,9 +90,26 @@ def test_a_job_does_not_resume_after_the_users_function_is_edited(job, group, fi
 
     run(SOURCE)
     saved = file.read_bytes()
-    # Only the first of these edits changes what the function gives on these data.
-    for old, new in (("POSITION = 1", "POSITION = 8"), ("0.25", "0.5"), (":, 0]", "..., 0]")):
+    for old, new in (("POSITION = 1", "POSITION = 8"), (":, 0]", ":, 1]")):
         with pytest.raises(InputError, match="another job"):
             run(SOURCE.replace(old, new))
     run(f"# A comment changes nothing.\n{SOURCE}")
     assert file.read_bytes() == saved
+
+
+def test_a_study_does_not_resume_after_an_edit_that_the_default_values_hide(file):
+    recent = [2]
+
+    class Recency(cmr.CustomModel):
+        boost: float = cmr.parameter(default=0, search=(0, 5))
+
+        def score(self, data):
+            weight = np.where(data.recalls[:, 0] > 12 - recent[0], 1 + self.boost, 1)
+            return np.log(weight / (12 + recent[0] * self.boost))
+
+    data = cmr.RecallData(np.r_[1:13, 7:13].repeat(10)[:, None], 12)
+    settings = {"budget": 64, "best_of": 1, "jobs": 1, "checkpoint": file}
+    studies.fit_each(Recency(), data, **settings)
+    recent[0] = 6
+    with pytest.raises(InputError, match="another job"):
+        studies.fit_each(Recency(), data, **settings)

@@ -7,7 +7,7 @@ import pytest
 import cmr
 from cmr import InputError, LuceCMR
 from cmr.studies import bootstrap, compare, fit_each, recover
-from cmr.studies.resampling import _is_open, resample
+from cmr.studies.resampling import resample
 from cmr.studies.spec import FitSpec
 from tests.studies.conftest import DRIFTS, FREE, QUICK, lists_of
 
@@ -95,13 +95,6 @@ def test_refits_show_up_a_search_that_stopped_short(group, monkeypatch):
     found = bootstrap(LuceCMR(), group, 2, **HERE)
     assert any("second search" in note for note in found.notes)
     np.testing.assert_allclose(found.to_frame()["estimate"], [0.75, 0.85], atol=0.1)
-
-
-@pytest.mark.parametrize(
-    ("low", "high", "expected"), [(0.1, 2, True), (0, 2, False), (1, 2, False)]
-)
-def test_an_interval_that_spans_a_factor_of_ten_is_open(low, high, expected):
-    assert _is_open(low, high, (0, 10)) is expected
 
 
 def test_refits_start_around_the_estimate_or_anywhere(group, resampled):

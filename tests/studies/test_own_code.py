@@ -51,5 +51,5 @@ def test_an_edited_model_does_not_resume(group, tmp_path):
     options = QUICK | {"by": "session", "checkpoint": tmp_path / "saved.json"}
     first = studies.fit_each(only_scored(1), group, **options)
     assert studies.fit_each(only_scored(1), group, **options).outcome == first.outcome
-    with pytest.raises(InputError, match="user_functions"):
+    with pytest.raises(InputError, match="another job"):
         studies.fit_each(only_scored(2), group, **options)

@@ -1,6 +1,5 @@
 """Subjects who differ: simulating them, and fitting them with partial pooling."""
 
-import json
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +9,7 @@ import pytest
 import cmr
 from cmr import InputError, LuceCMR
 from cmr.fitting import Likelihood, ParameterSpace
-from cmr.fitting.records import Checkpoint
+from cmr.fitting.records import Checkpoint, read_checkpoint
 from cmr.studies import Population, fit_each, pooling, posteriors
 from cmr.studies.posteriors import Normal
 from cmr.studies.runner import Runner
@@ -160,7 +159,7 @@ def test_pooling_resumes_and_passes_over_a_subject_who_cannot_be_fitted(
     with pytest.raises(KeyboardInterrupt):
         fit_each(LuceCMR(), few, checkpoint=tmp_path / "saved.json", **POOLED)
     resumed = fit_each(LuceCMR(), few, checkpoint=tmp_path / "saved.json", **POOLED)
-    assert len(calls) == len(json.loads((tmp_path / "saved.json").read_text())["done"])
+    assert len(calls) == len(read_checkpoint(tmp_path / "saved.json")[1])
     assert resumed.fits == unbroken.fits
     assert list(resumed.failures) == ["subject 2"]
     assert len(resumed.simulate()) == 5 * 14

@@ -92,16 +92,15 @@ def test_killing_a_worker_loses_no_finished_fit(group, spread, tmp_path):
     parent, checkpoint, killed = os.getpid(), tmp_path / "saved.json", tmp_path / "killed.json"
 
     def first_recall(recalls, presentations):
-        if os.getpid() != parent and not killed.exists():
-            saved = checkpoint.read_text()
-            if lines := saved.splitlines()[1:-1]:  # one for each finished fit
-                killed.write_text(f'{{"done": {{{lines[0]}}}}}')
-                os.kill(os.getpid(), signal.SIGKILL)
+        is_due = os.getpid() != parent and not killed.exists()
+        if is_due and (done := read_checkpoint(checkpoint)[1]):
+            killed.write_text(json.dumps(done))
+            os.kill(os.getpid(), signal.SIGKILL)
         return recalls[:, 0].mean()
 
     options = QUICK | {"measures": ["spc", first_recall], "repeats": 1}
     found = studies.fit_each(LuceCMR(), group, checkpoint=checkpoint, **options, **spread)
-    before, after = (json.loads(file.read_text())["done"] for file in (killed, checkpoint))
+    before, after = json.loads(killed.read_text()), read_checkpoint(checkpoint)[1]
     assert 0 < len(before) < len(after) == 8
     assert before == {task: after[task] for task in before}  # even in the seconds that they took
     assert found.fits == studies.fit_each(LuceCMR(), group, jobs=1, **options).fits
@@ -117,9 +116,8 @@ def test_results_from_other_libraries_carry_a_note(group, tmp_path):
     file = tmp_path / "saved.json"
     options = QUICK | {"by": "session", "jobs": 1, "checkpoint": file}
     assert not any("rounding" in n for n in studies.fit_each(LuceCMR(), group, **options).notes)
-    record = json.loads(file.read_text())
-    record["done"]["session 1"]["libraries"] = "another BLAS"
-    file.write_text(json.dumps(record))
+    job, done = read_checkpoint(file)
+    Checkpoint(file, job).add("session 1", done["session 1"] | {"libraries": "another BLAS"})
     assert "another BLAS" in studies.fit_each(LuceCMR(), group, **options).notes[0]
 
 
