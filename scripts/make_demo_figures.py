@@ -22,9 +22,10 @@ QUANTILES = 500
 def figures(data: cmr.RecallData) -> dict[str, Any]:
     measures = [*cmr.analysis.DEFAULT_MEASURES, cmr.analysis.measure("recall_count")]
     record: dict[str, Any] = {"about": ABOUT}
-    for name, half in zip(("train", "test"), data.split(seed=0), strict=True):
+    halves = data.split(seed=0)
+    moments = make_loss(cmr.CMR(), halves[0], "moments").objective.measures
+    for name, half in zip(("train", "test"), halves, strict=True):
         record[name] = [each(half).to_dict() for each in measures]
-        moments = make_loss(cmr.CMR(), half, "moments").objective.measures
         record[f"{name}_moments"] = [each(half).to_dict() for each in moments]
     words = np.asarray(data.presented)
     within = np.asarray(data.similarity)[words[:, :, None], words[:, None, :]]

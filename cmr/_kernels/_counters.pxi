@@ -4,6 +4,7 @@
 
 cdef enum:
     LAG_BLOCK = 16
+    KNOT_BLOCK = 8
 
 ctypedef fused score:
     int16_t
@@ -441,6 +442,53 @@ cdef void time_to_shift(const Counter* c, Trial* t, double* hits, double* chance
     count_times(c, t, 0, hits, chances)
 
 
+cdef inline void share_waits(
+    const Counter* c, const double* log_waits, Py_ssize_t n_waits, double* hits, double* chances
+) noexcept nogil:
+    """Split each wait between the two knots around it, by how near it is to each.
+
+    Every wait is taken across every gap between knots: that vectorises, where a search branches.
+    """
+    cdef Py_ssize_t block, first, wait, lane
+    cdef double[KNOT_BLOCK] passed  # how much of each gap the waits covered
+    cdef double covered, reached = n_waits
+    for block in range((c.n_points + KNOT_BLOCK - 1) // KNOT_BLOCK):
+        first = block * KNOT_BLOCK
+        memset(passed, 0, sizeof(passed))
+        for wait in range(n_waits):
+            for lane in range(KNOT_BLOCK):
+                covered = (log_waits[wait] - c.edges[first + lane]) * c.weights[first + lane]
+                passed[lane] += min(max(covered, 0.0), 1.0)
+        for lane in range(min(<Py_ssize_t>KNOT_BLOCK, c.n_points - first)):
+            hits[first + lane] += reached - passed[lane]
+            chances[first + lane] += n_waits
+            reached = passed[lane]
+
+
+cdef void time_shares(const Counter* c, Trial* t, double* hits, double* chances) noexcept nogil:
+    """Series s takes the waits for outputs from indices[s] up to indices[s + 1], counted from 0.
+
+    `edges` holds the logs of the knots, and `weights` 1 / the gap to the next. Both are padded with
+    KNOT_BLOCK zeros.
+    """
+    cdef double[MAX_ITEMS] log_waits
+    cdef Py_ssize_t series, output, column, n_waits
+    cdef double wait
+    for series in range(c.n_series if t.times else 0):
+        n_waits = 0
+        for output in range(c.indices[series], min(c.indices[series + 1], t.walk.n_recalls)):
+            column = t.walk.column[output]
+            if output and (t.walk.column[output - 1] != column - 1 or not has_time(t, column - 1)):
+                continue
+            if has_time(t, column):
+                wait = t.times[column] - (t.times[column - 1] if output else 0)
+                log_waits[n_waits] = log(max(wait, DBL_MIN))
+                n_waits += 1
+        share_waits(c, log_waits, n_waits, hits, chances)
+        hits += c.n_points
+        chances += c.n_points
+
+
 cdef inline Py_ssize_t list_lag(const Counter* c, const Trial* t, Py_ssize_t column) noexcept nogil:
     """How many lists back an intrusion was last studied; 0 if not earlier in the session.
 
@@ -524,6 +572,7 @@ cdef dict COUNTS = {
     "time_between": <size_t>time_between,
     "time_to_keep": <size_t>time_to_keep,
     "time_to_shift": <size_t>time_to_shift,
+    "time_shares": <size_t>time_shares,
     "intrusions": <size_t>intrusions,
     "intrusion_lag": <size_t>intrusion_lag,
     "repetitions": <size_t>repetitions,

@@ -5,7 +5,8 @@ that walk.
 """
 
 from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
-from libc.float cimport DBL_MAX
+from libc.float cimport DBL_MAX, DBL_MIN
+from libc.math cimport log
 from libc.stdint cimport int16_t, int32_t, int64_t, uint8_t, uint64_t
 from libc.string cimport memcpy, memset
 

@@ -95,7 +95,7 @@ def lag_crp_by_output(
     (('1', '2+'), [1.0, 0.0])
     """
     lags = np.arange(-max_lag, max_lag + 1)
-    tally.count("lag", lags, _range_names(outputs), edges=output_ranges(*outputs))
+    tally.count("lag", lags, options.range_names(outputs), edges=output_ranges(*outputs))
 
 
 @declare("Binned lag-CRP", "Conditional probability", "Lag", series_label="Output")
@@ -145,7 +145,7 @@ def binned_lag_crp(
     tally.count(
         "lag",
         np.concatenate([-middles[::-1], middles]),
-        _range_names(outputs),
+        options.range_names(outputs),
         edges=output_ranges(*outputs),
         indices=np.concatenate([backward[::-1], [-1], forward]),
         first=from_position - 1,
@@ -260,11 +260,6 @@ def semantic_crp(
         bounds = np.array(edges)
         x = bounds[:-1] / 2 + bounds[1:] / 2
     tally.count("similarity_bin", x, labels=tally.lists.presented, pairs=similarity, edges=bounds)
-
-
-def _range_names(starts: Sequence[int]) -> tuple[str, ...]:
-    names = [str(a) if b == a + 1 else f"{a}-{b - 1}" for a, b in pairwise(starts)]
-    return (*names, f"{starts[-1]}+")
 
 
 def _similarity(lists: StudyLists) -> Array:

@@ -33,6 +33,8 @@ class Declaration(NamedTuple):
     """The decorated function, which tells a tally what to count."""
     checks: dict[str, Callable[[str, Any], Any]]
     """Of each option."""
+    from_data: Mapping[str, Callable[[RecallData], Any]]
+    """The functions that take an option's default from the responses."""
 
 
 DECLARED: dict[str, Declaration] = {}
@@ -64,6 +66,8 @@ class Measure:
         What its points and its rows stand for, if it has several.
     unit : str or None
         Such as ``"ms"``. None for proportions and for a user's function.
+    x_unit : str or None
+        ``"ms"`` if its points are times.
     apart : str or None
         The name of its first point, if that is not on the scale of the others.
     signed : bool
@@ -83,6 +87,7 @@ class Measure:
     xlabel: str | None = field(default="Index", compare=False)
     series_label: str | None = field(default=None, compare=False)
     unit: str | None = field(default=None, compare=False)
+    x_unit: str | None = field(default=None, compare=False)
     apart: str | None = field(default=None, compare=False)
     signed: bool = field(default=False, compare=False)
     chance: float | None = field(default=None, compare=False)
@@ -92,7 +97,7 @@ class Measure:
             raise InputError(
                 f"{self.name} needs RecallData, not a {type(data).__name__}; see cmr.load"
             )
-        return self.prepare(data.lists).curve(data)
+        return self.settled(data).prepare(data.lists).curve(data)
 
     def __sub__(self, other: "Measure") -> "Measure":
         if not isinstance(other, Measure):
@@ -160,7 +165,22 @@ class Measure:
     @property
     def needs_times(self) -> bool:
         """Whether it cannot be counted without recall times."""
-        return self.unit == "ms"
+        return "ms" in (self.unit, self.x_unit)
+
+    def settled(self, data: "RecallData | Curve") -> "Measure":
+        """The same measure, with the options that default to these data's values filled in.
+
+        It then counts any other data alike, such as a simulation. Only the knots of
+        `irt_distribution` are such an option. A curve of this measure gives the options it has.
+        """
+        if self.terms:
+            return self.terms[0].settled(data) - self.terms[1].settled(data)
+        choices = {} if self.function else DECLARED[self.name].from_data
+        unset = [name for name, value in self.options if value is None and name in choices]
+        if isinstance(data, Curve):
+            known = dict((data.measure.terms or [data.measure])[0].options)
+            return measure(self, **{name: known.get(name) for name in unset})
+        return measure(self, **{name: choices[name](data) for name in unset})
 
     def prepare(self, lists: StudyLists) -> Tally:
         """Do all the work that depends only on what was studied.
@@ -183,7 +203,7 @@ class Measure:
     def why_not(self, data: RecallData) -> str | None:
         """Why these data cannot inform the measure, or None if they can."""
         try:
-            tally = self.prepare(data.lists)
+            tally = self.settled(data).prepare(data.lists)
             if tally.lacking:
                 return tally.lacking
             undefined = np.isnan(tally.curve(data).mean).all()

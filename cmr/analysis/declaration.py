@@ -32,7 +32,11 @@ class MeasureFunction(Protocol[Options]):
 
 
 def declare(
-    heading: str, ylabel: str, xlabel: str | None = None, **display: Any
+    heading: str,
+    ylabel: str,
+    xlabel: str | None = None,
+    from_data: Mapping[str, Callable[[RecallData], Any]] | None = None,
+    **display: Any,
 ) -> Callable[[Callable[Concatenate[CountTally, Options], Any]], MeasureFunction[Options]]:
     """Turn ``name(tally, *, options)`` into the measure ``name(data, pooled, where, *, options)``.
 
@@ -45,6 +49,8 @@ def declare(
     ----------
     heading, ylabel, xlabel, **display
         Attributes of `Measure`. `display` may hold any of those after `xlabel`.
+    from_data : mapping, optional
+        For each option whose default, None, depends on the responses, the function that gives it.
     """
 
     def decorate(set_up: Callable[..., Any]) -> Any:
@@ -69,7 +75,7 @@ def declare(
         defaults = tuple((each.name, each.default) for each in options)
         plain = Measure(name, defaults, heading=heading, ylabel=ylabel, xlabel=xlabel, **display)
         checks = {each.name: get_args(each.annotation)[1] for each in options}
-        DECLARED[name] = Declaration(plain, public, set_up, checks)
+        DECLARED[name] = Declaration(plain, public, set_up, checks, from_data or {})
         return public
 
     return decorate

@@ -4,7 +4,7 @@ A declaration attaches a check to an option's type, as in ``Annotated[int, posit
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -64,6 +64,21 @@ def bin_edges(name: str, value: Any) -> tuple[float, ...] | None:
     if any(isinstance(each, str) for each in values):
         raise InputError(f"{name} must be numbers, not {value!r}")
     return _rising(name, tuple(map(float, values)), 2)
+
+
+def knots(name: str, value: Any) -> tuple[float, ...] | None:
+    values = bin_edges(name, value)
+    if values is None:
+        return None
+    if values[0] <= 0 or not np.diff(np.log(values)).all():
+        raise InputError(f"{name} must be distinct times above 0, in ms, not {value!r}")
+    return tuple(int(each) if each.is_integer() and each < 2**53 else each for each in values)
+
+
+def range_names(starts: Sequence[int]) -> tuple[str, ...]:
+    """The ranges that `rising_positions` start, as in "1", "2-4" and "5+"."""
+    names = [str(a) if b == a + 1 else f"{a}-{b - 1}" for a, b in pairwise(starts)]
+    return (*names, f"{starts[-1]}+")
 
 
 def selection(where: Any) -> tuple[tuple[str, Any], ...]:

@@ -301,12 +301,19 @@ class SquaredError(Objective):
     def to_dict(self) -> dict[str, Any]:
         given = [target.is_given for target in self.targets]
         asked = dict.fromkeys(targets.measure_of(target.asked) for target in self.targets)
+        weights = {name: float(weight) for name, weight in self._weights.items()}
+        # A label that was given a weight may since have gained its knots.
+        weights |= {
+            target.observed.measure.label: target.weight
+            for target in self.targets
+            if weights and target.observed.measure.x_unit
+        }
         return {
             "kind": self.kind,
             "repeats": "auto" if self._auto else self.repeats,
             "seed": self.seed,
             "measures": [each.to_dict() for each in asked],
-            "weights": {name: float(weight) for name, weight in self._weights.items()},
+            "weights": weights,
             "chi_square": self.chi_square,
             "smooth_errors": self.smooth_errors,
             "observed": [curve.to_dict() for curve in self.observed],

@@ -137,12 +137,15 @@ def _target(
     """The target, or why there is none."""
     if not isinstance(asked, Curve) and (reason := each.why_not(data)):
         return reason
+    names = (each.label, measure_of(asked).label, each.name)
+    if not isinstance(asked, Curve):
+        # Simulations, other data and the fit's record must all keep the knots of these data.
+        each, asked = each.settled(data), asked.settled(data)
     tally = each.prepare(data.lists)
     observed = _given(asked, tally, data) if isinstance(asked, Curve) else tally.curve(data)
     scale = scaling(observed, None if isinstance(asked, Curve) else tally)
     if scale is None:
         return _NO_ERRORS
-    names = (each.label, measure_of(asked).label, each.name)
     weight = next((weights[name] for name in names if name in weights), 1)
     return Target(observed, tally, asked, float(weight), scale)
 

@@ -102,6 +102,9 @@ class CMR(NetworkModel):
         return list_length
 
     def plan_fit(self, plan: Plan) -> None:
+        if plan.data.times is not None:
+            # Mean times alone cannot tell the leak from the time constant.
+            plan.measures.append("irt_distribution")
         if plan.lists.similarity is None:
             plan.idle["semantic_match"] = NO_SIMILARITIES
             if plan.departs and self.semantic_scale and "semantic_match" not in self.held:

@@ -39,7 +39,8 @@ def curve(
     measure : Measure or str
         Anything that `cmr.analysis.measure` takes.
     datasets : RecallData, Curve, or a mapping from labels to either
-        The first is drawn solid with filled markers, so put observed data first.
+        The first is drawn solid with filled markers, and gives `irt_distribution` its knots, so put
+        observed data first.
     ax : matplotlib.axes.Axes, optional
         Where to draw. Without it, pyplot makes a new figure; with it, pyplot is not used.
     level : float or None
@@ -152,16 +153,17 @@ def _curves(measure: Measure, datasets: Datasets, has_options: bool) -> dict[Any
     named = _named(datasets)
     if has_options and all(isinstance(each, Curve) for each in named.values()):
         raise InputError("options cannot change a ready Curve; give them when you measure the data")
-    curves = {
-        name: each if isinstance(each, Curve) else measure(each) for name, each in named.items()
-    }
-    for each in curves.values():
+    ready = [each for each in named.values() if isinstance(each, Curve)]
+    for each in ready:
         if each.measure.name != measure.name:
             raise InputError(
                 f"cannot plot a {each.measure.name} curve as {measure.name}; "
                 "use cmr.plot.curve(curve.measure, curve)"
             )
-    return curves
+    measure = measure.settled(ready[0] if ready else next(iter(named.values())))
+    return {
+        name: each if isinstance(each, Curve) else measure(each) for name, each in named.items()
+    }
 
 
 def _interval(curve: Curve, level: float | None) -> tuple[Any, Any] | None:
@@ -198,9 +200,17 @@ def _draw_lines(ax: "Axes", name: Any, curve: Curve, interval: tuple[Any, Any] |
 
 
 def _finish_lines(ax: "Axes", longest: Curve, legend: bool) -> None:
+    from matplotlib.ticker import LogLocator
+
     x, measure = np.asarray(longest.x), longest.measure
     ax.set_xlabel(measure.xlabel or "")
-    if x.dtype.kind == "i":
+    if measure.x_unit:
+        ax.set_xlabel(f"{measure.xlabel} ({measure.x_unit})")
+        ax.set_xscale("log")
+        ax.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
+        ax.xaxis.set_major_formatter("{x:,g}")
+        ax.minorticks_off()
+    elif x.dtype.kind == "i":
         ax.locator_params(axis="x", integer=True, steps=[1, 2, 5, 10], min_n_ticks=1)
     if apart := measure.apart:
         ticks = [tick for tick in ax.get_xticks() if x[0] + len(x) / 12 < tick <= x[-1]]
@@ -217,7 +227,12 @@ def _finish_lines(ax: "Axes", longest: Curve, legend: bool) -> None:
             ax.set_ylim(-0.05 * highest, 1.3 * highest, auto=None)
     handles = _legend_entries(ax, longest) if legend else []
     if handles:
-        ax.legend(handles=handles, frameon=False, fontsize="small", handlelength=2.6)
+        columns = 1
+        if measure.x_unit:
+            # Distributions cross the whole panel, so the legend gets room above them.
+            columns = 2
+            ax.set_ylim(top=1.3 * ax.get_ylim()[1], auto=None)
+        ax.legend(handles=handles, frameon=False, fontsize="small", handlelength=2.6, ncols=columns)
 
 
 def _series_name(curve: Curve, row: int) -> str:

@@ -140,6 +140,8 @@ def _miss(comparison: Comparison) -> Miss | None:
         return Miss(size, f"{described.title}: {how} ({values}).")
 
     place = f"{(described.xlabel or '').lower()} {observed.x[peak]:.3g}".replace(" -", " −")
+    if described.x_unit:
+        place = f"{(described.xlabel or '').lower()} {observed.x[peak]:,g} {described.x_unit}"
     if peak == 0 and described.apart:
         place = f'"{described.apart}"'
     if observed.series is not None:

@@ -187,4 +187,4 @@ def _measures(given: Any, example: RecallData) -> tuple[list[Measure], list[str]
     for each in chosen:
         if why := each.why_not(example):
             raise InputError(f"{each.label} cannot be measured: {why}")
-    return chosen, []
+    return [each.settled(example) for each in chosen], []

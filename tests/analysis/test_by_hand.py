@@ -139,6 +139,7 @@ def test_one_item_lists_and_no_recalls(name, recalls, pooled):
     defined = {"spc", "category_spc", "recall_by_field", "stop_probability", "recall_count"}
     defined |= {"prior_list_intrusions", "extra_list_intrusions", "repetitions"}
     defined |= {"pfr", "pnr", "first_recall_time", "rejected_recalls"} if recalled else set()
+    defined |= {"irt_distribution"} if recalled else set()
     assert np.isfinite(curve.mean).any() == (name in defined)
     assert (curve.measure.why_not(data) is None) == (name in defined)
     assert len(curve.to_frame()) == np.size(curve.mean)

@@ -109,7 +109,7 @@ def test_why_not(label, reason):
 def test_units():
     every = [measure(name) for name in analysis.MEASURES]
     timed = {"first_recall_time", "irt", "shift_cost"}
-    assert {each.name for each in every if each.needs_times} == timed
+    assert {each.name for each in every if each.needs_times} == {*timed, "irt_distribution"}
     assert {each.name for each in every if each.unit} == {
         *timed,
         "recall_count",

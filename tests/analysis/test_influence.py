@@ -9,7 +9,7 @@ from cmr.analysis import measure
 
 
 def covariance(what, data, units, **options):
-    errors = measure(what, **options).prepare(data.lists).influence(data, units)
+    errors = measure(what, **options).settled(data).prepare(data.lists).influence(data, units)
     assert len(errors) == units.max() + 1
     return errors.T @ errors
 

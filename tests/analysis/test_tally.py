@@ -43,7 +43,7 @@ def candidates(twice):
 @pytest.mark.parametrize("what", EVERY)
 def test_chunks_batches_and_pickling_change_no_bit(what, pooled, twice, candidates):
     recalls, times, words, marks = candidates
-    described = measure(what, pooled=pooled, where={"session": 2})
+    described = measure(what, pooled=pooled, where={"session": 2}).settled(twice)
     tally = pickle.loads(pickle.dumps(JointTally([described.prepare(twice.lists)])))
     counts = tally.zeros(2, REPEATS)
     for first in range(0, recalls.shape[1], 50):
@@ -71,7 +71,8 @@ def test_joining_and_threads_change_no_bit(n_candidates):
     data = messy_data([7, 12], 120, repeated_words=True).replace(subject=np.arange(120) // 10)
     rows = np.stack([np.arange(120).repeat(60)] * n_candidates)
     responses = Responses(data.recalls, data.times, data.recalled, data.rejected).at(rows)
-    tallies = [measure(each, pooled=k % 3 == 0).prepare(data.lists) for k, each in enumerate(EVERY)]
+    measures = [measure(each, pooled=k % 3 == 0) for k, each in enumerate(EVERY)]
+    tallies = [each.settled(data).prepare(data.lists) for each in measures]
 
     def means(parts, threads=1):
         tally = JointTally(parts)
@@ -87,7 +88,8 @@ def test_joining_and_threads_change_no_bit(n_candidates):
 @pytest.mark.parametrize("name", sorted({*analysis.MEASURES} - LOOK_AT_OTHER_LISTS))
 def test_where_is_select(name, messy):
     where = {"session": 1, "list_length": [2, 7], "subject": ["a", "c"]}
-    ours, selected = measure(name, where=where)(messy), measure(name)(messy.select(**where))
+    ours = measure(name, where=where)(messy)
+    selected = measure(name).settled(messy)(messy.select(**where))
     assert_array_equal([ours.mean, ours.sem], [selected.mean, selected.sem])
     assert ours.subjects.tolist() == ["a", "c"]
 

@@ -31,7 +31,8 @@ def test_the_default_loss_splits_the_design_and_frees_what_it_informs(data, plai
     loss = make_loss(cmr.CMR(), data)
     labels = [each.label for each in loss.objective.measures]
     assert {"spc[mixed_sources=true]", "recall_count[mixed_sources=false]"} < set(labels)
-    assert labels[10:] == [
+    assert loss.objective.measures[-1].name == "irt_distribution"
+    assert labels[10:-1] == [
         *("source_factor", "source_baseline", "train_crp", "semantic_factor"),
         *("first_recall_time", "irt[max_output=10]"),
     ]

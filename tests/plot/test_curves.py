@@ -27,7 +27,8 @@ def legend(ax):
 @pytest.mark.parametrize("name", analysis.MEASURES)
 def test_each_plot_shows_its_measure(name, ax):
     assert getattr(plot, name)(BOTH, ax) is ax
-    curves = [getattr(analysis, name)(data) for data in BOTH.values()]
+    first = getattr(analysis, name)(next(iter(BOTH.values())))
+    curves = [first.measure(data) for data in BOTH.values()]
     drawn = np.concatenate([line.get_ydata() for line in ax.lines])
     at_points = ~np.isnan(np.concatenate([line.get_xdata() for line in ax.lines]))
     assert_array_equal(drawn[at_points], np.concatenate([np.ravel(each.mean) for each in curves]))
