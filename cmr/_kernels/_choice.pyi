@@ -26,6 +26,17 @@ def log_likelihood(
     scores: Array,
     checkpoint: CancelCheck,
 ) -> None: ...
+def log_likelihood_by_group(
+    candidates: Array,
+    given: View,
+    n_items: int,
+    rows: Array,
+    starts: Array,
+    recalls: Array,
+    n_recalls: Array,
+    scores: Array,
+    checkpoint: CancelCheck,
+) -> None: ...
 def in_order_of_recalls(recalls: Array, rows: Array) -> Array: ...
 def scorable(
     responses: Array,

@@ -154,6 +154,29 @@ def log_likelihood(
             scorer.run(&candidates[c, 0], rows, checkpoint)
 
 
+def log_likelihood_by_group(
+    const double[:, ::1] candidates,
+    given,
+    Py_ssize_t n_items,
+    const int64_t[::1] rows,
+    const int64_t[::1] starts,
+    const int16_t[:, ::1] recalls,
+    const int32_t[::1] n_recalls,
+    double[::1] scores,
+    checkpoint,
+):
+    """Write scores[row], where candidate c scores rows[starts[c]:starts[c + 1]] and no others."""
+    cdef Scorer scorer = Scorer(candidates, given, n_items, rows.shape[0])
+    cdef Py_ssize_t c
+    scorer.recalls = recalls
+    scorer.n_recalls = n_recalls
+    scorer.repeats = 1
+    scorer.scores = &scores[0]
+    with nogil:
+        for c in range(candidates.shape[0]):
+            scorer.run(&candidates[c, 0], rows[starts[c]:starts[c + 1]], checkpoint)
+
+
 def in_order_of_recalls(const int16_t[:, ::1] recalls, const int64_t[::1] rows):
     """The rows, sorted by their first few recalls so that `Scorer` can share their work."""
     keys = np.empty(rows.shape[0], dtype=np.int64)

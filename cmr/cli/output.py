@@ -73,7 +73,8 @@ class OutputOptions:
                     path.rmdir()
             raise
         checkpoint.unlink(missing_ok=True)
-        typer.echo(f"\nWrote {', '.join(str(path / each) for each in results)}")
+        written = (str(path / each) for each in results if (path / each).exists())
+        typer.echo(f"\nWrote {', '.join(written)}")
 
 
 def check_replaceable(path: Path, overwrite: bool) -> None:

@@ -76,4 +76,9 @@ def _subjects(
     )
     spread = {name: sd for name, sd in fitted.spread.items() if name not in fixed} | spread
     bounds = {name: ends for name, ends in fitted.bounds.items() if name in spread}
-    return cmr.studies.Population(model, spread, bounds)
+    correlations = {
+        name: {other: value for other, value in row.items() if other in spread}
+        for name, row in fitted.correlations.items()
+        if name in spread
+    }
+    return cmr.studies.Population(model, spread, bounds, correlations)

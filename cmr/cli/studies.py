@@ -1,6 +1,6 @@
 """The commands that run studies."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import PurePath
@@ -33,7 +33,10 @@ _OVER = "A parameter, as noise, noise=0.1:0.5 or noise=0.1,0.2,0.4. Once or twic
 _SPREAD = "How far true values stray, as a share of each search range."
 _POOLING = "partial also fits a distribution over the groups, and draws each group toward it."
 _REFIT = "Start refits at a widened draw around the estimate, or anywhere."
-_PRINTED = ("summary", "intervals", "comparison")
+_BETWEEN = "Fields of subjects, as groups or covariates, whose effects to estimate."
+_DRAWS = "The most draws when a likelihood is pooled. By default 10,000."
+_PRINTED = ("summary", "effects", "intervals", "comparison")
+_UNPRINTED_COLUMNS = ("_low", "_high", "_rhat", "_ess")
 
 
 @dataclass(frozen=True)
@@ -46,10 +49,18 @@ class StudyOptions(OutputOptions):
     )
 
     def run(
-        self, name: str, study: Callable[..., Any], kind: type["StudyResult"], *job: Any
+        self,
+        name: str,
+        study: Callable[..., Any],
+        kind: type["StudyResult"],
+        *job: Any,
+        optional: Sequence[str] = (),
     ) -> None:
-        """Run `study`, and write its results. `job` is the options it depends on, data first."""
-        files = ["report.html", "study.json", *(f"{table}.csv" for table in kind.TABLES)]
+        """Run `study`, and write its results. `job` is the options it depends on, data first.
+
+        `optional` names the tables that only some results of this kind have.
+        """
+        files = ["report.html", "study.json", *(f"{n}.csv" for n in (*kind.TABLES, *optional))]
         with self.folder(f"cmr-{name}", files, job) as folder:
             found = study(checkpoint=folder.checkpoint, jobs=self.jobs, scheduler=self.scheduler)
             tables, page = found.tables(), cmr.report.study_report(found, job[0].context())
@@ -58,9 +69,12 @@ class StudyOptions(OutputOptions):
             for title, table in tables.items():
                 cmr.io.write_table(table, folder / f"{title}.csv", overwrite=folder.overwrite)
                 if title in _PRINTED:
-                    typer.echo(table.to_string(index=False, float_format="{:.5g}".format))
+                    shown = table[[n for n in table if not n.endswith(_UNPRINTED_COLUMNS)]]
+                    typer.echo(shown.to_string(index=False, float_format="{:.5g}".format) + "\n")
+            for title in set(optional) - set(tables):
+                (folder / f"{title}.csv").unlink(missing_ok=True)  # that of a replaced study
             if found.notes:
-                typer.echo("\n" + "\n".join(found.notes))
+                typer.echo("\n".join(found.notes))
             if found.failures:
                 raise InputError(
                     f"could not do {', '.join(found.failures)}; the results of the rest are written"
@@ -73,18 +87,20 @@ def fit_each(
     fitting: FitOptions,
     by: Annotated[Texts, option("Fields to group by. By default subject.", "FIELDS")] = None,
     pooling: Annotated[str, option(_POOLING, "none|partial")] = "none",
+    between: Annotated[Texts, option(_BETWEEN, "FIELDS")] = None,
+    max_draws: Annotated[int | None, option(_DRAWS, "N")] = None,
 ) -> None:
     """Fit each subject, or each group of lists.
 
-    Writes report.html, study.json, fits.csv, summary.csv and predictions.csv. The same command
-    resumes.
+    Writes report.html, study.json, fits.csv, summary.csv and predictions.csv. Pooling a likelihood
+    adds correlations.csv, and with --between effects.csv. The same command resumes.
     """
     data = given.load()
-    fields = names(by) or "subject"
-    study = partial(
-        cmr.studies.fit_each, data=data, by=fields, pooling=pooling, **fitting.arguments(data)
-    )
-    running.run("fits", study, cmr.studies.GroupFits, given, fitting, fields, pooling)
+    design = {"by": names(by) or "subject", "pooling": pooling, "between": names(between)}
+    arguments: dict[str, Any] = fitting.arguments(data) | design
+    study = partial(cmr.studies.fit_each, data=data, max_draws=max_draws, **arguments)
+    tables = ("effects", "correlations")
+    running.run("fits", study, cmr.studies.GroupFits, given, fitting, design, optional=tables)
 
 
 def bootstrap(

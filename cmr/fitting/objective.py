@@ -17,7 +17,7 @@ from cmr.data.arrays import Array
 from cmr.errors import InputError
 from cmr.fitting.uncertainty import Derivatives, Units, by_differences, sampling_units
 from cmr.models import Model
-from cmr.models.model import model_at
+from cmr.models.model import GroupScorer, fitted_to, model_at
 from cmr.seeds import Seed
 
 
@@ -157,6 +157,18 @@ class Objective(ABC):
         n = len(losses)
         return float(losses.sum()), (losses - losses.mean()) * np.sqrt(n / max(n - 1, 1))
 
+    def by_group(self, group_of: Array) -> Callable[[Array], Array]:
+        """A function from a candidate for each group of lists to each group's distance.
+
+        :meta private:
+        """
+        # As a fitted model, it accepts a group that lacks one of the conditions.
+        model, groups = fitted_to(self.model, self.data.lists), range(group_of.max() + 1)
+        parts = [self.on(self.data[group_of == group], model).with_threads(1) for group in groups]
+        return lambda candidates: np.concatenate(
+            [part.evaluate(own[None]) for part, own in zip(parts, candidates, strict=True)]
+        )
+
     def cautions(self, value: float) -> list[str]:
         """What a user should know of a fit that reaches this value.
 
@@ -256,6 +268,12 @@ class Likelihood(Objective):
 
     def terms(self, candidates: Array) -> Array:
         return -self.log_likelihoods(candidates)
+
+    def by_group(self, group_of: Array) -> Callable[[Array], Array]:
+        if not isinstance(self._scorer, GroupScorer):
+            return super().by_group(group_of)
+        score = self._scorer.by_group(group_of)
+        return lambda each: np.bincount(group_of, np.minimum(-score(each), IMPOSSIBLE_LIST))
 
     def cautions(self, value: float) -> list[str]:
         impossible = round(value / IMPOSSIBLE_LIST)

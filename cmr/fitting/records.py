@@ -120,7 +120,7 @@ def upgrade(record: Mapping[str, Any]) -> dict[str, Any]:
         names = list(dict.fromkeys([*new["bounds"], *varied]))
         new["fitted_under"] = under | {"names": names, "stand_ins": stand_ins}
     if "criterion" not in new:
-        return new
+        return {"correlations": {}} | new
     new.setdefault("note_kinds", [("caution", [])] * len(new["notes"]))
     new = {"loss_error": None, "uncertainty": None} | new  # which version 1 lacks
     if "observed" in new["criterion"]:

@@ -115,6 +115,16 @@ class ParameterSpace:
         valid = (self._lowest <= values) & (values <= self._highest)
         if not valid.all():
             self.model_at(values[valid.all(axis=1).argmin()])  # raises, naming the value
+        return self._completed(values)
+
+    def candidates_at(self, points: Array) -> Array:
+        """`candidates` at (candidates, free) points of the unit cube, which need no check.
+
+        :meta private:
+        """
+        return self._completed(self.from_unit(points))
+
+    def _completed(self, values: Array) -> Array:
         candidates = self._vector[None].repeat(len(values), axis=0)
         candidates[:, self._columns] = values
         return candidates

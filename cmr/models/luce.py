@@ -1,5 +1,6 @@
 """The same network under a choice rule, which has an exact likelihood."""
 
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
@@ -131,6 +132,9 @@ class LuceCMR(NetworkModel):
         unused = "choice_sensitivity" if self.choice == "softmax" else "temperature"
         idle = [unused, *plan.model._other_rules_parameters]
         plan.idle |= dict.fromkeys(idle, "it belongs to another rule")
+        if plan.frees(("learning_rate", "primacy_scale", "shared_support", "item_support")):
+            # These lie on one ridge with it, along which a sampler would wander for ever.
+            plan.common.append("choice_sensitivity")
         if plan.model.stopping == "positional" and plan.adapts and plan.frees(_POSITIONAL):
             plan.notes.append(Note(_DECIDED_BY_ONE, names=_POSITIONAL))
         if plan.model.stopping == "support_ratio":
@@ -218,3 +222,26 @@ class _ChoiceScorer:
         self.ready = True
         scores[scores < _choice.IMPOSSIBLE] = -np.inf
         return scores
+
+    def by_group(self, group_of: Array) -> Callable[[Array], Array]:
+        """See `GroupScorer`."""
+        bound, n_recalls, parts = self.bound, self._scored(), []
+        # Neighbours that are alike share a table, and the work of the recalls that they share.
+        order = _choice.in_order_of_recalls(self.recalls, self.rows)
+        kinds = np.zeros(len(order)) if bound.kinds is None else bound.kinds
+        order = order[np.lexsort((kinds[order], group_of[order]))]
+        for n_items in bound.lengths:
+            rows = order[bound.lists.list_length[order] == n_items]
+            parts.append((n_items, rows, group_of[rows].searchsorted(range(group_of.max() + 2))))
+
+        def log_likelihoods(vectors: Array) -> Array:
+            candidates, scores = bound.candidates(vectors), np.empty(len(order))
+            for n_items, rows, starts in parts:
+                where = (bound.view(candidates, n_items), n_items, rows, starts)
+                _choice.log_likelihood_by_group(
+                    candidates, *where, self.recalls, n_recalls, scores, lambda: None
+                )
+            scores[scores < _choice.IMPOSSIBLE] = -np.inf
+            return scores
+
+        return log_likelihoods

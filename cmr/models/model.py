@@ -1,8 +1,8 @@
 """What every model is: parameter values, and what it can do with them."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Protocol, Self
+from typing import Any, ClassVar, Protocol, Self, runtime_checkable
 
 import numpy as np
 
@@ -51,6 +51,14 @@ class Scorer(Protocol):
 
     def log_likelihoods(self, candidates: Array, threads: int) -> Array:
         """(candidates, lists)."""
+
+
+@runtime_checkable
+class GroupScorer(Protocol):
+    """A `Scorer` that can score many groups of lists in one call, each at its own values."""
+
+    def by_group(self, group_of: Array) -> Callable[[Array], Array]:
+        """A function from (groups, values) to each list's log-likelihood. Threads may share it."""
 
 
 @dataclass(frozen=True)

@@ -21,11 +21,13 @@ __all__ = [
     "bootstrap_values",
     "comparison",
     "correlations",
+    "effects",
     "group_predictions",
     "group_values",
     "recovery",
     "simulated_range",
     "sweep",
+    "values_by_field",
 ]
 
 _MOST_LEGEND_ENTRIES = 7
@@ -52,6 +54,77 @@ def group_values(fits: "GroupFits", parameter: str, ax: "Axes | None" = None) ->
     ax.axvline(float(np.median(values)), 0, _BELOW_LEGEND, color=COLORS[1], label="Median")
     ax.set_ylabel("Fits")
     return _with_legend(ax)
+
+
+def effects(fits: "GroupFits", term: str | None = None, ax: "Axes | None" = None) -> "Axes":
+    """One term's effect on each parameter, with its 50% and 95% intervals.
+
+    So that one axis serves all parameters, each effect is divided by the parameter's SD over
+    subjects.
+
+    Parameters
+    ----------
+    fits : GroupFits
+        From `cmr.studies.fit_each` with `between`.
+    term : str, optional
+        One of those in ``fits.effects()``. By default the first.
+    """
+    tables = [fits.effects(level) for level in (0.95, 0.5)]
+    if not (terms := tables[0]["term"].unique().tolist()):
+        raise InputError("these fits have no effects; give fit_each fields as between")
+    if (term := terms[0] if term is None else term) not in terms:
+        raise unknown("term", term, terms)
+    subjects, ax = fits.to_frame(), axes_or_new(ax, (6, 1.4 + 0.3 * len(fits.free)))
+    # The SD of the subjects' draws, which is there even if the population's is withheld.
+    sds = np.sqrt([subjects[n].var() + (subjects[f"{n}_se"] ** 2).mean() for n in fits.free])
+    places = np.arange(len(sds))
+    for table, width, label in zip(tables, (1.2, 4), ("95%", "50%"), strict=True):
+        own = table.loc[table["term"] == term, ["estimate", "low", "high"]].to_numpy()
+        estimate, low, high = own.T / sds
+        ax.hlines(places, low, high, color=COLORS[2], linewidth=width, label=label)
+    ax.plot(estimate, places, "o", color="black", markerfacecolor="white", label="Estimate")
+    for place in places[np.isnan(estimate)]:
+        ax.text(0, place, " not converged", va="center", color="0.4", fontsize="small")
+    ax.vlines(0, -0.5, len(places) - 0.5, color="0.5", linestyle=":", zorder=0)
+    ax.set_yticks(places, map(literal, fits.free))
+    per_unit = f" of one unit of {term}" if term in fits.between else ""
+    ax.set(ylim=(len(places) - 0.5, -1.5), title=literal(term))
+    ax.set_xlabel(literal(f"Effect{per_unit}, in SDs over subjects"))
+    return _with_legend(ax)
+
+
+def values_by_field(
+    fits: "GroupFits", parameter: str, field: str | None = None, ax: "Axes | None" = None
+) -> "Axes":
+    """Each subject's estimate and standard error, by their group or against a covariate.
+
+    Parameters
+    ----------
+    parameter : str
+        One of the free parameters.
+    field : str, optional
+        One of ``fits.fields``. By default the first.
+    """
+    from cmr.studies.between import is_covariate
+
+    _check_name(parameter, fits.free)
+    if (field := field or next(iter(fits.fields), "")) not in fits.fields:
+        raise unknown("field of the subjects", field, fits.fields)
+    x, table, ax = fits.fields[field], fits.to_frame(), axes_or_new(ax)
+    values, errors = table[[parameter, f"{parameter}_se"]].to_numpy().T
+    bars: dict[str, Any] = {"linestyle": "none", "ecolor": "0.8", "elinewidth": 0.8}
+    if is_covariate(x):
+        ax.errorbar(x.astype(float), values, errors, **line_style(0, 2, **bars))
+    else:
+        groups = np.array([_short(each) for each in x.tolist()])
+        for index, group in enumerate(names := np.unique(groups)):
+            own = groups == group
+            across = index + np.linspace(-0.3, 0.3, own.sum() + 2)[1:-1]
+            ax.errorbar(across, values[own], errors[own], **line_style(0, index + 1, **bars))
+        ax.set_xticks(range(len(names)), map(literal, names))
+        ax.set_xlim(-0.6, len(names) - 0.4)
+    ax.set(title=literal(parameter), xlabel=literal(field), ylabel="Estimate ± SE")
+    return ax
 
 
 def group_predictions(fits: "GroupFits", measure: str, ax: "Axes | None" = None) -> "Axes":

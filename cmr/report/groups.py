@@ -5,6 +5,7 @@ from typing import Any
 
 from cmr.plot import studies as plot
 from cmr.report.page import Block, Section, Table, Text, Tiles
+from cmr.report.posterior import effect_blocks, population_blocks
 from cmr.report.study_blocks import curves_gallery, frame_table, panels, shown_repeats
 from cmr.report.wording import listed, number
 from cmr.studies import GroupFits
@@ -18,6 +19,7 @@ def groups_section(study: GroupFits) -> Section:
     summary, groups = study.summary(), list(study.named_fits)
     headings = {"parameter": "Parameter", "fits": "Fits", "mean": "Mean", "mean_se": "SE"}
     headings |= {"sd": "SD", "lower_quartile": "25%", "median": "Median", "upper_quartile": "75%"}
+    headings |= {"reliability": "Reliability"}
     left_open = [f"{n} open" if n else "" for n in summary["open"]]
     on_bound = [f"{n} on a bound" if n else "" for n in summary["on_bound"]]
     spread = (
@@ -33,8 +35,10 @@ def groups_section(study: GroupFits) -> Section:
     }
     blocks: list[Block] = [
         Tiles([(f"{len(study.fits):,} of {len(study.groups):,}", "groups fitted")]),
+        *effect_blocks(study),
         frame_table(summary, headings, left_open, on_bound),
-        Text(spread, "aside"),
+        Text(f"{spread} Reliability is the share of the variance that is not error.", "aside"),
+        *population_blocks(study),
         panels(plot.group_values, study, study.free),
         *(_data_and_model(study) if study.spec.can_simulate else ()),
         Text("Estimates and their standard errors", "heading"),

@@ -10,16 +10,20 @@ import numpy as np
 from cmr.analysis import measure
 from cmr.data import RecallData, StudyLists, arrays, study_lists_of
 from cmr.data.arrays import Array
-from cmr.errors import InputError, unknown
+from cmr.errors import InputError, unknown, whole_number
 from cmr.fitting import FitResult, fit
+from cmr.fitting.losses import plan_of
 from cmr.fitting.space import bound_reached
 from cmr.fitting.squared_error import AUTO_LISTS
 from cmr.models import Model
 from cmr.models.conditions import Conditions, levels
 from cmr.notes import of_kind
 from cmr.seeds import Seed, seed_number
-from cmr.studies.pooled_fits import Distribution, fit_pooled
+from cmr.studies.pooled_fits import Distribution, Pooling
+from cmr.studies.pooled_likelihood import pool_likelihood
+from cmr.studies.pooled_moments import pool_moments
 from cmr.studies.population import Population, simulate_each
+from cmr.studies.posterior import Posterior
 from cmr.studies.result import StudyResult, frame
 from cmr.studies.runner import Record, Runner, derived_seed
 from cmr.studies.spec import (
@@ -33,7 +37,7 @@ from cmr.studies.spec import (
 )
 
 if TYPE_CHECKING:
-    from pandas import DataFrame
+    from pandas import DataFrame, Series
 
 GROUP_MEASURES = ("recall_count", "temporal_factor", "source_factor", "semantic_factor")
 _MOST_REPEATS = 14
@@ -98,16 +102,103 @@ class GroupFits(StudyResult):
             raise InputError(
                 "the spread of separate fits is partly their noise; fit with pooling='partial'"
             )
+        if self.distribution.population is None:
+            raise InputError("a mean or an SD has not converged, as the notes say; raise max_draws")
         return self.distribution.population
+
+    @property
+    def between(self) -> list[str]:
+        """The fields whose effects were estimated."""
+        return list(self.outcome.settings.get("between", ()))
+
+    @cached_property
+    def fields(self) -> dict[str, Array]:
+        """Each other field that has one value in every group, with the (groups,) values."""
+        lists, found = self.spec.loss.data.lists, {}
+        group_of = _groups(lists, self.by)[0]
+        firsts = np.unique(group_of, return_index=True)[1]
+        for name in dict.fromkeys([*self.between, *lists.fields]):
+            if (values := lists.field(name)).ndim == 1 and name not in self.by:
+                missing, first = arrays.missing(values), firsts[group_of]
+                if ((values == values[first]) | missing & missing[first]).all():
+                    found[name] = values[firsts]
+        return found
+
+    @property
+    def is_sampled(self) -> bool:
+        """Whether a likelihood was pooled, so that there are draws from a posterior."""
+        return bool(self.distribution and self.distribution.posterior)
+
+    @property
+    def _posterior(self) -> Posterior:
+        if self.distribution is None or self.distribution.posterior is None:
+            raise InputError(
+                "only partial pooling under a likelihood draws from a posterior; fit LuceCMR with "
+                "pooling='partial', or compare groups in one fit with result.contrast"
+            )
+        return self.distribution.posterior
+
+    def effects(self, level: float = 0.9) -> "DataFrame":
+        """A row per parameter and term of `between`, in the parameter's own units.
+
+        The effect of a group is its mean less the first group's, and that of a covariate is the
+        slope of the mean for one unit. Each is averaged over the subjects' other fields.
+
+        Parameters
+        ----------
+        level : float
+            The share of the posterior within the intervals.
+
+        Returns
+        -------
+        DataFrame
+            The columns are parameter, term, estimate, se, low, high, rhat and ess. An effect that
+            has not converged has only the last two.
+        """
+        return self._posterior.effects(level)
+
+    def correlations(self, level: float = 0.9) -> "DataFrame":
+        """A row per pair of parameters: the correlation of their logits over subjects.
+
+        Parameters
+        ----------
+        level : float
+            The share of the posterior within the intervals.
+
+        Returns
+        -------
+        DataFrame
+            The columns are parameter, other, and then those of `effects`.
+        """
+        return self._posterior.correlations(level)
+
+    def to_arviz(self) -> Any:
+        """Every draw, converged or not, in the parameters' own units.
+
+        Returns
+        -------
+        xarray.DataTree
+            Its posterior has mean, sd, effect, correlation, and each subject's value.
+        """
+        posterior, labels = self._posterior, [self.groups[name] for name in self.named_fits]
+        subjects = [row[0] if len(row) == 1 else ", ".join(map(str, row)) for row in labels]
+        return posterior.to_arviz(subjects, getattr(self.distribution, "values", None))
+
+    def tables(self) -> dict[str, "DataFrame"]:
+        """Every table, by name. A sampled fit also has its correlations, and any effects."""
+        more = ["effects"] * bool(self.between) + ["correlations"] * self.is_sampled
+        return super().tables() | {name: getattr(self, name)() for name in more}
 
     def to_frame(self) -> "DataFrame":
         """A row per group: its fields, lists, estimates and their errors, and its loss.
 
-        Each parameter's standard error is in the column of its name and "_se". `open` names the
-        parameters whose values should not be interpreted, `on_bound` those on a bound, and `error`
-        says why a group has no fit. A parameter that was not fitted in a group is NaN there.
+        Every field that has one value in each group is a column. Each parameter's standard error
+        is in the column of its name and "_se". That with "_reliability" is 1 less the squared
+        error's share of the parameter's variance over groups. `open` names the parameters whose
+        values should not be interpreted, `on_bound` those on a bound, and `error` says why a group
+        has no fit. A parameter that was not fitted in a group is NaN there.
         """
-        columns = [column for name in self.free for column in (name, f"{name}_se")]
+        columns = [name + end for name in self.free for end in ("", "_se", "_reliability")]
         rows = []
         for group, size in self.sizes.items():
             row: dict[str, Any] = {"lists": size, **dict.fromkeys(columns, np.nan)}
@@ -116,26 +207,42 @@ class GroupFits(StudyResult):
                     row |= {name: result.parameters[name], f"{name}_se": error}
                 row |= {"loss": result.loss} if self.distribution else criteria(result)
                 row |= {"open": " ".join(_open(result)), "on_bound": " ".join(_on_bound(result))}
+                if self.distribution and self.distribution.rhat:
+                    row["rhat"] = self.distribution.rhat[group]
             rows.append(row)
         table = frame(rows).fillna({"open": "", "on_bound": ""})
+        for name in self.free:
+            table[f"{name}_reliability"] = (1 - self._error_shares(table, name)).clip(lower=0)
         table["error"] = [self.failures.get(group, "") for group in self.groups]
-        return self._labelled(list(self.groups), table)
+        fields = {f"group_{n}" if n in table else n: own for n, own in self.fields.items()}
+        return self._labelled(list(self.groups), frame(fields).join(table) if fields else table)
+
+    def _error_shares(self, table: "DataFrame", name: str) -> "Series":
+        """Each group's squared error, as a share of the parameter's variance over groups."""
+        squares = table[f"{name}_se"] ** 2
+        # Separate estimates vary by their errors too. Pooled ones vary less by as much.
+        variance = table[[name]].var().iloc[0] + (squares.mean() if self.distribution else 0)
+        return squares / (variance or np.nan)
 
     def summary(self) -> "DataFrame":
-        """A row per parameter: its mean and spread over groups, and the fits that leave it open.
+        """A row per parameter: its mean, spread and reliability over groups.
 
-        With partial pooling these describe the fitted distribution. Otherwise they describe the
-        estimates, whose spread takes in their noise.
+        With partial pooling these describe the fitted distribution. Under a likelihood the mean
+        and the SD then each have a 90% interval, R-hat and ESS. Without pooling they describe the
+        estimates, whose spread takes in their noise. `open` and `on_bound` count fits.
         """
-        table = self.to_frame()[self.free].describe().T.drop(columns=["min", "max"])
+        fits = self.to_frame()
+        table = fits[self.free].describe().T.drop(columns=["min", "max"])
         table.columns = ["fits", "mean", "sd", "lower_quartile", "median", "upper_quartile"]
         table.insert(2, "mean_se", table["sd"] / np.sqrt(table["fits"]))
-        if self.distribution is not None:
-            table = table.assign(**self.distribution.columns)
+        shares = np.array([self._error_shares(fits, name).mean() for name in self.free])
+        table["reliability"] = np.maximum(1 - shares, 0)
         left_open = [name for each in self.fits.values() for name in _open(each)]
         bound = [name for each in self.fits.values() for name in _on_bound(each)]
         table["open"] = [left_open.count(name) for name in self.free]
         table["on_bound"] = [bound.count(name) for name in self.free]
+        if self.distribution is not None:
+            table = table.assign(**self.distribution.columns)
         return table.astype({"fits": int}).reset_index(names="parameter")
 
     def simulate(
@@ -199,8 +306,11 @@ class GroupFits(StudyResult):
         return frame([self.groups[name] for name in groups], fields).join(table)
 
     def _record(self) -> dict[str, Any]:
-        population = self.distribution and self.population.to_dict()
-        return super()._record() | {"population": population}
+        population = self.distribution and self.distribution.population
+        record: dict[str, Any] = {"population": population and population.to_dict()}
+        for name in ("summary", "effects", "correlations") if self.is_sampled else ():
+            record[name] = getattr(self, name)().replace({np.nan: None}).to_dict("records")
+        return super()._record() | record
 
 
 def _open(result: FitResult) -> list[str]:
@@ -219,6 +329,8 @@ def fit_each(
     seed: Seed = 0,
     *,
     pooling: str = "none",
+    between: str | Sequence[str] | None = None,
+    max_draws: int | None = None,
     **options: Any,
 ) -> GroupFits:
     """Fit each subject, or each group of lists.
@@ -233,9 +345,16 @@ def fit_each(
         With "none", a group's fit depends only on its own lists, its label and the seed. "partial"
         also estimates the parameters' distribution over groups, and draws each group's values
         toward it as far as its own lists leave them uncertain. Prefer it when lists are few.
+    between : str or sequence of str, optional
+        Fields with one value for each subject, whose `GroupFits.effects` on every parameter are
+        estimated. Numbers with more than two values are a covariate, and any other field names
+        groups. It needs partial pooling and a likelihood.
+    max_draws : int, optional
+        Partial pooling of a likelihood samples until it has converged, or at most until the block
+        of draws that reaches this number. By default 10,000.
     **options
-        Those of `cmr.fit`, and of `Runner`. Partial pooling of a likelihood starts from the
-        model's own values, and has no use for those of the search.
+        Those of `cmr.fit`, and of `Runner`. With partial pooling, those of the search serve the
+        fit to all lists, from which it starts.
 
     Examples
     --------
@@ -250,8 +369,12 @@ def fit_each(
     if pooling not in ("none", "partial"):
         raise unknown("pooling", pooling, ["none", "partial"])
     spec = FitSpec.of(model, data, options)
-    refuse_columns(spec.loss.names, "lists loss aic bic tic open on_bound error")
+    refuse_columns(spec.loss.names, "lists loss aic bic tic open on_bound rhat error")
     by = [by] if isinstance(by, str) else list(by)
+    is_sampled = pooling == "partial" and spec.loss.objective.is_likelihood
+    fields = _between_fields(between, is_sampled, by)
+    if max_draws is not None and not is_sampled:
+        raise InputError("max_draws is for partial pooling of a likelihood; leave it out")
     group_of, groups = _groups(data.lists, by)
     sessions = data.lists.sessions
     if model.runs_sessions and len({*zip(sessions, group_of, strict=True)}) > len({*sessions}):
@@ -271,7 +394,13 @@ def fit_each(
         return own
 
     if pooling == "partial":
-        outcome, notes, found = fit_pooled(spec, list(groups), data_of, seed, runner, settings)
+        job = Pooling(spec, list(groups), group_of, data_of, seed, runner, settings)
+        if is_sampled:
+            most = whole_number("max_draws", 10_000 if max_draws is None else max_draws, 1)
+            settings["between"] = fields
+            outcome, notes, found = pool_likelihood(job, fields, _common(spec, options), most)
+        else:
+            outcome, notes, found = pool_moments(job)
         return GroupFits(outcome, notes, by, groups, sizes, spec, found)
 
     # A loss that is given as an object or a function has its own number of simulations.
@@ -289,6 +418,32 @@ def fit_each(
     outcome = runner.run({name: partial(fit_group, name) for name in groups}, settings)
     notes = [*spec.loss.notes, *_group_notes(outcome.results, spec.loss.notes)]
     return GroupFits(outcome, notes, by, groups, sizes, spec, None)
+
+
+def _between_fields(between: Any, is_sampled: bool, by: list[str]) -> list[str]:
+    fields = [] if between is None else [between] if isinstance(between, str) else between
+    if not isinstance(fields, Sequence) or not all(isinstance(each, str) for each in fields):
+        raise InputError(f"between takes names of fields, such as ['group'], not {between!r}")
+    if fields and not is_sampled:
+        raise InputError(
+            "between needs pooling='partial' and a likelihood, such as LuceCMR's (--pooling "
+            "partial --model luce). With any other model or loss, let a parameter differ by "
+            f"{fields[0]} in one fit (cmr fit --vary NAME={fields[0]}), and test that with "
+            "result.contrast"
+        )
+    if fields and by != ["subject"]:
+        raise InputError(
+            f"between compares subjects, but by is {by}; leave by out, and let parameters differ "
+            "by any field that varies within a subject"
+        )
+    return list(fields)
+
+
+def _common(spec: FitSpec, options: dict[str, Any]) -> list[str]:
+    """The free parameters that pooling gives one value for all groups."""
+    loss = spec.loss
+    plan = plan_of(loss.model, loss.data, options.get("free"))
+    return [name for name in plan.common if name in loss.names and name not in plan.named]
 
 
 def _group_notes(records: dict[str, Record], shared: list[str]) -> list[str]:

@@ -33,8 +33,8 @@ _NORMAL_WEIGHTS = np.exp(-(_NORMAL_GRID**2) / 2) / np.exp(-(_NORMAL_GRID**2) / 2
 class Population:
     """A model whose parameters differ between subjects.
 
-    Each parameter varies on its own, and stays within its range: the logit of its place in that
-    range is normal. With identical subjects a simulation is far steadier than an experiment.
+    Each parameter stays within its range: the logit of its place in that range is normal.
+    With identical subjects a simulation is far steadier than an experiment.
 
     Parameters
     ----------
@@ -45,6 +45,8 @@ class Population:
     bounds : mapping, optional
         From a parameter to the (low, high) that its values stay within. By default, its search
         range.
+    correlations : mapping, optional
+        Those of the logits, as ``{"noise": {"leak": 0.5}}``. Any other pair is uncorrelated.
 
     Examples
     --------
@@ -58,7 +60,11 @@ class Population:
     """
 
     def __init__(
-        self, model: Model, spread: Mapping[str, float], bounds: Mapping[str, Any] | None = None
+        self,
+        model: Model,
+        spread: Mapping[str, float],
+        bounds: Mapping[str, Any] | None = None,
+        correlations: Mapping[str, Mapping[str, float]] | None = None,
     ) -> None:
         if not isinstance(model, Model):
             raise InputError(f"model must be one such as cmr.CMR(), not {model!r}")
@@ -71,6 +77,8 @@ class Population:
             if not (isinstance(sd, Real) and 0 <= sd < np.inf):
                 raise InputError(f"the spread of {name} is {sd!r}; give a number of 0 or more")
         self.spread = {name: float(sd) for name, sd in spread.items()}
+        self._root = _correlation_root(list(spread), {} if correlations is None else correlations)
+        self.correlations = {name: dict(row) for name, row in (correlations or {}).items()}
         self.bounds: dict[str, Range] = {}
         plan = Plan(self.model, StudyLists(1, 1))
         for name in spread:
@@ -126,10 +134,11 @@ class Population:
 
     def _values(self, lists: StudyLists, seed: int) -> list[dict[str, float]]:
         plan, n_subjects, columns = Plan(self.model, lists), len(lists.subjects[0]), {}
-        for name in self.spread:
+        streams = (np.random.default_rng(derived_seed(seed, "values", n)) for n in self.spread)
+        normals = np.reshape([rng.standard_normal(n_subjects) for rng in streams], (-1, n_subjects))
+        for name, own in zip(self.spread, self._root @ normals, strict=True):
             location, scale = self._normal(name, plan)
-            rng = np.random.default_rng(derived_seed(seed, "values", name))
-            logits = location + scale * rng.standard_normal(n_subjects)
+            logits = location + scale * own
             bounds, warp = plan.range(name, self.bounds.get(name)), plan.declaration(name).warp
             drawn = from_logit(logits, bounds, warp)
             columns[name] = drawn if scale else np.full(n_subjects, self.model.value(name))
@@ -173,7 +182,8 @@ class Population:
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values for JSON."""
-        return model_record(self.model) | {"spread": self.spread, "bounds": self.bounds}
+        own = {"spread": self.spread, "bounds": self.bounds, "correlations": self.correlations}
+        return model_record(self.model) | own
 
     @classmethod
     def load(cls, path: records.PathLike) -> "Population":
@@ -186,12 +196,42 @@ class Population:
         """
         record = records.read(path, "cmr study").get("population")
         if record is None:
-            raise InputError(f"{path} holds no population; run fit-each with --pooling partial")
+            raise InputError(
+                f"{path} holds no population; run fit-each with --pooling partial, and with more "
+                "--max-draws if its notes say that a mean or an SD was withheld"
+            )
         try:
             record = records.upgrade(record)
-            return cls(model_from_record(record), record["spread"], record["bounds"])
+            parts = (record[name] for name in ("spread", "bounds", "correlations"))
+            return cls(model_from_record(record), *parts)
         except (AttributeError, KeyError, TypeError) as error:
             raise InputError(f"the population in {path} is damaged ({error!r})") from None
+
+
+def _correlation_root(names: list[str], correlations: Any) -> Array:
+    """The Cholesky factor of the correlations between these names."""
+    is_nested = isinstance(correlations, Mapping) and all(
+        isinstance(row, Mapping) for row in correlations.values()
+    )
+    if not is_nested:
+        raise InputError("correlations takes a dict of dicts, such as {'noise': {'leak': 0.5}}")
+    matrix = np.eye(len(names))
+    for first, row in correlations.items():
+        for second, value in row.items():
+            for name in {first, second}.difference(names):
+                raise InputError(f"{name} has a correlation but no spread; give it one")
+            i, j = names.index(first), names.index(second)
+            is_valid = isinstance(value, Real) and abs(float(value)) <= 1
+            if not is_valid or matrix[i, j] not in (0, value):
+                raise InputError(
+                    f"the correlation of {first} with {second} is {value!r}; give each pair one "
+                    "number between -1 and 1"
+                )
+            matrix[i, j] = matrix[j, i] = value
+    try:
+        return np.linalg.cholesky(matrix)
+    except np.linalg.LinAlgError:
+        raise InputError("no population can have all of these correlations; weaken some") from None
 
 
 def from_logit(logits: Any, bounds: Range, warp: int) -> Array:

@@ -105,7 +105,10 @@ def has_own_code(model: Model, functions: Iterable[Any]) -> bool:
 def refuse_columns(names: Iterable[str], columns: str) -> None:
     """Refuse a parameter whose column in a study's tables would be one of the study's own."""
     names = set(names)
-    for name in names & {*columns.split(), *(f"{each}_se" for each in names)}:
+    for name in names & {
+        *columns.split(),
+        *(n + end for n in names for end in ("_se", "_reliability")),
+    }:
         raise InputError(f"this study's tables have a column called {name}; rename that parameter")
 
 

@@ -8,10 +8,9 @@ import pytest
 
 import cmr
 from cmr import InputError, LuceCMR
-from cmr.fitting import Likelihood, ParameterSpace
 from cmr.fitting.records import Checkpoint, read_checkpoint
-from cmr.studies import Population, fit_each, pooling, posteriors
-from cmr.studies.posteriors import Normal
+from cmr.studies import Population, fit_each, rounds
+from cmr.studies.laplace import Normal
 from cmr.studies.runner import Runner
 from tests.cli.conftest import experiment, here, refusal, run  # noqa: F401
 from tests.studies.conftest import lists_of
@@ -71,17 +70,26 @@ def test_a_spread_that_is_refused(spread, message):
         Population(LuceCMR(start_drift_rate=0), spread)
 
 
-def test_a_sampled_posterior_matches_quadrature(data):
-    space = ParameterSpace(LuceCMR(), data, ["encoding_drift_rate"])
-    likelihood, prior = Likelihood(LuceCMR(), data[:2]), Normal(np.zeros(1), np.eye(1))
-    grid = np.linspace(-6, 6, 1201)[:, None]
-    losses = likelihood.evaluate(posteriors.candidates(space, grid)) + grid[:, 0] ** 2 / 2
-    weights = np.exp(losses.min() - losses) / np.exp(losses.min() - losses).sum()
-    mean = weights @ grid[:, 0]
-    found = [posteriors.of_likelihood(likelihood, space, prior, prior, seed) for seed in range(40)]
-    assert np.mean([each.mean for each in found]) == pytest.approx(mean, abs=0.03)
-    variance = weights @ (grid[:, 0] - mean) ** 2
-    assert np.mean([each.covariance for each in found]) == pytest.approx(variance, rel=0.1)
+def test_values_have_the_given_correlations():
+    spread = {"encoding_drift_rate": 0.05, "learning_rate": 0.05, "primacy_scale": 0.3}
+    people = Population(LuceCMR(), spread, None, {"primacy_scale": {"learning_rate": -0.7}})
+    values = people.draw(lists_of(range(10_000), 1))
+    np.testing.assert_allclose(values.corr().iloc[2], [0, -0.7, 1], atol=0.03)
+    np.testing.assert_allclose(values.std(), list(spread.values()), rtol=0.03)
+
+
+@pytest.mark.parametrize(
+    ("correlations", "message"),
+    [
+        (0.5, "dict of dicts"),
+        ({"choice_sensitivity": {"learning_rate": 0.5}}, "no spread"),
+        ({"choice_sensitivity": {"encoding_drift_rate": 2}}, "between -1 and 1"),
+        ({"stop_probability_growth": dict.fromkeys(list(SPREAD)[:2], 0.9)}, "no population"),
+    ],
+)
+def test_correlations_that_are_refused(correlations, message):
+    with pytest.raises(InputError, match=message):
+        Population(LuceCMR(), SPREAD, correlations=correlations)
 
 
 def test_the_rounds_solve_a_normal_model():
@@ -95,7 +103,7 @@ def test_the_rounds_solve_a_normal_model():
     saved = Checkpoint(None, {"study": "test"})
     names = [str(number) for number in range(400)]
     stage = lambda tasks: Runner(jobs=1).stage(saved, tasks)  # noqa: E731
-    found = pooling.alternate(names, np.zeros(1), posterior, stage, 40).found
+    found = rounds.alternate(names, np.zeros(1), posterior, stage, 40).found
     assert found.location[0] == pytest.approx(observed.mean(), abs=0.02)
     assert found.scale[0] == pytest.approx(np.sqrt(observed.var() - error**2), abs=0.02)
     assert found.location_covariance[0, 0] == pytest.approx(observed.var() / 400, rel=0.1)
@@ -106,6 +114,10 @@ def test_pooling_finds_the_population_and_beats_separate_fits(data, pooled):
     assert (abs(summary["mean"] - truth.mean()) < 3 * summary["mean_se"]).all()
     np.testing.assert_allclose(summary["sd"].iloc[[0, 2]], truth.std().iloc[[0, 2]], rtol=0.3)
     assert pooled.population.spread == summary["sd"].to_dict()
+    assert summary["mean_ess"].min() >= 400
+    # Reliability is the squared correlation of the estimates with the truth.
+    achieved = pooled.to_frame()[list(SPREAD)].corrwith(truth) ** 2
+    np.testing.assert_allclose(summary["reliability"].iloc[[0, 2]], achieved.iloc[[0, 2]], atol=0.2)
 
     def error(found):
         return (((found.to_frame()[list(SPREAD)] - truth) / truth.std()) ** 2).mean(
@@ -133,12 +145,14 @@ def test_the_result_simulates_each_subject_with_their_own_values(data, pooled):
         pooled.simulate(lists_of([0, 99], 2))
 
 
-def test_accumulators_pool_too():
+def test_accumulators_pool_too_and_lose_only_a_subject_with_too_few_lists():
     model, name = cmr.CMR(semantic_scale=0, shared_support=0.2), "time_constant"
-    lists = lists_of(range(8), 20).replace(recall_period=8000)
+    lists = lists_of(range(9), 20).replace(recall_period=8000)[:161]
     people = Population(model, {name: 80})
     found = fit_each(model, people.simulate(lists), pooling="partial", free=name, budget=40, jobs=1)
-    table, truth = found.to_frame(), people.draw(lists)[name]
+    assert list(found.failures) == ["subject 8"]  # who has one list
+    assert found.summary()["mean_se"].isna().all()
+    table, truth = found.to_frame()[:8], people.draw(lists)[name][:8]
     assert (abs(table[name] - truth) < 3.5 * table[f"{name}_se"]).all()
     assert table[f"{name}_se"].max() < truth.std()
 
@@ -148,19 +162,21 @@ def test_pooling_resumes_and_passes_over_a_subject_who_cannot_be_fitted(
 ):
     few = data.select(subject=range(6))
     few = few.replace(recalls=np.where(few.subject[:, None] == 2, 0, few.recalls))
-    unbroken, add, calls = fit_each(LuceCMR(), few, **POOLED), Checkpoint.add, []
+    options = POOLED | {"free": ["encoding_drift_rate"]}
+    unbroken, add, calls = fit_each(LuceCMR(), few, threads=1, **options), Checkpoint.add, []
 
     def interrupted(*given):
         calls.append(add(*given))
-        if len(calls) == 7:
+        if len(calls) in (3, 7):
             raise KeyboardInterrupt
 
     monkeypatch.setattr(Checkpoint, "add", interrupted)
-    with pytest.raises(KeyboardInterrupt):
-        fit_each(LuceCMR(), few, checkpoint=tmp_path / "saved.json", **POOLED)
-    resumed = fit_each(LuceCMR(), few, checkpoint=tmp_path / "saved.json", **POOLED)
-    assert len(calls) == len(read_checkpoint(tmp_path / "saved.json")[1])
+    for _ in ("in warm-up", "after it"):
+        with pytest.raises(KeyboardInterrupt):
+            fit_each(LuceCMR(), few, checkpoint=tmp_path / "saved.json", **options)
+    resumed = fit_each(LuceCMR(), few, threads=3, checkpoint=tmp_path / "saved.json", **options)
     assert resumed.fits == unbroken.fits
+    assert len(calls) == len(read_checkpoint(tmp_path / "saved.json")[1]) + len(resumed.fits)
     assert list(resumed.failures) == ["subject 2"]
     assert len(resumed.simulate()) == 5 * 14
 
@@ -168,7 +184,7 @@ def test_pooling_resumes_and_passes_over_a_subject_who_cannot_be_fitted(
 def test_a_subject_who_missed_a_condition_gets_the_groups_value(data):
     some = data[(data.subject < 6) & ((data.subject > 0) | (data.fields["session"] == 1))]
     free = [f"encoding_drift_rate[session={session}]" for session in (1, 2)]
-    found = fit_each(LuceCMR(), some, **POOLED | {"free": free})
+    found = fit_each(LuceCMR(), some, **POOLED | {"free": free, "max_draws": 1})
     assert found.to_frame()[f"{free[1]}_se"].idxmax() == 0
 
 

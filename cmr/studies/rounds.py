@@ -1,4 +1,4 @@
-"""Partial pooling: each group's parameters, and their distribution over the groups.
+"""The rounds of pooling by simulation: each group's parameters, and their distribution.
 
 All of it happens in logits of the unit cube, where the parameters are taken as independent normals.
 Each round finds every group's posterior, and from those moves the distribution's locations and
@@ -13,7 +13,8 @@ import numpy as np
 
 from cmr.data.arrays import Array
 from cmr.errors import InputError
-from cmr.studies.posteriors import Normal
+from cmr.studies.hierarchy import MEAN_PRIOR_SD
+from cmr.studies.laplace import Normal
 from cmr.studies.runner import Outcome, Record, Tasks, derived_seed
 
 FIRST_SCALE = 0.6
@@ -24,9 +25,6 @@ _SETTLED = 0.1
 _WIDEST_SCALE = 3.0
 _LIKELIEST_SCALE = 0.5
 """The mode of a gamma(2) prior on each scale, which keeps it off both 0 and infinity."""
-
-_LOCATION_PRIOR_SD = 2.0
-"""About that of a logit whose value is uniform over its range."""
 
 _REACH = 0.4
 """How far a location, or the log of a scale, may move in one round."""
@@ -71,8 +69,8 @@ def update(last: Pooled, means: Array, covariances: Array) -> Pooled:
     offsets = (means - last.location) / scale
     # The share of the prior's variance that a group's data remove, summed over groups.
     sizes, axes = np.linalg.eigh(n * identity - covariances.sum(axis=0) / scale / scale[:, None])
-    information = axes * np.maximum(sizes, 0) @ axes.T + np.diag(scale / _LOCATION_PRIOR_SD) ** 2
-    slope = offsets.sum(axis=0) - last.location * scale / _LOCATION_PRIOR_SD**2
+    information = axes * np.maximum(sizes, 0) @ axes.T + np.diag(scale / MEAN_PRIOR_SD) ** 2
+    slope = offsets.sum(axis=0) - last.location * scale / MEAN_PRIOR_SD**2
     step = scale * np.linalg.solve(information + _DAMPING * n * identity, slope)
     step /= max(1, np.abs(step).max() / _REACH)
 
@@ -104,7 +102,7 @@ def alternate(
     start: Array,
     posterior: Callable[[str, Normal, Normal, int], Normal],
     run: Callable[[Tasks], Outcome],
-    most_rounds: int,
+    most_rounds: int = 7,
 ) -> Rounds:
     """Alternate between the groups' posteriors and their distribution, until both settle.
 

@@ -1,4 +1,4 @@
-"""One group's posterior under a normal prior, as a normal in logits of the unit cube."""
+"""One group's posterior under a squared error and a normal prior, by Laplace's approximation."""
 
 from typing import NamedTuple
 
@@ -6,16 +6,10 @@ import numpy as np
 
 from cmr.data.arrays import Array
 from cmr.errors import InputError
-from cmr.fitting import Objective, ParameterSpace, SquaredError
+from cmr.fitting import ParameterSpace, SquaredError
 from cmr.fitting.space import StableRegion
+from cmr.studies.hierarchy import expit, logit
 from cmr.studies.runner import derived_seed
-
-_FEWEST_PAIRS = 200
-_PAIRS_PER_PARAMETER = 28
-_TAIL_FREEDOM = 8
-_MOST_ADAPTATIONS = 12
-_EFFECTIVE_SHARE = 0.15
-"""Weighted draws must be worth this share of as many independent ones."""
 
 _REPLICATES = 100
 _NEWTON_STEPS = 3
@@ -34,59 +28,13 @@ class Normal(NamedTuple):
         return (offsets @ np.linalg.inv(self.covariance) * offsets).sum(axis=1)
 
 
-def expit(logits: Array) -> Array:
-    return (1 + np.tanh(logits / 2)) / 2
-
-
-def logit(points: Array, margin: float = 1e-9) -> Array:
-    return 2 * np.arctanh(2 * np.clip(points, margin, 1 - margin) - 1)
-
-
-def candidates(space: ParameterSpace, logits: Array) -> Array:
-    return space.candidates(space.from_unit(expit(logits)))
-
-
-def of_likelihood(
-    objective: Objective, space: ParameterSpace, prior: Normal, guess: Normal, seed: int
-) -> Normal:
-    """The posterior's mean and covariance, by importance sampling from a t around the guess.
-
-    The mode and its curvature would be cheaper, but mislead on a likelihood's curved ridges.
-    """
-    rng, n_free = np.random.default_rng(seed), len(space)
-    size = (max(_FEWEST_PAIRS, _PAIRS_PER_PARAMETER * n_free), n_free)
-    draws = rng.standard_normal(size) / np.sqrt(rng.chisquare(_TAIL_FREEDOM, (size[0], 1)))
-    draws = np.vstack([draws, -draws])
-    log_density = -(_TAIL_FREEDOM + n_free) / 2 * np.log1p(np.square(draws).sum(axis=1))
-    for _ in range(_MOST_ADAPTATIONS):
-        points = guess.mean + draws @ np.linalg.cholesky(_TAIL_FREEDOM * guess.covariance).T
-        losses = objective.evaluate(candidates(space, points)) + prior.distances(points) / 2
-        weights, is_exact = _weights(-losses - log_density)
-        covariance = np.atleast_2d(np.cov(points.T, aweights=weights))
-        guess = Normal(weights @ points, covariance + 1e-9 * prior.covariance)
-        if is_exact:
-            break
-    return guess
-
-
-def _weights(logs: Array) -> tuple[Array, bool]:
-    """Weights that sum to 1, flattened until enough draws count, and whether they needed none."""
-    power = 1.0
-    while True:
-        weights = np.exp(power * (logs - logs.max()))
-        weights /= weights.sum()
-        if 1 / (weights @ weights) >= _EFFECTIVE_SHARE * len(weights):
-            return weights, power == 1
-        power *= 0.7
-
-
 def cell_weights(
     objective: SquaredError, space: ParameterSpace, around: Normal, seed: int
 ) -> dict[str, Array]:
     """How much each cell, by name, counts toward each parameter: the Jacobian of all the data."""
     shifts = np.linalg.cholesky(around.covariance).T
     points = np.vstack([around.mean + shifts, around.mean - shifts])
-    residuals = objective.resampled(seed, effort=8).residuals(candidates(space, points))
+    residuals = objective.resampled(seed, effort=8).residuals(space.candidates_at(expit(points)))
     slopes = np.subtract(*np.split(residuals, 2))
     return dict(zip(objective.cells, (slopes * objective.factors).T, strict=True))
 
@@ -107,11 +55,13 @@ def of_moments(
     """
     point, covariance = logit(region.pull_in(expit(guess.mean[None])))[0], guess.covariance
     combining = np.array([weights.get(cell, 0 * point) for cell in objective.cells])
-    whitening = _whitening(objective, candidates(space, point[None]), combining)
+    whitening = _whitening(objective, space.candidates_at(expit(point[None])), combining)
     precision = np.linalg.inv(prior.covariance)
 
     def errors(points: Array) -> Array:
-        return (objective.summaries(candidates(space, points)) - objective.target) @ whitening
+        return (
+            objective.summaries(space.candidates_at(expit(points))) - objective.target
+        ) @ whitening
 
     for _ in range(_NEWTON_STEPS):
         shifts = _SHIFT * np.linalg.cholesky(covariance).T

@@ -1,0 +1,13 @@
+from cmr.data.arrays import Array
+
+def walk(
+    logits: Array,
+    curvature: Array,
+    pull: Array,
+    precision: Array,
+    prior_pull: Array,
+    directions: Array,
+    steps: int,
+    key: int,
+    gains: Array,
+) -> None: ...

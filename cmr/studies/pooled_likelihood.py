@@ -1,0 +1,159 @@
+"""Partial pooling under a likelihood: a fit to all lists, and then the sampler."""
+
+from dataclasses import replace
+from functools import partial
+from itertools import islice
+
+import numpy as np
+
+from cmr._progress import progress_bar
+from cmr._threads import thread_count
+from cmr.data import RecallData
+from cmr.data.arrays import Array
+from cmr.errors import InputError
+from cmr.fitting import ParameterSpace
+from cmr.fitting.records import Checkpoint
+from cmr.models import Model
+from cmr.notes import Note, listed
+from cmr.studies import sampler
+from cmr.studies.between import Between
+from cmr.studies.hierarchy import Draws, Hierarchy, expit
+from cmr.studies.pooled_fits import (
+    Distribution,
+    Pooling,
+    require_groups,
+    starting_logits,
+    with_values,
+)
+from cmr.studies.population import Population
+from cmr.studies.posterior import MAX_RHAT, Convergence, Posterior, Quantities
+from cmr.studies.runner import Outcome, Runner
+from cmr.studies.spec import brief_record, has_own_code
+
+
+def pool_likelihood(
+    job: Pooling, fields: list[str], common: list[str], max_draws: int
+) -> tuple[Outcome, list[str], Distribution]:
+    """Each group's fit by name, the notes, and the distribution.
+
+    Every group gets the value of the fit to all lists for the parameters in `common`.
+    """
+    from threadpoolctl import threadpool_limits
+
+    loss = job.spec.loss
+    names, failures, data, group_of = _usable(job)
+    between = Between.of(data.lists, group_of, fields)
+    for name in loss.names:
+        for field in set(fields) & set(loss.model.declaration(name).fields):
+            raise InputError(f"between already lets every parameter differ by {field}; drop {name}")
+
+    def fit_all(threads: int) -> dict[str, object]:
+        return brief_record(job.spec.fit(data, job.seed, threads), data)
+
+    # The chains share memory, so they run on this process's threads, where BLAS would only spin.
+    here = Runner(jobs=1, threads=job.runner.threads, progress=False)
+    with job.checkpoint() as saved, threadpool_limits(1):
+        fitted = here.stage(saved, {"all lists": fit_all}).results["all lists"]["values"]
+        model = job.model.replace(**{name: fitted[name] for name in common})
+        free = {name: ends for name, ends in loss.space.ranges.items() if name not in common}
+        space = ParameterSpace(model, data, free)
+        losses = loss.objective.on(data, model).by_group(group_of)
+        hierarchy = Hierarchy(
+            lambda logits: -losses(space.candidates_at(expit(logits))), between.design, len(space)
+        )
+        start = starting_logits(space, fitted)
+        posterior, logits = _sample(job, hierarchy, start, space, between, saved, max_draws)
+        places = expit(logits.astype(np.float64))
+        tasks = {}
+        for name, own in zip(names, np.concatenate(places).swapaxes(0, 1), strict=True):
+            own_model = with_values(model, space, space.from_unit(own.mean(axis=0)))
+            tasks[name] = partial(
+                job.group_fit, name, own_model, space, np.atleast_2d(np.cov(own.T))
+            )
+        outcome = here.run(tasks, job.settings | {"draws": len(np.concatenate(places))}, False)
+
+    rhat = dict(zip(names, Convergence.rhat_of(places).max(axis=1).tolist(), strict=True))
+    total = sum(record["loss"] for record in outcome.results.values())
+    notes = [*loss.notes, *loss.objective.cautions(total), *posterior.notes()]
+    for name in common:
+        text = (
+            f"Held {name} = {fitted[name]:.3g} for every group, as in the fit to all lists: one "
+            "group's lists cannot tell it from the parameters that it trades off with. Their "
+            "means and intervals hold for this value only."
+        )
+        notes.append(Note(text, "held", [name]))
+    if unsettled := [name for name in names if not rhat[name] <= MAX_RHAT]:
+        notes.append(
+            f"The chains disagree about {listed(unsettled)}, whose own estimates are therefore "
+            "rough: see the column rhat. Raise max_draws."
+        )
+    columns = posterior.summary()
+    population = _population(model, space, posterior, columns)
+    found = Distribution(population, columns, posterior, space.from_unit(places), rhat)
+    outcome = replace(outcome, failures=failures)
+    return outcome, notes, found
+
+
+def _usable(job: Pooling) -> tuple[list[str], dict[str, str], RecallData, Array]:
+    """The groups that can be fitted, why the rest cannot, their lists, and each list's group."""
+    failures = {}
+    for name in job.groups:
+        try:
+            job.data_of(name)
+        except InputError as error:
+            failures[name] = str(error)
+    names = [name for name in job.groups if name not in failures]
+    require_groups(names, failures)
+    kept = np.isin(job.groups, names)[job.group_of]
+    data = job.spec.loss.data if kept.all() else job.spec.loss.data[kept]
+    return names, failures, data, np.unique(job.group_of[kept], return_inverse=True)[1]
+
+
+def _sample(
+    job: Pooling,
+    hierarchy: Hierarchy,
+    start: Array,
+    space: ParameterSpace,
+    between: Between,
+    saved: Checkpoint,
+    max_draws: int,
+) -> tuple[Posterior, Array]:
+    """Draw until there are enough. Returns them, with each group's logits."""
+    # A user's own code may not be safe on threads, and would hold Python's lock anyway.
+    is_own = has_own_code(space.model, job.spec.loss.objective.functions)
+    threads = 1 if is_own else thread_count(job.runner.threads)
+    size, terms = (
+        sampler.CHAINS * sampler.block_length(len(space)),
+        [t.label for t in between.terms],
+    )
+    blocks = sampler.blocks(hierarchy, start, job.seed, saved, threads)
+    kept: list[Draws] = []
+    quantities: list[Quantities] = []
+    with progress_bar(job.runner.progress, desc="Sampling", unit=" draws") as bar:
+        for block in islice(blocks, len(sampler.WARM_UP) + -(-max_draws // size)):
+            if block is None:
+                bar.set_postfix_str("warming up")
+                continue
+            kept.append(block)
+            quantities.append(Quantities.of(block, space, between))
+            posterior = Posterior(space.names, terms, Quantities.joined(quantities))
+            bar.set_postfix_str(posterior.progress, refresh=False)
+            bar.update(size)
+            if posterior.is_enough:
+                break
+    return posterior, Draws.joined(kept).logits
+
+
+def _population(
+    model: Model, space: ParameterSpace, posterior: Posterior, columns: dict[str, Array]
+) -> Population | None:
+    if np.isnan([columns["mean"], columns["sd"]]).any():
+        return None
+    spread = dict(zip(space.names, columns["sd"].tolist(), strict=True))
+    correlations: dict[str, dict[str, float]] = {}
+    means = posterior.draws.correlation.mean(axis=(0, 1)).tolist()
+    for (first, second), value in zip(posterior.pairs, means, strict=True):
+        correlations.setdefault(first, {})[second] = value
+    return Population(
+        with_values(model, space, columns["mean"]), spread, space.ranges, correlations
+    )

@@ -1,0 +1,217 @@
+"""The draws of partial pooling in the parameters' own units: their convergence and tables."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from cmr.data.arrays import Array
+from cmr.errors import InputError
+from cmr.fitting import ParameterSpace
+from cmr.fitting.uncertainty import upper_share
+from cmr.notes import listed
+from cmr.studies.between import Between
+from cmr.studies.hierarchy import Draws, expit
+from cmr.studies.result import frame
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+MAX_RHAT = 1.05
+LEAST_ESS = 100
+"""With fewer effective draws, or a higher R-hat, a quantity has not converged and is withheld."""
+
+WANTED_ESS = 400
+"""The sampler runs on until every mean and effect has this many."""
+
+
+class Quantities(NamedTuple):
+    """What is reported of the population. Each array begins with (chains, draws).
+
+    Attributes
+    ----------
+    mean, sd : (..., free)
+        Over the subjects of all groups together.
+    effect : (..., free, terms)
+    correlation : (..., pairs)
+        Of the logits, in the order of `numpy.triu_indices`.
+    quartiles : (..., 3, free)
+    """
+
+    mean: Array
+    sd: Array
+    effect: Array
+    correlation: Array
+    quartiles: Array
+
+    @classmethod
+    def of(cls, draws: Draws, space: ParameterSpace, between: Between) -> "Quantities":
+        from scipy.special import ndtri
+
+        nodes, weights = np.polynomial.hermite_e.hermegauss(24)
+        weights /= weights.sum()
+        spread = np.sqrt(draws.covariance.diagonal(0, -2, -1))[..., None, :] * nodes[:, None]
+
+        def moments(design: Array) -> Array:
+            """The mean of the values and of their squares, over subjects with these rows."""
+            total = np.zeros((2, *draws.effects.shape[:2], len(space)))
+            for row, count in zip(*np.unique(design, axis=0, return_counts=True), strict=True):
+                values = space.from_unit(expit((row @ draws.effects)[..., None, :] + spread))
+                total += count / len(design) * np.array([weights @ values, weights @ values**2])
+            return total
+
+        mean, square = moments(between.design)
+        effect = np.empty((*mean.shape, len(between.terms)))
+        for index, (_, design, reference, distance) in enumerate(between.terms):
+            effect[..., index] = (moments(design)[0] - moments(reference)[0]) / distance
+        fields = np.atleast_2d(np.cov(between.design.T, bias=True))
+        total = draws.covariance + draws.effects.mT @ fields @ draws.effects
+        scale = np.sqrt(total.diagonal(0, -2, -1))[..., None, :]
+        correlation = (total / scale / scale.mT)[..., *np.triu_indices(len(space), 1)]
+        logits = draws.effects[..., :1, :] + scale * ndtri([[0.25], [0.5], [0.75]])
+        sd = np.sqrt(np.maximum(square - mean**2, 0))
+        return cls(mean, sd, effect, correlation, space.from_unit(expit(logits)))
+
+    @classmethod
+    def joined(cls, blocks: Iterable["Quantities"]) -> "Quantities":
+        return cls(*(np.concatenate(each, axis=1) for each in zip(*blocks, strict=True)))
+
+
+class Convergence(NamedTuple):
+    """The rank-normalised split R-hat and the bulk effective sample size of some quantities."""
+
+    rhat: Array
+    ess: Array
+
+    @classmethod
+    def of(cls, draws: Array) -> "Convergence":
+        """From (chains, draws, ...)."""
+        from arviz_stats.base import array_stats
+
+        if not draws.size:
+            return cls(*np.empty((2, *draws.shape[2:])))
+        return cls(cls.rhat_of(draws), array_stats.ess(draws, 0, 1))
+
+    @staticmethod
+    def rhat_of(draws: Array) -> Array:
+        from arviz_stats.base import array_stats
+
+        return np.asarray(array_stats.rhat(draws, 0, 1))
+
+    @property
+    def holds(self) -> Array:
+        return np.asarray((self.rhat <= MAX_RHAT) & (self.ess >= LEAST_ESS))
+
+
+@dataclass(frozen=True)
+class Posterior:
+    """The population's draws so far, under the names of its parameters and terms."""
+
+    names: list[str]
+    terms: list[str]
+    draws: Quantities
+
+    @cached_property
+    def _convergence(self) -> dict[str, Convergence]:
+        return {}
+
+    def convergence(self, kind: str) -> Convergence:
+        """Of one of the `Quantities`, by its name."""
+        if kind not in self._convergence:
+            self._convergence[kind] = Convergence.of(getattr(self.draws, kind))
+        return self._convergence[kind]
+
+    @property
+    def least_ess(self) -> float:
+        """Among the means and effects."""
+        return float(
+            min(self.convergence(kind).ess.min(initial=np.inf) for kind in ("mean", "effect"))
+        )
+
+    @property
+    def is_enough(self) -> bool:
+        return self.least_ess >= WANTED_ESS and not self.withheld
+
+    @property
+    def progress(self) -> str:
+        if self.least_ess < WANTED_ESS:
+            return f"effective sample {self.least_ess:.0f} of {WANTED_ESS}"
+        return f"{len(self.withheld)} still to converge"
+
+    @property
+    def pairs(self) -> list[tuple[str, str]]:
+        return [(a, b) for i, a in enumerate(self.names) for b in self.names[i + 1 :]]
+
+    @property
+    def withheld(self) -> list[str]:
+        """The quantities that have not converged."""
+        labels = {
+            "mean": [f"the mean of {name}" for name in self.names],
+            "effect": [f"the effect of {t} on {name}" for name in self.names for t in self.terms],
+            "sd": [f"the SD of {name}" for name in self.names],
+            "correlation": [f"the correlation of {a} with {b}" for a, b in self.pairs],
+        }
+        return [
+            label
+            for kind, own in labels.items()
+            for label, holds in zip(own, self.convergence(kind).holds.ravel(), strict=True)
+            if not holds
+        ]
+
+    def notes(self) -> list[str]:
+        count, withheld = f"{np.prod(self.draws.mean.shape[:2]):,} draws", self.withheld
+        if withheld:
+            named = [*withheld[:5], *[f"{len(withheld) - 5} more"] * (len(withheld) > 5)]
+            return [
+                f"Withheld, as not converged after {count}: {listed(named)}. Raise max_draws, or "
+                "hold a parameter that trades off with others."
+            ]
+        text = (
+            f"After {count} the least effective sample size of a mean or effect is "
+            f"{self.least_ess:.0f}, so its last digit may change with the seed. Raise max_draws."
+        )
+        return [text] * (self.least_ess < WANTED_ESS)
+
+    def columns(self, kind: str, level: float = 0.9) -> dict[str, Array]:
+        """The estimate, se, low, high, rhat and ess of one of the `Quantities`, flattened."""
+        draws, found = np.concatenate(getattr(self.draws, kind)), self.convergence(kind)
+        low, high = np.quantile(draws, [1 - upper_share(level), upper_share(level)], axis=0)
+        values = {"estimate": draws.mean(axis=0), "se": draws.std(axis=0), "low": low, "high": high}
+        shown = {name: np.where(found.holds, each, np.nan) for name, each in values.items()}
+        return {name: each.ravel() for name, each in (shown | found._asdict()).items()}
+
+    def summary(self) -> dict[str, Array]:
+        """The columns of `GroupFits.summary` that describe the population."""
+        columns = {
+            kind if name == "estimate" else f"{kind}_{name}": values
+            for kind in ("mean", "sd")
+            for name, values in self.columns(kind).items()
+        }
+        quartiles = self.draws.quartiles.mean(axis=(0, 1))
+        quartiles[:, np.isnan(columns["mean"] + columns["sd"])] = np.nan
+        names = ("lower_quartile", "median", "upper_quartile")
+        return columns | dict(zip(names, quartiles, strict=True))
+
+    def effects(self, level: float) -> "DataFrame":
+        rows = [(name, term) for name in self.names for term in self.terms]
+        return frame(rows, ["parameter", "term"]).assign(**self.columns("effect", level))
+
+    def correlations(self, level: float) -> "DataFrame":
+        table = frame(self.pairs, ["parameter", "other"])
+        return table.assign(**self.columns("correlation", level))
+
+    def to_arviz(self, subjects: list[Any], values: Array | None) -> Any:
+        """With each subject's (chains, draws, subjects, free) values."""
+        try:
+            from arviz_base import from_dict
+        except ImportError:
+            raise InputError("exporting draws needs ArviZ; install cmr-sim[arviz]") from None
+        dims = {"mean": ["parameter"], "sd": ["parameter"], "effect": ["parameter", "term"]}
+        dims |= {"correlation": ["pair"], "value": ["subject", "parameter"]}
+        coords = {"parameter": self.names, "term": self.terms, "subject": subjects}
+        coords["pair"] = [f"{a}, {b}" for a, b in self.pairs]
+        found = self.draws._asdict() | {"value": values}
+        variables = {name: found[name] for name in dims if found[name].size}
+        return from_dict({"posterior": variables}, coords=coords, dims=dims)

@@ -1,0 +1,70 @@
+"""The sampler of partial pooling, on models whose posterior is known."""
+
+from itertools import islice
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import cmr
+from cmr.fitting import Likelihood, Objective, ParameterSpace
+from cmr.fitting.records import Checkpoint
+from cmr.studies import sampler
+from cmr.studies.hierarchy import Draws, Hierarchy
+from cmr.studies.posterior import Convergence
+
+
+def sample(score, design, n_free, blocks):
+    model = Hierarchy(score, design, n_free)
+    made = sampler.blocks(model, np.zeros(n_free), 0, Checkpoint(None, {}), threads=1)
+    return Draws.joined(islice(filter(None, made), blocks))
+
+
+def assert_mean(draws, expected):
+    """To within four Monte Carlo errors."""
+    errors = draws.std(axis=(0, 1)) / np.sqrt(Convergence.of(draws).ess)
+    assert (abs(draws.mean(axis=(0, 1)) - expected) < 4 * errors).all()
+
+
+def test_a_flat_likelihood_gives_back_the_prior():
+    design = np.column_stack([np.ones(4), [-0.5, -0.5, 0.5, 0.5]])
+    draws = sample(lambda logits: np.zeros(4), design, 2, blocks=8)
+    assert_mean(draws.effects, 0)
+    assert_mean(draws.effects**2, [[4], [1]])
+    sds = np.sqrt(draws.covariance.diagonal(0, 2, 3))
+    assert_mean(2 * stats.t(4).cdf(sds) - 1, 0.5)
+    assert_mean((draws.covariance[..., 0, 1] / sds.prod(axis=2)) ** 2, 1 / 5)
+
+
+def test_a_skewed_likelihood_gives_the_posterior_by_quadrature():
+    hits, misses = np.array([[0, 1, 2, 4, 5, 6], [6, 5, 4, 2, 1, 0]])
+
+    def score(logits):
+        return -hits * np.logaddexp(0, -logits[..., 0]) - misses * np.logaddexp(0, logits[..., 0])
+
+    mean, sd, z = np.linspace(-6, 6, 61), np.linspace(0.05, 12, 120), np.linspace(-6, 6, 121)
+    logits = mean[:, None, None, None] + sd[:, None, None] * z[:, None]
+    weights = np.exp(score(logits[..., None])) * stats.norm.pdf(z)[:, None]
+    posterior = weights.sum(axis=2).prod(axis=2) * stats.t(4).pdf(sd)
+    posterior *= stats.norm(0, 2).pdf(mean)[:, None]
+    posterior /= posterior.sum()
+    subjects = (weights * logits).sum(axis=2) / (weights.sum(axis=2) + 1e-300)
+
+    draws = sample(score, np.ones((6, 1)), 1, blocks=10)
+    assert_mean(draws.effects[..., 0, 0] ** 2, posterior.sum(axis=1) @ mean**2)
+    assert_mean(np.log(draws.covariance[..., 0, 0]) / 2, posterior.sum(axis=0) @ np.log(sd))
+    assert_mean(draws.logits[..., 0], np.einsum("ms,msi->i", posterior, subjects))
+
+
+def test_one_call_scores_each_subject_as_their_own_likelihood_does():
+    rng = np.random.default_rng(0)
+    subject, length = rng.integers(5, size=200), rng.choice([6, 9], 200)
+    length[subject == 3] = 6
+    fields = {"cue": rng.integers(2, size=200), "arousal": rng.normal(size=(200, 9))}
+    model = cmr.LuceCMR(**{"primacy_scale[cue=1]": 4, "encoding_drift_rate[arousal]": 0.05})
+    data = model.simulate(cmr.StudyLists(length, subject=subject, fields=fields))
+    space, likelihood = ParameterSpace(model, data), Likelihood(model, data)
+    candidates = space.candidates_at(rng.uniform(0.2, 0.6, (5, len(space))))
+    expected = [-likelihood.log_likelihoods(candidates)[i, subject == i].sum() for i in range(5)]
+    assert likelihood.by_group(subject)(candidates) == pytest.approx(expected, rel=1e-12)
+    assert Objective.by_group(likelihood, subject)(candidates) == pytest.approx(expected, rel=1e-12)
