@@ -4,6 +4,7 @@ A declaration attaches a check to an option's type, as in ``Annotated[int, posit
 """
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import Any
@@ -24,6 +25,14 @@ def text(name: str, value: Any) -> str:
     if not isinstance(value, str):
         raise InputError(f"{name} must be text, not {value!r}")
     return str(value)
+
+
+def level(name: str, value: Any) -> int | str | None:
+    """A field's value, written as in a parameter's name."""
+    if value is None:
+        return None
+    text = str(value).removesuffix(".0" * isinstance(value, float))
+    return int(text) if re.fullmatch(r"0|-?[1-9]\d*", text) else text
 
 
 def position(name: str, value: Any) -> int:

@@ -1,6 +1,7 @@
 """Which items are recalled, and how many."""
 
 from collections.abc import Sequence
+from copy import copy
 from typing import Annotated, Any
 
 import numpy as np
@@ -8,9 +9,10 @@ import numpy as np
 from cmr.analysis import options
 from cmr.analysis.counting import next_presentations
 from cmr.analysis.declaration import declare
-from cmr.analysis.tally import CountTally
+from cmr.analysis.tally import CountTally, DifferenceTally, Tally
 from cmr.data import arrays
 from cmr.errors import InputError
+from cmr.models.conditions import level_code, levels
 
 __all__ = [
     "category_spc",
@@ -18,6 +20,7 @@ __all__ = [
     "pnr",
     "recall_by_field",
     "recall_count",
+    "recall_gain",
     "spacing_curve",
     "spc",
     "stop_probability",
@@ -200,6 +203,55 @@ def recall_by_field(
     tally.count(
         "recall_by_label", x, only=np.asarray(known.any(axis=1)), lacking=lacking, labels=cells
     )
+
+
+@declare("Gain in recall", "Difference in recall probability", signed=True)
+def recall_gain(
+    tally: CountTally,
+    *,
+    field: Annotated[str, options.text] = "condition",
+    level: Annotated[Any, options.level] = None,
+) -> Tally:
+    """The share recalled of the items at one level of a field, minus that of the other items.
+
+    Its standard error is that of a paired difference.
+
+    Parameters
+    ----------
+    data, pooled, where
+    field : str
+        A per-item or per-list field.
+    level : optional
+        By default, the upper half of the field's values is compared with the lower half.
+
+    Returns
+    -------
+    Curve
+        One number. Items with no value are left out.
+
+    Examples
+    --------
+    >>> from cmr import RecallData
+    >>> data = RecallData([[4, 3, 1]], list_length=4, fields={"emotional": [[0, 0, 1, 1]]})
+    >>> float(recall_gain(data, field="emotional", level=1).mean)
+    0.5
+    """
+    lists = tally.lists
+    if level is None:
+        values = np.broadcast_to(lists.field(field).reshape(len(lists), -1), lists.studied.shape)
+        known, inside = lists.studied & ~arrays.missing(values), np.zeros(values.shape, dtype=bool)
+        ranks = arrays.encode(field, values[known])[1]
+        inside[known] = ranks * len(ranks) > ranks.sum()
+    else:
+        codes = levels(lists, field)[1].reshape(len(lists), -1)
+        known, inside = lists.studied & (codes >= 0), codes == level_code(lists, field, str(level))
+    gaining, others = copy(tally), copy(tally)
+    others.label += " others"
+    for each, items in ((gaining, known & inside), (others, known & ~inside)):
+        lacking = f"it needs items on both sides of the contrast in {field}"
+        labels = items.astype(np.int32) - 1
+        each.count("recall_by_label", only=items.any(axis=1), lacking=lacking, labels=labels)
+    return DifferenceTally(tally.label, tally.as_curve, gaining, others)
 
 
 @declare("Recall count", "Valid recalls per list", unit="recalls")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from cmr.fitting.objective import Linearization
 from cmr.fitting.optimizers import Finalists
 from cmr.fitting.search import Search
 from cmr.fitting.space import bound_reached
-from cmr.fitting.uncertainty import FEWEST_SUBJECTS, Derivatives, Uncertainty, sandwich
+from cmr.fitting.uncertainty import FEWEST_SUBJECTS, Derivatives, Uncertainty, Z_90, sampling_units, sandwich
 from cmr.models.conditions import Conditions
 from cmr.notes import Note, listed
 from cmr.seeds import seed_number
@@ -77,6 +78,15 @@ def estimate(
         notes.append(f"There are no standard errors, as {found}. The bootstrap can give them.")
     else:
         errors = sandwich(found, loss.space.warps)
+        minima = [each for found in searches if found.are_minima for each in found.points]
+        if rivals := _rivals(search, point, minima):
+            errors, widened = errors.spanning(np.array(rivals) - point)
+            if names := list(compress(loss.names, widened)):
+                text = (
+                    "Another minimum fits about as well, with other values of "
+                    f"{listed(names)}. The standard errors and intervals are widened to span it."
+                )
+                notes.append(Note(text, names=names))
         if _stopped_short(search, point, found, seed_number(rng)):
             notes.append(
                 "The search stopped short of the minimum by more than the standard errors allow. "
@@ -96,6 +106,17 @@ def estimate(
         text = f"AIC and BIC are withheld, since {names[0]} differs only between subjects."
         notes.append(Note(text, "between_subjects", names))
     return Estimate(point, value, loss_error, errors, notes)
+
+
+def _rivals(search: Search, point: Array, minima: list[Array]) -> list[Array]:
+    """The minima that would be the best in over 5% of the samples of subjects, or of lists."""
+    if not minima[1:]:
+        return []
+    units = sampling_units(search.loss.data.lists, search.loss.model).of_list
+    terms = np.asarray(search.loss.objective.terms(search.candidates(np.array([point, *minima]))))
+    excess = np.array([np.bincount(units, each) for each in terms[1:] - terms[0]])
+    errors = excess.std(axis=1) * np.sqrt(excess.shape[1])
+    return list(compress(minima, excess.sum(axis=1) < Z_90 * errors))
 
 
 def _stopped_short(search: Search, point: Array, found: Derivatives, seed: int) -> bool:

@@ -48,6 +48,11 @@ class Linearization:
         Of a typical residual: from sampling, or from the model's misfit if that is larger.
     effort : float
         The simulations behind `residuals`, as a multiple of the objective's own.
+    noise : float
+        The variance that the simulations give the product of `residuals` with the difference
+        between two points' residuals.
+    slope_noise : (free, free)
+        The covariance that the simulations give Jᵀ·`residuals`, through the noise in J.
     """
 
     jacobian: Array
@@ -55,6 +60,8 @@ class Linearization:
     residuals: Array
     variance: float
     effort: float
+    noise: float
+    slope_noise: Array
 
 
 class Objective(ABC):
@@ -208,7 +215,7 @@ def require_recalls(data: RecallData) -> None:
 IMPOSSIBLE_LIST = 1e9
 """What a list of probability 0 adds to the loss, since optimizers need finite values."""
 
-_SCORES_PER_CALL = 2**20
+SCORES_PER_CALL = 2**20
 
 
 class Likelihood(Objective):
@@ -235,6 +242,8 @@ class Likelihood(Objective):
     ) -> None:
         super().__init__(model, data, threads)
         self._scorer = model.scorer(self.data)
+        # A user's own likelihood need not be smooth.
+        self.optimizer = "gauss_newton" if model._has_kernel else "cma"
         require_recalls(self.data)
         self.n_events, self.skipped = self._scorer.n_events, self._scorer.skipped
         if counts := [f"{count:,} {kind}" for kind, count in self.skipped.items() if count]:
@@ -270,7 +279,7 @@ class Likelihood(Objective):
         return []
 
     def evaluate(self, candidates: Array) -> Array:
-        calls = math.ceil(len(candidates) * len(self.data) / _SCORES_PER_CALL)
+        calls = math.ceil(len(candidates) * len(self.data) / SCORES_PER_CALL)
         losses = np.empty(len(candidates))
         for group in _threads.split(len(candidates), calls):
             losses[group] = -self.log_likelihoods(candidates[group]).sum(axis=1)

@@ -11,10 +11,10 @@ import numpy as np
 
 from cmr.data.arrays import Array
 from cmr.errors import InputError, unknown
-from cmr.fitting import gauss_newton
+from cmr.fitting import bhhh, gauss_newton
 from cmr.fitting.losses import Loss
 from cmr.fitting.objective import Linearization
-from cmr.fitting.search import Search
+from cmr.fitting.search import LEAST_EFFORT, Search
 from cmr.seeds import seed_number
 
 Options = dict[str, Any]
@@ -27,17 +27,21 @@ class Finalists(NamedTuple):
     points: Array
     linear: Linearization | None = None
     """The residuals near them, if the search has worked those out."""
+    are_minima: bool = False
+    """Whether each is a local minimum of its own."""
 
 
 def damped_gauss_newton(
     search: Search, start: Array, budget: int, rng: np.random.Generator, options: Options
 ) -> Finalists:
-    """See `cmr.fitting.gauss_newton`."""
+    """See `cmr.fitting.gauss_newton` for a squared error, and `cmr.fitting.bhhh` otherwise."""
     for name in options:
         raise InputError(
             f"gauss_newton takes no options, such as {name!r}; name the optimizer that they are "
             "for, as in optimizer='cma'"
         )
+    if search.loss.objective.is_likelihood:
+        return Finalists(bhhh.minima(search, start, budget, rng), are_minima=True)
     point, linear = gauss_newton.gauss_newton(search, start, budget, rng)
     return Finalists(point[None], linear)
 
@@ -72,7 +76,7 @@ def cma_es(
     while not means or (strategy.countevals + strategy.popsize <= budget and not strategy.stop()):
         asked = strategy.ask()
         # Early candidates differ so much that fewer simulated lists rank them as well.
-        effort = 0.4 if strategy.countevals < 0.7 * budget else 1
+        effort = LEAST_EFFORT if strategy.countevals < 0.7 * budget else 1
         strategy.tell(asked, search.losses(fold(asked), seed_number(rng), effort).tolist())
         means.append(fold(strategy.mean))
     # Noise keeps the mean wandering around the minimum, so its recent averages lie closer.
@@ -209,7 +213,7 @@ class Optimizer(NamedTuple):
 
 
 def _gauss_newton_budget(loss: Loss) -> int:
-    return (250 if loss.model.runs_sessions else 100) * (len(loss.space) + 3)
+    return (1200 if loss.objective.is_likelihood else 300) * (len(loss.space) + 3)
 
 
 def _fixed_budget(noisy: int, exact: int) -> Callable[[Loss], int]:

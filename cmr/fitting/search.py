@@ -10,9 +10,17 @@ import numpy as np
 from cmr.data.arrays import Array
 from cmr.errors import CheckpointError
 from cmr.fitting.losses import Loss
+from cmr.fitting.objective import IMPOSSIBLE_LIST, SCORES_PER_CALL, Linearization
 from cmr.fitting.records import Checkpoint
 from cmr.fitting.space import StableRegion
 from cmr.fitting.squared_error import SquaredError
+from cmr.fitting.uncertainty import sandwich
+from cmr.seeds import seed_number
+
+LEAST_EFFORT = 0.4
+"""The share of the loss's repeats for one point: many noisy points tell more than a few exact."""
+
+_SCORE_SHIFT = 1e-6
 
 _PENALTY = 30
 """An unstable point scores as the stable one that stands in for it, times 1 + this × distance²."""
@@ -79,6 +87,11 @@ class Search:
         """The variance of a typical residual of a squared error."""
         return cast(SquaredError, self.loss.objective).variance(residuals)
 
+    def standard_errors(self, linear: Linearization) -> Array:
+        """(free,): those of a squared error's estimate, given its residuals nearby."""
+        found = cast(SquaredError, self.loss.objective).derivatives_of(linear)
+        return np.sqrt(np.diagonal(sandwich(found, self.loss.space.warps).covariance))
+
     def losses(self, points: Array, seed: int | None = None, effort: float = 1) -> Array:
         """The loss at any points, as a step of the search."""
         stable = self.region.pull_in(points)
@@ -93,6 +106,48 @@ class Search:
         residuals = self._evaluate("residuals", points, seed, effort)
         self.log.add_step(np.square(residuals).sum(axis=1))
         return residuals
+
+    def scores(self, points: Array) -> tuple[Array, Array, Array]:
+        """A likelihood's loss, its gradient and the information, as a step of the search.
+
+        Returns
+        -------
+        (points,), (points, free) and (points, free, free)
+        """
+        n_free = points.shape[1]
+
+        def summed(some: Array) -> Array:
+            shifts = np.where(some < 0.5, _SCORE_SHIFT, -_SCORE_SHIFT)[..., None]
+            around = np.hstack([some[:, None], some[:, None] + shifts * np.eye(n_free)])
+            terms = self.loss.objective.terms(self.candidates(around.reshape(-1, n_free)))
+            terms = np.reshape(cast(Array, terms), (len(some), n_free + 1, -1))
+            changes = terms[:, 1:] - terms[:, :1]
+            scores = np.where(np.abs(changes) < IMPOSSIBLE_LIST / 2, changes, 0) / shifts
+            centred = scores - scores.mean(axis=2, keepdims=True)
+            information = (centred @ centred.swapaxes(1, 2)).reshape(len(some), -1)
+            return np.c_[terms[:, 0].sum(axis=1), scores.sum(axis=2), information]
+
+        calls = min(len(points), -(-points.size * len(self.loss.data) // SCORES_PER_CALL))
+        groups = np.array_split(points, calls)
+        found = self.log.values(points, lambda: np.vstack([summed(each) for each in groups]))
+        self.log.add_step(found[:, 0].repeat(n_free + 1))
+        information = found[:, n_free + 1 :].reshape(-1, n_free, n_free)
+        return found[:, 0], found[:, 1 : n_free + 1], information
+
+    def starts(
+        self, first: Array | None, count: int, screened: int, rng: np.random.Generator
+    ) -> Array:
+        """Points to search from: `first` if it is given, and the best of a Latin hypercube.
+
+        The hypercube has `screened` points for each start.
+        """
+        given = np.empty((0, len(self.loss.space))) if first is None else first[None]
+        if size := screened * (count - len(given)):
+            strata = rng.random((size, given.shape[1])).argsort(axis=0)
+            spread = self.region.pull_in((strata + rng.random(strata.shape)) / size)
+            best = np.argsort(self.losses(spread, seed_number(rng), LEAST_EFFORT))
+            given = np.vstack([given, spread[best]])
+        return self.region.pull_in(given[:count])
 
     def rescore(self, points: Array, seed: int | None, effort: float) -> Array:
         """The loss at stable points, but not as a step of the search."""

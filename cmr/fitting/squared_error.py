@@ -16,7 +16,7 @@ from cmr.data import RecallData, StudyLists, as_data
 from cmr.data.arrays import Array
 from cmr.errors import InputError
 from cmr.fitting import records, targets
-from cmr.fitting.objective import Neighbourhood, Objective
+from cmr.fitting.objective import Linearization, Neighbourhood, Objective
 from cmr.fitting.targets import MeasureLike, Sampling
 from cmr.fitting.uncertainty import Derivatives, Units, sampling_units
 from cmr.limits import MAX_MAGNITUDE, MAX_SIMULATED_ITEMS
@@ -174,7 +174,14 @@ class SquaredError(Objective):
         return float(max(expected, residuals @ residuals, 1e-30) / np.count_nonzero(self.factors))
 
     def derivatives(self, near: Neighbourhood) -> Derivatives:
-        linear, sampling = near.linearization(), self._sampling(self._units)
+        return self.derivatives_of(near.linearization())
+
+    def derivatives_of(self, linear: Linearization) -> Derivatives:
+        """Each sampling unit's score and the curvature, from the residuals near a point.
+
+        :meta private:
+        """
+        sampling = self._sampling(self._units)
         residuals, shares = linear.residuals, sampling.shares
         jacobian = linear.jacobian / linear.variance
         # A unit's own residuals. `influence` is widened as a mean's error is, which CR2 will do.

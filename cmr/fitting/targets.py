@@ -1,6 +1,6 @@
 """The observed curves that a squared error aims at: which they are, and how they are weighted."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -15,7 +15,7 @@ from cmr.fitting.objective import require_recalls
 from cmr.fitting.uncertainty import Units, widest_units
 from cmr.limits import MAX_MAGNITUDE
 from cmr.models import Model
-from cmr.models.conditions import Conditions, levels
+from cmr.models.conditions import Conditions, levels, varies_within_subjects
 from cmr.models.plan import Plan
 from cmr.notes import Note
 
@@ -356,7 +356,8 @@ def moment_measures(models: Model | Iterable[Model], data: RecallData) -> list[M
         measured if all of them give times.
     """
     models, lists = [models] if isinstance(models, Model) else list(models), data.lists
-    varied = [each for model in models for each in Conditions(model, lists).varied.values()]
+    conditions = [Conditions(model, lists) for model in models]
+    varied = [name for each in conditions for name in each.varied.values()]
     fields = [field for name in varied for field, _ in name.levels]
     cells = design_cells(lists, [field for field in fields if lists.field(field).ndim == 1])
     # Lists cannot be split by what differs between their items, or by a number.
@@ -373,4 +374,22 @@ def moment_measures(models: Model | Iterable[Model], data: RecallData) -> list[M
     names += [name for name in own[0] if all(name in each for each in own)]
     by_cell = [measure(name, where=cell) for cell in cells for name in IN_EACH_CELL]
     by_field = [measure("recall_by_field", field=field, bins=bins[field]) for field in bins]
-    return [*by_cell, *map(measure, names), *by_field]
+    contrasts = dict.fromkeys(each for own in conditions for each in _paired_contrasts(own))
+    return [*by_cell, *map(measure, names), *by_field, *contrasts]
+
+
+def _paired_contrasts(conditions: Conditions) -> Iterator[Measure]:
+    """The gains in recall at the levels and slopes of fields that vary within subjects.
+
+    The levels' own cells have the much larger errors between subjects. With those alone, a fit
+    would use an effect's parameter to mend other misfit, and could give it the wrong sign.
+    """
+    lists, varied = conditions.lists, conditions.varied.values()
+    named = [(each.slope, None) for each in varied if each.slope]
+    named += [pair for each in varied for pair in each.levels]
+    for field, level in dict.fromkeys(named):
+        every = [] if level is None else levels(lists, field)[0]
+        # If every level has a value, the first one's gain follows from the others'.
+        is_implied = [level] == every[:1] and all((field, each) in named for each in every)
+        if field != "list_length" and varies_within_subjects(lists, field) and not is_implied:
+            yield measure("recall_gain", field=field, level=level)

@@ -12,7 +12,7 @@ ones. All of it happens in the unit cube that was searched.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import NamedTuple
 
@@ -31,6 +31,9 @@ FEWEST_SUBJECTS = 6
 
 OPEN_SHARE = 0.5
 """A parameter is open if its 90% interval spans more than this share of its search range."""
+
+Z_90 = 1.645
+"""A 90% interval reaches at least this many standard errors to either side."""
 
 _MOST_UNITS = 2000
 """More are joined into this many, which are still independent and take less memory."""
@@ -265,6 +268,16 @@ class Uncertainty:
     between: str
     degrees_of_freedom: list[float] | None
     effective_parameters: float | None = None
+
+    def spanning(self, offsets: Array) -> tuple["Uncertainty", Array]:
+        """The same with 90% intervals that reach (offsets, free), and which errors doubled."""
+        covariance = np.array(self.covariance)
+        for offset in offsets:
+            squares = np.maximum(np.square(offset), 1e-30)
+            lacking = (1 / Z_90**2 - covariance.diagonal() / squares).max()
+            covariance += max(0, lacking) * np.outer(offset, offset)
+        doubled = covariance.diagonal() > 4 * np.diagonal(self.covariance)
+        return replace(self, covariance=covariance.tolist()), doubled
 
     def natural_covariance(self, values: Array, bounds: list[Range]) -> Array:
         """In the parameters' own units."""

@@ -116,6 +116,9 @@ class CMR(NetworkModel):
         elif not plan.is_active("semantic_scale"):
             plan.idle["semantic_match"] = "semantic_scale is 0"
         super().plan_fit(plan)
+        if "pfr" in plan.aims:
+            drifts = ["start_drift_rate", "retention_drift_rate"]
+            plan.also_free(drifts, "so that recall can begin elsewhere than at the list's end")
         if "semantic_factor" in plan.aims:
             plan.also_free(
                 ["semantic_match"], "so that people's associations can differ from the similarities"

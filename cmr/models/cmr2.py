@@ -186,6 +186,7 @@ class CMR2(Model):
         check_drive("noise·√(dt/time_constant)", h**0.5 * most("noise"))
 
     def plan_fit(self, plan: Plan) -> None:
+        super().plan_fit(plan)
         lists = plan.lists
         plan.measures += ["prior_list_intrusions", "intrusion_recency", "repetitions"]
         plan.measures += ["rejected_recalls", "rejected_intrusions"] * self.externalized

@@ -167,16 +167,9 @@ class Conditions:
 
     def is_between_subjects(self, name: str) -> bool:
         """Whether a level or slope tells subjects apart, by a field that no subject varies in."""
-        subject = self.lists.subjects[1]
-        firsts = np.unique(subject, return_index=True)[1]
-        for field in declaration(type(self.model), name).fields:
-            values = _columns(self.lists.field(field))
-            own = values[firsts, :1]
-            same = (values == own[subject]) | arrays.missing(values) & arrays.missing(own)[subject]
-            is_constant = (same | ~self.lists.studied[:, : same.shape[1]]).all()
-            if is_constant and (own != own[0]).any():
-                return True
-        return False
+        fields = declaration(type(self.model), name).fields
+        alike = (by for by in fields if not varies_within_subjects(self.lists, by))
+        return any(len(arrays.encode(by, _known(self.lists, by)[1])[0]) > 1 for by in alike)
 
     def require_reach(self, name: str) -> None:
         """Refuse a name whose value would bear on no list."""
@@ -208,7 +201,7 @@ class Conditions:
     def require_levels(self, name: str) -> None:
         """Refuse a name with a level that the lists lack, which is probably misspelt."""
         for field, level in self.varied[name].levels:
-            if _code(self.lists, field, level) is None:
+            if level_code(self.lists, field, level) is None:
                 raise unknown(f"{field} in {name}:", level, levels(self.lists, field)[0])
 
     def covariate(self, name: str) -> Array:
@@ -260,7 +253,7 @@ class Conditions:
         """(lists, 1 or width) bool: where every level in a name holds."""
         where = np.ones((len(self.lists), 1), dtype=bool)
         for field, level in declaration(type(self.model), name).levels:
-            code = _code(self.lists, field, level)
+            code = level_code(self.lists, field, level)
             where = where & (_columns(levels(self.lists, field)[1]) == code)
         return where
 
@@ -285,11 +278,26 @@ def levels(lists: StudyLists, field: str) -> tuple[list[str], Array]:
     return known[field]
 
 
-def _code(lists: StudyLists, field: str, level: str) -> int | None:
+def level_code(lists: StudyLists, field: str, level: str) -> int | None:
+    """A level's index among the `levels` of a field, or None if no list or item has it."""
     words = levels(lists, field)[0]
     # A measure's label writes True as true.
     spellings = (level, str(labels.typed(level)) if level in ("true", "false") else level)
     return next((words.index(each) for each in spellings if each in words), None)
+
+
+def varies_within_subjects(lists: StudyLists, field: str) -> bool:
+    """Whether any subject has several values of a field."""
+    subject, values = _known(lists, field)
+    _, firsts, owner = np.unique(subject, return_index=True, return_inverse=True)
+    return bool((values != values[firsts][owner]).any())
+
+
+def _known(lists: StudyLists, field: str) -> tuple[Array, Array]:
+    """The subject and the value of each list, or each item, that has a value of a field."""
+    values = _columns(lists.field(field))
+    rows, columns = np.nonzero(~arrays.missing(values) & lists.studied[:, : values.shape[1]])
+    return lists.subjects[1][rows], values[rows, columns]
 
 
 def _columns(values: Array) -> Array:

@@ -9,12 +9,12 @@ import numpy as np
 from cmr._threads import thread_count
 from cmr.data import RecallData, StudyLists, as_data, study_lists_of
 from cmr.data.arrays import Array
-from cmr.data.designs import PAUSES
 from cmr.data.responses import Responses
 from cmr.errors import InputError, whole_number
 from cmr.limits import MAX_SIMULATED_ITEMS
 from cmr.models.conditions import Conditions, check_names, declaration, levels
 from cmr.models.parameters import DeclaresParameters, Parameter
+from cmr.models.pauses import plan_pauses, require_pauses
 from cmr.models.plan import Plan
 from cmr.seeds import Seed, seed_key
 
@@ -252,8 +252,10 @@ class Model(DeclaresParameters):
     def plan_fit(self, plan: Plan) -> None:
         """Adapt the plan of a fit to its data. This is the only fit policy that a model has.
 
-        By default a fit frees the parameters that have a search range and are not held.
+        By default a fit frees the parameters that have a search range and are not held, and
+        those that stand for a design's pauses.
         """
+        plan_pauses(plan)
 
     def oscillation(self, list_length: int, lists: StudyLists | None = None) -> float:
         """An index of how unstable the model's steps are, or 0 if it has none.
@@ -333,7 +335,7 @@ class Model(DeclaresParameters):
         lists = study_lists_of(data)
         self.check(lists)
         if not as_data(data).recalls.shape[1]:
-            _require_pauses(self, lists)
+            require_pauses(self, lists)
         repeats = check_size(lists, repeats)
         rows, key = range(len(lists) * repeats), seed_key(seed)
         responses = self.simulator(lists).simulate(
@@ -388,24 +390,6 @@ def oscillations(conditions: Conditions, candidates: Array, list_length: int) ->
     leak, inhibition = (conditions.extremes(base, candidates)[1] for base in ("leak", "inhibition"))
     step = model.dt / conditions.extremes("time_constant", candidates)[0]
     return np.asarray(step * (leak + inhibition * (n_units - 1)))
-
-
-def _require_pauses(model: Model, lists: StudyLists) -> None:
-    """Refuse a design whose delays or distractors would be simulated as if they were not there."""
-    conditions = Conditions(model, lists)
-    for by, base in PAUSES.items():
-        pauses = lists.fields.get(by)
-        if pauses is None or pauses.dtype.kind not in "iuf" or base not in model.declarations:
-            continue
-        if any(each.name == base and each.slope for each in conditions.varied.values()):
-            continue
-        # The plain value can stand for one length of pause, and 0 stands for none.
-        left = np.unique(pauses[conditions.reach(base)])
-        if left.any() and (len(left) > 1 or not model.value(base)):
-            raise InputError(
-                f"the design has {by} = {left[-1]:g}, but no value of {base} for it; set one "
-                f"from 0 to 1, as in --fix '{base}[{by}={left[-1]:.0f}]=0.9'"
-            )
 
 
 def _refuse_seconds(lists: StudyLists, recalls: Array) -> None:

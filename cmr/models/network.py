@@ -95,6 +95,7 @@ class NetworkModel(Model):
         return lists.similarity is not None
 
     def plan_fit(self, plan: Plan) -> None:
+        super().plan_fit(plan)
         if not plan.model._has_associations(plan.lists):
             plan.idle["semantic_scale"] = NO_SIMILARITIES
             self._plan_without_associations(plan)

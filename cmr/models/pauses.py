@@ -1,0 +1,63 @@
+"""A design's delays and distractors, which a model must represent or refuse."""
+
+from typing import Any
+
+import numpy as np
+
+from cmr.data import StudyLists
+from cmr.data.designs import PAUSES
+from cmr.errors import InputError
+from cmr.models.conditions import Conditions, name_of
+from cmr.models.plan import Plan
+
+
+def plan_pauses(plan: Plan) -> None:
+    """Free the drift that each pause causes, unless the user has chosen it."""
+    if not plan.adapts:
+        return
+    for by, base in PAUSES.items():
+        names = _without_values(plan.model, plan.lists, by)
+        if names == [base] and (plan.chose(base) or plan.frees([base])):
+            continue
+        plan.also_free(names, f"for the design's {by}")
+        if names and not plan.extends:
+            raise _ignored(by, names[-1])
+
+
+def require_pauses(model: Any, lists: StudyLists) -> None:
+    """Refuse a design whose pauses would be simulated as if they were not there."""
+    fitted = model.fitted_under.names if model.fitted_under else ()
+    for by in PAUSES:
+        for name in _without_values(model, lists, by):
+            if name not in fitted:
+                raise _ignored(by, name)
+
+
+def _without_values(model: Any, lists: StudyLists, by: str) -> list[str]:
+    """The names that the model needs a value for, to represent the pauses in this field."""
+    base, pauses = PAUSES[by], lists.fields.get(by)
+    if pauses is None or pauses.dtype.kind not in "iuf" or not np.nan_to_num(pauses).any():
+        return []
+    if base not in model.declarations:
+        if model._has_kernel:  # a user's own model may read the field itself
+            raise InputError(
+                f"the design has {by}, which {type(model).__name__} cannot represent; use a model "
+                f"that has {base}, or remove the field"
+            )
+        return []
+    conditions = Conditions(model, lists)
+    if any(each.name == base and each.slope for each in conditions.varied.values()):
+        return []
+    left = np.unique(pauses[conditions.reach(base)])
+    # The plain value can stand for one length of pause, and 0 stands for none.
+    if len(left) == 1:
+        return [base] if left[0] and not model.value(base) else []
+    lengths = (str(each).removesuffix(".0") for each in left[left > 0].tolist())
+    return [name_of(base, ((by, each),)) for each in lengths]
+
+
+def _ignored(by: str, name: str) -> InputError:
+    return InputError(
+        f"the design has {by}, but no value of {PAUSES[by]} for it; set one from 0 to 1, as in "
+        f"--fix '{name}=0.9', or name it as free"
+    )
