@@ -37,8 +37,8 @@ def test_a_difference_between_two_means_is_welchs_test():
     data = experiment(9, 4)
     subject, is_old = data.subject, data.fields["group"] == "old"
     rng = np.random.default_rng(0)
-    # Lists differ far more than subjects' means do, so that every list carries equal information.
-    means = rng.normal(0.5, 0.01, 13)
+    # Lists differ more than subjects do, so that all lists carry about equal information.
+    means = rng.normal(0.5, 0.05, 13)
     values = means[subject] + 0.3 * (-1) ** np.arange(len(subject))
 
     def squares(model, data):
@@ -50,7 +50,7 @@ def test_a_difference_between_two_means_is_welchs_test():
     freedom = (1 / 9 + 1 / 4) ** 2 / (1 / (81 * 8) + 1 / (16 * 3))
     assert found.degrees_of_freedom == pytest.approx(freedom, rel=0.02)
     welch = np.hypot(stats.sem(means[:9]), stats.sem(means[9:]))
-    assert found.se == pytest.approx(welch, rel=0.5)
+    assert found.se == pytest.approx(welch, rel=0.1)
 
 
 def test_a_contrast_follows_from_the_covariance(result):

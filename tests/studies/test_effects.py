@@ -18,14 +18,15 @@ from tests.cli.conftest import experiment, here, refusal, run  # noqa: F401
 
 # ruff: noqa: F811 (the imported fixtures are used by name)
 
-FREE = ["encoding_drift_rate", "stop_probability_growth"]
+MODEL = LuceCMR(stopping="logistic")
+FREE = ["encoding_drift_rate", "stop_log_odds"]
 GROUP, AGE = np.array(["old", "mid", "young"] * 8), np.linspace(20, 80, 24)
 DRIFT = 0.65 + 0.15 * (GROUP == "young") + np.random.default_rng(0).normal(0, 0.03, 24)
-GROWTH = 0.3 + 0.004 * AGE + np.random.default_rng(1).normal(0, 0.03, 24)
+STOP = -2 + 0.03 * AGE + np.random.default_rng(1).normal(0, 0.3, 24)
 
 
 def pool(data, **options):
-    return fit_each(LuceCMR(), data, **{"pooling": "partial", "free": FREE} | options)
+    return fit_each(MODEL, data, **{"pooling": "partial", "free": FREE} | options)
 
 
 @pytest.fixture(scope="module")
@@ -35,7 +36,7 @@ def data():
     fields |= {"months": 12 * AGE[subject], "rare": subject < 2, "site": np.ones(480)}
     fields["score"] = np.where(subject, subject, np.nan)
     lists = cmr.StudyLists(10, subject=subject, fields=fields)
-    models = [LuceCMR(**dict(zip(FREE, each, strict=True))) for each in np.c_[DRIFT, GROWTH]]
+    models = [LuceCMR(**dict(zip(FREE, each, strict=True))) for each in np.c_[DRIFT, STOP]]
     return simulate_each(models, subject, lists, 1, 0, 1)
 
 
@@ -46,9 +47,9 @@ def pooled(data):
 
 def regression_of_separate_fits(data):
     """The effects by least squares, on each subject's maximum of the likelihood over a grid."""
-    grid, best = np.linspace(0.1, 0.99, 179), []
-    for name in FREE:
-        scores = LikelihoodLoss(LuceCMR(), data, free=name).log_likelihoods(grid[:, None])
+    best = []
+    for name, grid in zip(FREE, np.linspace([0.3, -3], [0.99, 2], 200).T, strict=True):
+        scores = LikelihoodLoss(MODEL, data, free=name).log_likelihoods(grid[:, None])
         best.append(grid[scores.reshape(len(grid), 24, -1).sum(axis=2).argmax(axis=0)])
     design = np.column_stack([GROUP == "old", GROUP == "young", AGE, np.ones(24)])
     return np.linalg.lstsq(design, np.transpose(best))[0][:3].T.ravel()
@@ -58,6 +59,7 @@ def test_effects_are_in_the_parameters_own_units(data, pooled):
     table = pooled.effects()
     assert table["term"].tolist() == ["group=old vs mid", "group=young vs mid", "age"] * 2
     assert (abs(table["estimate"] - regression_of_separate_fits(data)) < table["se"]).all()
+    assert (abs(table["estimate"] - [0, 0.15, 0, 0, 0, 0.03]) < 3 * table["se"]).all()
     assert (table["low"][[1, 5]] > 0).all()
     assert (table["ess"] >= 400).all() and (table["rhat"] <= 1.05).all()
     assert (pooled.effects(0.5)["low"] > table["low"]).all()
@@ -66,10 +68,10 @@ def test_effects_are_in_the_parameters_own_units(data, pooled):
 def test_the_summary_is_of_all_groups_together(pooled):
     summary = pooled.summary()
     for kind, truth in {"mean": np.mean, "sd": np.std}.items():
-        misses = abs(summary[kind] - truth([DRIFT, GROWTH], axis=1))
+        misses = abs(summary[kind] - truth([DRIFT, STOP], axis=1))
         assert (misses < 3 * summary[f"{kind}_se"]).all()
     [pair] = pooled.correlations().itertuples()
-    assert abs(pair.estimate - np.corrcoef(DRIFT, GROWTH)[0, 1]) < 3 * pair.se
+    assert abs(pair.estimate - np.corrcoef(DRIFT, STOP)[0, 1]) < 3 * pair.se
 
 
 def test_the_table_of_subjects_has_their_own_fields(pooled):
