@@ -11,8 +11,7 @@ from cmr.errors import InputError
 from cmr.fitting.gauss_newton import REACHES, Quadratic, linearize
 from cmr.fitting.losses import Loss
 from cmr.fitting.objective import Linearization
-from cmr.fitting.optimizers import Finalists
-from cmr.fitting.search import Search
+from cmr.fitting.search import Finalists, Search
 from cmr.fitting.space import bound_reached
 from cmr.fitting.uncertainty import FEWEST_SUBJECTS, Derivatives, Uncertainty, Z_90, sampling_units, sandwich
 from cmr.models.conditions import Conditions
@@ -78,8 +77,8 @@ def estimate(
         notes.append(f"There are no standard errors, as {found}. The bootstrap can give them.")
     else:
         errors = sandwich(found, loss.space.warps)
-        minima = [each for found in searches if found.are_minima for each in found.points]
-        if rivals := _rivals(search, point, minima):
+        minima = [each for own in searches for each in own.minima if (each != point).any()]
+        if rivals := _rivals(search, point, minima, seed_number(rng)):
             errors, widened = errors.spanning(np.array(rivals) - point)
             if names := list(compress(loss.names, widened)):
                 text = (
@@ -91,6 +90,11 @@ def estimate(
             notes.append(
                 "The search stopped short of the minimum by more than the standard errors allow. "
                 "Raise budget, or give this result's model as start."
+            )
+        elif all(each.has_converged is False for each in searches):
+            notes.append(
+                "The search reached its budget before it converged, so estimates may differ between "
+                "seeds by more than their standard errors. Raise budget."
             )
 
     # The winner of a noisy contest is also its luckiest entrant, so score it once more.
@@ -108,15 +112,15 @@ def estimate(
     return Estimate(point, value, loss_error, errors, notes)
 
 
-def _rivals(search: Search, point: Array, minima: list[Array]) -> list[Array]:
-    """The minima that would be the best in over 5% of the samples of subjects, or of lists."""
-    if not minima[1:]:
+def _rivals(search: Search, point: Array, minima: list[Array], seed: int) -> list[Array]:
+    """The minima that would beat the point in over 5% of the samples of subjects, or of lists."""
+    if not minima:
         return []
-    units = sampling_units(search.loss.data.lists, search.loss.model).of_list
-    terms = np.asarray(search.loss.objective.terms(search.candidates(np.array([point, *minima]))))
-    excess = np.array([np.bincount(units, each) for each in terms[1:] - terms[0]])
-    errors = excess.std(axis=1) * np.sqrt(excess.shape[1])
-    return list(compress(minima, excess.sum(axis=1) < Z_90 * errors))
+    objective = search.loss.objective.resampled(seed, RESCORE_EFFORT / 2)
+    units = sampling_units(objective.data.lists, objective.model)
+    losses, parts = objective.influence(units, search.candidates(np.array([point, *minima])))
+    errors = np.linalg.norm(parts[1:] - parts[0], axis=1)
+    return list(compress(minima, losses[1:] - losses[0] < Z_90 * errors))
 
 
 def _stopped_short(search: Search, point: Array, found: Derivatives, seed: int) -> bool:

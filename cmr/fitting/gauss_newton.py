@@ -1,7 +1,8 @@
 """Damped Gauss-Newton steps on simulated residuals.
 
 Each simulation gives a whole vector of residuals, so a few dozen give the Jacobian J, and with it
-a step that a search on the loss alone needs hundreds for. All of it happens in the unit cube.
+a step that a search on the loss alone needs hundreds for. Several starts take large steps, and
+the best of them is then refined. All of it happens in the unit cube.
 """
 
 from dataclasses import dataclass, replace
@@ -10,13 +11,11 @@ import numpy as np
 
 from cmr.data.arrays import Array
 from cmr.fitting.objective import Linearization
-from cmr.fitting.search import LEAST_EFFORT, Search
+from cmr.fitting.search import LEAST_EFFORT, Finalists, Search
 from cmr.fitting.space import StableRegion
-from cmr.fitting.uncertainty import OPEN_SHARE, Z_90
+from cmr.fitting.uncertainty import Z_90, is_open
 from cmr.seeds import seed_number
 
-import os
-DEBUG=os.environ.get("DEBUG")
 REACHES = np.geomspace(0.008, 0.3, 5)
 """How far trial steps go, roughly, along a direction that the data leave flat."""
 
@@ -41,7 +40,7 @@ class Quadratic:
     def of(cls, linear: Linearization) -> "Quadratic":
         return cls(linear.jacobian.T @ linear.residuals, linear.curvature, linear.variance)
 
-    def covariance(self, widest: float) -> Array:
+    def covariance(self, widest: Array | float) -> Array:
         """Roughly that of the estimate, with no standard error above `widest`."""
         axes, sizes = self._damped(widest)
         return np.asarray(axes / sizes**2 @ axes.T)
@@ -61,10 +60,11 @@ class Quadratic:
             end = _least_squares(np.vstack([root.T, stiffness * slopes]), np.r_[goal, level], point)
         return region.pull_in(end[None])[0]
 
-    def _damped(self, reach: float) -> tuple[Array, Array]:
+    def _damped(self, reach: Array | float) -> tuple[Array, Array]:
         """The eigenvectors of the damped curvature, and the square roots of its eigenvalues."""
-        sizes, axes = np.linalg.eigh(self.curvature / self.variance)
-        return axes, np.sqrt(np.maximum(sizes, 0) + 1 / reach**2)
+        damping = np.eye(len(self.slope)) / np.square(reach)
+        sizes, axes = np.linalg.eigh(self.curvature / self.variance + damping)
+        return axes, np.sqrt(np.maximum(sizes, damping.diagonal().min()))
 
 
 def _least_squares(matrix: Array, goal: Array, point: Array) -> Array:
@@ -80,26 +80,24 @@ _STARTS = 8
 _STEPS_PER_CUT = 3
 _APPROACH_SHIFT = 0.07
 
-_SPREAD = float(os.environ.get("SPREAD", 3))
+_SPREAD = 2.5
 """Pairs of points lie about this many standard errors to either side of the estimate."""
 
-_WIDEST_ERROR = 0.06
+_WIDEST_ERROR = 0.05
 """Along flat directions pairs stay near, where the residuals are still close to linear."""
 
-_SETTLED = float(os.environ.get("SETTLED", 0.22))
-"""The search has converged when its own error is under this share of each standard error."""
+_FULL_STEPS = 6
+"""After so many rounds of refining, steps shrink as 1/round, which averages their noise."""
 
-_LEAST_SIGNAL = 0.25
-"""The share of JᵀJ that is kept in a direction where it may all be noise."""
+_SETTLED = 0.2
+"""The search has converged when its own error is under this share of each standard error."""
 
 Pairs = tuple[Array, Array]
 """The differences between mirrored points (pairs, free), and between their residuals."""
 
 
-def gauss_newton(
-    search: Search, start: Array, budget: int, rng: np.random.Generator
-) -> tuple[Array, Linearization | None]:
-    """The best point, and the residuals near it unless the budget was too small to refine it."""
+def gauss_newton(search: Search, start: Array, budget: int, rng: np.random.Generator) -> Finalists:
+    """The best point from several starts, or from `start` alone if the budget is small."""
     limit, count = search.log.evaluations + budget, min(_STARTS, len(start) + 1)
     if budget < 6 * count * _STEPS_PER_CUT * _step_cost(len(start)):
         return _refine(search, approach(search, start, budget // 4, rng), limit, rng)
@@ -107,9 +105,8 @@ def gauss_newton(
     points = search.starts(start, count, 2 * _STARTS, rng)
     while len(points) > 1:
         for _ in range(_STEPS_PER_CUT):
-            points = np.array([_large_step(search, each, rng) for each in points])
+            points = np.array([_large_step(search, each, rng, LEAST_EFFORT) for each in points])
         losses = search.losses(points, seed_number(rng), count / len(points))
-        if DEBUG: print("  cut", np.round(losses))
         points = points[np.argsort(losses)[: (len(points) + 1) // 2]]
     return _refine(search, points[0], limit, rng)
 
@@ -117,8 +114,9 @@ def gauss_newton(
 def approach(search: Search, start: Array, budget: int, rng: np.random.Generator) -> Array:
     """A point near the minimum that is nearest to the start."""
     point = search.region.pull_in(start[None])[0]
-    for _ in range(int(np.clip(budget // _step_cost(len(point)), 1, 5 * _STEPS_PER_CUT))):
-        point = _large_step(search, point, rng)
+    steps = int(np.clip(budget // _step_cost(len(point)), 1, 6 * _STEPS_PER_CUT))
+    for done in range(steps):
+        point = _large_step(search, point, rng, 1 if 2 * done >= steps else LEAST_EFFORT)
     return point
 
 
@@ -126,72 +124,63 @@ def _step_cost(n_free: int) -> int:
     return n_free + 1 + len(REACHES)
 
 
-def _large_step(search: Search, point: Array, rng: np.random.Generator) -> Array:
+def _large_step(search: Search, point: Array, rng: np.random.Generator, effort: float) -> Array:
     """The best of several damped steps, by forward differences on shared noise."""
     seed, shifts = seed_number(rng), np.where(point < 0.5, _APPROACH_SHIFT, -_APPROACH_SHIFT)
-    found = search.residuals(np.vstack([point, point + np.diag(shifts)]), seed, LEAST_EFFORT)
+    found = search.residuals(np.vstack([point, point + np.diag(shifts)]), seed, effort)
     centre, jacobian = found[0], (found[1:] - found[0]).T / shifts
     near = Quadratic(jacobian.T @ centre, jacobian.T @ jacobian, search.variance(centre))
     tried = np.array([near.step(point, reach, search.region) for reach in REACHES])
-    losses = search.losses(tried, seed, LEAST_EFFORT)
+    losses = search.losses(tried, seed, effort)
     return tried[losses.argmin()] if losses.min() < centre @ centre else point
 
 
-def _refine(
-    search: Search, point: Array, limit: int, rng: np.random.Generator
-) -> tuple[Array, Linearization | None]:
-    """Take rounds of steps until the search's own error is small beside the standard errors.
+def _refine(search: Search, point: Array, limit: int, rng: np.random.Generator) -> Finalists:
+    """Take rounds of noisy steps (Robbins and Monro 1951) until they converge or the limit is met.
 
-    Only the later two thirds of the rounds count, for both the Jacobian and the estimate. So the
-    noise averages out, while the rounds that were still far from the minimum are forgotten.
+    The curvature comes from the later two thirds of the rounds, which were near the minimum.
     """
-    n_free, left = len(point), limit - search.log.evaluations - 3
-    size = min(-(-(6 * n_free + 8) // _BATCH), max(1, left // 3 // _BATCH)) * _BATCH
-    size = max(size, 2 * n_free + 8)
+    n_free, left, effort = len(point), limit - search.log.evaluations - 1, 5 * LEAST_EFFORT
+    batches = min(-(-(6 * n_free + 8) // _BATCH), left // 3 // _BATCH)
+    size = max(batches * _BATCH, 2 * n_free + 8)
     if left < size + 3:
-        return point, None
+        return Finalists(point[None])
 
-    def residuals_at(point: Array, effort: float = 5 * LEAST_EFFORT) -> Array:
+    def residuals_at(point: Array) -> Array:
         return np.asarray(search.residuals(point[None], seed_number(rng), effort)[0])
 
-    def corrected(point: Array, linear: Linearization, residuals: Array) -> Array:
-        """A straight step leaves a curved valley, and this short one returns to its floor."""
-        near = Quadratic.of(replace(linear, residuals=residuals))
-        return near.step(point, _WIDEST_ERROR, search.region)
-
     pairs: list[Pairs] = []
-    path, centre, reach, linear = [], residuals_at(point), REACHES[-1], None
-    while linear is None or search.log.evaluations + size + 4 <= limit:
+    path, centre, linear, has_converged = [], residuals_at(point), None, False
+    while linear is None or (search.log.evaluations + size + 3 <= limit and not has_converged):
         pairs.append(_mirrored_pairs(search, point, linear, size, rng))
-        first = (len(pairs) + 1) // 3
-        linear = _regress(search, pairs[first:], centre, 5 * LEAST_EFFORT)
-        moved = Quadratic.of(linear).step(point, reach, search.region)
-        moved = corrected(moved, linear, residuals_at(moved))
-        there = residuals_at(moved)
-        # The right side is about three times the noise in the left.
-        if there @ there - centre @ centre < 3 * np.sqrt(linear.noise):
-            point, centre, reach = moved, there, min(2 * reach, REACHES[-1])
-        else:
-            centre, reach = residuals_at(point), reach / 3
+        first = len(pairs) // 3
+        linear = _regress(search, pairs[first:], centre, effort)
+        # The slope is this round's own, since an older one would lead past the minimum.
+        slope = _regress(search, pairs[-1:], centre, effort).jacobian.T @ centre
+        near = Quadratic(slope, linear.jacobian.T @ linear.jacobian, linear.variance)
+        step = near.step(point, REACHES[-1], search.region) - point
+        for share in np.array([1, 1 / 3, 0]) * min(1, _FULL_STEPS / len(pairs)):
+            moved = search.region.pull_in(point[None] + share * step)[0]
+            there = residuals_at(moved)
+            # A step is taken unless it raises the loss by more than noise would.
+            if there @ there - centre @ centre < np.sqrt(linear.noise):
+                break
+        point, centre = moved, there
         path.append(point)
-        if DEBUG: print("  refine", round(centre @ centre), np.round(point,2), end=" ")
-        if len(path) - first >= 4 and _has_converged(search, np.array(path[first:]), linear):
-            break
-        if DEBUG: print()
-    point, effort = np.mean(path[first:], axis=0), 10 * LEAST_EFFORT * (len(path) - first)
-    linear = replace(linear, residuals=residuals_at(point, effort), effort=effort)
-    return corrected(point, linear, linear.residuals), linear
+        if len(path) >= 2 * _FULL_STEPS:
+            has_converged = _has_converged(search, np.array(path[first:]), linear)
+    averaged = max(1, 2 * len(path) / _FULL_STEPS - 1)
+    return Finalists(point[None], replace(linear, effort=effort * averaged), has_converged)
 
 
 def _has_converged(search: Search, path: Array, linear: Linearization) -> bool:
-    """Whether the path has stopped drifting, and the noise in J moves its mean little."""
-    # An open parameter's error is large partly because J is still noisy.
-    errors = np.minimum(search.standard_errors(linear), OPEN_SHARE / 2 / Z_90)
+    """Whether the parameters that are not open have stopped drifting, and noise moves them little."""
+    errors = search.standard_errors(linear)
     damped = Quadratic.of(linear).covariance(REACHES[-1]) / linear.variance
     noise = np.sqrt(np.diagonal(damped @ linear.slope_noise @ damped))
     earlier, later = (each.mean(axis=0) for each in np.array_split(path, 2))
-    if DEBUG: print(round((noise/errors).max(),2), round((np.abs(later - earlier)/errors).max(),2), end="")
-    return bool((np.maximum(noise, np.abs(later - earlier) / 4) < _SETTLED * errors).all())
+    is_settled = np.maximum(noise, np.abs(later - earlier) / 3) < _SETTLED * errors
+    return bool((is_settled | is_open(np.outer([-Z_90, Z_90], errors))).all())
 
 
 def linearize(search: Search, point: Array, budget: int, rng: np.random.Generator) -> Linearization:
@@ -213,10 +202,14 @@ def _mirrored_pairs(
     Differences along the axes would miss the narrow ridges, such as that of κ, λ and τ.
     """
     n_free = len(point)
-    root = np.eye(n_free) * _WIDEST_ERROR / 5
+    root = np.eye(n_free) * _WIDEST_ERROR / 4
     if last:
-        root = np.linalg.cholesky(Quadratic.of(last).covariance(_WIDEST_ERROR))
-    shifts = _SPREAD * rng.standard_normal((size // 2, n_free)) @ root.T
+        # A pair that a bound cuts short is not mirrored, so pairs keep closer near a bound.
+        room = np.minimum(point, 1 - point) / 2 / _SPREAD
+        widest = np.clip(room, _WIDEST_ERROR / 4, _WIDEST_ERROR)
+        root = np.linalg.cholesky(Quadratic.of(last).covariance(widest))
+    directions = np.linalg.qr(rng.standard_normal((size // 2, n_free)))[0] * np.sqrt(size // 2)
+    shifts = _SPREAD * directions @ root.T
     pairs = search.region.pull_in(np.vstack([point + shifts, point - shifts]))
     pairs = pairs.reshape(2, -1, n_free).swapaxes(0, 1).reshape(-1, n_free)
     found = np.vstack(
@@ -246,5 +239,6 @@ def _without_noise(product: Array, inflation: Array) -> Array:
     root = axes[:, informed] * np.sqrt(sizes[informed])
     inverse = axes[:, informed] / np.sqrt(sizes[informed])
     shares, directions = np.linalg.eigh(inverse.T @ inflation @ inverse)
-    root = root @ directions * np.sqrt(np.maximum(1 - shares, _LEAST_SIGNAL))
+    # A quarter is kept in a direction where it may all be noise.
+    root = root @ directions * np.sqrt(np.maximum(1 - shares, 1 / 4))
     return root @ root.T

@@ -153,16 +153,16 @@ class Objective(ABC):
             IMPOSSIBLE_LIST / 2 if self.is_likelihood else None,
         )
 
-    def influence(self, units: Units) -> tuple[float, Array]:
-        """The distance for the model's own values, and each unit's part in its sampling error.
+    def influence(self, units: Units, candidates: Array) -> tuple[Array, Array]:
+        """Each candidate's distance, and each unit's part in its sampling error.
 
         :meta private:
         """
-        if (terms := self.terms(self.model.vector[None])) is None:
-            return self.score(), np.full(units.size, np.nan)
-        losses = np.bincount(units.of_list, terms[0])
-        n = len(losses)
-        return float(losses.sum()), (losses - losses.mean()) * np.sqrt(n / max(n - 1, 1))
+        if (terms := self.terms(candidates)) is None:
+            return self.evaluate(candidates), np.full((len(candidates), units.size), np.nan)
+        losses = np.array([np.bincount(units.of_list, each) for each in terms])
+        widening = np.sqrt(units.size / max(units.size - 1, 1))
+        return losses.sum(axis=1), (losses - losses.mean(axis=1, keepdims=True)) * widening
 
     def cautions(self, value: float) -> list[str]:
         """What a user should know of a fit that reaches this value.

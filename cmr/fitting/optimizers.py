@@ -13,22 +13,13 @@ from cmr.data.arrays import Array
 from cmr.errors import InputError, unknown
 from cmr.fitting import bhhh, gauss_newton
 from cmr.fitting.losses import Loss
-from cmr.fitting.objective import Linearization
-from cmr.fitting.search import LEAST_EFFORT, Search
+from cmr.fitting.search import LEAST_EFFORT, Finalists, Search
 from cmr.seeds import seed_number
 
 Options = dict[str, Any]
 
 FINALISTS = 8
 _MOST_MODELLED = 120
-
-
-class Finalists(NamedTuple):
-    points: Array
-    linear: Linearization | None = None
-    """The residuals near them, if the search has worked those out."""
-    are_minima: bool = False
-    """Whether each is a local minimum of its own."""
 
 
 def damped_gauss_newton(
@@ -41,9 +32,8 @@ def damped_gauss_newton(
             "for, as in optimizer='cma'"
         )
     if search.loss.objective.is_likelihood:
-        return Finalists(bhhh.minima(search, start, budget, rng), are_minima=True)
-    point, linear = gauss_newton.gauss_newton(search, start, budget, rng)
-    return Finalists(point[None], linear)
+        return Finalists(bhhh.minima(search, start, budget, rng), has_converged=True)
+    return gauss_newton.gauss_newton(search, start, budget, rng)
 
 
 def cma_es(
@@ -208,12 +198,20 @@ class Optimizer(NamedTuple):
     run: Callable[..., Finalists]
     budget: Callable[[Loss], int]
     """Default evaluations."""
-    exact_searches: int = 1
-    """Default searches of a likelihood, which has local optima and is cheap."""
+    searches: Callable[[Loss, int | None], int] = lambda loss, budget: 1
+    """The most searches by default, given the user's budget."""
 
 
 def _gauss_newton_budget(loss: Loss) -> int:
     return (1200 if loss.objective.is_likelihood else 300) * (len(loss.space) + 3)
+
+
+def _gauss_newton_searches(loss: Loss, budget: int | None) -> int:
+    return 3 if budget is None and loss.objective.is_noisy else 1
+
+
+def _cma_searches(loss: Loss, budget: int | None) -> int:
+    return 1 if loss.objective.is_noisy else 3
 
 
 def _fixed_budget(noisy: int, exact: int) -> Callable[[Loss], int]:
@@ -221,8 +219,8 @@ def _fixed_budget(noisy: int, exact: int) -> Callable[[Loss], int]:
 
 
 OPTIMIZERS = {
-    "gauss_newton": Optimizer(damped_gauss_newton, _gauss_newton_budget),
-    "cma": Optimizer(cma_es, _fixed_budget(noisy=2000, exact=6000), exact_searches=3),
+    "gauss_newton": Optimizer(damped_gauss_newton, _gauss_newton_budget, _gauss_newton_searches),
+    "cma": Optimizer(cma_es, _fixed_budget(noisy=2000, exact=6000), _cma_searches),
     "gp": Optimizer(gaussian_process, _fixed_budget(noisy=2400, exact=2400)),
     "de": Optimizer(differential_evolution, _fixed_budget(noisy=6000, exact=60_000)),
 }

@@ -65,8 +65,8 @@ def fit(
     data : RecallData or StudyLists
         Lists alone serve when `measures` are published curves.
     optimizer : {"gauss_newton", "cma", "gp", "de"}, optional
-        Damped Gauss-Newton steps (`CMR`'s default), CMA-ES (`LuceCMR`'s), `skopt.gp_minimize`, or
-        SciPy's differential evolution.
+        Damped Gauss-Newton steps from several starts (the usual default), CMA-ES,
+        `skopt.gp_minimize`, or SciPy's differential evolution.
     seed : int, SeedSequence or Generator
         Gives the same fit on any number of threads.
     loss : str, Loss or callable, optional
@@ -89,8 +89,9 @@ def fit(
     budget : int, optional
         The most evaluations of the loss in one search, though each runs at least one round.
     best_of : int, optional
-        Searches to run, all but the first from random points. The best is kept. By default 3 for
-        a likelihood under "cma", and otherwise 1.
+        Searches to run, all but the first from random points. The best is kept. By default
+        "gauss_newton" runs until a search converges, at most 3 times, or once if `budget` is given.
+        "cma" runs 3 for a loss that does not simulate, and the others run 1.
     options : mapping, optional
         Passed on to the optimizer's own package.
     max_oscillation : float or None
@@ -138,10 +139,11 @@ def fit(
     # The start has a stream of its own, so that starting from the recorded point repeats the fit.
     start_rng, rng = np.random.default_rng(seed).spawn(2)
     start_values = _starting_values(space, start, start_rng)
+    until_converged = best_of is None
+    if best_of is None:
+        best_of = method.searches(loss, budget)
     if budget is None:
         budget = method.budget(loss)
-    if best_of is None:
-        best_of = 1 if objective.is_noisy else method.exact_searches
     budget, best_of = whole_number("budget", budget, 4), whole_number("best_of", best_of, 1)
     options = _plain_options(options)
 
@@ -173,10 +175,12 @@ def fit(
         if objective.needs_reweighting and budget >= 20 * (len(space) + 3):
             # With few lists, a cell that is extreme by chance also seems precise. So a rough fit
             # comes first, and the χ² is then weighted by the errors that this fit predicts.
-            point = approach(search, point, budget // 8, rng)
+            # Its noise is fixed, so that every seed's search has the same loss.
+            noise = np.random.default_rng(0)
+            point = approach(search, point, budget // 8, noise)
             rough_fit = space.model_at(space.from_unit(point))
             reweighted = loss.with_objective(
-                cast(SquaredError, objective).weighted_by(rough_fit, rng)
+                cast(SquaredError, objective).weighted_by(rough_fit, noise)
             )
             search = Search(reweighted, region, log)
         finalists, left = [], budget - log.evaluations
@@ -184,6 +188,8 @@ def fit(
             with explaining_bad_options(options):
                 finalists.append(method.run(search, point, left, rng, options))
             point, left = rng.random(len(point)), budget
+            if until_converged and finalists[-1].has_converged:
+                break
         history = list(log.history)  # what `estimate` evaluates is no part of the search
         found = estimate(search, finalists, loss, budget, rng)
 
@@ -194,7 +200,7 @@ def fit(
         uncertainty=found.uncertainty,
         bounds=space.ranges,
         criterion=criterion,
-        search=settings,
+        search=settings | {"best_of": len(finalists)},
         data=job["data"],
         history=history,
         notes=[*loss.notes, *found.notes],

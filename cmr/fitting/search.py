@@ -3,7 +3,7 @@
 from base64 import b64decode, b64encode
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import cast
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -24,6 +24,21 @@ _SCORE_SHIFT = 1e-6
 
 _PENALTY = 30
 """An unstable point scores as the stable one that stands in for it, times 1 + this × distance²."""
+
+
+class Finalists(NamedTuple):
+    """What a search found, as (points, free)."""
+
+    points: Array
+    linear: Linearization | None = None
+    """The residuals near them, if the search has worked those out."""
+    has_converged: bool | None = None
+    """None if the search cannot tell."""
+
+    @property
+    def minima(self) -> Array:
+        """The points, if each is the end of a descent of its own; and otherwise none."""
+        return self.points[:0] if self.has_converged is None else self.points
 
 
 class Log:

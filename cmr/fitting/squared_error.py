@@ -207,10 +207,10 @@ class SquaredError(Objective):
             known_variance=published.T @ published * noise,
         )
 
-    def influence(self, units: Units) -> tuple[float, Array]:
+    def influence(self, units: Units, candidates: Array) -> tuple[Array, Array]:
         # Between two models, the difference of squared errors is linear in the observed values.
-        residuals = self.residuals(self.model.vector[None])[0]
-        return float(residuals @ residuals), -2 * self._sampling(units).influence @ residuals
+        residuals = self.residuals(candidates)
+        return np.square(residuals).sum(axis=1), -2 * residuals @ self._sampling(units).influence.T
 
     def cautions(self, value: float) -> list[str]:
         notes: list[str] = []

@@ -186,7 +186,8 @@ def compare(
         objective = spec.loss.objective.on(data[is_held_out], result.model)
         objective = objective.with_threads(threads).resampled(noise, RESCORE_EFFORT)
         present, own = np.unique(units.of_list[is_held_out], return_inverse=True)
-        held_out, parts = objective.influence(Units(own, units.between))
+        candidate = objective.model.vector[None]
+        [held_out], [parts] = objective.influence(Units(own, units.between), candidate)
         influence = np.bincount(present, parts, units.size)
         scored = {"name": name, "fold": fold, "held_out": held_out}
         known = [float(part) if np.isfinite(part) else None for part in influence]

@@ -107,7 +107,7 @@ def test_every_subject_keeps_a_row_of_influence():
     # Model comparisons pair these rows by subject, also where one has a curve to itself.
     data = cmr.LuceCMR().simulate(subjects(10, 12, length=np.where(np.arange(120) < 12, 6, 8)))
     objective = make_loss(cmr.LuceCMR(), data, "moments").objective
-    influence = objective.influence(sampling_units(data.lists, objective.model))[1]
+    influence = objective.influence(sampling_units(data.lists, objective.model), objective.model.vector[None])[1][0]
     assert (influence != 0).tolist() == [False] + [True] * 9
 
 
