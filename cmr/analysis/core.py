@@ -147,6 +147,8 @@ class Measure:
         if self.terms:
             return self.heading
         details = [_DETAILS[name] for name, value in self.options if value and name in _DETAILS]
+        if self.name == "recall_by_field":
+            details += [value for name, value in self.options if name == "field"]
         details += [self.selection] * bool(self.where)
         return (self.heading or self.name) + (f" ({', '.join(details)})" if details else "")
 
@@ -335,6 +337,9 @@ class Curve:
     by_subject : (subjects, ...) or None
         Each subject's own values. None for published figures.
     subjects : (subjects,) or None
+    levels : tuple or None
+        For `recall_by_field`, the level or the range of values at each point, or None at a point
+        that has none. `x` then only numbers the points.
     """
 
     measure: Measure
@@ -345,6 +350,7 @@ class Curve:
     series: tuple[Any, ...] | None = None
     by_subject: Array | None = None
     subjects: Array | None = None
+    levels: tuple[Any, ...] | None = None
 
     def __post_init__(self) -> None:
         for name, dtype in (("mean", np.float64), ("sem", np.float64), ("n", np.int64)):
@@ -357,6 +363,12 @@ class Curve:
     def __repr__(self) -> str:
         values = np.array2string(np.asarray(self.mean), precision=4, threshold=50)
         return f"<Curve {self.measure.label}: {values}>"
+
+    @property
+    def xlabel(self) -> str:
+        """What the points stand for: the measure's `xlabel`, or the field of the `levels`."""
+        first = (self.measure.terms or [self.measure])[0]
+        return str(dict(first.options).get("field") if self.levels else first.xlabel or "")
 
     def ci(self, level: float = 0.95) -> tuple[Any, Any]:
         """The low and high ends of Student's t confidence interval, each shaped like `mean`.
@@ -391,7 +403,8 @@ class Curve:
         -------
         pandas.DataFrame
             Its columns are `measure`, then `series` and `x` where the measure has them, then
-            `mean`, `sem`, `n`, `ci_low` and `ci_high`, or else `subject` and `value`.
+            `mean`, `sem`, `n`, `ci_low` and `ci_high`, or else `subject` and `value`. For a curve
+            with `levels`, `x` holds the levels.
         """
         import pandas as pd
 
@@ -400,7 +413,7 @@ class Curve:
         if self.series is not None:
             cells["series"] = [name for name in self.series for _ in range(self.mean.shape[-1])]
         if self.x is not None:
-            cells["x"] = np.resize(self.x, size)
+            cells["x"] = np.resize(np.array(self.levels, object) if self.levels else self.x, size)
         table = pd.DataFrame(cells)
         if not by_subject:
             low, high = self.ci(level)
@@ -458,6 +471,7 @@ class Curve:
             "mean": _plain(self.mean),
             "sem": _plain(self.sem),
             "n": self.n.tolist(),
+            **({"levels": list(self.levels)} if self.levels else {}),
         }
 
     @classmethod
@@ -467,7 +481,10 @@ class Curve:
             raise InputError("a curve's record needs 'measure' and 'mean'; see Curve.to_dict")
         measure = record["measure"]
         measure = measure if isinstance(measure, str) else Measure.from_dict(measure)
-        return cls.from_summary(measure, record["mean"], *map(record.get, ("sem", "n", "x")))
+        curve = cls.from_summary(measure, record["mean"], *map(record.get, ("sem", "n", "x")))
+        if (levels := record.get("levels")) and np.shape(levels) != np.shape(curve.mean)[-1:]:
+            raise InputError(f"levels is {levels!r}; give one for each point of the curve")
+        return replace(curve, levels=tuple(levels)) if levels else curve
 
 
 def _plain(values: Array) -> Any:

@@ -10,6 +10,7 @@ from cmr.analysis.counting import next_presentations
 from cmr.analysis.declaration import declare
 from cmr.analysis.tally import CountTally
 from cmr.data import arrays
+from cmr.data.arrays import Array
 from cmr.errors import InputError
 
 __all__ = [
@@ -174,32 +175,44 @@ def recall_by_field(
     Returns
     -------
     Curve
-        One value for each level or bin, in rising order and numbered from 1 to `bins`. Items
-        with no value are left out.
+        One value for each level or bin, in rising order. `levels` names them, as do the curve's
+        table and plot. Items with no value are left out.
 
     Examples
     --------
     >>> from cmr import RecallData
     >>> data = RecallData([[4, 3, 1]], list_length=4, fields={"theta": [[0.1, 0.2, 0.8, 0.9]]})
-    >>> recall_by_field(data, field="theta", bins=2).mean.tolist()
-    [0.5, 1.0]
+    >>> curve = recall_by_field(data, field="theta", bins=2)
+    >>> dict(zip(curve.levels, curve.mean.tolist()))
+    {'0.1 to 0.2': 0.5, '0.8 to 0.9': 1.0}
     """
     lists = tally.lists
     values = np.broadcast_to(lists.field(field).reshape(len(lists), -1), lists.studied.shape)
     known = lists.studied & ~arrays.missing(values)
     levels, codes = arrays.encode(field, values[known])
+    names = [int(v) if isinstance(v, float) and v.is_integer() else v for v in levels.tolist()]
     if len(levels) > bins:
         if any(isinstance(level, str) for level in levels):
             raise InputError(f"{field} has {len(levels)} levels of text; give as many bins")
         counts = np.bincount(codes)
         middles = (counts.cumsum() - counts / 2) / len(codes)
-        codes = (middles * bins).astype(int)[codes]
+        bin_of = (middles * bins).astype(int)
+        codes, names = bin_of[codes], [_span(levels[bin_of == each]) for each in range(bins)]
+    tally.levels = (*names, *[None] * (bins - len(names)))
     cells = np.full(known.shape, -1, dtype=np.int32)
     cells[known] = codes
     x, lacking = np.arange(bins) + 1, f"no item has a value of {field}"
     tally.count(
         "recall_by_label", x, only=np.asarray(known.any(axis=1)), lacking=lacking, labels=cells
     )
+
+
+def _span(values: Array) -> str | None:
+    """The name of a bin that holds these rising values."""
+    if not len(values):
+        return None
+    ends = (f"{end:.0f}" if abs(end) >= 1000 else f"{end:.3g}" for end in values[[0, -1]])
+    return " to ".join(dict.fromkeys(ends))
 
 
 @declare("Recall count", "Valid recalls per list", unit="recalls")

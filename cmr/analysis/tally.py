@@ -65,6 +65,7 @@ class Tally(ABC):
         self.lacking = ""
         self.x: Array | None = None
         self.series: tuple[Any, ...] | None = None
+        self.levels: tuple[Any, ...] | None = None
 
     @abstractmethod
     def curve(self, data: RecallData) -> Any:
@@ -91,6 +92,10 @@ class Tally(ABC):
         (units.max() + 1, cells)
             A matrix E such that EᵀE estimates the cells' covariance. 0 for an undefined cell.
         """
+
+    def _as_curve(self, mean: Array, sem: Array, n: Array, by_subject: Array | None = None) -> Any:
+        subjects = None if by_subject is None else self.subjects
+        return self.as_curve(mean, sem, n, self.x, self.series, by_subject, subjects, self.levels)
 
     def check(self, responses: Responses) -> None:
         """Refuse responses that lack an array which the measure needs."""
@@ -168,7 +173,7 @@ class CountTally(Tally):
             sem, n = self._error_between_lists(kernel, mean, responses)
         else:
             sem, n = error_between_subjects(mean, by_subject)
-        return self.as_curve(mean, sem, n, self.x, self.series, by_subject, self.subjects)
+        return self._as_curve(mean, sem, n, by_subject)
 
     def influence(self, data: RecallData, units: Array) -> Array:
         # A *piece* is the lists that one unit has in one group: a subject, or all lists if pooled.
@@ -261,6 +266,7 @@ class DifferenceTally(Tally):
         self.keeps_responses = first.keeps_responses or second.keeps_responses
         self.lacking = first.lacking or second.lacking
         self.x, self.series = first.x, first.series
+        self.levels = first.levels if first.levels == second.levels else None
         if not self.keeps_responses:
             same_x = np.array_equal(np.asarray(first.x), np.asarray(second.x))
             self._require(same_x and len(first.series or ()) == len(second.series or ()))
@@ -278,7 +284,7 @@ class DifferenceTally(Tally):
         self._require(np.shape(first.mean) == np.shape(second.mean))
         mean, n = first.mean - second.mean, np.minimum(first.n, second.n)
         if first.by_subject is None or second.by_subject is None:
-            return self.as_curve(mean, np.full(np.shape(mean), np.nan), n, self.x, self.series)
+            return self._as_curve(mean, np.full(np.shape(mean), np.nan), n)
         own = np.full((2, len(self.subjects), *np.shape(mean)), np.nan)
         for values, tally, curve in zip(own, self.terms, curves, strict=True):
             values[np.unique(self._subject[tally.selected])] = curve.by_subject
@@ -288,7 +294,7 @@ class DifferenceTally(Tally):
         errors = self.terms[0].influence(data, units) - self.terms[1].influence(data, units)
         sem = np.sqrt(np.square(errors).sum(axis=0)).reshape(np.shape(mean))
         sem = np.where(np.isnan(first.sem + second.sem), np.nan, sem)
-        return self.as_curve(mean, sem, n, self.x, self.series, own[0] - own[1], self.subjects)
+        return self._as_curve(mean, sem, n, own[0] - own[1])
 
     def _require(self, alike: bool) -> None:
         if not alike:

@@ -139,7 +139,7 @@ class SquaredError(Objective):
             ":".join(map(str, [curve.measure.label, *series, *x]))
             for curve in self.observed
             for series in ([()] if curve.series is None else zip(curve.series))
-            for x in ([()] if curve.x is None else zip(curve.x))
+            for x in ([()] if curve.x is None else zip(curve.levels or curve.x))
         ]
         return [names[cell] for cell in self._defined]
 

@@ -67,6 +67,7 @@ def curve(
         _finish_points(ax, first.measure)
     else:
         _finish_lines(ax, max(curves.values(), key=lambda each: np.size(each.mean)), legend)
+        name_levels(ax, curves.values())
     titles = {each.measure.title for each in curves.values()}
     title = titles.pop() if len(titles) == 1 else first.measure.heading or first.measure.name
     if len(title) > _TITLE_WIDTH:
@@ -233,6 +234,23 @@ def _finish_lines(ax: "Axes", longest: Curve, legend: bool) -> None:
             columns = 2
             ax.set_ylim(top=1.3 * ax.get_ylim()[1], auto=None)
         ax.legend(handles=handles, frameon=False, fontsize="small", handlelength=2.6, ncols=columns)
+
+
+def name_levels(ax: "Axes", curves: Iterable[Curve]) -> None:
+    """Mark the x axis with the curves' levels, if they have any. Levels that differ are stacked."""
+    curves = [each for each in curves if each.levels]
+    names: dict[int, dict[str, None]] = {}
+    for each in curves:
+        for x, level in zip(np.asarray(each.x), each.levels or (), strict=True):
+            if level is not None:
+                names.setdefault(x, {})[literal(level)] = None
+    if names:
+        crowded = len(names) * max(len(name) for each in names.values() for name in each) > 36
+        texts = ["\n".join(each) for each in names.values()]
+        texts = [text.replace(" to ", " to\n") for text in texts] if crowded else texts
+        ax.set_xticks([*names], texts, fontsize="x-small" if crowded else None)
+        ax.set_xlim(min(names) - 0.4, max(names) + 0.4)
+        ax.set_xlabel(literal(curves[0].xlabel))
 
 
 def _series_name(curve: Curve, row: int) -> str:

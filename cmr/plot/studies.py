@@ -9,6 +9,7 @@ from cmr.analysis import measure as named_measure
 from cmr.data.arrays import Array
 from cmr.errors import InputError, unknown
 from cmr.models.parameters import Range, Value
+from cmr.plot.curves import name_levels
 from cmr.plot.style import COLORS, LINE_STYLES, axes_or_new, line_style, literal
 
 if TYPE_CHECKING:
@@ -243,6 +244,7 @@ def sweep(
             means, title = means[:, index], f"{title}\n{second} = {_short(levels[index])}"
         _family(ax, layout.x, means, first, values, "")
         _label_curve(ax, layout)
+        name_levels(ax, [layout])
     ax.set(title=literal(title), ylabel=layout.measure.ylabel)
     return ax
 

@@ -142,6 +142,8 @@ def _miss(comparison: Comparison) -> Miss | None:
     place = f"{(described.xlabel or '').lower()} {observed.x[peak]:.3g}".replace(" -", " −")
     if described.x_unit:
         place = f"{(described.xlabel or '').lower()} {observed.x[peak]:,g} {described.x_unit}"
+    if observed.levels:
+        place = f"{observed.xlabel} = {observed.levels[peak]}"
     if peak == 0 and described.apart:
         place = f'"{described.apart}"'
     if observed.series is not None:

@@ -92,7 +92,9 @@ def comparison_picture(observed: Curve, models: Mapping[str, Curve], remark: str
             ax.set_title(f"{title[:-1]}; {remark})" if in_brackets else f"{title}\n({remark})")
 
     # A single value's axis carries the models' names, which may be long.
-    return picture(draw, observed.measure.title, long_labels=observed.x is None)
+    return picture(
+        draw, observed.measure.title, long_labels=observed.x is None or bool(observed.levels)
+    )
 
 
 def progress_picture(result: FitResult) -> Picture:
