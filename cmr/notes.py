@@ -1,9 +1,14 @@
 """Notes: sentences for the user, each with a kind that code can act on."""
 
+import math
 from collections.abc import Iterable
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
-Kind = Literal["held", "departure", "left_out", "between_subjects", "misfit", "caution"]
+Kind = Literal[
+    "held", "departure", "left_out", "between_subjects", "misfit", "miss", "pooled", "caution"
+]
+
+MISSING = "–"
 
 
 class Note(str):
@@ -14,7 +19,9 @@ class Note(str):
     kind : str
         "held" for parameters that the data cannot inform, "departure" for a difference from the
         published model, "left_out" for a measure, "between_subjects" for parameters that differ
-        only between subjects, "misfit" for what the model misses, and otherwise "caution".
+        only between subjects, "misfit" for a model that does not describe the data, "miss" for one
+        measure that it misses, "pooled" for an effect that it lacks a parameter for, and otherwise
+        "caution".
     names : tuple of str
         The parameters or measures that the note is about.
     """
@@ -37,3 +44,17 @@ def listed(items: Iterable[str]) -> str:
     """As in "a, b and c"."""
     *others, last = items
     return f"{', '.join(others)} and {last}" if others else last
+
+
+def number(value: Any, digits: int = 3) -> str:
+    """So many significant digits, in plain notation unless the value is extreme."""
+    if isinstance(value, bool | str):
+        return str(value)
+    if value is None or math.isnan(value):
+        return MISSING
+    if value == 0 or not 1e-6 <= abs(value) < 1e12:
+        text = f"{value:.{digits}g}"
+    else:
+        exponent = int(f"{value:.{digits - 1}e}".partition("e")[2])
+        text = f"{value:,.{max(0, digits - 1 - exponent)}f}"
+    return text.replace("-", "−")

@@ -11,7 +11,7 @@ import numpy as np
 
 from cmr import _threads
 from cmr._threads import thread_count
-from cmr.analysis import Measure
+from cmr.analysis import Curve, Measure
 from cmr.data import RecallData, StudyLists, arrays, as_data
 from cmr.data.arrays import Array
 from cmr.errors import InputError
@@ -73,6 +73,8 @@ class Objective(ABC):
         The one that `fit` uses by default.
     measures : list of Measure
         The measures that it compares, if any.
+    observed : list of Curve
+        The data's values of those measures.
     notes : list of str
         What was left out, and why.
     """
@@ -92,6 +94,7 @@ class Objective(ABC):
         self.model = model
         self.threads = None if threads is None else thread_count(threads)
         self.measures: list[Measure] = []
+        self.observed: list[Curve] = []
         self.notes: list[str] = []
 
     @abstractmethod
@@ -163,6 +166,14 @@ class Objective(ABC):
         :meta private:
         """
         return []
+
+    @property
+    def expected(self) -> float | None:
+        """About what a true model scores, if the distance is a χ².
+
+        :meta private:
+        """
+        return None
 
     @property
     def functions(self) -> list[Any]:

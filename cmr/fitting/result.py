@@ -99,6 +99,14 @@ class FitResult:
         return [*of_kind(self.notes, "departure")]
 
     @property
+    def misses(self) -> list[str]:
+        """Where the model is furthest from the fitted data, for up to three measures.
+
+        Misses that chance could explain are left out, so a true model seldom has any.
+        """
+        return [*of_kind(self.notes, "miss")]
+
+    @property
     def evaluations(self) -> int:
         """How often the search evaluated the loss."""
         return self.history[-1][0] if self.history else 0

@@ -13,6 +13,7 @@ from cmr.data import RecallData, StudyLists, arrays
 from cmr.data.arrays import Array
 from cmr.errors import InputError, unknown, whole_number
 from cmr.fitting import records
+from cmr.fitting.checks import check_fit
 from cmr.fitting.estimate import estimate
 from cmr.fitting.gauss_newton import approach
 from cmr.fitting.losses import Loss, make_loss
@@ -187,8 +188,9 @@ def fit(
         history = list(log.history)  # what `estimate` evaluates is no part of the search
         found = estimate(search, finalists, loss, budget, rng)
 
+    fitted = fitted_to(space.model_at(space.from_unit(found.point)), data.lists, space.names)
     return FitResult(
-        model=fitted_to(space.model_at(space.from_unit(found.point)), data.lists, space.names),
+        model=fitted,
         loss=found.loss,
         loss_error=found.loss_error,
         uncertainty=found.uncertainty,
@@ -197,7 +199,7 @@ def fit(
         search=settings,
         data=job["data"],
         history=history,
-        notes=[*loss.notes, *found.notes],
+        notes=[*loss.notes, *found.notes, *check_fit(fitted, loss, found.loss)],
         software=records.software(),
         seconds=time.perf_counter() - began,
         functions=objective.functions,

@@ -33,9 +33,6 @@ AUTO_LISTS_PER_CURVE = 400
 
 FEW_LISTS = 500
 
-POOR_FIT = 4
-"""A χ² of this much a cell means misses of two standard errors on average."""
-
 _LISTS_FOR_ERRORS = 4000
 _ITEMS_PER_BLOCK = 2**21
 
@@ -117,7 +114,7 @@ class SquaredError(Objective):
             self.notes.append(Note(text, "left_out"))
         self._auto = isinstance(repeats, str) and repeats == "auto"
         self.repeats = check_size(lists, self._enough_repeats() if self._auto else repeats)
-        self.observed: list[Curve] = [target.observed for target in self.targets]
+        self.observed = [target.observed for target in self.targets]
         self.tally = JointTally([target.tally for target in self.targets])
         self.measures = [curve.measure for curve in self.observed]
         # A user's function may read the times.
@@ -212,16 +209,13 @@ class SquaredError(Objective):
                 "A curve has no standard errors, so those of the parameters are rough: its misfit "
                 "stands in for its noise."
             )
-        defined = (np.count_nonzero(~np.isnan(curve.mean)) for curve in self.observed)
-        expected = sum(each.weight * n for each, n in zip(self.targets, defined, strict=True))
-        if self.chi_square and value > POOR_FIT * expected:
-            text = (
-                f"The model does not describe these data: χ² is {value:,.0f}, where a true model "
-                f"gives about {expected:,.0f}. The estimates are its closest approach, so see "
-                "where it misses before you interpret them."
-            )
-            notes.append(Note(text, "misfit"))
         return notes
+
+    @property
+    def expected(self) -> float | None:
+        defined = (np.count_nonzero(~np.isnan(curve.mean)) for curve in self.observed)
+        cells = sum(each.weight * n for each, n in zip(self.targets, defined, strict=True))
+        return float(cells) if self.chi_square else None
 
     @property
     def functions(self) -> list[Any]:

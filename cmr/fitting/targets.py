@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from cmr.analysis import DEFAULT_MEASURES, Curve, Measure, Tally, measure
+from cmr.analysis.agreement import ERROR_FLOOR
 from cmr.data import RecallData, StudyLists, arrays, study_lists_of
 from cmr.data.arrays import Array
 from cmr.errors import InputError, unknown
@@ -229,9 +230,6 @@ def sampling_error(targets: list[Target], data: RecallData, units: Units) -> Sam
         parts.append((influence, shares, published, np.full(n_cells, is_rough)))
     return Sampling(*map(np.hstack, zip(*parts, strict=True)))
 
-
-ERROR_FLOOR = 0.25
-"""No standard error counts as smaller than this share of its measure's median one."""
 
 PRIOR_UNITS = 10
 

@@ -6,36 +6,20 @@ from typing import Any, cast
 
 import numpy as np
 
-from cmr.analysis import Curve, Measure, measure
-from cmr.data import RecallData, StudyLists, arrays, as_data
+from cmr.analysis import Curve, Measure
+from cmr.analysis.agreement import Comparison
+from cmr.data import RecallData, StudyLists, as_data
 from cmr.errors import InputError
+from cmr.fitting.checks import observed_curves, unchecked
 from cmr.fitting.estimate import RESCORE_EFFORT
 from cmr.fitting.objective import Likelihood
 from cmr.fitting.records import has_fingerprint
 from cmr.fitting.result import FitResult
 from cmr.fitting.squared_error import SquaredError
-from cmr.fitting.targets import IN_EACH_CELL, OF_TIMES, by_length, design_cells, moment_measures
 from cmr.models import CMR, Model
+from cmr.notes import of_kind
 
 _SEED = 1  # `FitResult.score`'s, so that the two agree
-_DESIGN_FIELDS = ("list_type", "condition")
-_MOST_LEVELS = 8
-
-
-@dataclass(frozen=True)
-class Comparison:
-    """One measure: as observed, and as the fitted and the reference model give it, if they do."""
-
-    observed: Curve
-    fitted: Curve | None
-    reference: Curve | None
-    is_target: bool
-    repeats: int = 0
-    """Simulations of each observed list. 0 if the observed curve came without its lists."""
-
-    @property
-    def measure(self) -> Measure:
-        return self.observed.measure
 
 
 @dataclass(frozen=True)
@@ -69,7 +53,7 @@ class Assessment:
     endings : dict
         The share of simulated lists that each cause ended, if the model says.
     notes : list of str
-        The fit's notes but its departures, and what the held-out lists could not inform.
+        The fit's notes but its departures and misses, and what the held-out lists could not inform.
     """
 
     result: FitResult
@@ -133,7 +117,8 @@ def assess(
     if not has_fingerprint(train, result.data["fingerprint"]):
         raise InputError("train is not the data that were fitted; give those, then the held-out")
     model, is_likelihood = result.model, result.is_likelihood
-    notes = [note for note in result.notes if note not in result.departures]
+    shown_apart = of_kind(result.notes, "departure", "miss")
+    notes = [note for note in result.notes if note not in shown_apart]
     fits_curves = result.criterion["kind"] == SquaredError.kind
     halves = {"train": train} | ({"test": test} if isinstance(test, RecallData) else {})
     try:
@@ -142,12 +127,12 @@ def assess(
         if fits_curves:
             raise
         likelihoods = {name: Likelihood(model, halves[name]) for name in halves if is_likelihood}
-        notes.append(f"The model cannot be set beside the measures: {error}.")
+        notes = list(dict.fromkeys([*notes, unchecked(error)]))
         return Assessment(
             result, train, halves.get("test"), [], None, None, "", likelihoods, {}, notes
         )
     if test is None:
-        loss, observed = on_train, _with_main_measures(on_train)
+        loss, observed = on_train, observed_curves(on_train)
     elif isinstance(test, RecallData):
         try:
             loss = _curves(result, test, threads)
@@ -156,7 +141,7 @@ def assess(
             alone = assess(result, train, None, threads)
             note = f"The held-out lists could not be scored: {error}."
             return replace(alone, notes=[*alone.notes, note])
-        observed = _with_main_measures(loss)
+        observed = observed_curves(loss)
     else:
         observed = _checked_curves(test, on_train.measures)
         loss = _given(on_train, observed)
@@ -234,52 +219,12 @@ def _checked_curves(given: Any, fitted: list[Measure]) -> list[Curve]:
     return curves
 
 
-def measures_by_cell(lists: StudyLists) -> list[Measure]:
-    """The main measures for each cell of the design, with lengths still to be split.
-
-    Where sources do not tell the lists apart, the field `list_type` or `condition` may.
-    """
-    fields = [
-        name
-        for name in _DESIGN_FIELDS
-        if name in lists.fields
-        and (values := lists.fields[name]).ndim == 1
-        and not arrays.missing(values).any()
-        and len(set(values.tolist())) <= _MOST_LEVELS
-    ]
-    cells = design_cells(lists)
-    if cells == [{}]:
-        cells = design_cells(lists, fields)
-    names = [*IN_EACH_CELL, *["spacing_curve"] * bool(lists.has_repeated_words.any())]
-    return [measure(name, where=cell) for cell in cells for name in names]
-
-
 def is_split(whole: Measure, others: Iterable[Measure]) -> bool:
     """Whether `others` hold the same measure for some part of its lists."""
     return any(
         set(whole.where) < set(each.where) and replace(each, where=whole.where) == whole
         for each in others
     )
-
-
-def _with_main_measures(loss: SquaredError) -> list[Curve]:
-    """The loss's curves, then the other main ones, which show what the fit generalises to."""
-    data, lists = loss.data, loss.data.lists
-    if not data.recalls.any():
-        return loss.observed
-    main = moment_measures(loss.model, data)
-    if cells := dict.fromkeys(each.where for each in main if each.where):
-        main += [measure("spacing_curve", where=dict(cell)) for cell in cells]
-    else:
-        main = [*measures_by_cell(lists), *(m for m in main if m.name not in IN_EACH_CELL)]
-    main += map(measure, OF_TIMES)
-    shown = {(each.name, each.where) for each in loss.measures}
-    return loss.observed + [
-        each(data)
-        for whole in dict.fromkeys(main)
-        for each in by_length(whole, lists)
-        if (each.name, each.where) not in shown and not each.why_not(data)
-    ]
 
 
 def _published(model: Model) -> Model:

@@ -5,18 +5,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from cmr.fitting.targets import IN_EACH_CELL
-from cmr.report.assessment import Assessment, Comparison, is_split
-from cmr.report.findings import (
+from cmr.analysis.agreement import (
     TRIVIAL,
     WELL_COVERED,
+    Comparison,
     coverage,
     deviations,
     effects,
     is_captured,
     misses,
-    verdict,
 )
+from cmr.fitting.targets import IN_EACH_CELL
+from cmr.report.assessment import Assessment, is_split
 from cmr.report.page import Bullets, Cell, Flag, Gallery, Picture, Section, Table, Text, Tiles
 from cmr.report.pictures import INTERVALS, comparison_picture
 from cmr.report.wording import MISSING, as_precise, listed, number, with_error
@@ -39,11 +39,34 @@ def summary_section(assessment: Assessment) -> Section:
         [
             *([Text(str(about), "callout")] if about else []),
             Tiles(list(_tiles(assessment))),
-            Text(verdict(assessment)),
+            Text(_verdict(assessment)),
             Bullets(missed, "Where the model misses, largest first"),
             Bullets(captured, "What it captures, within sampling error"),
         ],
     )
+
+
+def _verdict(assessment: Assessment) -> str:
+    """How the loss compares with sampling noise and with that of the published values."""
+    if (scores := assessment.main_scores) is None:
+        return "The model cannot simulate, so only its likelihood is scored."
+    where = "held-out" if assessment.is_held_out else "fitted"
+    what = "loss" if assessment.fits_curves else f"{assessment.loss_name} of the main measures"
+    text = f"On the {where} data the {what} is {number(scores.fit)}; lower is better."
+    if scores.sampling_noise:
+        text += (
+            f" That is {number(scores.fit / scores.sampling_noise, 2)} times what a perfect model "
+            "would score from sampling noise alone."
+        )
+    if scores.reference:
+        text += (
+            f" The published {assessment.reference_name} values score {number(scores.reference)}; "
+            "their authors fitted them to measures of their own choice, on all of their lists."
+        )
+        scored = [c for c in assessment.comparisons if c.is_target or not assessment.fits_curves]
+        if missed := misses([replace(each, fitted=each.reference) for each in scored]):
+            text += f" Their largest miss here is {missed[0].text[0].lower()}{missed[0].text[1:]}"
+    return text
 
 
 def _tiles(assessment: Assessment) -> Iterator[tuple[str, str]]:
@@ -115,7 +138,8 @@ def curves_section(assessment: Assessment) -> Section:
     caption = (
         f"{data} {INTERVALS} The summary counts a curve as captured when "
         f"{WELL_COVERED:.0%} of the model's points lie within them and none lies further out than "
-        "chance allows. Its standard errors are the larger of the data's and those that the model "
+        "chance allows, and the model reverses none of its effects. "
+        "Its standard errors are the larger of the data's and those that the model "
         f"implies, and it skips misses under {TRIVIAL:.0%} of a measure's largest value."
     )
     return Section("Data and model", [*galleries, Text(caption, "aside")] if galleries else [])
@@ -151,7 +175,7 @@ def _effects(assessment: Assessment) -> Table:
             with_error(each.data, each.error),
             as_precise(each.model, each.error),
             Flag(each.fault) if each.fault else "",
-            each.meaning.capitalize(),
+            each.meaning[0].upper() + each.meaning[1:],
         ]
         for each in sorted(effects(_finest(assessment)), key=lambda each: each.name)
     ]

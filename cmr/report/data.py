@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any
 from cmr.analysis import DEFAULT_MEASURES, MEASURES, Curve, Measure, measure, summarize
 from cmr.data import RecallData
 from cmr.errors import InputError
+from cmr.fitting.checks import measures_by_cell
 from cmr.fitting.targets import IN_EACH_CELL, by_length
-from cmr.report.assessment import is_split, measures_by_cell
+from cmr.report.assessment import is_split
 from cmr.report.page import Bullets, Gallery, Page, Section, Table, Text
 from cmr.report.pictures import INTERVALS, curves_picture
 from cmr.report.wording import listed, number

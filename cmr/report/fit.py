@@ -3,19 +3,18 @@
 from collections.abc import Iterable
 
 from cmr.analysis import Curve, summarize
+from cmr.analysis.agreement import MISSES_NAMED, misses
 from cmr.data import RecallData
 from cmr.fitting import FitResult
 from cmr.report.assessment import Assessment, assess
 from cmr.report.comparison import curves_section, heading, summary_section, values_section
 from cmr.report.data import origin_rows, page_title
-from cmr.report.findings import misses
 from cmr.report.page import Block, Bullets, Page, Section, Table, Text
 from cmr.report.parameters import defaults_heading, parameter_rows, parameters_section
 from cmr.report.pictures import progress_picture
 from cmr.report.wording import counted, listed, number, with_error
 from cmr.studies.spec import criteria
 
-_MOST_MISSES_IN_TEXT = 3
 _HALVES = ("Fitted", "Held out")
 _ENDINGS = {
     "recall period": "The recall period ran out",
@@ -89,7 +88,7 @@ def fit_summary(assessment: Assessment) -> str:
         [list(table.header), *([str(cell) for cell in row] for row in table.rows)]
         for table in _loss_tables(assessment)
     ]
-    worst = [f"  {each.text}" for each in misses(assessment.comparisons)[:_MOST_MISSES_IN_TEXT]]
+    worst = [f"  {each.text}" for each in misses(assessment.comparisons)[:MISSES_NAMED]]
     parts = [_aligned(table) for table in tables]
     if worst:
         parts.append("\n".join(["Largest misses", *worst]))

@@ -5,23 +5,9 @@ from typing import Any
 import numpy as np
 
 from cmr.fitting.printing import plus_minus
+from cmr.notes import MISSING as MISSING
 from cmr.notes import listed as listed
-
-MISSING = "–"
-
-
-def number(value: Any, digits: int = 3) -> str:
-    """So many significant digits, in plain notation unless the value is extreme."""
-    if isinstance(value, bool | str):
-        return str(value)
-    if value is None or np.isnan(value):
-        return MISSING
-    if value == 0 or not 1e-6 <= abs(value) < 1e12:
-        text = f"{value:.{digits}g}"
-    else:
-        exponent = int(f"{value:.{digits - 1}e}".partition("e")[2])
-        text = f"{value:,.{max(0, digits - 1 - exponent)}f}"
-    return text.replace("-", "−")
+from cmr.notes import number as number
 
 
 def with_error(value: Any, error: float | None) -> str:

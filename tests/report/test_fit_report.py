@@ -8,6 +8,7 @@ import pytest
 
 import cmr
 from cmr.analysis import Curve
+from cmr.analysis.agreement import misses
 from cmr.data.responses import Responses
 from cmr.demo import generate_lists, polyn_similarity
 from cmr.fitting.squared_error import SquaredError
@@ -16,7 +17,6 @@ from cmr.models.parameters import parameter
 from cmr.report import assess, fit_page, fit_report, fit_summary, survey
 from cmr.report.assessment import _sampling_noise
 from cmr.report.data import data_page
-from cmr.report.findings import misses
 from cmr.report.page import Section, Text
 from cmr.report.parameters import on_bounds, parameters_section
 from tests.analysis.cases import messy_data

@@ -1,0 +1,116 @@
+"""Every fit checks itself: its model is simulated and set beside the data."""
+
+import math
+
+import numpy as np
+
+from cmr.analysis import Curve, Measure, measure
+from cmr.analysis.agreement import MISSES_NAMED, Comparison, deviations, misses
+from cmr.data import RecallData, StudyLists, arrays
+from cmr.errors import InputError
+from cmr.fitting.estimate import RESCORE_EFFORT
+from cmr.fitting.losses import Loss
+from cmr.fitting.objective import Objective
+from cmr.fitting.squared_error import AUTO_LISTS
+from cmr.fitting.targets import IN_EACH_CELL, OF_TIMES, by_length, design_cells, moment_measures
+from cmr.limits import MAX_SIMULATED_ITEMS
+from cmr.models import Model
+from cmr.notes import Note
+
+POOR_FIT = 4
+"""A χ² of this much a cell means misses of two standard errors on average."""
+
+MOST_LEVELS = 8
+"""A per-list field with more is not taken for a condition of the experiment."""
+
+_DESIGN_FIELDS = ("list_type", "condition")
+
+
+def check_fit(model: Model, loss: Loss, value: float) -> list[str]:
+    """Notes on how a fitted model, whose loss has this value, falls short of the data."""
+    objective, data = loss.objective, loss.data
+    most = max(1, MAX_SIMULATED_ITEMS // (len(data) * data.lists.width))
+    repeats = min(max(RESCORE_EFFORT // 2, math.ceil(AUTO_LISTS / len(data))), most)
+    try:
+        simulated = model.simulate(data, repeats, seed=1, threads=objective.threads)
+        comparisons = _compared(objective, simulated, repeats)
+    except InputError as error:
+        return [unchecked(error)]
+    largest = misses(comparisons, beyond_chance=True)[:MISSES_NAMED]
+    return [
+        *_misfit(objective, value, comparisons),
+        *(Note(each.text, "miss", [each.label]) for each in largest),
+    ]
+
+
+def unchecked(error: InputError) -> str:
+    return f"The model cannot be set beside the measures: {error}."
+
+
+def _compared(objective: Objective, simulated: RecallData, repeats: int) -> list[Comparison]:
+    comparisons, has_recalls = [], objective.data.recalls.any()
+    for each in observed_curves(objective):
+        if simulated.times is not None or not each.measure.needs_times:
+            is_target = each.measure in objective.measures
+            # A published curve need not rest on as many lists as these.
+            own = repeats if has_recalls and each.by_subject is not None else 0
+            comparisons.append(Comparison(each, each.measure(simulated), None, is_target, own))
+    return comparisons
+
+
+def _misfit(objective: Objective, value: float, comparisons: list[Comparison]) -> list[Note]:
+    """A note if χ² is far too large: the loss if that is a χ², and else that of the measures."""
+    what, expected = "χ²", objective.expected
+    if expected is None:
+        aims = [each for each in comparisons if each.is_target or not objective.measures]
+        sizes = np.concatenate([[], *(deviations(each).ravel() for each in aims)])
+        what = f"χ² of the {'fitted' if objective.measures else 'main'} measures"
+        value, expected = np.nansum(sizes**2), float(np.isfinite(sizes).sum())
+    if value <= POOR_FIT * expected:
+        return []
+    text = (
+        f"The model does not describe these data: {what} is {value:,.0f}, where a true model gives "
+        f"about {expected:,.0f}. The estimates are its closest approach, so see where it misses "
+        "before you interpret them."
+    )
+    return [Note(text, "misfit")]
+
+
+def observed_curves(objective: Objective) -> list[Curve]:
+    """The objective's curves, then the other main ones, which show what a fit generalises to."""
+    data, lists = objective.data, objective.data.lists
+    if not data.recalls.any():
+        return objective.observed
+    main = moment_measures(objective.model, data)
+    if cells := dict.fromkeys(each.where for each in main if each.where):
+        main += [measure("spacing_curve", where=dict(cell)) for cell in cells]
+    else:
+        main = [*measures_by_cell(lists), *(m for m in main if m.name not in IN_EACH_CELL)]
+    main += map(measure, OF_TIMES)
+    shown = {(each.name, each.where) for each in objective.measures}
+    return objective.observed + [
+        each(data)
+        for whole in dict.fromkeys(main)
+        for each in by_length(whole, lists)
+        if (each.name, each.where) not in shown and not each.why_not(data)
+    ]
+
+
+def measures_by_cell(lists: StudyLists) -> list[Measure]:
+    """The main measures for each cell of the design, with lengths still to be split.
+
+    Where sources do not tell the lists apart, the field `list_type` or `condition` may.
+    """
+    fields = [
+        name
+        for name in _DESIGN_FIELDS
+        if name in lists.fields
+        and (values := lists.fields[name]).ndim == 1
+        and not arrays.missing(values).any()
+        and len(set(values.tolist())) <= MOST_LEVELS
+    ]
+    cells = design_cells(lists)
+    if cells == [{}]:
+        cells = design_cells(lists, fields)
+    names = [*IN_EACH_CELL, *["spacing_curve"] * bool(lists.has_repeated_words.any())]
+    return [measure(name, where=cell) for cell in cells for name in names]
