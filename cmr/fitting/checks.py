@@ -6,9 +6,10 @@ import numpy as np
 
 from cmr.analysis import Curve, Measure, measure
 from cmr.analysis.agreement import MISSES_NAMED, Comparison, deviations, misses
-from cmr.data import RecallData, StudyLists, arrays
+from cmr.data import RecallData, StudyLists
 from cmr.errors import InputError
 from cmr.fitting.estimate import RESCORE_EFFORT
+from cmr.fitting.fields import condition_fields, missing_values, pooled_effects
 from cmr.fitting.losses import Loss
 from cmr.fitting.objective import Objective
 from cmr.fitting.squared_error import AUTO_LISTS
@@ -20,9 +21,6 @@ from cmr.notes import Note
 POOR_FIT = 4
 """A χ² of this much a cell means misses of two standard errors on average."""
 
-MOST_LEVELS = 8
-"""A per-list field with more is not taken for a condition of the experiment."""
-
 _DESIGN_FIELDS = ("list_type", "condition")
 
 
@@ -31,13 +29,16 @@ def check_fit(model: Model, loss: Loss, value: float) -> list[str]:
     objective, data = loss.objective, loss.data
     most = max(1, MAX_SIMULATED_ITEMS // (len(data) * data.lists.width))
     repeats = min(max(RESCORE_EFFORT // 2, math.ceil(AUTO_LISTS / len(data))), most)
+    notes: list[str] = [*missing_values(model, data.lists)]
     try:
         simulated = model.simulate(data, repeats, seed=1, threads=objective.threads)
         comparisons = _compared(objective, simulated, repeats)
     except InputError as error:
-        return [unchecked(error)]
+        return [*notes, unchecked(error)]
     largest = misses(comparisons, beyond_chance=True)[:MISSES_NAMED]
     return [
+        *notes,
+        *pooled_effects(model, loss, simulated),
         *_misfit(objective, value, comparisons),
         *(Note(each.text, "miss", [each.label]) for each in largest),
     ]
@@ -101,16 +102,9 @@ def measures_by_cell(lists: StudyLists) -> list[Measure]:
 
     Where sources do not tell the lists apart, the field `list_type` or `condition` may.
     """
-    fields = [
-        name
-        for name in _DESIGN_FIELDS
-        if name in lists.fields
-        and (values := lists.fields[name]).ndim == 1
-        and not arrays.missing(values).any()
-        and len(set(values.tolist())) <= MOST_LEVELS
-    ]
     cells = design_cells(lists)
     if cells == [{}]:
-        cells = design_cells(lists, fields)
+        usable = condition_fields(lists)
+        cells = design_cells(lists, [name for name in _DESIGN_FIELDS if name in usable])
     names = [*IN_EACH_CELL, *["spacing_curve"] * bool(lists.has_repeated_words.any())]
     return [measure(name, where=cell) for cell in cells for name in names]
