@@ -4,16 +4,16 @@ import numpy as np
 
 from cmr.errors import whole_number
 
-Seed = int | np.random.SeedSequence | np.random.Generator
+Seed = int | np.random.SeedSequence | np.random.Generator | None
 
 
 def seed_number(seed: Seed) -> int:
     """A seed as a plain integer, which a record can hold.
 
     An integer or a `SeedSequence` always gives the same one. A `Generator` is advanced, so it
-    gives a new one each time.
+    gives a new one each time, as does None, which takes one from the operating system.
     """
-    if isinstance(seed, np.random.SeedSequence):
+    if seed is None or isinstance(seed, np.random.SeedSequence):
         seed = np.random.default_rng(seed)
     if isinstance(seed, np.random.Generator):
         # Clear of the seeds that people type, and exact in any JSON reader.

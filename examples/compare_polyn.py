@@ -41,7 +41,7 @@ effects = {
     "words lost": "recall_count[mixed_sources=False] - recall_count[mixed_sources=True]",
     "source clustering": "source_factor - source_baseline",
 }
-simulated = {name: fit.model.simulate(data, repeats=20) for name, fit in found.fits.items()}
+simulated = {name: fit.model.simulate(data, repeats=20, seed=0) for name, fit in found.fits.items()}
 for name, recalled in {"people": data, **simulated}.items():
     sizes = (
         f"{key} {cmr.analysis.measure(label)(recalled).mean:.3f}" for key, label in effects.items()

@@ -22,7 +22,9 @@ for name, (low, high) in result.intervals().items():
     print(f"{name} = {result.parameters[name]:.3f} ({low:.3f} to {high:.3f})")
 
 models = {"Fit": result.model, "Published": cmr.CMR2()}
-sets = {"Held out": test} | {name: model.simulate(test, 20) for name, model in models.items()}
+sets = {"Held out": test} | {
+    name: model.simulate(test, 20, seed=0) for name, model in models.items()
+}
 for name, model in models.items():
     score = result.objective_on(test).on(test, model).resampled(seed=1, effort=8).score()
     print(f"{name}: χ² = {score:.0f} on the held-out sessions")

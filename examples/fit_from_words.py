@@ -46,7 +46,7 @@ train, test = data.split()
 result = cmr.fit(cmr.CMR(), train, budget=given.budget)
 print(result)
 
-simulated = result.model.simulate(test, repeats=5)
+simulated = result.model.simulate(test, repeats=5, seed=0)
 print("\nHeld-out lists    people  model")
 for measure in (
     cmr.analysis.recall_count,

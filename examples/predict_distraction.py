@@ -21,7 +21,7 @@ model = cmr.LuceCMR(
         "distractor_drift_rate[distractor_ms=16000]": DRIFT,
     },
 )
-simulated = model.simulate(lists, repeats=5)
+simulated = model.simulate(lists, repeats=5, seed=0)
 conditions = {
     name: simulated.select(condition=name) for name in ("immediate", "delayed", "continual")
 }

@@ -20,7 +20,7 @@ result = cmr.fit(cmr.LuceCMR(), data, budget=given.budget)
 for name, error in result.standard_errors.items():
     print(f"{name} = {result.parameters[name]:.3f} ± {error:.3f}")
 
-sets = {"Data": data, "LuceCMR": result.model.simulate(data, repeats=50)}
+sets = {"Data": data, "LuceCMR": result.model.simulate(data, repeats=50, seed=0)}
 for name, each in sets.items():
     print(f"{name}: {cmr.analysis.spacing_curve(each).mean.round(2)}")
 cmr.plot.overview(sets, ["spacing_curve", "spc", "lag_crp"]).savefig(given.out)

@@ -61,7 +61,7 @@ def test_unit_steps_equal_the_oracles_draws():
 
 
 def test_a_batch_makes_the_recalls_that_are_counted_for_it():
-    data = cmr.CMR(**PLAIN).simulate(cmr.StudyLists(8, n_lists=20, recall_period=9000))
+    data = cmr.CMR(**PLAIN).simulate(cmr.StudyLists(8, n_lists=20, recall_period=9000), seed=0)
     loss = cmr.CurveLoss(cmr.CMR(**PLAIN), data, repeats=3, seed=5)
     xs = inputs.candidates(loss, 4)
     for x, value in zip(xs, loss.batch(xs), strict=True):

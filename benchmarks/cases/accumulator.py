@@ -42,7 +42,7 @@ def simulate(
     data = inputs.with_item_fields(data) if values.keys() & inputs.BY_ITEM.keys() else data
     data = data if period else data.replace(recall_period=None)
     model = cmr.CMR(**values) if random is None else inputs.random_model(random)
-    call = partial(model.simulate, data, repeats, threads=need_cores(threads))
+    call = partial(model.simulate, data, repeats, 0, threads=need_cores(threads))
     simulated = call()
     note = f"{(simulated.recalls > 0).sum() / len(simulated):.1f} recalls a list"
     return Work(call, len(simulated), unit_steps(model, simulated), note)

@@ -34,7 +34,7 @@ def call(
 ) -> Work:
     model = cmr.LuceCMR(**values)
     if n_items:
-        data = model.simulate(cmr.StudyLists(n_items, n_lists=inputs.POLYN_LISTS))
+        data = model.simulate(cmr.StudyLists(n_items, n_lists=inputs.POLYN_LISTS), seed=0)
     else:
         data = inputs.resized(inputs.peers(), n_lists) if n_lists else inputs.peers()
     data = inputs.with_item_fields(data) if values == inputs.BY_ITEM else data
@@ -55,7 +55,9 @@ def studied_twice(method: str) -> Work:
     rng, words = np.random.default_rng(0), np.arange(40) % 34
     lists = cmr.StudyLists(presented=[rng.permutation(words) for _ in range(inputs.POLYN_LISTS)])
     model = cmr.LuceCMR()
-    return Work(partial(getattr(model, method), model.simulate(lists), threads=1), len(lists))
+    return Work(
+        partial(getattr(model, method), model.simulate(lists, seed=0), threads=1), len(lists)
+    )
 
 
 def subject_loss(kind: str = "likelihood") -> cmr.fitting.Loss:

@@ -49,7 +49,7 @@ def unit_steps(model: cmr.CMR2, simulated: cmr.RecallData) -> int:
 
 
 def simulation(model: cmr.CMR2, lists: cmr.StudyLists, repeats: int = 1, threads: int = 1) -> Work:
-    call = partial(model.simulate, lists, repeats, threads=need_cores(threads))
+    call = partial(model.simulate, lists, repeats, 0, threads=need_cores(threads))
     simulated = call()
     note = f"{(simulated.recalls != 0).sum() / len(simulated):.1f} outputs a list"
     return Work(call, len(simulated), unit_steps(model, simulated), note)

@@ -66,7 +66,7 @@ def cases() -> Iterator[Case]:
     for optimizer in ("cma", "gp"):
         yield row(f"command/fit,{optimizer},seeds=5", partial(five, optimizer), True, seconds=90)
 
-    million = f"cmr.CMR().simulate(data, repeats={-(-1_000_000 // inputs.POLYN_LISTS)})"
+    million = f"cmr.CMR().simulate(data, repeats={-(-1_000_000 // inputs.POLYN_LISTS)}, seed=0)"
     yield row("memory/million-lists", partial(peak, million), megabytes=500)
     for repeats in (1, 100):
         yield row(f"memory/loss,repeats={repeats}", partial(loss_peak, repeats))

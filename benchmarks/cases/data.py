@@ -33,7 +33,7 @@ def five_on_peers() -> Work:
 
 
 def one_measure(name: str) -> Work:
-    data = cmr.CMR().simulate(inputs.polyn())
+    data = cmr.CMR().simulate(inputs.polyn(), seed=0)
     data = data.replace(fields={"condition": np.asarray(data.lists.source_codes) + 1})
     if name.startswith("rejected"):
         data = data.replace(rejected=data.recalls % 2 == 1)

@@ -53,7 +53,7 @@ def ssm_lca() -> Figures:
 
 def check_spc(model: cmr.LuceCMR, recalls: Any) -> None:
     theirs = analysis.spc(cmr.RecallData(recalls, 16)).mean
-    ours = analysis.spc(model.simulate(cmr.RecallData([[]], 16), repeats=200_000)).mean
+    ours = analysis.spc(model.simulate(cmr.RecallData([[]], 16), repeats=200_000, seed=0)).mean
     assert_allclose(theirs, ours, atol=SAMPLING_ERRORS * 0.5 / len(recalls) ** 0.5)
 
 

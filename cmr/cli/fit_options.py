@@ -142,8 +142,8 @@ class SimulationOptions(RunOptions, SavedFitOptions):
         return with_fixed(base, values("--fix", names(self.fix), "noise=0.3"), data)
 
     def keywords(self) -> dict[str, Any]:
-        """The keywords of `Model.simulate` that were given."""
-        return self.given("repeats", "seed", "threads")
+        """The keywords of `Model.simulate` that were given. A command always has a seed."""
+        return {"seed": 0} | self.given("repeats", "seed", "threads")
 
 
 def merged(settings: dict[str, Any], overrides: dict[str, Any]) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from cmr.data.designs import alternating_runs
 from cmr.errors import InputError, whole_number
 from cmr.limits import MAX_LIST_LENGTH
 from cmr.models.associations import DIMENSIONS, WORD_EFFECT
+from cmr.seeds import Seed, seed_number
 
 MAX_LISTS = 100_000
 MAX_WORDS = 3000
@@ -26,7 +27,7 @@ def generate_lists(
     runs: tuple[int, int] | None = None,
     similarity: ArrayLike | None = None,
     recall_period: float | None = None,
-    seed: int = 0,
+    seed: Seed = 0,
 ) -> RecallData:
     """Study lists like those of Polyn et al. (2009), with no recalls.
 
@@ -64,7 +65,7 @@ def generate_lists(
     length = whole_number("list_length", list_length, 1, MAX_LIST_LENGTH)
     if not (isinstance(shift_share, Real) and 0 <= float(shift_share) <= 1):
         raise InputError(f"shift_share is {shift_share!r}; give a share from 0 to 1")
-    rng = np.random.default_rng(whole_number("seed", seed, 0))
+    rng = np.random.default_rng(seed_number(seed))
     count = subjects * each
 
     source = fields = presented = None
@@ -91,7 +92,7 @@ def generate_lists(
     )
 
 
-def generate_similarity(words: int, values: ArrayLike, seed: int = 0) -> Array:
+def generate_similarity(words: int, values: ArrayLike, seed: Seed = 0) -> Array:
     """A pool of made-up words whose similarities are distributed like `values`.
 
     Words are random points, so two that resemble a third tend to resemble each other.
@@ -116,7 +117,7 @@ def generate_similarity(words: int, values: ArrayLike, seed: int = 0) -> Array:
     sample = np.sort(arrays.numbers("values", arrays.copied("values", values)), axis=None)
     if not (sample.size and np.isfinite(sample).all()):
         raise InputError("values must be finite similarities; give at least one, and no NaN")
-    rng = np.random.default_rng(whole_number("seed", seed, 0))
+    rng = np.random.default_rng(seed_number(seed))
     points = rng.standard_normal((words, DIMENSIONS))
     typicality = WORD_EFFECT * rng.standard_normal(words)
     closeness = points @ points.T / np.sqrt(DIMENSIONS) + typicality + typicality[:, None]

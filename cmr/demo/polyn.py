@@ -9,6 +9,7 @@ from cmr.data import RecallData
 from cmr.data.arrays import Array
 from cmr.demo.design import generate_lists, generate_similarity
 from cmr.io.polyn import RECALL_PERIOD
+from cmr.seeds import Seed
 
 FIGURES = "polyn2009.json"
 
@@ -33,7 +34,7 @@ def polyn_curves(moments: bool = False) -> tuple[list[Curve], list[Curve]]:
     return train, test
 
 
-def polyn_similarity(words: int = 600, seed: int = 0) -> Array:
+def polyn_similarity(words: int = 600, seed: Seed = 0) -> Array:
     """Generated similarities, distributed as within the experiment's lists.
 
     Returns
@@ -43,7 +44,7 @@ def polyn_similarity(words: int = 600, seed: int = 0) -> Array:
     return generate_similarity(words, _figures()["similarity_quantiles"], seed)
 
 
-def polyn_lists(seed: int = 0) -> RecallData:
+def polyn_lists(seed: Seed = 0) -> RecallData:
     """As many lists as half of the experiment, generated to its design.
 
     Returns

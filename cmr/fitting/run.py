@@ -68,8 +68,9 @@ def fit(
     optimizer : {"gauss_newton", "cma", "gp", "de"}, optional
         Damped Gauss-Newton steps (`CMR`'s default), CMA-ES (`LuceCMR`'s), `skopt.gp_minimize`, or
         SciPy's differential evolution.
-    seed : int, SeedSequence or Generator
-        Gives the same fit on any number of threads.
+    seed : int, SeedSequence, Generator or None
+        Gives the same fit on any number of threads. None draws a seed, which is recorded in
+        ``result.search["seed"]``.
     loss : str, Loss or callable, optional
         "moments" (`CMR`'s default), "likelihood" (`LuceCMR`'s), "curves", "chi_square",
         "polyn2009", "spc" or "category_spc"; a ready loss, to apply to `model` and `data`; or your
@@ -99,7 +100,8 @@ def fit(
     threads : int, optional
         By default every core.
     progress : bool, optional
-        Show a progress bar. By default only in a terminal or a notebook.
+        Show a progress bar. By default a terminal or a notebook gets one, and a log file gets a
+        line now and then.
     checkpoint : path, optional
         A file to save progress to. The same call resumes from it, with the same result.
 
@@ -107,7 +109,7 @@ def fit(
     --------
     >>> import cmr
     >>> truth = cmr.LuceCMR(encoding_drift_rate=0.6)
-    >>> data = truth.simulate(StudyLists(list_length=10, n_lists=1000))
+    >>> data = truth.simulate(StudyLists(list_length=10, n_lists=1000), seed=0)
     >>> result = fit(cmr.LuceCMR(), data, free=["encoding_drift_rate"])
     >>> round(result.parameters["encoding_drift_rate"], 1)
     0.6

@@ -37,7 +37,7 @@ class CustomModel(Model):
     ...         count = rng.poisson(self.span, (len(lists), 1))
     ...         back = np.arange(lists.width)
     ...         return np.where(back < count, lists.width - back, 0)
-    >>> data = Recency(span=4).simulate(cmr.StudyLists(list_length=12, n_lists=500))
+    >>> data = Recency(span=4).simulate(cmr.StudyLists(list_length=12, n_lists=500), seed=0)
     >>> round(cmr.fit(Recency(), data).parameters["span"])
     4
     """

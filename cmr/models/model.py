@@ -308,7 +308,7 @@ class Model(DeclaresParameters):
         self,
         data: RecallData | StudyLists,
         repeats: int = 1,
-        seed: Seed = 0,
+        seed: Seed = None,
         threads: int | None = None,
     ) -> RecallData:
         """Simulate recall of each list.
@@ -319,9 +319,10 @@ class Model(DeclaresParameters):
             The lists. Any recalls are ignored.
         repeats : int
             Simulations of each list. They come in consecutive rows: a, a, b, b.
-        seed : int, SeedSequence or Generator
-            Gives the same recalls on any number of threads. A list's recalls depend only on the
-            seed, its index and its repeat; under `CMR2` that holds for a session.
+        seed : int, SeedSequence or Generator, optional
+            Without one, every call draws afresh. A seed gives the same recalls on any number of
+            threads: a list's recalls depend only on the seed, its index and its repeat. Under
+            `CMR2` that holds for a session.
         threads : int, optional
             By default every core that the process may use, or one in a worker process.
 

@@ -12,6 +12,7 @@ from cmr.errors import InputError, whole_number
 from cmr.models import CMR, Trace
 from cmr.models.competition import RACE_PARAMETERS
 from cmr.plot.style import COLORS, axes_or_new, literal
+from cmr.seeds import Seed
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -84,7 +85,7 @@ def m_cf(trace: Trace, ax: "Axes | None" = None) -> "Axes":
 
 
 def race(
-    model: CMR, trace: Trace, ax: "Axes | None" = None, *, after: int = 0, seed: int = 0
+    model: CMR, trace: Trace, ax: "Axes | None" = None, *, after: int = 0, seed: Seed = 0
 ) -> "Axes":
     """Plot the accumulators in one competition, until an item reaches the threshold.
 

@@ -52,7 +52,7 @@ def fit_report(
     Examples
     --------
     >>> import cmr
-    >>> train, test = cmr.LuceCMR().simulate(cmr.StudyLists(10, n_lists=200)).split()
+    >>> train, test = cmr.LuceCMR().simulate(cmr.StudyLists(10, n_lists=200), seed=0).split()
     >>> result = cmr.fit(cmr.LuceCMR(), train, free=["encoding_drift_rate"])
     >>> fit_report(result, train, test).sections[0].title
     'Summary'

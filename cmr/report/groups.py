@@ -46,7 +46,7 @@ def groups_section(study: GroupFits) -> Section:
 
 def _data_and_model(study: GroupFits) -> list[Block]:
     data, groups, pairs = study.fitted_data, list(study.named_fits), _predicted_pairs(study)
-    simulated = study.simulate(repeats=shown_repeats(data))
+    simulated = study.simulate(repeats=shown_repeats(data), seed=0)
     return [
         Text("Data and model, for all groups together", "heading"),
         Text("Each group's lists are simulated with its own values.", "aside"),

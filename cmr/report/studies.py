@@ -174,7 +174,7 @@ def _comparison(study: ModelComparison) -> Section:
     objective = next(iter(study.specs.values())).loss.objective
     repeats = shown_repeats(objective.data)
     simulated = {
-        name: fit.model.simulate(objective.data, repeats)
+        name: fit.model.simulate(objective.data, repeats, seed=0)
         for name, fit in study.fits.items()
         if study.specs[name].can_simulate
     }

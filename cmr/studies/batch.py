@@ -93,7 +93,7 @@ class BatchSimulator:
         self._stream = derived_seed(self.seed, "calls")
         self._calls, self._copies = itertools.count(), itertools.count()
 
-    def __call__(self, xs: ArrayLike, seed: Seed | None = None) -> Array:
+    def __call__(self, xs: ArrayLike, seed: Seed = None) -> Array:
         """Summaries (candidates, cells) of xs (candidates, free); or (cells,) of one (free,).
 
         With `seed`, the result depends only on it and xs, and not on earlier calls.

@@ -157,7 +157,7 @@ def compare(
     --------
     >>> import cmr
     >>> full = cmr.LuceCMR(primacy_scale=8)
-    >>> data = full.simulate(cmr.StudyLists(list_length=8, n_lists=400))
+    >>> data = full.simulate(cmr.StudyLists(list_length=8, n_lists=400), seed=0)
     >>> models = {"flat": full.hold(primacy_scale=0), "full": full}
     >>> found = compare(models, data, 2, free=["primacy_scale", "learning_rate"], jobs=1)
     >>> found.to_frame()["model"].tolist()

@@ -142,7 +142,7 @@ class GroupFits(StudyResult):
         self,
         lists: StudyLists | RecallData | None = None,
         repeats: int = 1,
-        seed: Seed = 0,
+        seed: Seed = None,
         threads: int | None = None,
     ) -> RecallData:
         """Simulate each group's lists with that group's own values.
@@ -241,7 +241,7 @@ def fit_each(
     --------
     >>> import cmr
     >>> lists = cmr.StudyLists(list_length=8, subject=list("abcde") * 20)
-    >>> data = cmr.LuceCMR().simulate(lists)
+    >>> data = cmr.LuceCMR().simulate(lists, seed=0)
     >>> found = fit_each(cmr.LuceCMR(), data, pooling="partial", free=["learning_rate"], jobs=1)
     >>> list(found.fits)
     ['a', 'b', 'c', 'd', 'e']

@@ -51,9 +51,9 @@ class Population:
     >>> import cmr
     >>> people = Population(cmr.LuceCMR(), {"encoding_drift_rate": 0.1})
     >>> lists = StudyLists(list_length=12, subject=list(range(2000)))
-    >>> people.draw(lists)["encoding_drift_rate"].agg(["mean", "std"]).round(2).tolist()
+    >>> people.draw(lists, seed=0)["encoding_drift_rate"].agg(["mean", "std"]).round(2).tolist()
     [0.75, 0.1]
-    >>> people.simulate(lists[:20], repeats=5)
+    >>> people.simulate(lists[:20], repeats=5, seed=0)
     <RecallData: lists=100, length=12, subjects=20>
     """
 
@@ -112,8 +112,8 @@ class Population:
         scale = 0.0 if spread(0) >= sd else brentq(lambda s: spread(s) - sd, 0, _WIDEST_SCALE)
         return location(scale), scale
 
-    def draw(self, lists: StudyLists | RecallData, seed: Seed = 0) -> "DataFrame":
-        """Draw each subject's values: those that `simulate` uses with the same seed.
+    def draw(self, lists: StudyLists | RecallData, seed: Seed = None) -> "DataFrame":
+        """Draw each subject's values: those that `simulate` uses, if both are given one seed.
 
         Returns
         -------
@@ -139,7 +139,7 @@ class Population:
         self,
         lists: StudyLists | RecallData,
         repeats: int = 1,
-        seed: Seed = 0,
+        seed: Seed = None,
         threads: int | None = None,
     ) -> RecallData:
         """Simulate recall of each list, with new values for each subject.
@@ -147,8 +147,9 @@ class Population:
         Parameters
         ----------
         repeats : int
-            Simulations of each list, all by the same subject. For a new sample of subjects, as in
-            a power analysis, use a new seed.
+            Simulations of each list, all by the same subject.
+        seed : int, SeedSequence or Generator, optional
+            Without one, every call draws a new sample of subjects, as a power analysis needs.
 
         Returns
         -------

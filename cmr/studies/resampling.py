@@ -145,7 +145,7 @@ def bootstrap(
     Examples
     --------
     >>> import cmr
-    >>> data = cmr.LuceCMR().simulate(cmr.StudyLists(8, subject=list(range(10)) * 10))
+    >>> data = cmr.LuceCMR().simulate(cmr.StudyLists(8, subject=list(range(10)) * 10), seed=0)
     >>> found = bootstrap(cmr.LuceCMR(), data, 5, free=["learning_rate"], jobs=1)
     >>> found.samples().columns.tolist()
     ['sample', 'learning_rate', 'loss']

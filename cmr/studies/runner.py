@@ -66,7 +66,8 @@ class Runner:
     checkpoint : path, optional
         A file to save each finished task to. The same call resumes from it.
     progress : bool, optional
-        Show a progress bar. By default only in a terminal or a notebook.
+        Show a progress bar. By default a terminal or a notebook gets one, and a log file gets a
+        line now and then.
     """
 
     jobs: int | None = None

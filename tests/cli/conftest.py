@@ -11,7 +11,7 @@ def experiment():
     lists = generate_lists(
         4, 12, 8, shift_share=0.5, run_length=(2, 4), similarity=polyn_similarity(40)
     )
-    return cmr.CMR().simulate(lists.replace(recall_period=10_000))
+    return cmr.CMR().simulate(lists.replace(recall_period=10_000), seed=0)
 
 
 @pytest.fixture

@@ -20,7 +20,7 @@ def experiment():
         fields={"session": np.arange(48) // 6 % 4, "cue": np.tile([1, 2], 24)},
         recall_period=20_000,
     )
-    return cmr.CMR2(dt=250, interlist_drift_rate=0.4, threshold_boost=2).simulate(lists)
+    return cmr.CMR2(dt=250, interlist_drift_rate=0.4, threshold_boost=2).simulate(lists, seed=0)
 
 
 def test_a_fit_holds_out_whole_sessions_and_can_be_simulated(run, here):
@@ -31,7 +31,7 @@ def test_a_fit_holds_out_whole_sessions_and_can_be_simulated(run, here):
     assert "Prior-list intrusions" in (here / "fit/report.html").read_text(encoding="utf-8")
 
     run("simulate data.h5 --parameters fit/fit.json --repeats 3 --out simulated.csv")
-    expected = cmr.FitResult.load("fit/fit.json").model.simulate(cmr.load("data.h5"), 3)
+    expected = cmr.FitResult.load("fit/fit.json").model.simulate(cmr.load("data.h5"), 3, seed=0)
     assert cmr.load("simulated.csv").recalled.max() == expected.recalled.max()
     assert cmr.analysis.prior_list_intrusions(cmr.load("simulated.csv")).mean == pytest.approx(
         cmr.analysis.prior_list_intrusions(expected).mean

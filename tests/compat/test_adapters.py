@@ -54,7 +54,7 @@ def test_candidates_go_in_columns(generator, data):
 
 def test_spc_loss_pools_the_selected_lists(data, lists):
     loss = SpcLoss(FACTORY, data, None)(ROWS, {"primacy_scale": 4}, ["learning_rate"])
-    simulated = cmr.LuceCMR(primacy_scale=4, learning_rate=0.7).simulate(lists[ROWS], 20)
+    simulated = cmr.LuceCMR(primacy_scale=4, learning_rate=0.7).simulate(lists[ROWS], 20, seed=0)
     error = recalled(simulated.recalls).mean(0) - recalled(data["recalls"][ROWS]).mean(0)
     assert loss([0.7]) == pytest.approx(np.mean(error**2))
 
@@ -65,7 +65,7 @@ def test_spc_loss_pools_the_selected_lists(data, lists):
 )
 def test_category_loss_has_a_curve_per_category(options, count, categories, data, lists):
     loss = CategoryLoss(FACTORY, data, None, **options)(ROWS, {}, ["learning_rate"])
-    simulated = cmr.LuceCMR(learning_rate=0.7).simulate(lists[ROWS], count)
+    simulated = cmr.LuceCMR(learning_rate=0.7).simulate(lists[ROWS], count, seed=0)
     per_list = recalled(simulated.recalls).reshape(-1, count, LENGTH).mean(axis=1)
     difference = per_list - recalled(data["recalls"][ROWS])
     errors = [difference.mean(0, where=data["condition"][ROWS] == each) for each in categories]
@@ -116,7 +116,7 @@ def test_the_factory_chooses_the_stop_rule(data, lists, trial_mask):
     assert loss([4]) == pytest.approx(-model.log_likelihood(lists[ROWS]).sum())
     fits = {"stop_probability_growth": 4}
     sim = jaxcmr.simulate_h5_from_h5(factory, data, None, fits, trial_mask, 20, 0)
-    expected = (model.simulate(lists, 20).recalls > 0).sum(axis=1).mean()
+    expected = (model.simulate(lists, 20, seed=0).recalls > 0).sum(axis=1).mean()
     assert (sim["recalls"] > 0).sum(axis=1).mean() == pytest.approx(expected, abs=0.3)
 
 

@@ -113,7 +113,7 @@ def test_each_loss_is_fitted_better_than_a_typical_point(generator, data, trial_
 def test_a_custom_analysis_gives_its_squared_error(data, lists):
     generator = MemorySearchMseFnGenerator(FACTORY, data, None, analysis_fn=recalls_per_list)
     loss = generator(np.arange(len(lists)), FIXED, ["stop_probability_scale"])
-    simulated = cmr.LuceCMR(stop_probability_scale=0.1).simulate(lists, repeats=20)
+    simulated = cmr.LuceCMR(stop_probability_scale=0.1).simulate(lists, repeats=20, seed=0)
     error = recalls_per_list(simulated.recalls, None) - recalls_per_list(lists.recalls, None)
     assert loss([0.1]) == pytest.approx(error**2)
 

@@ -104,25 +104,25 @@ def test_a_pause_is_never_ignored_in_silence():
     lists, base = cmr.design(CONDITIONS, **SHARED), "retention_drift_rate"
     for ignoring in ({}, {base: 0.9}, {f"{base}[delay_ms=0]": 0}):
         with pytest.raises(InputError, match=rf"{base}\[delay_ms=16000\]"):
-            cmr.LuceCMR(**ignoring).simulate(lists)
+            cmr.LuceCMR(**ignoring).simulate(lists, seed=0)
     names = (f"{base}[delay_ms=16000]", f"{base}[condition=long]")
-    first, second = (cmr.LuceCMR(**{name: 0.9}).simulate(lists) for name in names)
+    first, second = (cmr.LuceCMR(**{name: 0.9}).simulate(lists, seed=0) for name in names)
     assert (first.recalls == second.recalls).all()
-    assert len(cmr.LuceCMR(**{base: 0.9}).simulate(lists.select(condition="long"))) == 20
+    assert len(cmr.LuceCMR(**{base: 0.9}).simulate(lists.select(condition="long"), seed=0)) == 20
 
 
 def test_each_list_ends_at_its_own_recall_period(tmp_path):
     conditions = {"brief": {"recall_period": 2000}, "open": {}}
     lists = cmr.design(conditions, subjects=4, lists=10, list_length=8)
     model = cmr.CMR(semantic_scale=0, shared_support=0.2)
-    data = model.simulate(lists)
+    data = model.simulate(lists, seed=0)
     brief, unlimited = (data.select(condition=name) for name in conditions)
     assert brief.times.max() <= 2000 < unlimited.times.max()
     assert "2,000 ms, not stated" in str(cmr.analysis.summarize(data))
     cmr.fit(model, data, free=["noise"], budget=16).save(tmp_path / "fit.json")
     fitted = cmr.FitResult.load(tmp_path / "fit.json").model
-    assert len(fitted.simulate(brief)) == 40
+    assert len(fitted.simulate(brief, seed=0)) == 40
     with pytest.raises(InputError, match="fitted under a 2000 ms or no recall period"):
-        fitted.simulate(lists.replace(recall_period=5000))
+        fitted.simulate(lists.replace(recall_period=5000), seed=0)
     with pytest.raises(InputError, match="for 90 seconds, give 90000"):
-        model.simulate(lists.replace(recall_period=90))
+        model.simulate(lists.replace(recall_period=90), seed=0)

@@ -88,7 +88,9 @@ def test_select(conditions, rows):
 
 
 def test_a_simulation_acts_like_its_lists_written_out():
-    simulated = cmr.CMR(semantic_scale=0.01).simulate(DATA.replace(recall_period=9000), repeats=3)
+    simulated = cmr.CMR(semantic_scale=0.01).simulate(
+        DATA.replace(recall_period=9000), repeats=3, seed=0
+    )
     written = DATA[np.arange(12) // 3].replace(
         recalls=simulated.recalls, times=simulated.times, recall_period=9000
     )
@@ -132,7 +134,7 @@ def test_the_callers_arrays_are_copied_and_left_writable():
     assert (data.recalls[0, 0], data.similarity[0, 0]) == (2, 1)
 
 
-@pytest.mark.parametrize("data", [DATA, DATA[[1, 0]], cmr.CMR().simulate(DATA, 2)])
+@pytest.mark.parametrize("data", [DATA, DATA[[1, 0]], cmr.CMR().simulate(DATA, 2, seed=0)])
 def test_nothing_can_be_changed_in_place(data):
     assert not any(array.flags.writeable for array in every_array(data))
     with pytest.raises(AttributeError):

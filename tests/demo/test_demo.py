@@ -58,7 +58,7 @@ def test_similarities_need_values():
 
 def test_table_1_behaves_on_generated_lists_as_on_real_ones(polyn):
     # Which words fall at a position moves its recall, by 0.014 in one set of lists, so take eight.
-    real = cmr.CMR().simulate(polyn, 32)
+    real = cmr.CMR().simulate(polyn, 32, seed=0)
     generated = [cmr.CMR().simulate(polyn_lists(seed), 8, seed) for seed in range(8)]
     for each in cmr.analysis.DEFAULT_MEASURES:
         error = np.mean([each(data).mean for data in generated], axis=0) - each(real).mean

@@ -43,7 +43,7 @@ def test_the_coverage_script(run):
 def test_the_comparison_script(run):
     design = {"shift_share": 0.5, "run_length": (2, 4), "similarity": polyn_similarity(40)}
     lists = generate_lists(2, 12, 8, **design).replace(recall_period=2000)
-    cmr.io.save(cmr.CMR().simulate(lists), "data.h5")
+    cmr.io.save(cmr.CMR().simulate(lists, seed=0), "data.h5")
     run("compare_polyn.py", "--data=data.h5", "--folds=2", "--budget=4", "--out=out")
     table = pd.read_csv("out/comparison.csv", index_col="model")
     assert table["free"].to_dict() == {"full": 15, "pure_association": 14, "pure_disruption": 13}
@@ -52,7 +52,7 @@ def test_the_comparison_script(run):
 def test_the_cmr2_script(run):
     words = np.tile(np.arange(20).reshape(5, 4), (6, 1))
     lists = cmr.StudyLists(presented=words, subject=np.arange(30) // 5, recall_period=5000)
-    cmr.io.save(cmr.CMR2(interlist_drift_rate=0.2).simulate(lists), "data.h5")
+    cmr.io.save(cmr.CMR2(interlist_drift_rate=0.2).simulate(lists, seed=0), "data.h5")
     printed = run("fit_cmr2.py", "data.h5", "--recall-period=5000", "--budget=4")
     assert printed.count("on the held-out sessions") == 2
     assert Path("cmr2.png").exists()
@@ -60,6 +60,6 @@ def test_the_cmr2_script(run):
 
 def test_the_spacing_script(run):
     lists = cmr.StudyLists(presented=[[0, 0, 1, 2, 1, 3]] * 40, fields={"list_type": [4] * 40})
-    cmr.io.save(cmr.LuceCMR().simulate(lists), "data.h5")
+    cmr.io.save(cmr.LuceCMR().simulate(lists, seed=0), "data.h5")
     assert "LuceCMR: [" in run("spacing_effect.py", "data.h5", "--budget=4")
     assert Path("spacing.png").exists()

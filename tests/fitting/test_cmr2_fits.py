@@ -45,7 +45,7 @@ def test_standard_errors_keep_sessions_whole(n_subjects, n_sessions, between, un
 
 
 def test_the_moments_take_in_errors_and_times():
-    data = QUICK.replace(threshold_boost=2).simulate(sessions(10, 1))
+    data = QUICK.replace(threshold_boost=2).simulate(sessions(10, 1), seed=0)
     loss = make_loss(QUICK, data)
     names = {each.name for each in loss.objective.measures}
     assert {"prior_list_intrusions", "intrusion_recency", "repetitions", "irt"} <= names
@@ -59,6 +59,6 @@ def test_a_search_sets_out_from_several_points_within_its_budget(monkeypatch):
     monkeypatch.setattr(
         gauss_newton, "approach", lambda *given: starts.append(given[1][0]) or approach(*given)
     )
-    result = cmr.fit(QUICK, QUICK.simulate(sessions(8, 1)), free=["noise"], repeats=1)
+    result = cmr.fit(QUICK, QUICK.simulate(sessions(8, 1), seed=0), free=["noise"], repeats=1)
     assert len(set(starts)) >= 3
     assert result.evaluations <= result.search["budget"]

@@ -53,10 +53,10 @@ def test_a_model_is_fitted_saved_and_reported(data, tmp_path, loss):
 
 def test_a_model_with_times_and_no_likelihood():
     truth = Racer(recency=0.8)
-    result = cmr.fit(Racer(), truth.simulate(LISTS), measures=["pfr", "first_recall_time"])
+    result = cmr.fit(Racer(), truth.simulate(LISTS, seed=0), measures=["pfr", "first_recall_time"])
     assert_recovers(result, truth)
     with pytest.raises(InputError, match="give it a score method"):
-        cmr.fit(Racer(), truth.simulate(LISTS), loss="likelihood")
+        cmr.fit(Racer(), truth.simulate(LISTS, seed=0), loss="likelihood")
 
 
 def test_a_model_with_only_a_likelihood(data):
@@ -65,12 +65,12 @@ def test_a_model_with_only_a_likelihood(data):
     assert_recovers(result, TRUTH)
     assert "AIC" in cmr.report.fit_report(result, train, test).html()
     with pytest.raises(InputError, match="give it a recall method"):
-        result.model.simulate(LISTS)
+        result.model.simulate(LISTS, seed=0)
 
 
 def test_its_parameters_can_differ_by_list():
     truth = TRUTH.replace(**{"recency[pace=1]": 0.5})
-    data = truth.simulate(LISTS)
+    data = truth.simulate(LISTS, seed=0)
     assert_recovers(cmr.fit(TRUTH, data, free=["recency", "recency[pace=1]"]), truth)
     fast = data.select(pace=1)
     assert (truth.log_likelihood(fast) == TRUTH.replace(recency=0.5).log_likelihood(fast)).all()
@@ -96,7 +96,7 @@ def test_studies_take_it_to_other_processes(data):
 def test_a_bad_result_is_refused(data, method, result, message):
     broken = type("Broken", (cmr.CustomModel,), {method: lambda *_: result})()
     with pytest.raises(InputError, match=message):
-        broken.simulate(data) if method == "recall" else broken.log_likelihood(data)
+        broken.simulate(data, seed=0) if method == "recall" else broken.log_likelihood(data)
 
 
 @pytest.mark.parametrize(
@@ -148,7 +148,7 @@ def test_a_loss_of_one_number_fits_without_them(data):
 
 def test_a_loss_that_is_not_smooth_claims_no_precision(data):
     def simulated(model, data):
-        return ((model.simulate(data).recalls > 0).sum(axis=1) - 3.0) ** 2
+        return ((model.simulate(data, seed=0).recalls > 0).sum(axis=1) - 3.0) ** 2
 
     def exact(model, data):
         return -model.log_likelihood(data)
@@ -178,7 +178,7 @@ def test_a_recall_of_a_words_second_position_is_coded_as_its_first():
         def recall(self, lists, rng):
             return np.tile([5, 3, 2], (len(lists), 1))
 
-    simulated = Backward().simulate(cmr.StudyLists(presented=[[0, 1, 2, 3, 0]]))
+    simulated = Backward().simulate(cmr.StudyLists(presented=[[0, 1, 2, 3, 0]]), seed=0)
     assert simulated.recalls.tolist() == [[1, 3, 2]]
 
 

@@ -110,4 +110,4 @@ def test_a_spread_or_a_level_that_reaches_no_list_is_refused():
         lambda: fitted.replace(**{typo: 0.1}),
     ):
         with pytest.raises(InputError, match=r"unknown condition|every list"):
-            make().simulate(lists)
+            make().simulate(lists, seed=0)

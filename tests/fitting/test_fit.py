@@ -41,7 +41,7 @@ def test_accumulator_parameters_are_recovered_whatever_the_threads(design):
 def test_a_parameter_can_differ_between_conditions():
     lists = cmr.StudyLists(list_length=8, n_lists=800, fields={"pace": ["slow", "fast"] * 400})
     truth = cmr.LuceCMR(encoding_drift_rate=0.5, **{"encoding_drift_rate[pace=fast]": 0.9})
-    data = truth.simulate(lists)
+    data = truth.simulate(lists, seed=0)
     result = cmr.fit(cmr.LuceCMR(), data, free=per_condition("encoding_drift_rate", "pace", data))
     assert [result.parameters[name] for name in result.free] == pytest.approx([0.9, 0.5], abs=0.04)
     parts = [result.score(data.select(pace=pace)) for pace in ("slow", "fast")]
@@ -102,8 +102,8 @@ def test_a_saved_fit_loads_whole_and_can_be_repeated(data, tmp_path):
         result.save(tmp_path / "fit.json")
     unlimited = data.replace(recall_period=None)[:2]
     with pytest.raises(InputError, match="fitted under a 10000 ms recall period"):
-        loaded.model.simulate(unlimited)
-    assert len(loaded.model.transfer().simulate(unlimited)) == 2
+        loaded.model.simulate(unlimited, seed=0)
+    assert len(loaded.model.transfer().simulate(unlimited, seed=0)) == 2
 
 
 def test_a_fit_stored_in_format_1_opens(data):
@@ -226,8 +226,8 @@ def test_a_checkpoint_of_another_path_is_refused(plain, tmp_path):
 
 def test_a_score_on_other_list_lengths_is_the_whole_loss_there():
     model = cmr.LuceCMR()
-    short = model.simulate(cmr.StudyLists(list_length=[6, 9] * 100))
-    long = model.simulate(cmr.StudyLists(list_length=12, n_lists=200))
+    short = model.simulate(cmr.StudyLists(list_length=[6, 9] * 100), seed=0)
+    long = model.simulate(cmr.StudyLists(list_length=12, n_lists=200), seed=0)
     result = cmr.fit(model, short, loss="curves", weights={"spc": 2}, free=TWO, budget=16)
     loss = cmr.CurveLoss(result.model, long, weights={"spc": 2}).resampled(seed=1, effort=16)
     assert len(loss.target) == 12 + 12 + 10 + 1

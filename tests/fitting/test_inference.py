@@ -105,22 +105,24 @@ def test_curves_of_one_subject_or_list_give_honest_errors(lengths, subject, opti
 
 def test_every_subject_keeps_a_row_of_influence():
     # Model comparisons pair these rows by subject, also where one has a curve to itself.
-    data = cmr.LuceCMR().simulate(subjects(10, 12, length=np.where(np.arange(120) < 12, 6, 8)))
+    data = cmr.LuceCMR().simulate(
+        subjects(10, 12, length=np.where(np.arange(120) < 12, 6, 8)), seed=0
+    )
     objective = make_loss(cmr.LuceCMR(), data, "moments").objective
     influence = objective.influence(sampling_units(data.lists, objective.model))[1]
     assert (influence != 0).tolist() == [False] + [True] * 9
 
 
 def test_each_curve_gets_enough_simulations():
-    data = cmr.LuceCMR().simulate(cmr.StudyLists(np.arange(200) % 10 + 4))
+    data = cmr.LuceCMR().simulate(cmr.StudyLists(np.arange(200) % 10 + 4), seed=0)
     assert make_loss(cmr.LuceCMR(), data, "moments").objective.repeats == 400 / 20
 
 
 def test_a_small_groups_value_has_that_groups_degrees_of_freedom():
     lists = subjects(12, 10, fields={"patient": np.arange(120) // 90})
     free = [*TWO, f"{TWO[0]}[patient=1]"]
-    result = cmr.fit(cmr.LuceCMR(), cmr.LuceCMR().simulate(lists), free=free, best_of=1)
-    # Satterthwaite's are one less than the subjects if those are equally informative, or else fewer.
+    result = cmr.fit(cmr.LuceCMR(), cmr.LuceCMR().simulate(lists, seed=0), free=free, best_of=1)
+    # Satterthwaite's are one less than the subjects if those are equally informative, or fewer.
     shares = np.divide(result.uncertainty.degrees_of_freedom, [8, 11, 2])
     assert ((shares > 0.75) & (shares < 1.01)).all()
     width = (
@@ -150,7 +152,9 @@ def test_errors_grow_when_subjects_differ():
     lists = subjects(20, 30)
     rates = {f"recall_drift_rate[subject={k}]": 0.7 + 0.25 * (-1) ** k for k in range(20)}
     alike, unlike = (
-        cmr.fit(cmr.LuceCMR(), model.simulate(lists), free="recall_drift_rate").standard_errors
+        cmr.fit(
+            cmr.LuceCMR(), model.simulate(lists, seed=0), free="recall_drift_rate"
+        ).standard_errors
         for model in (cmr.LuceCMR(recall_drift_rate=0.7), cmr.LuceCMR(**rates))
     )
     assert unlike["recall_drift_rate"] > 2 * alike["recall_drift_rate"]
@@ -180,7 +184,7 @@ def test_an_estimate_on_a_bound_has_a_one_sided_interval(plain):
 
 def test_an_interval_from_a_bound_reaches_as_far_as_the_likelihood_allows():
     # The slope is infinite at a drift rate of 1, where differences would find great precision.
-    data = cmr.LuceCMR(recall_drift_rate=1).simulate(cmr.StudyLists(10, 30))
+    data = cmr.LuceCMR(recall_drift_rate=1).simulate(cmr.StudyLists(10, 30), seed=0)
     on_bound = 0
     for lists in np.split(np.arange(30), 5):
         result = cmr.fit(cmr.LuceCMR(), data[lists], free=TWO[1], best_of=1)
@@ -207,7 +211,7 @@ def test_the_error_of_the_rescored_loss_is_its_spread_over_seeds(plain):
 def test_published_curves_fit_with_or_without_standard_errors(sem):
     lists = cmr.StudyLists(8, 300, recall_period=10_000)
     truth = cmr.CMR(semantic_match=0, primacy_scale=3)
-    curve = Curve.from_summary("spc", cmr.analysis.spc(truth.simulate(lists, 30)).mean, sem)
+    curve = Curve.from_summary("spc", cmr.analysis.spc(truth.simulate(lists, 30, seed=0)).mean, sem)
     result = cmr.fit(cmr.CMR(), lists, measures=[curve], free="primacy_scale")
     assert result.model.primacy_scale == pytest.approx(3, abs=0.4)
     assert result.criterion["chi_square"] == bool(sem)
@@ -217,7 +221,7 @@ def test_published_curves_fit_with_or_without_standard_errors(sem):
 @pytest.mark.parametrize("optimizer", ["gauss_newton", "cma", "de", "gp"])
 def test_every_optimizer_stays_where_the_steps_are_stable(optimizer):
     truth = cmr.CMR(semantic_match=0, inhibition=0.7, time_constant=150)
-    data = truth.simulate(cmr.StudyLists(10, 200, recall_period=5000))
+    data = truth.simulate(cmr.StudyLists(10, 200, recall_period=5000), seed=0)
     settings = {"free": ["inhibition", "leak"], "budget": 80, "repeats": 1, "start": truth}
     assert cmr.fit(truth, data, optimizer, **settings).model.oscillation(10) <= 2
     lifted = cmr.fit(truth, data, optimizer, max_oscillation=None, **settings)
@@ -227,7 +231,7 @@ def test_every_optimizer_stays_where_the_steps_are_stable(optimizer):
 
 def test_fixed_values_that_oscillate_are_fitted_with_a_note():
     truth = cmr.CMR(semantic_match=0)
-    data = truth.simulate(cmr.StudyLists(40, 50, recall_period=3000))
+    data = truth.simulate(cmr.StudyLists(40, 50, recall_period=3000), seed=0)
     assert "oscillates" in " ".join(cmr.fit(truth, data, free=TWO, budget=16).notes)
 
 
@@ -248,7 +252,7 @@ def test_a_search_that_stops_short_says_so(plain, loss):
 
 
 def test_differential_evolution_reaches_a_large_likelihoods_maximum():
-    data = cmr.LuceCMR().simulate(cmr.StudyLists(8, 20_000))
+    data = cmr.LuceCMR().simulate(cmr.StudyLists(8, 20_000), seed=0)
     loss = cmr.LikelihoodLoss(cmr.LuceCMR(), data, free=TWO)
     best = minimize(loss, loss.x, method="Nelder-Mead", bounds=loss.bounds).fun
     assert cmr.fit(cmr.LuceCMR(), data, "de", free=TWO).loss < best + 0.02
@@ -265,7 +269,7 @@ def test_effects_of_items_are_recovered(model):
     fields = {"emotional": rng.integers(2, size=(600, 10)), "theta": rng.normal(size=(600, 10))}
     effects = {"encoding_strength[emotional=1]": 1.5, "encoding_strength[theta]": 0.15}
     truth = model.replace(**effects)
-    data = truth.simulate(subjects(20, 30, 10, fields=fields, recall_period=10_000))
+    data = truth.simulate(subjects(20, 30, 10, fields=fields, recall_period=10_000), seed=0)
     result = cmr.fit(model, data, free=list(effects))
     assert np.abs(z_scores([result], [truth])).max() < 3.5
     lows = [low for low, _ in result.intervals().values()]
@@ -341,7 +345,7 @@ def test_a_function_loss_has_the_errors_of_a_mean_in_any_units(unit):
 
 
 def test_a_score_names_lists_in_a_cell_that_was_not_fitted():
-    data = cmr.LuceCMR().simulate(cmr.StudyLists(8, fields={"pace": [0, 1, 2] * 40}))
+    data = cmr.LuceCMR().simulate(cmr.StudyLists(8, fields={"pace": [0, 1, 2] * 40}), seed=0)
     free = ["learning_rate[pace=1]"]
     result = cmr.fit(cmr.LuceCMR(), data.select(pace=[0, 1]), loss="moments", free=free, budget=16)
     with pytest.warns(UserWarning, match="a cell that was not fitted"):
@@ -349,7 +353,7 @@ def test_a_score_names_lists_in_a_cell_that_was_not_fitted():
 
 
 def test_published_curves_are_weighted_as_the_data_behind_them():
-    data = cmr.LuceCMR().simulate(subjects(20, 10))
+    data = cmr.LuceCMR().simulate(subjects(20, 10), seed=0)
     counted = make_loss(cmr.LuceCMR(), data, "moments")
     published = [Curve.from_dict(curve.to_dict()) for curve in counted.objective.observed]
     given = make_loss(cmr.LuceCMR(), data.lists, "moments", measures=published)

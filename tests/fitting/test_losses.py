@@ -60,7 +60,9 @@ def test_blocks_of_lists_change_nothing_and_keep_memory_flat(plain):
         return loss, value, peak
 
     loss, value, peak = run(1700)
-    assert value == loss.distance([loss.objective.measures[0](loss.model.simulate(plain, 1700))])
+    assert value == loss.distance(
+        [loss.objective.measures[0](loss.model.simulate(plain, 1700, seed=0))]
+    )
     assert run(5100)[2] < 1.2 * peak
 
 
@@ -94,7 +96,7 @@ def test_the_three_named_configurations(data):
     def curve(lists):
         return (lists.recalls[:, :, None] == np.arange(1, 11)).any(axis=1).mean(axis=0)
 
-    expected = np.mean((curve(data) - curve(model.simulate(data, repeats=20))) ** 2)
+    expected = np.mean((curve(data) - curve(model.simulate(data, repeats=20, seed=0))) ** 2)
     assert loss(loss.x) == pytest.approx(expected)
 
 
@@ -135,7 +137,7 @@ def test_default_free_parameters_follow_the_model_and_the_data(data, plain):
 
 
 def test_mixed_lengths_get_a_curve_each():
-    data = cmr.LuceCMR().simulate(cmr.StudyLists(list_length=[4, 7] * 20))
+    data = cmr.LuceCMR().simulate(cmr.StudyLists(list_length=[4, 7] * 20), seed=0)
     loss = cmr.CurveLoss(cmr.LuceCMR(), data)
     labels = [each.label for each in loss.objective.measures]
     assert labels[:2] == [
@@ -147,7 +149,7 @@ def test_mixed_lengths_get_a_curve_each():
 
 @pytest.mark.parametrize("lengths", [[4, 7], range(4, 16)])
 def test_no_named_measure_is_pooled_across_lengths(lengths):
-    data = cmr.LuceCMR().simulate(cmr.StudyLists(list_length=[*lengths] * 20))
+    data = cmr.LuceCMR().simulate(cmr.StudyLists(list_length=[*lengths] * 20), seed=0)
     options = {"measures": ["spc", "lag_crp[max_lag=2]"], "weights": {"lag_crp[max_lag=2]": 3}}
     targets = cmr.CurveLoss(cmr.LuceCMR(), data, **options).objective.targets
     assert [each.weight for each in targets] == [1] * len(lengths) + [3] * len(lengths)

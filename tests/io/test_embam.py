@@ -84,7 +84,7 @@ def test_practice_is_left_out_and_the_order_kept(mat):
     cmr.CMR2().check(cmr.load(path, recall_period=30_000).lists)
     for group in ("co", "co,sh"):
         with pytest.raises(cmr.InputError, match="their order is unknown"):
-            cmr.CMR2().simulate(cmr.load(path, group=group, recall_period=30_000))
+            cmr.CMR2().simulate(cmr.load(path, group=group, recall_period=30_000), seed=0)
 
 
 def test_the_source_can_be_chosen_or_removed(mat):

@@ -48,13 +48,15 @@ def assert_matches_golden(simulated, case):
 def test_one_list_matches_the_authors_simulations():
     case = golden("simulation")["one_list"]
     data = one_list(case["source"], case["similarity"], recall_period=case["recall_period"])
-    assert_matches_golden(cmr.CMR(**case["parameters"]).simulate(data, repeats=30_000), case)
+    assert_matches_golden(
+        cmr.CMR(**case["parameters"]).simulate(data, repeats=30_000, seed=0), case
+    )
 
 
 def test_polyn_lists_match_the_authors_simulations(data_dir):
     case = golden("simulation")["polyn_lists"]
     data = cmr.load("polyn2009", group="full")
-    assert_matches_golden(cmr.CMR(**case["parameters"]).simulate(data, repeats=20), case)
+    assert_matches_golden(cmr.CMR(**case["parameters"]).simulate(data, repeats=20, seed=0), case)
 
 
 @pytest.mark.parametrize("equations", ["published", "assignment"])
@@ -66,7 +68,7 @@ def test_without_noise_recall_is_the_oracles(equations, recall_period):
     for _ in range(4):
         network = random_network(rng, equations) | {"semantic_scale": 1.5}
         model = cmr.CMR(**network, noise=0, max_steps=30, dt=50)
-        simulated = model.simulate(data)
+        simulated = model.simulate(data, seed=0)
         for index in range(len(data)):
             source, similarity, _ = list_of(data, index)
             ours = simulated.recalls[index][simulated.recalls[index] > 0].tolist()
@@ -86,7 +88,7 @@ def test_with_noise_recall_is_distributed_as_the_oracles(equations):
     model = cmr.CMR(equations=equations, max_steps=25, semantic_scale=1.5)
     runs = [oracle.simulate(model.parameters, source, similarity, 6000, rng) for _ in range(500)]
     theirs = cmr.RecallData([r for r, _ in runs], 7, times=[t for _, t in runs])
-    ours = model.simulate(one_list(source, similarity, recall_period=6000), repeats=20_000)
+    ours = model.simulate(one_list(source, similarity, recall_period=6000), repeats=20_000, seed=0)
 
     def summary(data):
         recalled = (data.recalls[:, :, None] == np.arange(1, 8)).any(axis=1)
@@ -133,7 +135,7 @@ def test_limits_are_exact(period, max_steps, times, ending):
         time_constant=350,
         max_steps=max_steps,
     )
-    simulated = model.simulate(cmr.RecallData([[]], 1, recall_period=period))
+    simulated = model.simulate(cmr.RecallData([[]], 1, recall_period=period), seed=0)
     assert simulated.times[0].tolist() == times
     assert model.endings(simulated).tolist() == [ending]
 
@@ -155,8 +157,8 @@ def test_presets():
 def test_a_start_delay_moves_every_time_and_counts_against_the_period():
     lists = cmr.StudyLists(8, 200)
     model = cmr.CMR(semantic_match=0, max_steps=100)
-    prompt = model.simulate(lists)
-    late = model.replace(start_delay=650).simulate(lists.replace(recall_period=5000))
+    prompt = model.simulate(lists, seed=0)
+    late = model.replace(start_delay=650).simulate(lists.replace(recall_period=5000), seed=0)
     in_time = (prompt.recalls > 0) & (prompt.times + 650 < 5000)
     assert 0 < in_time.sum() < (prompt.recalls > 0).sum()
     assert_array_equal(late.recalls, prompt.recalls * in_time)
@@ -169,7 +171,9 @@ def test_a_small_dt_does_not_cut_recall_short():
     assert cmr.CMR(max_steps=9000).replace(dt=0.3).max_steps == 9000
     lists = cmr.StudyLists(24, 16, recall_period=30_000)
     model = cmr.CMR(semantic_match=0, dt=0.3)
-    unset, ample, cut = (model.replace(max_steps=n).simulate(lists) for n in (None, 10**6, 9000))
+    unset, ample, cut = (
+        model.replace(max_steps=n).simulate(lists, seed=0) for n in (None, 10**6, 9000)
+    )
     assert_array_equal(unset.recalls, ample.recalls)
     assert (cut.recalls > 0).sum() < (unset.recalls > 0).sum()
 
@@ -182,6 +186,8 @@ def test_a_lone_accumulator_is_not_inhibited(inhibition):
 
 def test_recall_has_a_limit_as_inhibition_grows():
     lists = cmr.StudyLists(3, 300, recall_period=20_000)
-    large, huge = (cmr.CMR(semantic_match=0, inhibition=x).simulate(lists) for x in (1e9, 1e50))
+    large, huge = (
+        cmr.CMR(semantic_match=0, inhibition=x).simulate(lists, seed=0) for x in (1e9, 1e50)
+    )
     assert large.recalls.any()
     assert_array_equal(large.recalls, huge.recalls)

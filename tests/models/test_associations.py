@@ -33,11 +33,11 @@ def test_the_model_mixes_given_and_private_similarities(equations):
 def test_each_simulated_list_has_its_own_which_candidates_share():
     lists = cmr.StudyLists(12, 1, recall_period=20_000)
     model = cmr.CMR(semantic_match=0, noise=0, dt=10)
-    simulated = model.simulate(lists, repeats=50)
+    simulated = model.simulate(lists, repeats=50, seed=0)
     recalls = simulated.recalls
     # Without noise, only their associations make the lists differ.
     assert len(np.unique(simulated.times, axis=0)) == 50
-    nearby = model.replace(semantic_scale=2.781).simulate(lists, repeats=50).recalls
+    nearby = model.replace(semantic_scale=2.781).simulate(lists, repeats=50, seed=0).recalls
     assert (nearby[:, :3] == recalls[:, :3]).all(axis=1).mean() > 0.8
 
 
@@ -51,12 +51,14 @@ def test_a_batch_may_mix_candidates_with_and_without_them():
 @pytest.mark.parametrize("length", [1, 32, 33, 500])
 def test_every_list_length_has_them(length):
     model = cmr.CMR(semantic_match=0, inhibition=0.002, max_steps=300)
-    assert model.simulate(cmr.StudyLists(length, 3)).recalls[:, 0].all()
+    assert model.simulate(cmr.StudyLists(length, 3), seed=0).recalls[:, 0].all()
 
 
 def test_they_serve_as_the_real_similarities_do_but_for_semantic_clustering(data_dir):
     data = cmr.load("polyn2009")
-    real, private, mixed = (cmr.CMR(semantic_match=w).simulate(data, 10) for w in (1, 0, 0.15))
+    real, private, mixed = (
+        cmr.CMR(semantic_match=w).simulate(data, 10, seed=0) for w in (1, 0, 0.15)
+    )
     counts = [(each.recalls > 0).sum(axis=1).mean() for each in (real, private)]
     assert counts[1] == pytest.approx(counts[0], abs=0.3)
     assert cmr.analysis.semantic_factor(private).mean == pytest.approx(0.5, abs=0.01)

@@ -96,7 +96,7 @@ def test_simulations_match_the_authors_code():
         recall_period=run["recall_period"],
     )
     assert cmr.CMR2(**run["parameters"]) == cmr.CMR2(max_competitors=40, max_outputs=10)
-    found, extra_list = by_session(cmr.CMR2().simulate(lists, repeats=400), len(lists))
+    found, extra_list = by_session(cmr.CMR2().simulate(lists, repeats=400, seed=0), len(lists))
     assert extra_list < 0.001
     assert found.keys() | {"extra_list_intrusions"} == run["measures"].keys()
     for name, values in found.items():
@@ -143,7 +143,7 @@ def test_simulations_without_noise_match_the_oracle():
     for _ in range(40):
         model = random_cmr2(rng, interior=True).replace(noise=0, leak=0.05, inhibition=0.02)
         lists = random_sessions(rng, 3).replace(recall_period=20_000)
-        simulated = model.simulate(lists)
+        simulated = model.simulate(lists, seed=0)
         for own in (simulated[lists.sessions == code] for code in range(3)):
             session = oracle.Session(model.parameters, study_of(own), lists.similarity)
             for index, words in enumerate(study_of(own)):
@@ -167,7 +167,7 @@ def test_noisy_simulations_match_the_oracle(externalized):
     )
     study, similarity = np.array([[0, 1, 2, 1], [3, 4, 0, 5], [6, 7, 8, 9]]), rng.random((10, 10))
     lists = cmr.StudyLists(presented=study, similarity=similarity, recall_period=6000)
-    simulated = model.simulate(lists, repeats=5000)
+    simulated = model.simulate(lists, repeats=5000, seed=0)
     said = simulated.recalled.reshape(3, 5000, -1, 1) == np.arange(10)
     rejected = simulated.rejected.reshape(3, 5000, -1) if externalized else said[..., 0] & False
     ours = np.dstack([said.sum(axis=2), rejected.sum(axis=2)]).swapaxes(0, 1)

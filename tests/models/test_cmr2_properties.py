@@ -38,7 +38,7 @@ def lists_for(model, seed, steps, scale):
 )
 def test_responses_are_valid_data_and_traces_are_finite(model, seed, steps, scale):
     lists = lists_for(model, seed, steps, scale)
-    simulated = model.simulate(lists, repeats=2)
+    simulated = model.simulate(lists, repeats=2, seed=0)
     assert simulated.replace().fingerprint() == simulated.fingerprint()
     made = simulated.recalls != 0
     assert (made.sum(axis=1) <= (model.max_outputs or simulated.list_length)).all()
@@ -59,8 +59,8 @@ def test_responses_are_valid_data_and_traces_are_finite(model, seed, steps, scal
 
 def test_the_shortest_and_longest_sessions():
     model = cmr.CMR2(dt=250)
-    one = model.simulate(cmr.StudyLists(presented=[[7]], recall_period=60_000))
+    one = model.simulate(cmr.StudyLists(presented=[[7]], recall_period=60_000), seed=0)
     assert one.recalled.tolist() == [[7]]
     words = np.arange(MAX_SESSION_ITEMS).reshape(-1, 10)
-    most = model.simulate(cmr.StudyLists(presented=words, recall_period=30_000))
+    most = model.simulate(cmr.StudyLists(presented=words, recall_period=30_000), seed=0)
     assert 3 < (most.recalls[-100:] > 0).sum() / 100 < 7

@@ -48,27 +48,27 @@ def test_candidates_side_by_side_give_what_each_gives_alone(seed):
 
 
 def test_threads_and_memory_do_not_change_a_simulation(lists, monkeypatch):
-    expected = QUICK.simulate(lists, repeats=7, threads=1)
+    expected = QUICK.simulate(lists, repeats=7, threads=1, seed=0)
     for threads in (2, 5, 64):
-        assert_same(QUICK.simulate(lists, repeats=7, threads=threads), expected)
+        assert_same(QUICK.simulate(lists, repeats=7, threads=threads, seed=0), expected)
     monkeypatch.setattr(sessions, "_BYTES_PER_THREAD", 6 * 8 * 48**2)
-    assert_same(QUICK.simulate(lists, repeats=7, threads=1), expected)
+    assert_same(QUICK.simulate(lists, repeats=7, threads=1, seed=0), expected)
     assert not np.array_equal(QUICK.simulate(lists, repeats=7, seed=1).recalls, expected.recalls)
 
 
 def test_a_session_does_not_depend_on_the_others(lists):
-    whole = QUICK.simulate(lists, repeats=3)
-    assert_same(QUICK.simulate(lists[:8]), whole[: 8 * 3 : 3])
+    whole = QUICK.simulate(lists, repeats=3, seed=0)
+    assert_same(QUICK.simulate(lists[:8], seed=0), whole[: 8 * 3 : 3])
     mixed = np.arange(48).reshape(6, 8).T.ravel()
-    assert_same(QUICK.simulate(lists[mixed]), whole[::3][mixed])
+    assert_same(QUICK.simulate(lists[mixed], seed=0), whole[::3][mixed])
 
 
 def test_each_repeat_is_a_session_of_its_own(lists):
-    simulated = QUICK.simulate(lists, repeats=2)
+    simulated = QUICK.simulate(lists, repeats=2, seed=0)
     assert_array_equal(simulated.presented, lists.presented.repeat(2, axis=0))
     assert simulated.lists.sessions[:4].tolist() == [0, 1, 0, 1]
     assert not np.array_equal(simulated.recalls[::2], simulated.recalls[1::2])
-    assert QUICK.simulate(simulated, repeats=2).lists.sessions.max() + 1 == 6 * 2 * 2
+    assert QUICK.simulate(simulated, repeats=2, seed=0).lists.sessions.max() + 1 == 6 * 2 * 2
 
 
 @pytest.mark.parametrize("interleaved", [False, True])
@@ -86,14 +86,14 @@ def test_blocks_do_not_change_a_loss(lists, monkeypatch, interleaved):
 def test_unset_limits_follow_each_list_length():
     lists = cmr.StudyLists(presented=[range(12), [12, 13], range(14, 60)], recall_period=1e6)
     talkative = cmr.CMR2(dt=100, context_threshold=0, noise=1, inhibition=0)
-    simulated = talkative.simulate(lists)
+    simulated = talkative.simulate(lists, seed=0)
     assert (simulated.recalls != 0).sum(axis=1).tolist() == [12, 2, 46]
     assert talkative.endings(simulated).tolist() == ["output limit"] * 3
     assert [talkative.trace(lists, k).competitors.sum() for k in range(3)] == [48, 8, 60]
 
 
 def test_values_can_differ_by_list(lists):
-    quiet = QUICK.replace(**{"context_threshold[cue=b]": 1.0}).simulate(lists)
+    quiet = QUICK.replace(**{"context_threshold[cue=b]": 1.0}).simulate(lists, seed=0)
     assert not quiet.recalls[1::2].any() and quiet.recalls[::2].any(axis=1).all()
     model = QUICK.replace(**{"encoding_drift_rate[cue=b]": 0.9, "learning_rate[session]": 0.2})
     values = dict(QUICK.parameters, learning_rate=QUICK.learning_rate + 0.2)
@@ -107,7 +107,7 @@ def test_values_can_differ_by_list(lists):
 
 def test_a_trace_follows_the_responses(lists):
     model = QUICK.replace(externalized=True)
-    simulated = model.simulate(lists)
+    simulated = model.simulate(lists, seed=0)
     trace = model.trace(simulated, 11)
     said = simulated.recalls[11] != 0
     assert trace.winners[: said.sum()].tolist() == simulated.recalled[11, said].tolist()
@@ -118,18 +118,18 @@ def test_a_trace_follows_the_responses(lists):
 @pytest.mark.parametrize("suffix", [".csv", ".h5"])
 def test_an_export_keeps_intruded_words_and_sessions(lists, tmp_path, suffix):
     model = QUICK.replace(externalized=True)
-    simulated = model.simulate(lists.replace(similarity=None), repeats=2)
+    simulated = model.simulate(lists.replace(similarity=None), repeats=2, seed=0)
     cmr.io.save(simulated, tmp_path / f"simulated{suffix}")
     loaded = cmr.load(tmp_path / f"simulated{suffix}")
     assert simulated.names_intrusions and simulated.rejected.any()
     assert_same(loaded, simulated)
-    assert_same(model.simulate(loaded), model.simulate(simulated))
+    assert_same(model.simulate(loaded, seed=0), model.simulate(simulated, seed=0))
 
 
 def test_a_run_of_lists_or_none_is_accepted(lists):
-    assert len(QUICK.simulate(lists[2:6])) == 4
-    assert len(QUICK.simulate(lists.select(session=2))) == 24
-    assert len(QUICK.simulate(lists[:0])) == 0
+    assert len(QUICK.simulate(lists[2:6], seed=0)) == 4
+    assert len(QUICK.simulate(lists.select(session=2), seed=0)) == 24
+    assert len(QUICK.simulate(lists[:0], seed=0)) == 0
 
 
 @pytest.mark.parametrize(
@@ -141,7 +141,7 @@ def test_a_run_of_lists_or_none_is_accepted(lists):
         (lambda x: x.select(cue="a"), "lists of session 1 of subject 1 were left out"),
         (lambda x: x.split()[0], "whole_sessions=True"),
         (lambda x: x[::-1], "left out or reordered"),
-        (lambda x: cmr.CMR(max_steps=5).simulate(x, repeats=2), "left out or reordered"),
+        (lambda x: cmr.CMR(max_steps=5).simulate(x, repeats=2, seed=0), "left out or reordered"),
         (lambda x: x.replace(fields={"trial": np.arange(48) % 8}), "trial 0 follows trial 7"),
         (lambda x: x.replace(similarity=x.similarity * 1e20), "similarities give"),
         (
@@ -152,16 +152,19 @@ def test_a_run_of_lists_or_none_is_accepted(lists):
 )
 def test_lists_that_it_cannot_run_are_refused(lists, change, message):
     with pytest.raises(cmr.InputError, match=message):
-        QUICK.simulate(change(lists))
+        QUICK.simulate(change(lists), seed=0)
 
 
 @pytest.mark.parametrize(
     ("call", "message"),
     [
         (lambda x: cmr.CMR2.preset("L12"), "L13"),
-        (lambda x: cmr.CMR2(**{"learning_rate[cue=a]": 0.1}).simulate(x), "only between sessions"),
-        (lambda x: cmr.CMR2(max_outputs=2000).simulate(x, 10_000), "lower max_outputs"),
-        (lambda x: QUICK.log_likelihood(QUICK.simulate(x)), "no tractable likelihood"),
+        (
+            lambda x: cmr.CMR2(**{"learning_rate[cue=a]": 0.1}).simulate(x, seed=0),
+            "only between sessions",
+        ),
+        (lambda x: cmr.CMR2(max_outputs=2000).simulate(x, 10_000, seed=0), "lower max_outputs"),
+        (lambda x: QUICK.log_likelihood(QUICK.simulate(x, seed=0)), "no tractable likelihood"),
         (lambda x: QUICK.trace(x, 1, races=[[]]), "give its first 2"),
         (lambda x: QUICK.trace(x, 0, races=[[(80, 1)]]), "does not study it"),
         (lambda x: QUICK.trace(x, 0, races=[[3]]), "pairs"),

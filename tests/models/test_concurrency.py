@@ -53,7 +53,7 @@ def test_a_seed_gives_the_same_recalls_on_any_number_of_threads(model, data, thr
 
 
 def test_likelihoods_and_competitions_are_the_same_on_any_number_of_threads(threads_used):
-    simulated = LUCE.simulate(DATA, repeats=200, threads=1)
+    simulated = LUCE.simulate(DATA, repeats=200, threads=1, seed=0)
     support = np.random.default_rng(0).random((3000, 4))
     assert_array_equal(LUCE.log_likelihood(simulated, 5), LUCE.log_likelihood(simulated, 1))
     assert_array_equal(cmr.accumulate(support, threads=5), cmr.accumulate(support, threads=1))

@@ -74,7 +74,7 @@ def test_all_sequences_sum_to_one_and_simulation_agrees(choice, repeats, stoppin
     probability = np.exp(model.log_likelihood(data))
     assert probability.sum() == pytest.approx(1, abs=1e-12)
     runs = 200_000
-    counts = Counter(map(tuple, model.simulate(data[0], repeats=runs).recalls.tolist()))
+    counts = Counter(map(tuple, model.simulate(data[0], repeats=runs, seed=0).recalls.tolist()))
     observed = [counts[sequence] for sequence in sequences]
     assert sum(observed) == runs
     assert stats.chisquare(observed, runs * probability).pvalue > 1e-4
@@ -92,7 +92,7 @@ def test_an_impossible_stop_scores_minus_infinity():
     scores = model.log_likelihood(cmr.RecallData([[2, 0], [2, 1]], list_length=2))
     assert scores[0] == -np.inf
     assert -5 < scores[1] < 0
-    assert model.simulate(cmr.RecallData([[]], 5), repeats=50).recalls.all()
+    assert model.simulate(cmr.RecallData([[]], 5), repeats=50, seed=0).recalls.all()
 
 
 def test_a_softmax_weight_too_small_for_a_float_keeps_its_logarithm():
@@ -105,7 +105,7 @@ def test_a_softmax_weight_too_small_for_a_float_keeps_its_logarithm():
 def test_choices_among_many_items_follow_the_likelihood():
     model = cmr.LuceCMR(choice_sensitivity=0.7, stop_probability_scale=1e-9, shared_support=0.5)
     runs, n = 100_000, 21
-    second = model.simulate(cmr.StudyLists(n, 1), runs).recalls[:, 1]
+    second = model.simulate(cmr.StudyLists(n, 1), runs, seed=0).recalls[:, 1]
     pairs = np.array(list(permutations(range(1, n + 1), 2)))
     probability = np.exp(model.log_likelihood(cmr.RecallData(pairs, n)))
     expected = np.bincount(pairs[:, 1], probability)[1:] / probability.sum()
@@ -114,7 +114,7 @@ def test_choices_among_many_items_follow_the_likelihood():
 
 def test_the_positional_rule_ignores_list_length_and_the_support_ratio_does_not():
     def counts(model):
-        simulated = (model.simulate(cmr.StudyLists(n, 20_000)) for n in (20, 40, 100))
+        simulated = (model.simulate(cmr.StudyLists(n, 20_000), seed=0) for n in (20, 40, 100))
         return [(each.recalls > 0).sum(axis=1).mean() for each in simulated]
 
     going_on = np.maximum(1 - 0.005 * np.exp(0.35 * np.arange(20)), 0)
@@ -125,7 +125,7 @@ def test_the_positional_rule_ignores_list_length_and_the_support_ratio_does_not(
 
 def test_the_support_ratio_is_recovered_within_its_own_search_range():
     model = cmr.LuceCMR(stopping="support_ratio")
-    data = model.replace(stop_probability_growth=4).simulate(cmr.StudyLists(12, 2000))
+    data = model.replace(stop_probability_growth=4).simulate(cmr.StudyLists(12, 2000), seed=0)
     fitted = cmr.fit(model, data, free=["stop_probability_growth"]).model
     assert fitted.stop_probability_growth == pytest.approx(4, rel=0.1)
 
@@ -141,7 +141,7 @@ def test_the_support_ratio_is_recovered_within_its_own_search_range():
 )
 def test_lists_that_begin_alike_score_exactly_as_they_do_alone(values):
     model = cmr.LuceCMR(**values, choice_sensitivity=6, stop_probability_scale=0.02)
-    data = model.simulate(cmr.StudyLists(source=[[0, 0, 1, 1, 0]]), repeats=150)
+    data = model.simulate(cmr.StudyLists(source=[[0, 0, 1, 1, 0]]), repeats=150, seed=0)
     data = data[np.lexsort(data.recalls.T[::-1])]
     assert len(np.unique(data.recalls[:, :3], axis=0)) < 100
     alone = [model.log_likelihood(data[index])[0] for index in range(len(data))]

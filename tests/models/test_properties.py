@@ -109,7 +109,7 @@ def test_context_keeps_unit_length(model, data):
 @given(models(cmr.CMR), data_sets(MAX_DRIVE / 1e6))
 def test_accumulators_recall_distinct_items_at_rising_times(model, data):
     model = model.replace(start_delay=min(model.start_delay, 1e3 * model.dt))
-    simulated = model.simulate(data, repeats=2)
+    simulated = model.simulate(data, repeats=2, seed=0)
     check_recalls(simulated)
     made = simulated.recalls > 0
     assert (np.diff(simulated.times, prepend=0)[made] > 0).all()
@@ -121,7 +121,7 @@ def test_accumulators_recall_distinct_items_at_rising_times(model, data):
 @given(models(cmr.LuceCMR), data_sets())
 def test_the_choice_rule_gives_probabilities_and_only_recalls_that_it_allows(model, data):
     assert (model.log_likelihood(data) <= 0).all()
-    simulated = model.simulate(data, repeats=2)
+    simulated = model.simulate(data, repeats=2, seed=0)
     check_recalls(simulated, distinct=not model.allow_repeated_recalls)
     scores = model.log_likelihood(simulated)
     assert ((scores > -np.inf) & (scores <= 0)).all()
@@ -145,7 +145,7 @@ def test_the_sequences_of_a_list_have_a_total_probability_of_one(model, scale):
 @pytest.mark.parametrize("length", [1, MAX_LIST_LENGTH])
 def test_the_shortest_and_longest_lists(model, length):
     data = cmr.RecallData([[]], presented=[range(length)], similarity=np.eye(length))
-    simulated = model.simulate(data, repeats=2)
+    simulated = model.simulate(data, repeats=2, seed=0)
     check_recalls(simulated)
     assert simulated.recalls[:, 0].all()
 
@@ -154,7 +154,7 @@ def test_the_shortest_and_longest_lists(model, length):
 def test_an_empty_selection_gives_empty_results(model):
     data = random_lists(np.random.default_rng(0), 3, 5)
     empty = data[data.subject == "nobody"]
-    assert len(model.simulate(empty, repeats=3)) == 0
+    assert len(model.simulate(empty, repeats=3, seed=0)) == 0
     assert cmr.LuceCMR().log_likelihood(empty).shape == (0,)
     assert cmr.accumulate(np.zeros((0, 4))).winner.shape == (0,)
 
@@ -202,7 +202,7 @@ def test_the_layout_and_type_of_arrays_do_not_matter(model, layout):
     def results(given):
         data = cmr.RecallData(**given)
         return {
-            "recalls": model.simulate(data, repeats=5).recalls,
+            "recalls": model.simulate(data, repeats=5, seed=0).recalls,
             "support": model.trace(data).support,
             "likelihood": cmr.LuceCMR(semantic_scale=1).log_likelihood(data),
             "steps": cmr.accumulate(given["source"], given["similarity"][0][:4]).steps,

@@ -43,31 +43,34 @@ PARAMETERS = {
     "max_steps must be a whole number from 1": lambda: cmr.CMR(max_steps=0),
     "dt is a setting": lambda: cmr.CMR(**{"dt[session=1]": 10}),
     "both a and b; combine": lambda: cmr.CMR(**{"noise[a=1]": 0.1, "noise[b=1]": 0.2}),
-    "did you mean 'session'": lambda: CMR.replace(**{"noise[sesion=1]": 0}).simulate(DATA),
-    "can differ only by list": lambda: CMR.replace(**{"noise[c=1]": 0}).simulate(DATA),
-    "no similarities; give similarity=, or set semantic_match=0": lambda: cmr.CMR().simulate(DATA),
-    "is 2.78 but the data have no": lambda: cmr.CMR(semantic_match=0.1).simulate(DATA),
-    "or set semantic_scale=0": lambda: cmr.LuceCMR(semantic_scale=1).simulate(DATA),
-    "use a larger dt, or set max_steps": lambda: CMR.replace(dt=0.01).simulate(DATA),
-    "keep it under 1e.12": lambda: CMR.replace(primacy_scale=1e14).simulate(DATA),
+    "did you mean 'session'": lambda: CMR.replace(**{"noise[sesion=1]": 0}).simulate(DATA, seed=0),
+    "can differ only by list": lambda: CMR.replace(**{"noise[c=1]": 0}).simulate(DATA, seed=0),
+    "no similarities; give similarity=, or set semantic_match=0": lambda: cmr.CMR().simulate(
+        DATA, seed=0
+    ),
+    "is 2.78 but the data have no": lambda: cmr.CMR(semantic_match=0.1).simulate(DATA, seed=0),
+    "or set semantic_scale=0": lambda: cmr.LuceCMR(semantic_scale=1).simulate(DATA, seed=0),
+    "use a larger dt, or set max_steps": lambda: CMR.replace(dt=0.01).simulate(DATA, seed=0),
+    "keep it under 1e.12": lambda: CMR.replace(primacy_scale=1e14).simulate(DATA, seed=0),
     r"noise·√\(dt/time_constant\) is 4.17e\+19": lambda: cmr.accumulate([1], noise=1e20),
     "are the same parameter": lambda: cmr.CMR(**{"leak[a=1,b=2]": 0, "leak[b=2,a=1]": 0}),
-    "'c' has a value per item, but leak": lambda: CMR.replace(**{"leak[c]": 0}).simulate(DATA),
+    "'c' has a value per item, but leak": lambda: CMR.replace(**{"leak[c]": 0}).simulate(
+        DATA, seed=0
+    ),
     r"name a level of it, as in leak\[cue=x\]": lambda: CMR.replace(**{"leak[cue]": 1}).simulate(
-        DATA.replace(fields={"cue": ["x", "y"]})
+        DATA.replace(fields={"cue": ["x", "y"]}), seed=0
     ),
     "fitted under a 90000 ms recall period": lambda: CMR.transfer(FittedUnder(9e4, False)).simulate(
-        DATA
+        DATA, seed=0
     ),
 }
 ARGUMENTS = {
-    "not a ndarray; read data with cmr.load": lambda: CMR.simulate(DATA.recalls),
+    "not a ndarray; read data with cmr.load": lambda: CMR.simulate(DATA.recalls, seed=0),
     "not dict; use cmr.load": lambda: LUCE.log_likelihood({}),
-    "repeats must be a whole number .* not 0": lambda: CMR.simulate(DATA, repeats=0),
-    "repeats must be a whole number .* not 1.5": lambda: LUCE.simulate(DATA, repeats=1.5),
+    "repeats must be a whole number .* not 0": lambda: CMR.simulate(DATA, repeats=0, seed=0),
+    "repeats must be a whole number .* not 1.5": lambda: LUCE.simulate(DATA, repeats=1.5, seed=0),
     "seed must be a whole number of at least 0, not -1": lambda: CMR.simulate(DATA, seed=-1),
-    "seed must be .* not None": lambda: LUCE.simulate(DATA, seed=None),
-    "threads must be .* not 0": lambda: CMR.simulate(DATA, threads=0),
+    "threads must be .* not 0": lambda: CMR.simulate(DATA, threads=0, seed=0),
     "threads must be .* not 100000": lambda: LUCE.log_likelihood(DATA, threads=100_000),
     "index must be a whole number from -2 to 1": lambda: CMR.trace(DATA, 2),
     "no list to trace": lambda: CMR.trace(DATA[:0]),
@@ -98,7 +101,7 @@ LIMITS = {
     "past the limit of 2,000; lists go in rows": lambda: cmr.RecallData(
         np.ones((1, limits.MAX_RESPONSES + 1)), list_length=3
     ),
-    "250,000,000 simulated items; use fewer repeats": lambda: CMR.simulate(DATA, REPEATS),
+    "250,000,000 simulated items; use fewer repeats": lambda: CMR.simulate(DATA, REPEATS, seed=0),
     "3 items is past the limit": lambda: cmr.CurveLoss(LUCE, DATA, REPEATS),
     "max_steps must be .* to 10,000,000": lambda: cmr.CMR(max_steps=limits.MAX_STEPS + 1),
     r"similarity\[0, 0\] is 1e\+51; give a finite number": lambda: cmr.RecallData(
@@ -145,4 +148,4 @@ def test_narrow_floats_are_checked_like_others():
 def test_a_misspelt_condition_is_refused():
     data = cmr.RecallData([[], []], 3, fields={"pace": ["slow", "fast"]})
     with pytest.raises(cmr.InputError, match="did you mean 'fast'"):
-        cmr.LuceCMR(**{"learning_rate[pace=fats]": 0.1}).simulate(data)
+        cmr.LuceCMR(**{"learning_rate[pace=fats]": 0.1}).simulate(data, seed=0)

@@ -56,7 +56,7 @@ def test_without_noise_the_accumulators_recall_as_the_oracle_does(equations):
     for _ in range(4):
         network = random_network(rng, equations) | {"semantic_scale": 1.5}
         model = cmr.CMR(**network, noise=0, max_steps=30, dt=50, start_delay=125)
-        simulated = model.simulate(data)
+        simulated = model.simulate(data, seed=0)
         for index, row in enumerate(simulated.recalls):
             source, similarity, _ = list_of(data, index)
             ours = row[row > 0].tolist()
@@ -73,9 +73,9 @@ def test_a_repeated_word_has_one_accumulator_and_recall_ends_with_the_last_word(
     lists = cmr.StudyLists(presented=[[0, 1, 0, 2, 1, 0]])
     noisy = cmr.CMR(semantic_scale=0, noise=2)
     for model in noisy, cmr.LuceCMR(stop_probability_scale=0):
-        recalls = model.simulate(lists, 200).recalls
+        recalls = model.simulate(lists, 200, seed=0).recalls
         assert_array_equal(np.sort(recalls), [[0, 0, 0, 1, 2, 4]] * 200)
-    assert set(noisy.endings(noisy.simulate(lists, 5))) == {"all recalled"}
+    assert set(noisy.endings(noisy.simulate(lists, 5, seed=0))) == {"all recalled"}
 
 
 def test_the_stop_after_the_last_word_is_certain():

@@ -85,7 +85,7 @@ def test_without_noise_the_accumulators_recall_as_the_oracle_does(equations):
     for _ in range(4):
         values = random_network(rng, equations) | random_effects(rng) | {"leak[hour]": 0.1}
         model = cmr.CMR(**values | {"semantic_scale": 1.5}, noise=0, max_steps=40, dt=50)
-        simulated = model.simulate(data)
+        simulated = model.simulate(data, seed=0)
         for index, row in enumerate(simulated.recalls):
             source, similarity, _ = list_of(data, index)
             ours = row[row > 0].tolist()
@@ -106,7 +106,9 @@ def test_a_level_that_covers_every_item_is_the_plain_parameter(model, equations,
     plain, level = (
         model.replace(equations=equations, **{n: 0.3}) for n in (name, f"{name}[kind=1]")
     )
-    assert_array_equal(level.simulate(data, 5).recalls, plain.simulate(data, 5).recalls)
+    assert_array_equal(
+        level.simulate(data, 5, seed=0).recalls, plain.simulate(data, 5, seed=0).recalls
+    )
     assert_array_equal(level.trace(data).support, plain.trace(data).support)
     if model.has_likelihood:
         assert_array_equal(level.log_likelihood(data), plain.log_likelihood(data))
@@ -120,8 +122,10 @@ def test_lists_that_differ_only_in_a_covariate_do_not_share_a_table(model, name,
     odd = np.arange(200) % 2
     field = odd[:, None].repeat(8, axis=1) if per_item else odd
     lists = cmr.StudyLists(8, 200, fields={"x": field})
-    low, high = (model.replace(**{name: value}).simulate(lists).recalls for value in (0.5, 4.5))
-    sloped = model.replace(**{name: 0.5, f"{name}[x]": 4}).simulate(lists).recalls
+    low, high = (
+        model.replace(**{name: value}).simulate(lists, seed=0).recalls for value in (0.5, 4.5)
+    )
+    sloped = model.replace(**{name: 0.5, f"{name}[x]": 4}).simulate(lists, seed=0).recalls
     assert (low != high).any()
     assert_array_equal(sloped, np.where(odd[:, None], high, low))
 
@@ -153,7 +157,7 @@ def test_a_boost_and_a_slope_are_recovered_from_a_toml_file(tmp_path):
     rng = np.random.default_rng(3)
     fields = {"emotional": rng.integers(2, size=(3000, 12)), "theta": rng.normal(size=(3000, 12))}
     truth = {"encoding_strength[emotional=1]": 1.5, "encoding_drift_rate[theta]": 0.05}
-    data = cmr.LuceCMR(**truth).simulate(cmr.StudyLists(12, fields=fields))
+    data = cmr.LuceCMR(**truth).simulate(cmr.StudyLists(12, fields=fields), seed=0)
     (tmp_path / "fit.toml").write_text(f'model = "luce"\nfree = {list(truth)}\n')
     result = cmr.fit(data=data, **read_config(tmp_path / "fit.toml", data))
     result.save(tmp_path / "fit.json")
@@ -181,4 +185,4 @@ def test_any_field_and_level_can_be_named(field, levels):
 def test_a_slope_cannot_carry_the_support_past_its_limit(slope):
     lists = cmr.StudyLists(10, fields={"z": [-3.0, 1.0]}, recall_period=20_000)
     with pytest.raises(cmr.InputError, match="keep it under"):
-        cmr.CMR(semantic_match=0, **slope).simulate(lists)
+        cmr.CMR(semantic_match=0, **slope).simulate(lists, seed=0)

@@ -40,7 +40,7 @@ def test_the_coverage_script(run):
 def test_the_comparison_script(run):
     design = {"shift_share": 0.5, "run_length": (2, 4), "similarity": polyn_similarity(40)}
     lists = generate_lists(6, 12, 8, **design).replace(recall_period=4000)
-    cmr.io.save(cmr.CMR().simulate(lists), "data.h5")
+    cmr.io.save(cmr.CMR().simulate(lists, seed=0), "data.h5")
     run("compare_polyn.py", "--data=data.h5", "--folds=2", "--budget=4", "--out=out")
     table = pd.read_csv("out/comparison.csv", index_col="model")
     free = table["free"] - table["free"]["full"]

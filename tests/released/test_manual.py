@@ -74,11 +74,11 @@ def users_files():
     )
     words = [f"word{row}" for row in range(30)]
     lists = lists.replace(words=words, recall_period=8000, fields={"session": [1, 2, 3] * 8})
-    table = cmr.CMR().simulate(lists).to_frame()
+    table = cmr.CMR().simulate(lists, seed=0).to_frame()
     table.drop(columns="recall_period_ms").to_csv("recalls.csv", index=False)
     table.rename(columns={"source": "category"}).to_csv("recall.csv", index=False)
     pd.DataFrame(lists.similarity, words, words).to_csv("lsa.csv")
-    recalls = cmr.LuceCMR().simulate(cmr.RecallData([[]] * 40, list_length=20)).recalls
+    recalls = cmr.LuceCMR().simulate(cmr.RecallData([[]] * 40, list_length=20), seed=0).recalls
     lines = (" ".join(map(str, row[row > 0])) or "0" for row in recalls)
     Path("fr20-1.txt").write_text("\n".join(lines) + "\n")
 

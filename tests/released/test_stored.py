@@ -133,7 +133,7 @@ def test_a_checkpoint_is_kept_and_its_release_named(release, name):
 def test_a_fit_still_refuses_other_conditions(data):
     model = cmr.FitResult.load(FIRST.stored / "fit-cmr.json").model
     with pytest.raises(cmr.InputError, match="transfer"):
-        model.simulate(data.replace(recall_period=5000))
+        model.simulate(data.replace(recall_period=5000), seed=0)
 
 
 def test_a_studys_fits_open_whole(data):

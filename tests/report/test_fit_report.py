@@ -27,7 +27,7 @@ def halves():
     lists = generate_lists(
         6, 12, 8, shift_share=0.5, similarity=polyn_similarity(40), recall_period=10_000
     )
-    return cmr.CMR().simulate(lists).split()
+    return cmr.CMR().simulate(lists, seed=0).split()
 
 
 @pytest.fixture(scope="module")
@@ -73,7 +73,7 @@ def test_the_page_is_whole_and_self_contained(result, halves, tmp_path):
 
 def test_likelihood_of_one_subject_with_mixed_lengths_and_nothing_else():
     lists = cmr.StudyLists(list_length=[6] * 20 + [9] * 20 + [4])
-    data = cmr.LuceCMR().simulate(lists)
+    data = cmr.LuceCMR().simulate(lists, seed=0)
     data = data.replace(recalls=np.column_stack([np.full(41, -1), data.recalls]))
     train, test = data.split()
     result = cmr.fit(cmr.LuceCMR(), train, budget=32)
@@ -88,7 +88,7 @@ def test_likelihood_of_one_subject_with_mixed_lengths_and_nothing_else():
 
 
 def test_halves_whose_longest_lists_differ():
-    data = cmr.LuceCMR().simulate(cmr.StudyLists(list_length=[5] * 20 + [7]))
+    data = cmr.LuceCMR().simulate(cmr.StudyLists(list_length=[5] * 20 + [7]), seed=0)
     for train, test in (data.split(), data.split()[::-1]):
         result = cmr.fit(cmr.LuceCMR(), train, measures=["spc"], budget=16, repeats=2)
         assert assess(result, train, test).test_scores.fit == pytest.approx(result.score(test))
@@ -103,7 +103,7 @@ def test_published_curves_and_a_users_function():
     def first(recalls, presentations):
         return recalls[:, :2].mean(axis=0)
 
-    train, test = cmr.LuceCMR().simulate(lists).split()
+    train, test = cmr.LuceCMR().simulate(lists, seed=0).split()
     result = cmr.fit(cmr.LuceCMR(), train, measures=[first], budget=16, repeats=2)
     found = assess(result, train, test)
     assert [each.measure.name for each in found.comparisons if each.is_target] == ["first"]
@@ -166,7 +166,7 @@ def test_errors_that_cancel_over_the_cells_are_misses():
         10, subject=np.arange(600) // 20, fields={"list_type": np.arange(600) % 2}
     )
     stopping = {f"stop_probability_scale[list_type={k}]": p for k, p in enumerate((0.01, 0.05))}
-    data = cmr.LuceCMR(**stopping).simulate(lists)
+    data = cmr.LuceCMR(**stopping).simulate(lists, seed=0)
     result = cmr.fit(cmr.LuceCMR(), data, free=["stop_probability_scale"])
     said = " ".join(each.text for each in misses(assess(result, data).comparisons))
     assert re.search(r"Recall count \(list_type = 0\): \S+ standard errors too low", said)
@@ -185,14 +185,14 @@ def test_sampling_noise_is_the_held_out_curves_own_variance(n_held_out):
         halves = data[:n_held_out], data[n_held_out:]
         errors = [SquaredError(model, each, measures="spc") for each in halves]
         estimates.append(_sampling_noise(*errors))
-    chance = cmr.analysis.spc(model.simulate(lists, repeats=50)).mean
+    chance = cmr.analysis.spc(model.simulate(lists, repeats=50, seed=0)).mean
     # Half the loss between the two would be off by a factor of 1.8 and of 5.
     variance = np.mean(chance * (1 - chance)) / n_held_out
     assert np.mean(estimates) == pytest.approx(variance, rel=0.15)
 
 
 def test_errors_are_shown_and_open_parameters_have_no_value():
-    data = cmr.LuceCMR().simulate(cmr.StudyLists(8, n_lists=60))
+    data = cmr.LuceCMR().simulate(cmr.StudyLists(8, n_lists=60), seed=0)
     free = {"encoding_drift_rate": (0, 1), "primacy_decay": (0.79, 0.81)}
     result = cmr.fit(cmr.LuceCMR(), data, free=free)
     assert result.open == ["primacy_decay"]

@@ -17,11 +17,11 @@ def lists_of(subjects, each, length=8):
 @pytest.fixture(scope="session")
 def group():
     """Eight subjects who all follow LuceCMR's defaults."""
-    return cmr.LuceCMR().simulate(lists_of(range(8), 30))
+    return cmr.LuceCMR().simulate(lists_of(range(8), 30), seed=0)
 
 
 @pytest.fixture(scope="session")
 def unlike():
     """Three subjects, each with their own drift rate."""
     drifts = {f"encoding_drift_rate[subject={name}]": value for name, value in DRIFTS.items()}
-    return cmr.LuceCMR(**drifts).simulate(lists_of(list(DRIFTS), 600))
+    return cmr.LuceCMR(**drifts).simulate(lists_of(list(DRIFTS), 600), seed=0)

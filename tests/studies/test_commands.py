@@ -114,7 +114,7 @@ def test_refusals(refusal, command, message):
 
 @pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals")
 def test_a_command_that_is_interrupted_and_then_killed_resumes(run, here):
-    data = cmr.LuceCMR().simulate(lists_of(range(24), 20))
+    data = cmr.LuceCMR().simulate(lists_of(range(24), 20), seed=0)
     cmr.io.save(data, "many.h5")
     command = "fit-each many.h5 --model luce --free learning_rate --budget 160 --out f"
     environment = os.environ | {"PYTHONPATH": str(Path(cmr.__file__).parents[1])}

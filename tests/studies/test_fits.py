@@ -36,7 +36,7 @@ def test_groups_of_several_fields_and_a_field_named_like_a_column(unlike):
 
 def test_a_group_leaves_out_what_its_own_lists_cannot_inform():
     source = [[0, 0, 0, 0], [0, 0, 1, 1]] * 10
-    data = LuceCMR().simulate(cmr.StudyLists(source=source))
+    data = LuceCMR().simulate(cmr.StudyLists(source=source), seed=0)
     found = fit_each(LuceCMR(), data, "mixed_sources", budget=16, jobs=1)
     assert found.to_frame()["shift_drift_rate"].isna().tolist() == [True, False]
     assert any(note.startswith("For mixed_sources False: Held") for note in found.notes)
@@ -176,7 +176,7 @@ def test_a_difference_in_squared_error_has_the_jackknifes_error(group):
     left_out = np.zeros(8)
     for row in found.folds().to_dict("records"):
         model = models[row["model"]].replace(learning_rate=row["learning_rate"])
-        fitted = cmr.analysis.spc(model.simulate(group, 400)).mean
+        fitted = cmr.analysis.spc(model.simulate(group, 400, seed=0)).mean
         for subject in range(8):
             observed = cmr.analysis.spc(group[(fold == row["fold"]) & (group.subject != subject)])
             sign = 1 if row["model"] == "flat" else -1
@@ -185,7 +185,7 @@ def test_a_difference_in_squared_error_has_the_jackknifes_error(group):
 
 
 def test_models_that_vary_by_different_fields_share_one_objective(group):
-    data = cmr.CMR(semantic_scale=0).simulate(group.replace(recall_period=5000))
+    data = cmr.CMR(semantic_scale=0).simulate(group.replace(recall_period=5000), seed=0)
     models = {"race": cmr.CMR(), "choice": LuceCMR(**{"learning_rate[session=1]": 0.3})}
     found = compare(models, data, 2, free="learning_rate", budget=8, repeats=1, jobs=1)
     first, second = (each.criterion for each in found.fits.values())
@@ -257,7 +257,7 @@ def test_a_subject_who_missed_a_condition_is_fitted_on_the_rest(group):
 
 def test_bounds_pass_over_a_group_that_cannot_inform_them():
     source = [[0, 0, 0, 0], [0, 0, 1, 1]] * 10
-    data = LuceCMR().simulate(cmr.StudyLists(source=source))
+    data = LuceCMR().simulate(cmr.StudyLists(source=source), seed=0)
     bounds = {"shift_drift_rate": (0.1, 0.5)}
     found = fit_each(LuceCMR(), data, "mixed_sources", bounds=bounds, budget=8, jobs=1)
     assert "shift_drift_rate" not in found.fits[False].free

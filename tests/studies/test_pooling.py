@@ -26,7 +26,7 @@ POOLED = {"pooling": "partial", "free": list(SPREAD), "jobs": 1}
 
 @pytest.fixture(scope="module")
 def data():
-    return PEOPLE.simulate(LISTS)
+    return PEOPLE.simulate(LISTS, seed=0)
 
 
 @pytest.fixture(scope="module")
@@ -36,7 +36,7 @@ def pooled(data):
 
 def test_values_have_the_given_mean_and_spread_within_their_range():
     spread = {"encoding_drift_rate": 0.2, "primacy_scale": 2, "learning_rate": 0}
-    values = Population(LuceCMR(), spread).draw(lists_of(range(20_000), 1))
+    values = Population(LuceCMR(), spread).draw(lists_of(range(20_000), 1), seed=0)
     np.testing.assert_allclose(values.mean(), [0.75, 2, 0.4], rtol=0.03)
     np.testing.assert_allclose(values.std(), [0.2, 2, 0], rtol=0.03, atol=1e-12)
     assert values["encoding_drift_rate"].between(0, 1).all()
@@ -49,7 +49,7 @@ def test_each_subject_recalls_by_their_own_values_in_the_lists_order():
     np.testing.assert_array_equal(simulated.subject, lists.subject.repeat(500))
     assert (simulated.recalls.max(axis=1) <= simulated.list_length).all()
     for subject, values in people.draw(lists, seed=3).iterrows():
-        expected = LuceCMR(**values).simulate(lists.select(subject=subject), 500)
+        expected = LuceCMR(**values).simulate(lists.select(subject=subject), 500, seed=0)
         found = simulated.select(subject=subject)
         assert (found.recalls > 0).sum() == pytest.approx((expected.recalls > 0).sum(), rel=0.03)
 
@@ -102,7 +102,7 @@ def test_the_rounds_solve_a_normal_model():
 
 
 def test_pooling_finds_the_population_and_beats_separate_fits(data, pooled):
-    truth, summary = PEOPLE.draw(LISTS), pooled.summary().set_index("parameter")
+    truth, summary = PEOPLE.draw(LISTS, seed=0), pooled.summary().set_index("parameter")
     assert (abs(summary["mean"] - truth.mean()) < 3 * summary["mean_se"]).all()
     np.testing.assert_allclose(summary["sd"].iloc[[0, 2]], truth.std().iloc[[0, 2]], rtol=0.3)
     assert pooled.population.spread == summary["sd"].to_dict()
@@ -122,23 +122,26 @@ def test_pooling_finds_the_population_and_beats_separate_fits(data, pooled):
 
 def test_the_result_simulates_each_subject_with_their_own_values(data, pooled):
     observed = cmr.analysis.recall_count(data).by_subject
-    simulated = cmr.analysis.recall_count(pooled.simulate(repeats=20)).by_subject
+    simulated = cmr.analysis.recall_count(pooled.simulate(repeats=20, seed=0)).by_subject
     assert (
-        np.corrcoef(PEOPLE.draw(LISTS)["stop_probability_growth"], simulated.ravel())[0, 1] < -0.8
+        np.corrcoef(PEOPLE.draw(LISTS, seed=0)["stop_probability_growth"], simulated.ravel())[0, 1]
+        < -0.8
     )
     table = pooled.predictions().query("measure == 'recall_count'")
     np.testing.assert_allclose(table["observed"], observed.ravel())
     np.testing.assert_allclose(table["model"], simulated.ravel(), atol=0.5)
     with pytest.raises(InputError, match="subject 99 has no fit"):
-        pooled.simulate(lists_of([0, 99], 2))
+        pooled.simulate(lists_of([0, 99], 2), seed=0)
 
 
 def test_accumulators_pool_too():
     model, name = cmr.CMR(semantic_scale=0, shared_support=0.2), "time_constant"
     lists = lists_of(range(8), 20).replace(recall_period=8000)
     people = Population(model, {name: 80})
-    found = fit_each(model, people.simulate(lists), pooling="partial", free=name, budget=40, jobs=1)
-    table, truth = found.to_frame(), people.draw(lists)[name]
+    found = fit_each(
+        model, people.simulate(lists, seed=0), pooling="partial", free=name, budget=40, jobs=1
+    )
+    table, truth = found.to_frame(), people.draw(lists, seed=0)[name]
     assert (abs(table[name] - truth) < 3.5 * table[f"{name}_se"]).all()
     assert table[f"{name}_se"].max() < truth.std()
 
@@ -187,7 +190,7 @@ def test_pooling_that_is_refused(data, options, message):
 
 def test_the_commands_fit_a_spread_and_simulate_it(run, refusal):
     name = "stop_probability_growth"
-    cmr.io.save(LuceCMR().simulate(LISTS), "alike.h5")
+    cmr.io.save(LuceCMR().simulate(LISTS, seed=0), "alike.h5")
     run(f"simulate alike.h5 --model luce --spread {name}=0.15 --out unlike.h5")
     run(f"fit-each unlike.h5 --model luce --free {name} --pooling partial --jobs 1 --out p")
     assert pd.read_csv("p/summary.csv")["sd"][0] == pytest.approx(0.15, rel=0.35)

@@ -56,7 +56,7 @@ def test_rows_vary_independently_and_as_much_as_experiments_do():
     n = 1000
     simulate = simulator()
     first, second = (simulate([[0.75, 0.85]] * n)[:, 3] for _ in range(2))
-    chance = cmr.analysis.spc(LuceCMR().simulate(LISTS, repeats=2000)).mean[3]
+    chance = cmr.analysis.spc(LuceCMR().simulate(LISTS, repeats=2000, seed=0)).mean[3]
     spread = np.sqrt(chance * (1 - chance) / len(LISTS))
     assert first.mean() == pytest.approx(chance, abs=5 * spread / n**0.5)
     assert first.std() == pytest.approx(spread, rel=5 / (2 * n) ** 0.5)
@@ -102,7 +102,7 @@ def test_samples_pair_each_summary_with_its_parameters():
 @pytest.mark.parametrize(("length", "warns"), [(8, False), (40, True)])
 def test_every_study_warns_of_oscillation(length, warns):
     model = cmr.CMR(semantic_scale=0, shared_support=0.2)
-    data = model.simulate(lists_of(range(2), 6, length).replace(recall_period=5000))
+    data = model.simulate(lists_of(range(2), 6, length).replace(recall_period=5000), seed=0)
     quick = {"free": ["noise"], "measures": "spc", "repeats": 1}
     fits = quick | {"loss": "curves", "budget": 8, "best_of": 1, "jobs": 1}
     for found in (

@@ -15,6 +15,7 @@ from cmr.compat.jaxcmr.models.cmr import model_with
 from cmr.data.arrays import Array
 from cmr.errors import InputError, unknown, whole_number
 from cmr.fitting import FitResult, fit
+from cmr.seeds import seed_number
 
 _DEFAULTS = {
     "bounds": None,
@@ -153,8 +154,9 @@ def _checked(hyperparams: Mapping[str, Any]) -> dict[str, Any]:
         raise InputError(
             "hyperparams needs the free parameters, as in {'bounds': {'learning_rate': [0, 1]}}"
         )
-    for name, least in {"num_steps": 1, "pop_size": 1, "best_of": 1, "seed": 0}.items():
+    for name, least in {"num_steps": 1, "pop_size": 1, "best_of": 1}.items():
         settings[name] = whole_number(name, settings[name], least)
+    settings["seed"] = seed_number(settings["seed"])
     _check_number("relative_tolerance", settings["relative_tolerance"], np.inf)
     _check_number("cross_over_rate", settings["cross_over_rate"], 1)
     # SciPy draws the weight from a range when it is given two.

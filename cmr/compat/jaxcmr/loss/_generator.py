@@ -15,6 +15,7 @@ from cmr.data.arrays import Array
 from cmr.errors import whole_number
 from cmr.fitting import Loss
 from cmr.models import LuceCMR
+from cmr.seeds import seed_number
 
 
 @dataclass(frozen=True)
@@ -69,4 +70,4 @@ class SimulatingFnGenerator(LossFnGenerator):
     ) -> None:
         super().__init__(model_factory, dataset, features)
         self.simulation_count = whole_number("simulation_count", simulation_count, 1)
-        self.seed = whole_number("seed", seed, 0)
+        self.seed = seed_number(seed)
