@@ -32,7 +32,7 @@ def test_simulations_are_fresh_unless_they_have_a_seed(make):
 
 
 def test_none_is_fresh_where_the_default_is_fixed():
-    for draw in (DATA.split, lambda **seed: [generate_lists(2, 20, 8, 0.5, **seed)]):
+    for draw in (DATA.split, lambda **seed: [generate_lists(2, 20, 8, shift_share=0.5, **seed)]):
         assert draw()[0].fingerprint() == draw()[0].fingerprint()
         assert draw(seed=None)[0].fingerprint() != draw(seed=None)[0].fingerprint()
 

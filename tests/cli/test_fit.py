@@ -37,7 +37,8 @@ def test_fit_json_repeats_the_fit(run, here):
     again = cmr.fit(cmr.CMR(), train, repeats=2, **saved.search)
     assert again.parameters == saved.parameters
     assert context["scores"]["held_out"] == pytest.approx(again.score(test), rel=1e-12)
-    assert all(note in output for note in saved.notes)
+    # The command names the misses of the held-out lists instead.
+    assert all(note in output for note in saved.notes if note not in saved.misses)
     assert str(here) not in Path("a/report.html").read_text() + Path("a/fit.json").read_text()
 
 
