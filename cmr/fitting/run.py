@@ -13,6 +13,7 @@ from cmr.data import RecallData, StudyLists, arrays
 from cmr.data.arrays import Array
 from cmr.errors import InputError, unknown, whole_number
 from cmr.fitting import records
+from cmr.fitting.checks import check_fit
 from cmr.fitting.estimate import estimate
 from cmr.fitting.gauss_newton import approach
 from cmr.fitting.losses import Loss, make_loss
@@ -67,8 +68,9 @@ def fit(
     optimizer : {"gauss_newton", "cma", "gp", "de"}, optional
         Damped Gauss-Newton steps from several starts (the usual default), CMA-ES,
         `skopt.gp_minimize`, or SciPy's differential evolution.
-    seed : int, SeedSequence or Generator
-        Gives the same fit on any number of threads.
+    seed : int, SeedSequence, Generator or None
+        Gives the same fit on any number of threads. None draws a seed, which is recorded in
+        ``result.search["seed"]``.
     loss : str, Loss or callable, optional
         "moments" (`CMR`'s default), "likelihood" (`LuceCMR`'s), "curves", "chi_square",
         "polyn2009", "spc" or "category_spc"; a ready loss, to apply to `model` and `data`; or your
@@ -99,7 +101,8 @@ def fit(
     threads : int, optional
         By default every core.
     progress : bool, optional
-        Show a progress bar. By default only in a terminal or a notebook.
+        Show a progress bar. By default a terminal or a notebook gets one, and a log file gets a
+        line now and then.
     checkpoint : path, optional
         A file to save progress to. The same call resumes from it, with the same result.
 
@@ -107,7 +110,7 @@ def fit(
     --------
     >>> import cmr
     >>> truth = cmr.LuceCMR(encoding_drift_rate=0.6)
-    >>> data = truth.simulate(StudyLists(list_length=10, n_lists=1000))
+    >>> data = truth.simulate(StudyLists(list_length=10, n_lists=1000), seed=0)
     >>> result = fit(cmr.LuceCMR(), data, free=["encoding_drift_rate"])
     >>> round(result.parameters["encoding_drift_rate"], 1)
     0.6
@@ -193,8 +196,9 @@ def fit(
         history = list(log.history)  # what `estimate` evaluates is no part of the search
         found = estimate(search, finalists, loss, budget, rng)
 
+    fitted = fitted_to(space.model_at(space.from_unit(found.point)), data.lists, space.names)
     return FitResult(
-        model=fitted_to(space.model_at(space.from_unit(found.point)), data.lists, space.names),
+        model=fitted,
         loss=found.loss,
         loss_error=found.loss_error,
         uncertainty=found.uncertainty,
@@ -203,7 +207,7 @@ def fit(
         search=settings | {"best_of": len(finalists)},
         data=job["data"],
         history=history,
-        notes=[*loss.notes, *found.notes],
+        notes=[*loss.notes, *found.notes, *check_fit(fitted, loss, found.loss)],
         software=records.software(),
         seconds=time.perf_counter() - began,
         functions=objective.functions,
