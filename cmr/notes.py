@@ -5,7 +5,15 @@ from collections.abc import Iterable
 from typing import Any, Literal, Self
 
 Kind = Literal[
-    "held", "departure", "left_out", "between_subjects", "few_subjects", "misfit", "miss", "pooled", "caution"
+    "held",
+    "departure",
+    "left_out",
+    "between_subjects",
+    "few_subjects",
+    "misfit",
+    "miss",
+    "pooled",
+    "caution",
 ]
 
 MISSING = "–"

@@ -11,16 +11,27 @@ import numpy as np
 import cmr
 
 
+class Absent(Exception):
+    """An experiment's data are not on this machine."""
+
+
 @dataclass(frozen=True)
 class Experiment:
-    """`load` raises `cmr.InputError` if the data are absent. `free` is as in `cmr.fit`."""
+    """Real data, and the `free` of their fits."""
 
     load: Callable[[], cmr.RecallData]
     free: list[str] | None = None
 
 
 def _path(name: str) -> Path:
-    return Path(os.environ.get("CMR_DATA_DIR", "."), name)
+    if not (path := Path(os.environ.get("CMR_DATA_DIR", "."), name)).exists():
+        raise Absent(f"there is no {path}")
+    return path
+
+
+def polyn() -> cmr.RecallData:
+    _path("polyn2009")
+    return cmr.load("polyn2009")
 
 
 def _files(*names: str, **options: Any) -> Callable[[], cmr.RecallData]:
@@ -44,9 +55,7 @@ def ltpfr2(first_session: int = 1) -> cmr.RecallData:
 
 
 def pazdera() -> cmr.RecallData:
-    if not (file := _path("pazdera2023/vectors.npz")).exists():
-        raise cmr.InputError(f"there is no file {file}")
-    stored = np.load(file)
+    stored = np.load(_path("pazdera2023/vectors.npz"))
     vectors = dict(zip(stored["words"].tolist(), stored["vectors"], strict=True))
     return cmr.load(_path("pazdera2023/pazdera_a.csv"), vectors=vectors, recall_period=60_000)
 
@@ -55,7 +64,7 @@ POSITIVE = "encoding_strength[valence=1]"
 _MURDOCK = [f"murdock1962/fr{name}.txt" for name in ("10-2", "20-1", "40-1")]
 
 EXPERIMENTS = {
-    "Polyn": Experiment(lambda: cmr.load("polyn2009")),
+    "Polyn": Experiment(polyn),
     "Murdock 10-2": Experiment(_files(_MURDOCK[0], recall_period=90_000)),
     "Murdock 20-1": Experiment(_files(_MURDOCK[1], recall_period=90_000)),
     "Murdock 40-1": Experiment(_files(_MURDOCK[2], recall_period=90_000)),

@@ -211,7 +211,7 @@ def effects(comparisons: list[Comparison]) -> list[Effect]:
         effect
         for each in comparisons
         for effect in _effects(each)
-        if not each.measure.terms
+        if not _is_difference(each.measure)
         and (abs(effect.data) >= _SMALLEST_EFFECT or abs(effect.data) > 2 * effect.error)
     ]
 
@@ -221,7 +221,7 @@ def _effects(comparison: Comparison) -> Iterator[Effect]:
     observed, fitted = comparison.observed, comparison.fitted
     if fitted is None or comparison.measure.function is not None:
         return
-    is_classic = not (observed.levels or observed.measure.terms)
+    is_classic = not (observed.levels or _is_difference(observed.measure))
     for name, meaning, weights in _contrasts(observed):
         used = weights != 0
         data, model = (np.ravel(c.mean)[used] @ weights[used] for c in (observed, fitted))
@@ -232,13 +232,17 @@ def _effects(comparison: Comparison) -> Iterator[Effect]:
             yield Effect(name, meaning, observed.measure.selection, data, error, model)
 
 
+def _is_difference(described: Measure) -> bool:
+    return bool(described.terms) or described.name == "recall_gain"
+
+
 def _contrasts(curve: Curve) -> Iterator[tuple[str, str, Array]]:
     x, is_defined = np.asarray(curve.x), ~np.isnan(np.ravel(curve.mean))
 
     def mean_at(*points: int) -> Array:
         return np.isin(x, points) / len(points)
 
-    if curve.measure.terms:
+    if _is_difference(curve.measure):
         if is_defined.any():
             meaning = "the difference" if curve.x is None else "the mean difference"
             yield "Difference", meaning, is_defined / is_defined.sum()

@@ -14,7 +14,14 @@ from cmr.fitting.losses import Loss
 from cmr.fitting.objective import Linearization
 from cmr.fitting.search import Finalists, Search
 from cmr.fitting.space import bound_reached
-from cmr.fitting.uncertainty import FEWEST_SUBJECTS, Derivatives, Uncertainty, Z_90, sampling_units, sandwich
+from cmr.fitting.uncertainty import (
+    FEWEST_SUBJECTS,
+    Z_90,
+    Derivatives,
+    Uncertainty,
+    sampling_units,
+    sandwich,
+)
 from cmr.models.conditions import Conditions
 from cmr.notes import Note, listed
 from cmr.seeds import seed_number
@@ -94,8 +101,8 @@ def estimate(
             )
         elif all(each.has_converged is False for each in searches):
             notes.append(
-                "The search reached its budget before it converged, so estimates may differ between "
-                "seeds by more than their standard errors. Raise budget."
+                "The search reached its budget before it converged, so estimates may differ "
+                "between seeds by more than their standard errors. Raise budget."
             )
 
     # The winner of a noisy contest is also its luckiest entrant, so score it once more.

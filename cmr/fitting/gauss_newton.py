@@ -174,7 +174,7 @@ def _refine(search: Search, point: Array, limit: int, rng: np.random.Generator) 
 
 
 def _has_converged(search: Search, path: Array, linear: Linearization) -> bool:
-    """Whether the parameters that are not open have stopped drifting, and noise moves them little."""
+    """Whether each parameter is open, or has stopped drifting and is moved little by noise."""
     errors = search.standard_errors(linear)
     damped = Quadratic.of(linear).covariance(REACHES[-1]) / linear.variance
     noise = np.sqrt(np.diagonal(damped @ linear.slope_noise @ damped))

@@ -37,12 +37,6 @@ from cmr.studies.spec import (
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-SEARCHES = 2
-"""For a fit to all lists that simulates: a local optimum can outweigh what sets models apart."""
-
-_FOLD_BUDGET = 2 / 3
-"""A fold's share of the default budget, since it starts near the answer."""
-
 
 @dataclass(frozen=True, repr=False)
 class ModelComparison(StudyResult):
@@ -170,16 +164,11 @@ def compare(
     fold_of = data.folds(folds, seed, whole_sessions=any(m.runs_sessions for m in every)) + 1
 
     def fit_all(name: str, threads: int) -> Record:
-        spec = specs[name]
-        searches = {"best_of": spec.search.get("best_of", SEARCHES)}
-        result = spec.fit(data, seed, threads, **searches if spec.loss.objective.is_noisy else {})
-        return whole_record(result, data)
+        return whole_record(specs[name].fit(data, seed, threads), data)
 
     def validate(name: str, whole: FitResult, fold: int, threads: int) -> Record:
         spec, search = specs[name], derived_seed(seed, "refit", fold)
-        budget = spec.search.get("budget", round(_FOLD_BUDGET * whole.search["budget"]))
-        start = spec.start_near(whole, search)
-        result = spec.fit(data[fold_of != fold], search, threads, start=start, budget=budget)
+        result = spec.refit(whole, data[fold_of != fold], search, threads)
         # Models share a fold's scoring noise, which steadies their differences.
         noise = derived_seed(seed, "score", fold)
         is_held_out = fold_of == fold

@@ -178,8 +178,10 @@ def bootstrap(
     def refit(whole: FitResult, sample: int, threads: int) -> Record:
         drawn = resample(data, derived_seed(seed, "resample", sample))
         search = derived_seed(seed, "refit", sample)
-        start = "random" if refit_from == "random" else spec.start_near(whole, search)
-        result = spec.fit(drawn, search, threads, start=start)
+        if refit_from == "random":
+            result = spec.fit(drawn, search, threads, start="random")
+        else:
+            result = spec.refit(whole, drawn, search, threads)
         return brief_record(result, data) | {"sample": sample}
 
     settings = {"study": "bootstrap", "samples": samples, "refit_from": refit_from, "seed": seed}

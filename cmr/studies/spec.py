@@ -81,7 +81,7 @@ class FitSpec:
         limit = self.search.get("max_oscillation", MAX_OSCILLATION)
         return StableRegion(self.loss.space, self.loss.data.lists, limit)
 
-    def start_near(self, whole: FitResult, seed: int) -> Array | str:
+    def _start_near(self, whole: FitResult, seed: int) -> Array | str:
         """Values around an estimate, far enough that a refit cannot lean on them."""
         if whole.uncertainty is None:
             return "random"
@@ -90,6 +90,13 @@ class FitSpec:
         covariance = WIDENING**2 * np.array(whole.uncertainty.covariance)
         point = rng.multivariate_normal(centre, covariance, check_valid="ignore")
         return space.from_unit(np.abs((point + 1) % 2 - 1))  # reflected into the cube
+
+    def refit(
+        self, whole: FitResult, data: RecallData, seed: int, threads: int | None
+    ) -> FitResult:
+        """Fit a sample of the data, from near the whole's estimate and with less of a budget."""
+        budget = self.search.get("budget", whole.search["budget"] // 3)
+        return self.fit(data, seed, threads, start=self._start_near(whole, seed), budget=budget)
 
     def fit(self, data: RecallData, seed: int, threads: int | None, **changes: Any) -> FitResult:
         """Fit the same parameters to the same measures of `data`."""

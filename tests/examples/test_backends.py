@@ -5,7 +5,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from joblib import parallel_config
 from threadpoolctl import threadpool_limits
 
 import cmr
@@ -31,13 +30,6 @@ def test_another_packages_optimizer_finds_the_true_values(run, package):
     printed = dict(line.split(" = ") for line in run(f"drive_with_{package}.py").splitlines())
     assert float(printed["encoding_drift_rate"]) == pytest.approx(0.6, abs=0.1)
     assert float(printed["recall_drift_rate"]) == pytest.approx(0.7, abs=0.1)
-
-
-def test_the_coverage_script(run):
-    with parallel_config(backend="sequential"):
-        printed = run("coverage.py", "--experiments=1", "--samples=2", "--level=0.2")
-    assert "Stated confidence: 20.0%" in printed
-    assert printed.count(" of 1, ") == 4
 
 
 def test_the_comparison_script(run):

@@ -20,7 +20,7 @@ def experiment(young, old, **truth):
     subject = np.arange(young + old).repeat(12)
     fields = {"group": np.where(subject < young, "young", "old"), "age": subject / 10 - 0.5}
     fields["cue"] = np.arange(len(subject)) % 2
-    return LuceCMR(**truth).simulate(cmr.StudyLists(8, subject=subject, fields=fields))
+    return LuceCMR(**truth).simulate(cmr.StudyLists(8, subject=subject, fields=fields), seed=0)
 
 
 @pytest.fixture(scope="module")

@@ -109,7 +109,9 @@ def test_every_subject_keeps_a_row_of_influence():
         subjects(10, 12, length=np.where(np.arange(120) < 12, 6, 8)), seed=0
     )
     objective = make_loss(cmr.LuceCMR(), data, "moments").objective
-    influence = objective.influence(sampling_units(data.lists, objective.model), objective.model.vector[None])[1][0]
+    influence = objective.influence(
+        sampling_units(data.lists, objective.model), objective.model.vector[None]
+    )[1][0]
     assert (influence != 0).tolist() == [False] + [True] * 9
 
 

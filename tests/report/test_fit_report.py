@@ -209,7 +209,11 @@ def test_errors_are_shown_and_open_parameters_have_no_value():
 def test_the_data_report_has_every_measure_that_the_data_inform():
     found = survey(messy_data([6, 9], 120, repeated_words=True))
     names = {curve.measure.name for curve in found.curves}
-    assert names == set(cmr.analysis.MEASURES) - {"binned_lag_crp", "recall_by_field", "recall_gain"}
+    assert names == set(cmr.analysis.MEASURES) - {
+        "binned_lag_crp",
+        "recall_by_field",
+        "recall_gain",
+    }
     assert found.notes == []
     assert "Temporal clustering (shuffled, 9 items)" in data_page(found, {}).html()
 
