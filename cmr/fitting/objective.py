@@ -11,7 +11,7 @@ import numpy as np
 
 from cmr import _threads
 from cmr._threads import thread_count
-from cmr.analysis import Measure
+from cmr.analysis import Curve, Measure
 from cmr.data import RecallData, StudyLists, arrays, as_data
 from cmr.data.arrays import Array
 from cmr.errors import InputError
@@ -80,6 +80,8 @@ class Objective(ABC):
         The one that `fit` uses by default.
     measures : list of Measure
         The measures that it compares, if any.
+    observed : list of Curve
+        The data's values of those measures.
     notes : list of str
         What was left out, and why.
     """
@@ -99,6 +101,7 @@ class Objective(ABC):
         self.model = model
         self.threads = None if threads is None else thread_count(threads)
         self.measures: list[Measure] = []
+        self.observed: list[Curve] = []
         self.notes: list[str] = []
 
     @abstractmethod
@@ -153,16 +156,16 @@ class Objective(ABC):
             IMPOSSIBLE_LIST / 2 if self.is_likelihood else None,
         )
 
-    def influence(self, units: Units) -> tuple[float, Array]:
-        """The distance for the model's own values, and each unit's part in its sampling error.
+    def influence(self, units: Units, candidates: Array) -> tuple[Array, Array]:
+        """Each candidate's distance, and each unit's part in its sampling error.
 
         :meta private:
         """
-        if (terms := self.terms(self.model.vector[None])) is None:
-            return self.score(), np.full(units.size, np.nan)
-        losses = np.bincount(units.of_list, terms[0])
-        n = len(losses)
-        return float(losses.sum()), (losses - losses.mean()) * np.sqrt(n / max(n - 1, 1))
+        if (terms := self.terms(candidates)) is None:
+            return self.evaluate(candidates), np.full((len(candidates), units.size), np.nan)
+        losses = np.array([np.bincount(units.of_list, each) for each in terms])
+        widening = np.sqrt(units.size / max(units.size - 1, 1))
+        return losses.sum(axis=1), (losses - losses.mean(axis=1, keepdims=True)) * widening
 
     def by_group(self, group_of: Array) -> Callable[[Array], Array]:
         """A function from a candidate for each group of lists to each group's distance.
@@ -182,6 +185,14 @@ class Objective(ABC):
         :meta private:
         """
         return []
+
+    @property
+    def expected(self) -> float | None:
+        """About what a true model scores, if the distance is a χ².
+
+        :meta private:
+        """
+        return None
 
     @property
     def functions(self) -> list[Any]:

@@ -37,12 +37,6 @@ from cmr.studies.spec import (
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-SEARCHES = 2
-"""For a fit to all lists that simulates: a local optimum can outweigh what sets models apart."""
-
-_FOLD_BUDGET = 2 / 3
-"""A fold's share of the default budget, since it starts near the answer."""
-
 
 @dataclass(frozen=True, repr=False)
 class ModelComparison(StudyResult):
@@ -157,7 +151,7 @@ def compare(
     --------
     >>> import cmr
     >>> full = cmr.LuceCMR(primacy_scale=8)
-    >>> data = full.simulate(cmr.StudyLists(list_length=8, n_lists=400))
+    >>> data = full.simulate(cmr.StudyLists(list_length=8, n_lists=400), seed=0)
     >>> models = {"flat": full.hold(primacy_scale=0), "full": full}
     >>> found = compare(models, data, 2, free=["primacy_scale", "learning_rate"], jobs=1)
     >>> found.to_frame()["model"].tolist()
@@ -170,23 +164,19 @@ def compare(
     fold_of = data.folds(folds, seed, whole_sessions=any(m.runs_sessions for m in every)) + 1
 
     def fit_all(name: str, threads: int) -> Record:
-        spec = specs[name]
-        searches = {"best_of": spec.search.get("best_of", SEARCHES)}
-        result = spec.fit(data, seed, threads, **searches if spec.loss.objective.is_noisy else {})
-        return whole_record(result, data)
+        return whole_record(specs[name].fit(data, seed, threads), data)
 
     def validate(name: str, whole: FitResult, fold: int, threads: int) -> Record:
         spec, search = specs[name], derived_seed(seed, "refit", fold)
-        budget = spec.search.get("budget", round(_FOLD_BUDGET * whole.search["budget"]))
-        start = spec.start_near(whole, search)
-        result = spec.fit(data[fold_of != fold], search, threads, start=start, budget=budget)
+        result = spec.refit(whole, data[fold_of != fold], search, threads)
         # Models share a fold's scoring noise, which steadies their differences.
         noise = derived_seed(seed, "score", fold)
         is_held_out = fold_of == fold
         objective = spec.loss.objective.on(data[is_held_out], result.model)
         objective = objective.with_threads(threads).resampled(noise, RESCORE_EFFORT)
         present, own = np.unique(units.of_list[is_held_out], return_inverse=True)
-        held_out, parts = objective.influence(Units(own, units.between))
+        candidate = objective.model.vector[None]
+        [held_out], [parts] = objective.influence(Units(own, units.between), candidate)
         influence = np.bincount(present, parts, units.size)
         scored = {"name": name, "fold": fold, "held_out": held_out}
         known = [float(part) if np.isfinite(part) else None for part in influence]

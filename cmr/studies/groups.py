@@ -249,7 +249,7 @@ class GroupFits(StudyResult):
         self,
         lists: StudyLists | RecallData | None = None,
         repeats: int = 1,
-        seed: Seed = 0,
+        seed: Seed = None,
         threads: int | None = None,
     ) -> RecallData:
         """Simulate each group's lists with that group's own values.
@@ -360,7 +360,7 @@ def fit_each(
     --------
     >>> import cmr
     >>> lists = cmr.StudyLists(list_length=8, subject=list("abcde") * 20)
-    >>> data = cmr.LuceCMR().simulate(lists)
+    >>> data = cmr.LuceCMR().simulate(lists, seed=0)
     >>> found = fit_each(cmr.LuceCMR(), data, pooling="partial", free=["learning_rate"], jobs=1)
     >>> list(found.fits)
     ['a', 'b', 'c', 'd', 'e']
@@ -442,7 +442,9 @@ def _between_fields(between: Any, is_sampled: bool, by: list[str]) -> list[str]:
 def _common(spec: FitSpec, options: dict[str, Any]) -> list[str]:
     """The free parameters that pooling gives one value for all groups."""
     loss = spec.loss
-    plan = plan_of(loss.model, loss.data, options.get("free"))
+    # A loss that is given as an object names every one of its parameters.
+    free = loss.names if callable(options.get("loss")) else options.get("free")
+    plan = plan_of(loss.model, loss.data, free)
     return [name for name in plan.common if name in loss.names and name not in plan.named]
 
 

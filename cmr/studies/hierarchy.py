@@ -97,8 +97,11 @@ class Hierarchy:
 
     @property
     def covariance_freedom(self) -> int:
-        """Of the covariance's inverse Wishart. Scaling one SD by d scales the determinants that
-        the densities leave out, with the Jacobian, by d to the power of minus this."""
+        """The degrees of freedom of the covariance's inverse Wishart, given the subjects.
+
+        When one SD grows by a factor d, the Jacobian and the determinants that the densities leave
+        out shrink together by d to this power.
+        """
         return len(self.design) + self.n_free + PRIOR_FREEDOM - 1
 
     def given_subjects(

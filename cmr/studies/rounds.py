@@ -18,6 +18,7 @@ from cmr.studies.laplace import Normal
 from cmr.studies.runner import Outcome, Record, Tasks, derived_seed
 
 FIRST_SCALE = 0.6
+MOST_ROUNDS = 7
 
 _SETTLED = 0.1
 """Rounds end once the estimates move by less than this share of their errors."""
@@ -102,7 +103,7 @@ def alternate(
     start: Array,
     posterior: Callable[[str, Normal, Normal, int], Normal],
     run: Callable[[Tasks], Outcome],
-    most_rounds: int = 7,
+    most_rounds: int = MOST_ROUNDS,
 ) -> Rounds:
     """Alternate between the groups' posteriors and their distribution, until both settle.
 
