@@ -1,13 +1,15 @@
 """Whether comparisons of groups hold: false effects, coverage, and agreement between seeds."""
 
 import time
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import pandas as pd
 from scipy.special import expit, logit
 
 import cmr
+from benchmarks.validation.experiments import peers
+from benchmarks.validation.page import Section
 from cmr.fitting import make_loss
 from cmr.studies import Population, fit_each
 from cmr.studies.population import simulate_each
@@ -16,6 +18,7 @@ SUBJECTS = 20
 SHORT_RUN = 640
 """Draws for each of the many studies. Their error can only add to the false effects."""
 
+ONE_CORE = {"threads": 1, "progress": False}
 SENSITIVITY = 4
 RIDGE = ["learning_rate", "primacy_scale", "shared_support", "item_support", "choice_sensitivity"]
 
@@ -35,11 +38,7 @@ PEOPLE = {
 }
 
 
-@cache
-def _peers():
-    from psifr import fr
-
-    return cmr.load(fr.sample_data("peers_notask"))
+_peers = cache(peers)
 
 
 def _in_groups(count, rng):
@@ -51,26 +50,28 @@ def _in_groups(count, rng):
 
 def _pooled(data, between="group", held=None, **options):
     model = cmr.LuceCMR().hold(**held or {})
-    return fit_each(model, data, pooling="partial", between=between, **options)
+    return fit_each(model, data, pooling="partial", between=between, **ONE_CORE, **options)
 
 
 def _contrasts(data, names, seed):
     """The contrast of group b with group a, in a default fit that lets these parameters differ."""
     levels = {f"{name}[group=b]": name for name in names}
-    result = cmr.fit(cmr.LuceCMR(), data, seed=seed, free=["default", *levels])
+    result = cmr.fit(cmr.LuceCMR(), data, seed=seed, free=["default", *levels], **ONE_CORE)
     return {name: result.contrast(level, name) for level, name in levels.items()}
 
 
-def _shares(rows, by, column):
-    """The share of true cases, among those that were not withheld."""
-    grouped = pd.DataFrame(rows).astype({column: float}).groupby(by, sort=False)[column]
-    table = grouped.agg(["size", "count", "mean"]).reset_index()
-    withheld = table["size"] - table["count"]
-    return table[by].assign(cases=table["count"], withheld=withheld, **{column: table["mean"]})
-
-
-def _kind(name):
-    return "ridge" if name in RIDGE else "other"
+def _shares(rows, title):
+    """From (quantity, parameter, is true or None if withheld), a line for each quantity."""
+    table = pd.DataFrame(rows, columns=["quantity", "parameter", "found"]).astype({"found": float})
+    lines = []
+    for quantity, own in table.groupby("quantity", sort=False):
+        found, on_ridge = own["found"], own["parameter"].isin(RIDGE)
+        shares = {title: found, "On the ridge": found[on_ridge], "Off it": found[~on_ridge]}
+        lines.append(
+            {"Quantity": quantity, "Cases": found.count(), "Withheld": found.isna().sum()}
+            | {name: f"{each.mean():.1%}" if each.count() else "" for name, each in shares.items()}
+        )
+    return pd.DataFrame(lines)
 
 
 def false_effects_by_pooling(studies=40):
@@ -79,9 +80,9 @@ def false_effects_by_pooling(studies=40):
     for seed in range(studies):
         data = _in_groups(SUBJECTS, np.random.default_rng(seed))
         for row in _pooled(data, seed=seed, max_draws=SHORT_RUN).effects(0.95).itertuples():
-            found = np.nan if np.isnan(row.low) else row.low * row.high > 0
-            rows.append({"parameters": _kind(row.parameter), "significant": found})
-    return _shares(rows, ["parameters"], "significant")
+            found = None if np.isnan(row.low) else row.low * row.high > 0
+            rows.append(("differences", row.parameter, found))
+    return _shares(rows, "Significant")
 
 
 def false_effects_by_contrast(studies=40):
@@ -91,8 +92,8 @@ def false_effects_by_contrast(studies=40):
         data = _in_groups(SUBJECTS, rng := np.random.default_rng(seed))
         names = [*rng.choice(list(PEOPLE)[:-2], 3, replace=False), "stop_log_odds"]
         for name, found in _contrasts(data, names, seed).items():
-            rows.append({"parameters": _kind(name), "significant": found.p < 0.05})
-    return _shares(rows, ["parameters"], "significant")
+            rows.append(("differences", name, found.p < 0.05))
+    return _shares(rows, "Significant")
 
 
 def _simulated(rng):
@@ -107,7 +108,7 @@ def _simulated(rng):
         16, subject=subject, fields={"group": group[subject], "age": age[subject]}
     )
     model = cmr.LuceCMR(choice_sensitivity=SENSITIVITY, stopping="logistic")
-    space = make_loss(model, model.simulate(lists), free=list(PEOPLE)).space
+    space = make_loss(model, model.simulate(lists, seed=0), free=list(PEOPLE)).space
     typical, sd, loading = np.transpose(list(PEOPLE.values()))
     difference, slope = rng.normal(0, [sd, sd / 2])
     normals = rng.normal(size=(5000, SUBJECTS, len(sd) + 1))
@@ -125,7 +126,7 @@ def _simulated(rng):
         "slopes": (values(group, age + 0.01) - values(group, age - 0.01)).mean(axis=(0, 1)) / 0.02,
     }
     models = [space.model_at(each) for each in values(group, age)[0]]
-    data = simulate_each(models, subject, lists, 1, int(rng.integers(2**32)), None)
+    data = simulate_each(models, subject, lists, 1, int(rng.integers(2**32)), 1)
     return data, pd.DataFrame(truths, index=list(PEOPLE))
 
 
@@ -144,14 +145,9 @@ def coverage_by_pooling(studies=20, held=None):
         }
         for quantity, table in intervals.items():
             for name, low, high in table.itertuples():
-                covered = np.nan if np.isnan(low) else low <= truths.loc[name, quantity] <= high
-                rows.append({"quantity": quantity, "parameters": _kind(name), "covered": covered})
-    return _shares(rows, ["quantity", "parameters"], "covered")
-
-
-def coverage_by_pooling_at_the_true_sensitivity(studies=20):
-    """The same studies, with `choice_sensitivity` held at its true value and not a fitted one."""
-    return coverage_by_pooling(studies, {"choice_sensitivity": SENSITIVITY})
+                covered = None if np.isnan(low) else low <= truths.loc[name, quantity] <= high
+                rows.append((quantity, name, covered))
+    return _shares(rows, "Coverage")
 
 
 def coverage_by_contrast(studies=40):
@@ -170,43 +166,74 @@ def coverage_by_contrast(studies=40):
             parts.append(Population(model, spread).simulate(lists, seed=2 * seed + index))
         for name, found in _contrasts(cmr.concat(parts), changes, seed).items():
             low, high = found.interval
-            rows.append({"parameter": name, "covered": low <= changes[name] <= high})
-    return _shares(rows, ["parameter"], "covered")
+            rows.append(("differences", name, low <= changes[name] <= high))
+    return _shares(rows, "Coverage")
 
 
-def _timed(count, seed):
-    """A default run on the first PEERS subjects: its means and effects, and its cost."""
+def default_runs(count, seeds):
+    """The cost of default runs on the first PEERS subjects, and how far their seeds disagree."""
     data = _peers()[: 28 * count]
     data = data.replace(fields={"group": data.lists.subjects[1] % 2})
-    began = time.process_time()
-    pooled = _pooled(data, seed=seed)
-    seconds, effects = time.process_time() - began, pooled.effects()
-    means = pooled.summary()[["mean", "mean_se", "mean_ess"]].set_axis(
-        ["estimate", "se", "ess"], axis=1
-    )
-    found = pd.concat([means, effects[means.columns]], ignore_index=True)
-    cost = {"subjects": count, "seed": seed, "CPU seconds": seconds}
-    return found, cost | {
-        "draws": pooled.outcome.settings["draws"],
-        "least ESS": found["ess"].min(),
+    runs, seconds = [], []
+    for seed in range(seeds):
+        began = time.process_time()
+        pooled = _pooled(data, seed=seed)
+        seconds.append(time.process_time() - began)
+        means = pooled.summary()[["mean", "mean_se", "mean_ess"]]
+        runs.append(np.vstack([means, pooled.effects()[["estimate", "se", "ess"]]]))
+    estimates, errors, ess = np.transpose(runs, (2, 0, 1))
+    move = (np.ptp(estimates, axis=0) / errors.mean(axis=0)).max()
+    change = (np.ptp(errors, axis=0) / errors.min(axis=0)).max()
+    line = {
+        "Seeds": seeds,
+        "CPU seconds": ", ".join(f"{each:.0f}" for each in seconds),
+        "Least ESS": f"{ess.min():.0f}",
+        "Largest move": f"{move:.2f}" * (seeds > 1),
+        "Largest change of error": f"{change:.0%}" * (seeds > 1),
     }
+    return pd.DataFrame([line])
 
 
-def seeds_and_cost(seeds=3):
-    """Default runs on 30 subjects, and how far each lies from the others.
-
-    "move" is the largest change in a mean or effect, in its errors, and "change of error" the
-    largest change in an error, as a share of the smaller one.
-    """
-    tables, rows = zip(*(_timed(30, seed) for seed in range(seeds)), strict=True)
-    estimates, errors = (np.array([each[name] for each in tables]) for name in ("estimate", "se"))
-    moves = np.abs(estimates[:, None] - estimates) / errors.mean(axis=0)
-    changes = np.exp(np.abs(np.log(errors[:, None] / errors))) - 1
-    return pd.DataFrame(rows).assign(
-        **{"move": moves.max(axis=(1, 2)), "change of error": changes.max(axis=(1, 2))}
-    )
-
-
-def cost_of_all_subjects():
-    """A default run on all 126 subjects."""
-    return pd.DataFrame([_timed(126, 0)[1]])
+SECTIONS = [
+    Section(
+        "False effects between groups",
+        f"""
+        {SUBJECTS} PEERS subjects are drawn and put in two arbitrary groups, 40 times. An effect is
+        significant if its 95% interval leaves out 0, which should happen 5% of the time. The ridge
+        is `learning_rate`, `primacy_scale` and both supports. Pooling stops at {SHORT_RUN} draws, so
+        it withholds more than a default run would. Each fit for contrasts lets `stop_log_odds` and
+        three random parameters differ.
+        """,
+        "Route",
+        {"Partial pooling": false_effects_by_pooling, "Contrasts": false_effects_by_contrast},
+    ),
+    Section(
+        "Coverage of real effects",
+        f"""
+        The share of 90% intervals that hold the truth, with {SUBJECTS} simulated subjects who each
+        recall 28 lists of 16. For pooling there are 20 experiments, each stopped at {SHORT_RUN} draws.
+        Ten correlated parameters vary about as in PEERS, and each depends on group and age. The
+        common `choice_sensitivity` is fitted, as by default, or held at its true value. For
+        contrasts there are 40 experiments, in which both drift rates and `stop_log_odds` vary and
+        differ between the groups. The truth is the difference between the groups' means.
+        """,
+        "Route",
+        {
+            "Partial pooling": coverage_by_pooling,
+            "Partial pooling, true sensitivity": partial(
+                coverage_by_pooling, held={"choice_sensitivity": SENSITIVITY}
+            ),
+            "Contrasts": coverage_by_contrast,
+        },
+    ),
+    Section(
+        "Seeds and cost of partial pooling",
+        """
+        Default runs of `LuceCMR` on the first PEERS subjects in two groups, on one thread. Over all
+        means and effects, a move is the range of the seeds' estimates in standard errors, and a
+        change of error is the range of those errors over the least.
+        """,
+        "Subjects",
+        {"30": partial(default_runs, 30, 3), "126": partial(default_runs, 126, 1)},
+    ),
+]

@@ -159,7 +159,7 @@ class FitResult:
         >>> subject = np.arange(12).repeat(20)
         >>> lists = StudyLists(10, subject=subject, fields={"group": subject % 2})
         >>> names = ["encoding_drift_rate[group=1]", "encoding_drift_rate"]
-        >>> data = cmr.LuceCMR(**{names[0]: 0.4}).simulate(lists)
+        >>> data = cmr.LuceCMR(**{names[0]: 0.4}).simulate(lists, seed=0)
         >>> cmr.fit(cmr.LuceCMR(), data, free=names).contrast(*names).p < 0.05
         True
         """

@@ -62,7 +62,7 @@ def test_one_call_scores_each_subject_as_their_own_likelihood_does():
     length[subject == 3] = 6
     fields = {"cue": rng.integers(2, size=200), "arousal": rng.normal(size=(200, 9))}
     model = cmr.LuceCMR(**{"primacy_scale[cue=1]": 4, "encoding_drift_rate[arousal]": 0.05})
-    data = model.simulate(cmr.StudyLists(length, subject=subject, fields=fields))
+    data = model.simulate(cmr.StudyLists(length, subject=subject, fields=fields), seed=0)
     space, likelihood = ParameterSpace(model, data), Likelihood(model, data)
     candidates = space.candidates_at(rng.uniform(0.2, 0.6, (5, len(space))))
     expected = [-likelihood.log_likelihoods(candidates)[i, subject == i].sum() for i in range(5)]
