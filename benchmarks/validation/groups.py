@@ -200,9 +200,9 @@ SECTIONS = [
         f"""
         {SUBJECTS} PEERS subjects are drawn and put in two arbitrary groups, 40 times. An effect is
         significant if its 95% interval leaves out 0, which should happen 5% of the time. The ridge
-        is `learning_rate`, `primacy_scale` and both supports. Pooling stops at {SHORT_RUN} draws, so
-        it withholds more than a default run would. Each fit for contrasts lets `stop_log_odds` and
-        three random parameters differ.
+        is `learning_rate`, `primacy_scale` and both supports. Pooling stops at {SHORT_RUN} draws,
+        so it withholds more than a default run would. Each fit for contrasts lets `stop_log_odds`
+        and three random parameters differ.
         """,
         "Route",
         {"Partial pooling": false_effects_by_pooling, "Contrasts": false_effects_by_contrast},
@@ -211,7 +211,7 @@ SECTIONS = [
         "Coverage of real effects",
         f"""
         The share of 90% intervals that hold the truth, with {SUBJECTS} simulated subjects who each
-        recall 28 lists of 16. For pooling there are 20 experiments, each stopped at {SHORT_RUN} draws.
+        recall 28 lists of 16. For pooling there are 20 experiments of {SHORT_RUN} draws each.
         Ten correlated parameters vary about as in PEERS, and each depends on group and age. The
         common `choice_sensitivity` is fitted, as by default, or held at its true value. For
         contrasts there are 40 experiments, in which both drift rates and `stop_log_odds` vary and

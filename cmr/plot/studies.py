@@ -112,7 +112,9 @@ def values_by_field(
     if (field := field or next(iter(fits.fields), "")) not in fits.fields:
         raise unknown("field of the subjects", field, fits.fields)
     x, table, ax = fits.fields[field], fits.to_frame(), axes_or_new(ax)
-    values, errors = table[[parameter, f"{parameter}_se"]].to_numpy().T
+    values, se = table[[parameter, f"{parameter}_se"]].to_numpy().T
+    bounds = next(each.bounds[parameter] for each in fits.fits.values() if parameter in each.bounds)
+    errors = np.abs(np.clip([values - se, values + se], *bounds) - values)
     bars: dict[str, Any] = {"linestyle": "none", "ecolor": "0.8", "elinewidth": 0.8}
     if is_covariate(x):
         ax.errorbar(x.astype(float), values, errors, **line_style(0, 2, **bars))
@@ -121,7 +123,7 @@ def values_by_field(
         for index, group in enumerate(names := np.unique(groups)):
             own = groups == group
             across = index + np.linspace(-0.3, 0.3, own.sum() + 2)[1:-1]
-            ax.errorbar(across, values[own], errors[own], **line_style(0, index + 1, **bars))
+            ax.errorbar(across, values[own], errors[:, own], **line_style(0, index + 1, **bars))
         ax.set_xticks(range(len(names)), map(literal, names))
         ax.set_xlim(-0.6, len(names) - 0.4)
     ax.set(title=literal(parameter), xlabel=literal(field), ylabel="Estimate ± SE")
