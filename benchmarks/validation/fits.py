@@ -1,4 +1,4 @@
-"""Default fits to real experiments: whether seeds agree, and whether the model recalls as people do."""
+"""Default fits to real experiments: whether seeds agree, and how like people the model is."""
 
 import time
 from functools import partial
@@ -73,13 +73,14 @@ SECTIONS = [
     of_model(
         cmr.CMR(),
         """
-        Each experiment is split in two, and one half is fitted with three seeds. The time is that of
-        one fit on one thread. The *seeds' gap* is the largest range of a parameter's three estimates,
-        in its standard errors. The three curves' columns give the first seed's root mean squared error
-        on the other half. Parameters have the [symbols of the model's page](model.md#parameters).
+        Each experiment is split in two, and one half is fitted with three seeds. The time is that
+        of one fit on one thread. The *seeds' gap* is the largest range of a parameter's three
+        estimates, in its standard errors. The three curves' columns give the first seed's root mean
+        squared error on the other half. Parameters have the [symbols of the model's
+        page](model.md#parameters).
 
-        ltpFR2 is the first four sessions, with `encoding_strength[valence=1]` free. Morton2013, repFR
-        and Pazdera played no part in choosing the defaults.
+        ltpFR2 is the first four sessions, with `encoding_strength[valence=1]` free. Morton2013,
+        repFR and Pazdera played no part in choosing the defaults.
         """,
         EXPERIMENTS,
     ),
@@ -87,8 +88,8 @@ SECTIONS = [
     Section(
         "The effect of valence",
         """
-        Each fit is to four sessions of ltpFR2, with `encoding_strength[valence=1]` free. The gain is the
-        share of positive words that are recalled, minus that of the other words.
+        Each fit is to four sessions of ltpFR2, with `encoding_strength[valence=1]` free. The gain
+        is the share of positive words that are recalled, minus that of the other words.
         """,
         "Sessions",
         {f"{k} to {k + 3}": partial(gain_of_positive_words, k) for k in range(1, 25, 4)},

@@ -108,13 +108,13 @@ SECTIONS = [
         "Intervals on real subjects",
         """
         Subjects are drawn with replacement from the 126 of psifr's PEERS sample, and put in two
-        arbitrary groups. `LuceCMR` is fitted with β_enc free to differ between the groups. The truth is
-        the fit to all 126 subjects, and no difference.
+        arbitrary groups. `LuceCMR` is fitted with β_enc free to differ between the groups. The
+        truth is the fit to all 126 subjects, and no difference.
 
-        *Coverage* is the share of 90% intervals that hold the truth, and *lowest* is that of the worst
-        parameter. One parameter's coverage has a standard error of 3 to 5 points. *Error / SD* is the
-        median standard error over the standard deviation of the estimates; it should be 1. The *ridge*
-        is γ_FC, φ_s, φ_d, α, δ and c, which trade off.
+        *Coverage* is the share of 90% intervals that hold the truth, and *lowest* is that of the
+        worst parameter. One parameter's coverage has a standard error of 3 to 5 points. *Error /
+        SD* is the median standard error over the standard deviation of the estimates; it should be
+        1. The *ridge* is γ_FC, φ_s, φ_d, α, δ and c, which trade off.
         """,
         "Subjects",
         {f"{n} + {n}": partial(resampled_peers, n, k) for n, k in ((3, 100), (10, 80), (50, 40))},
@@ -122,8 +122,8 @@ SECTIONS = [
     Section(
         "Intervals of CMR",
         """
-        Each simulated subject recalls 14 lists of 12 words for 30 s, with times. Every parameter varies
-        by 8% between subjects. The truth is a fit to 20 times as many subjects.
+        Each simulated subject recalls 14 lists of 12 words for 30 s, with times. Every parameter
+        varies by 8% between subjects. The truth is a fit to 20 times as many subjects.
         """,
         "Subjects",
         {"30": partial(simulated_subjects, 30, 40)},
@@ -131,8 +131,8 @@ SECTIONS = [
     Section(
         "Bootstrap intervals",
         """
-        Twenty identical subjects recall 12 lists of 12 words by `LuceCMR`. Four parameters are fitted, and
-        the others are held at their true values.
+        Twenty identical subjects recall 12 lists of 12 words by `LuceCMR`. Four parameters are
+        fitted, and the others are held at their true values.
         """,
         "Refits",
         {"30": partial(bootstrap, 50)},

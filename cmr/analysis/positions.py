@@ -262,8 +262,8 @@ def recall_gain(
     others.label += " others"
     for each, items in ((gaining, known & inside), (others, known & ~inside)):
         lacking = f"it needs items on both sides of the contrast in {field}"
-        labels = items.astype(np.int32) - 1
-        each.count("recall_by_label", only=items.any(axis=1), lacking=lacking, labels=labels)
+        labels, has_any = items.astype(np.int32) - 1, np.asarray(items.any(axis=1))
+        each.count("recall_by_label", only=has_any, lacking=lacking, labels=labels)
     return DifferenceTally(tally.label, tally.as_curve, gaining, others)
 
 

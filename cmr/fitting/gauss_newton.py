@@ -13,7 +13,6 @@ from cmr.data.arrays import Array
 from cmr.fitting.objective import Linearization
 from cmr.fitting.search import LEAST_EFFORT, Finalists, Search
 from cmr.fitting.space import StableRegion
-from cmr.fitting.uncertainty import Z_90, is_open
 from cmr.seeds import seed_number
 
 REACHES = np.geomspace(0.008, 0.3, 5)
@@ -174,13 +173,12 @@ def _refine(search: Search, point: Array, limit: int, rng: np.random.Generator) 
 
 
 def _has_converged(search: Search, path: Array, linear: Linearization) -> bool:
-    """Whether each parameter is open, or has stopped drifting and is moved little by noise."""
+    """Whether each parameter has stopped drifting, and is moved little by the noise in J."""
     errors = search.standard_errors(linear)
     damped = Quadratic.of(linear).covariance(REACHES[-1]) / linear.variance
     noise = np.sqrt(np.diagonal(damped @ linear.slope_noise @ damped))
     earlier, later = (each.mean(axis=0) for each in np.array_split(path, 2))
-    is_settled = np.maximum(noise, np.abs(later - earlier) / 3) < _SETTLED * errors
-    return bool((is_settled | is_open(np.outer([-Z_90, Z_90], errors))).all())
+    return bool((np.maximum(noise, np.abs(later - earlier) / 3) < _SETTLED * errors).all())
 
 
 def linearize(search: Search, point: Array, budget: int, rng: np.random.Generator) -> Linearization:

@@ -383,10 +383,10 @@ def _paired_contrasts(conditions: Conditions) -> Iterator[Measure]:
     would use an effect's parameter to mend other misfit, and could give it the wrong sign.
     """
     lists, varied = conditions.lists, conditions.varied.values()
-    named = [(each.slope, None) for each in varied if each.slope]
+    named: list[tuple[str, str | None]] = [(each.slope, None) for each in varied if each.slope]
     named += [pair for each in varied for pair in each.levels]
     for field, level in dict.fromkeys(named):
-        every = [] if level is None else levels(lists, field)[0]
+        every: list[str] = [] if level is None else levels(lists, field)[0]
         # If every level has a value, the first one's gain follows from the others'.
         is_implied = [level] == every[:1] and all((field, each) in named for each in every)
         if field != "list_length" and varies_within_subjects(lists, field) and not is_implied:

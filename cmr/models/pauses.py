@@ -21,16 +21,15 @@ def plan_pauses(plan: Plan) -> None:
             continue
         plan.also_free(names, f"for the design's {by}")
         if names and not plan.extends:
-            raise _ignored(by, names[-1])
+            raise _ignored(plan.lists, by)
 
 
 def require_pauses(model: Any, lists: StudyLists) -> None:
     """Refuse a design whose pauses would be simulated as if they were not there."""
     fitted = model.fitted_under.names if model.fitted_under else ()
     for by in PAUSES:
-        for name in _without_values(model, lists, by):
-            if name not in fitted:
-                raise _ignored(by, name)
+        if any(name not in fitted for name in _without_values(model, lists, by)):
+            raise _ignored(lists, by)
 
 
 def _without_values(model: Any, lists: StudyLists, by: str) -> list[str]:
@@ -56,8 +55,9 @@ def _without_values(model: Any, lists: StudyLists, by: str) -> list[str]:
     return [name_of(base, ((by, each),)) for each in lengths]
 
 
-def _ignored(by: str, name: str) -> InputError:
+def _ignored(lists: StudyLists, by: str) -> InputError:
+    base, longest = PAUSES[by], np.nanmax(lists.fields[by])
     return InputError(
-        f"the design has {by}, but no value of {PAUSES[by]} for it; set one from 0 to 1, as in "
-        f"--fix '{name}=0.9', or name it as free"
+        f"the design has {by}, but no value of {base} for it; set one from 0 to 1 for each pause, "
+        f"as in --fix '{base}[{by}={longest:.0f}]=0.9', or name it as free"
     )

@@ -170,3 +170,11 @@ def test_intrusions_are_not_traced_across_lists_that_were_left_out():
 def test_a_summary_says_which_fields_are_per_item():
     data = RecallData([[1, 2]], list_length=2, fields={"session": [1], "emotional": [[0, 1]]})
     assert dict(analysis.summarize(data).rows())["Fields"] == "session, emotional (per item)"
+
+
+def test_a_gain_in_recall_has_the_error_of_a_paired_difference():
+    fields = {"emotional": [[1, 1, 0, 0]] * 3, "theta": [[9, 8, 0.5, np.nan]] * 3}
+    data = RecallData([[1], [1, 2, 3], [1, 2]], 4, subject=[1, 2, 3], fields=fields)
+    gain = analysis.recall_gain(data, field="emotional", level=1)
+    assert (gain.mean, gain.sem) == pytest.approx((2 / 3, np.std([0.5, 0.5, 1], ddof=1) / 3**0.5))
+    assert analysis.recall_gain(data, field="theta").mean == pytest.approx(0.5)

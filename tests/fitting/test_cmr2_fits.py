@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import cmr
-from cmr.fitting import gauss_newton, make_loss
+from cmr.fitting import make_loss
 from cmr.fitting.uncertainty import sampling_units
 
 QUICK = cmr.CMR2(dt=250, semantic_scale=0)
@@ -52,13 +52,3 @@ def test_the_moments_take_in_errors_and_times():
     assert "extra_list_intrusions" not in names
     assert "time_constant" in loss.names and "semantic_scale" not in loss.names
     assert "time_constant" not in make_loss(QUICK, data.replace(times=None)).names
-
-
-def test_a_search_sets_out_from_several_points_within_its_budget(monkeypatch):
-    starts, approach = [], gauss_newton.approach
-    monkeypatch.setattr(
-        gauss_newton, "approach", lambda *given: starts.append(given[1][0]) or approach(*given)
-    )
-    result = cmr.fit(QUICK, QUICK.simulate(sessions(8, 1), seed=0), free=["noise"], repeats=1)
-    assert len(set(starts)) >= 3
-    assert result.evaluations <= result.search["budget"]

@@ -111,3 +111,51 @@ def test_a_spread_or_a_level_that_reaches_no_list_is_refused():
     ):
         with pytest.raises(InputError, match=r"unknown condition|every list"):
             make().simulate(lists, seed=0)
+
+
+def test_a_fit_frees_the_drift_of_each_pause_or_refuses_it():
+    curve = [cmr.analysis.Curve.from_summary("spc", [0.7, 0.5, 0.5, 0.5], sem=0.03, n=20)]
+    delayed = cmr.design(delay_ms=16_000, lists=10, list_length=4)
+    both = cmr.design({"now": {}, "later": {"delay_ms": 8000}}, lists=10, list_length=4)
+    assert "retention_drift_rate" in make_loss(cmr.LuceCMR(), delayed, measures=curve).names
+    names = make_loss(cmr.CMR(), both, measures=curve).names
+    assert "retention_drift_rate[delay_ms=8000]" in names
+    with pytest.raises(InputError, match="no value of retention_drift_rate"):
+        make_loss(cmr.LuceCMR(), delayed, measures=curve, free=["learning_rate"])
+    given = cmr.LuceCMR(retention_drift_rate=0.8)
+    assert make_loss(given, delayed, measures=curve, free="published").model == given
+
+
+def test_cmr2_refuses_distractors_which_it_cannot_represent():
+    spaced = cmr.design(distractor_ms=16_000, lists=3, list_length=6, words=50, recall_period=5000)
+    with pytest.raises(InputError, match="CMR2 cannot represent"):
+        cmr.CMR2().simulate(spaced)
+
+
+def test_paired_contrasts_are_fitted_for_fields_that_vary_within_subjects(data):
+    data = data.replace(fields={**data.fields, "group": data.subject % 2, "age": data.subject + 1})
+    free = [
+        *cmr.models.per_condition("encoding_strength", "condition", data),
+        *("noise[list_type=1]", "leak[group=1]", "inhibition[age]"),
+    ]
+    measures = make_loss(cmr.CMR(), data, free=free).objective.measures
+    assert [each.label for each in measures if each.name == "recall_gain"] == [
+        "recall_gain[level=2]",
+        "recall_gain[field=list_type,level=1]",
+    ]
+
+
+def test_an_effect_keeps_its_sign_when_the_model_misses_the_level_of_recall():
+    # Subjects differ far more than the two kinds of word do, and the model recalls too much.
+    fields = {"emotional": {"shuffle": [0, 1] * 5}}
+    lists = cmr.design(subjects=10, lists=60, list_length=10, recall_period=8000, fields=fields)
+    name = "encoding_strength[emotional=1]"
+    people = Population(cmr.CMR(semantic_match=0, **{name: 1.15}), {"time_constant": 150})
+    data = people.simulate(lists, seed=0)
+    result = cmr.fit(cmr.CMR(time_constant=450), data.replace(times=None), free=[name])
+    seen, predicted = (
+        cmr.analysis.recall_gain(each, field="emotional", level=1)
+        for each in (data, result.model.simulate(data, 20, seed=0))
+    )
+    assert seen.mean > 2 * seen.sem
+    assert predicted.mean == pytest.approx(seen.mean, abs=2 * seen.sem)

@@ -60,7 +60,7 @@ def test_what_the_data_cannot_inform_is_dropped_and_named(plain):
 
 
 def test_restarts_keep_the_best_search(plain):
-    one, three = (cmr.fit(cmr.LuceCMR(), plain, budget=32, best_of=n) for n in (1, 3))
+    one, three = (cmr.fit(cmr.LuceCMR(), plain, "cma", budget=32, best_of=n) for n in (1, 3))
     assert three.evaluations == 3 * one.evaluations
     assert three.history[:2] == one.history
     assert three.loss <= min(best for _, best, _ in three.history)
@@ -164,13 +164,13 @@ def test_an_interrupted_fit_resumes_to_the_same_result(plain, tmp_path, monkeypa
         ({"loss": "likelihood", "repeats": 3}, "takes no repeats"),
         ({"start": {"learning_rate": 1.5}}, "outside its bounds"),
         ({"start": [0.5]}, "one value for each"),
-        ({"options": {"popsze": 8}}, "did you mean 'popsize'"),
+        ({"optimizer": "cma", "options": {"popsze": 8}}, "did you mean 'popsize'"),
         ({"optimizer": "de", "options": {"workers": 2}}, "unknown optimizer option 'workers'"),
         ({"optimizer": "de", "options": {"mutation": 7}}, "cannot use options=.*mutation"),
         ({"optimizer": "de", "options": {"popsize": "many"}}, "cannot use options="),
         ({"optimizer": "gp", "options": {"acq_func": "best"}}, "cannot use options="),
-        ({"options": {"popsize": "many"}}, "cannot use options="),
-        ({"optimizer": "gauss_newton"}, "needs a squared error"),
+        ({"optimizer": "cma", "options": {"popsize": "many"}}, "cannot use options="),
+        ({"optimizer": "gauss_newton", "loss": lambda model, data: 0}, "needs a squared error"),
         ({"loss": "moments", "options": {"popsize": 8}}, "as in optimizer='cma'"),
         ({"max_oscillation": 0}, "max_oscillation must be"),
         ({"options": {"maxiter": np.inf}}, "finite numbers"),
@@ -248,8 +248,8 @@ def test_naming_the_default_free_parameters_changes_nothing(plain):
     usual = make_loss(cmr.CMR(), plain)
     assert usual.model.source_learning_rate == 0
     assert make_loss(cmr.CMR(), plain, free="default").model == usual.model
-    wider = make_loss(cmr.CMR(), plain, free=["default", "start_drift_rate"])
-    assert (wider.model, wider.names) == (usual.model, [*usual.names, "start_drift_rate"])
+    wider = make_loss(cmr.CMR(), plain, free=["default", "item_support"])
+    assert (wider.model, wider.names) == (usual.model, [*usual.names, "item_support"])
 
 
 def test_models_are_equal_only_if_they_fit_and_refuse_alike(data):
