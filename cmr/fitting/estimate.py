@@ -99,10 +99,10 @@ def estimate(
                 "The search stopped short of the minimum by more than the standard errors allow. "
                 "Raise budget, or give this result's model as start."
             )
-        elif all(each.has_converged is False for each in searches):
+        elif not rivals and all(each.has_converged is False for each in searches):
             notes.append(
                 "The search reached its budget before it converged, so estimates may differ "
-                "between seeds by more than their standard errors. Raise budget."
+                "between seeds by more than their standard errors. Raise budget or best_of."
             )
 
     # The winner of a noisy contest is also its luckiest entrant, so score it once more.

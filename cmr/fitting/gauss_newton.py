@@ -13,6 +13,7 @@ from cmr.data.arrays import Array
 from cmr.fitting.objective import Linearization
 from cmr.fitting.search import LEAST_EFFORT, Finalists, Search
 from cmr.fitting.space import StableRegion
+from cmr.fitting.uncertainty import Z_90
 from cmr.seeds import seed_number
 
 REACHES = np.geomspace(0.008, 0.3, 5)
@@ -82,14 +83,11 @@ _APPROACH_SHIFT = 0.07
 _SPREAD = 2.5
 """Pairs of points lie about this many standard errors to either side of the estimate."""
 
-_WIDEST_ERROR = 0.05
+_WIDEST_ERROR = 0.06
 """Along flat directions pairs stay near, where the residuals are still close to linear."""
 
-_FULL_STEPS = 6
-"""After so many rounds of refining, steps shrink as 1/round, which averages their noise."""
-
 _SETTLED = 0.2
-"""The search has converged when its own error is under this share of each standard error."""
+"""A search has converged when its own error is about this share of the standard errors."""
 
 Pairs = tuple[Array, Array]
 """The differences between mirrored points (pairs, free), and between their residuals."""
@@ -135,50 +133,64 @@ def _large_step(search: Search, point: Array, rng: np.random.Generator, effort: 
 
 
 def _refine(search: Search, point: Array, limit: int, rng: np.random.Generator) -> Finalists:
-    """Take rounds of noisy steps (Robbins and Monro 1951) until they converge or the limit is met.
+    """Take rounds of noisy steps until they converge or the limit is met, and average them.
 
-    The curvature comes from the later two thirds of the rounds, which were near the minimum.
+    Only the later half of the rounds count, for both the Jacobian and the estimate. So the noise
+    averages out, while the rounds that were still far from the minimum are forgotten.
     """
-    n_free, left, effort = len(point), limit - search.log.evaluations - 1, 5 * LEAST_EFFORT
+    n_free, left, effort = len(point), limit - search.log.evaluations - 5, 8 * LEAST_EFFORT
     batches = min(-(-(6 * n_free + 8) // _BATCH), left // 3 // _BATCH)
     size = max(batches * _BATCH, 2 * n_free + 8)
     if left < size + 3:
         return Finalists(point[None])
 
-    def residuals_at(point: Array) -> Array:
+    def residuals_at(point: Array, effort: float = effort) -> Array:
         return np.asarray(search.residuals(point[None], seed_number(rng), effort)[0])
 
+    def corrected(point: Array, linear: Linearization, reach: float) -> Array:
+        """A straight step leaves a curved valley, and this short one returns to its floor."""
+        return Quadratic.of(linear).step(point, reach / 8, search.region)
+
     pairs: list[Pairs] = []
-    path, centre, linear, has_converged = [], residuals_at(point), None, False
-    while linear is None or (search.log.evaluations + size + 3 <= limit and not has_converged):
+    path, centre, reach, linear = [], residuals_at(point), REACHES[-1], None
+    while linear is None or search.log.evaluations + size + 7 <= limit:
         pairs.append(_mirrored_pairs(search, point, linear, size, rng))
-        first = len(pairs) // 3
+        first = len(pairs) // 2
         linear = _regress(search, pairs[first:], centre, effort)
-        # The slope is this round's own, since an older one would lead past the minimum.
-        slope = _regress(search, pairs[-1:], centre, effort).jacobian.T @ centre
-        near = Quadratic(slope, linear.jacobian.T @ linear.jacobian, linear.variance)
-        step = near.step(point, REACHES[-1], search.region) - point
-        for share in np.array([1, 1 / 3, 0]) * min(1, _FULL_STEPS / len(pairs)):
-            moved = search.region.pull_in(point[None] + share * step)[0]
-            there = residuals_at(moved)
-            # A step is taken unless it raises the loss by more than noise would.
-            if there @ there - centre @ centre < np.sqrt(linear.noise):
-                break
-        point, centre = moved, there
+        moved = Quadratic.of(linear).step(point, reach, search.region)
+        moved = corrected(moved, replace(linear, residuals=residuals_at(moved)), reach)
+        there = residuals_at(moved)
+        if there @ there - centre @ centre < np.sqrt(linear.noise):  # no more than noise
+            point, centre, reach = moved, there, min(2 * reach, REACHES[-1])
+        else:
+            centre, reach = residuals_at(point), reach / 2
         path.append(point)
-        if len(path) >= 2 * _FULL_STEPS:
-            has_converged = _has_converged(search, np.array(path[first:]), linear)
-    averaged = max(1, 2 * len(path) / _FULL_STEPS - 1)
-    return Finalists(point[None], replace(linear, effort=effort * averaged), has_converged)
+        if has_converged := _has_converged(search, path[first:], linear):
+            break
+
+    mean, effort = np.mean(path[first:], axis=0), effort * min(4, len(path) - first)
+    linear = replace(linear, residuals=residuals_at(mean, effort), effort=effort)
+    ends = search.region.pull_in(np.array([corrected(mean, linear, REACHES[-1]), mean, point]))
+    losses = search.losses(ends, seed_number(rng), effort)
+    # The first is the most precise, unless a curve in the path has put the mean off the valley.
+    best = ends[(losses <= losses.min() + np.sqrt(linear.noise) / 2).argmax()]
+    return Finalists(best[None], linear, has_converged)
 
 
-def _has_converged(search: Search, path: Array, linear: Linearization) -> bool:
-    """Whether each parameter has stopped drifting, and is moved little by the noise in J."""
+def _has_converged(search: Search, path: list[Array], linear: Linearization) -> bool:
+    """Whether no parameter still drifts, and the noise in J moves a typical one little.
+
+    Along a valley that is flat over a whole search range, a path can rest by chance while the loss
+    would go on falling. Such a search never counts as converged.
+    """
+    if len(path) < 4:
+        return False
     errors = search.standard_errors(linear)
     damped = Quadratic.of(linear).covariance(REACHES[-1]) / linear.variance
-    noise = np.sqrt(np.diagonal(damped @ linear.slope_noise @ damped))
-    earlier, later = (each.mean(axis=0) for each in np.array_split(path, 2))
-    return bool((np.maximum(noise, np.abs(later - earlier) / 3) < _SETTLED * errors).all())
+    noise = np.sqrt(np.diagonal(damped @ linear.slope_noise @ damped)) / errors
+    earlier, later = (each.mean(axis=0) for each in np.array_split(np.array(path), 2))
+    drift = np.abs(later - earlier) / errors
+    return bool(max(np.median(noise), drift.max() / 3) < _SETTLED and 2 * Z_90 * errors.max() < 1)
 
 
 def linearize(search: Search, point: Array, budget: int, rng: np.random.Generator) -> Linearization:

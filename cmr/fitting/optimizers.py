@@ -207,7 +207,7 @@ def _gauss_newton_budget(loss: Loss) -> int:
 
 
 def _gauss_newton_searches(loss: Loss, budget: int | None) -> int:
-    return 3 if budget is None and loss.objective.is_noisy else 1
+    return 2 if budget is None and loss.objective.is_noisy else 1
 
 
 def _cma_searches(loss: Loss, budget: int | None) -> int:

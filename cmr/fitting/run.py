@@ -92,7 +92,7 @@ def fit(
         The most evaluations of the loss in one search, though each runs at least one round.
     best_of : int, optional
         Searches to run, all but the first from random points. The best is kept. By default
-        "gauss_newton" runs until a search converges, at most 3 times, or once if `budget` is given.
+        "gauss_newton" runs a second if the first does not converge, unless `budget` is given.
         "cma" runs 3 for a loss that does not simulate, and the others run 1.
     options : mapping, optional
         Passed on to the optimizer's own package.

@@ -41,8 +41,7 @@ def test_the_default_loss_splits_the_design_and_frees_what_it_informs(data, plai
     ]
     assert loss.names == [
         *make_loss(cmr.CMR(), data, "curves").names,
-        "semantic_match",
-        "start_delay",
+        *("start_drift_rate", "retention_drift_rate", "semantic_match", "start_delay"),
     ]
     assert "start_delay" not in make_loss(cmr.CMR().hold("start_delay"), data).names
     assert len(make_loss(cmr.CMR(), plain).objective.measures) == 5
