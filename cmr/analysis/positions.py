@@ -227,7 +227,7 @@ def recall_gain(
 ) -> Tally:
     """The share recalled of the items at one level of a field, minus that of the other items.
 
-    Its standard error is that of a paired difference.
+    It is a paired difference: if any subjects have both kinds of item, only those subjects count.
 
     Parameters
     ----------
@@ -240,7 +240,7 @@ def recall_gain(
     Returns
     -------
     Curve
-        One number. Items with no value are left out.
+        One number.
 
     Examples
     --------
@@ -258,6 +258,11 @@ def recall_gain(
     else:
         codes = levels(lists, field)[1].reshape(len(lists), -1)
         known, inside = lists.studied & (codes >= 0), codes == level_code(lists, field, str(level))
+    subject = lists.subjects[1]
+    sides = ((known & side).any(axis=1) & tally.selected for side in (inside, ~inside))
+    has_both = np.all([np.bincount(subject, each) > 0 for each in sides], axis=0)
+    if has_both.any():
+        known = known & has_both[subject, None]
     gaining, others = copy(tally), copy(tally)
     others.label += " others"
     for each, items in ((gaining, known & inside), (others, known & ~inside)):

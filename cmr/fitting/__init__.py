@@ -4,7 +4,8 @@
 
 1. `losses.make_loss` chooses the loss. The model's own defaults (which parameters are free, their
    ranges, and any departure from its paper) come from one hook, `Model.plan_fit`.
-2. One of the `optimizers` searches the unit cube, through `search.Search`.
+2. One of the `optimizers`, by default `Objective.optimizer`, searches the unit cube through
+   `search.Search`.
 3. `estimate.estimate` picks the best point, and gets its standard errors from `uncertainty`.
 4. `result.FitResult` records it all.
 """

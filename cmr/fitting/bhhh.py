@@ -7,9 +7,7 @@ steps, so a search can afford dozens of starts. They advance together, as one ba
 import numpy as np
 
 from cmr.data.arrays import Array
-from cmr.fitting.search import Search
-
-_STARTS_AT_ONCE = 8
+from cmr.fitting.search import STARTS, Finalists, Search
 
 _TRIALS = np.array([0.3, 1, 3])
 """Each step tries these multiples of the last step's reach."""
@@ -18,7 +16,7 @@ _CONVERGED = 1e-3
 """A start has converged when two steps gain less than this log-likelihood."""
 
 
-def minima(search: Search, start: Array, budget: int, rng: np.random.Generator) -> Array:
+def minima(search: Search, start: Array, budget: int, rng: np.random.Generator) -> Finalists:
     """The distinct local minima that were found, the best first.
 
     Starts are added until so few minima have turned up that another is unlikely, by the rule of
@@ -31,11 +29,13 @@ def minima(search: Search, start: Array, budget: int, rng: np.random.Generator) 
         affordable = (limit - search.log.evaluations) // (20 * _step_cost(len(start)))
         if n_starts and affordable < 1:
             break
-        count = int(np.clip(affordable, 1, max(_STARTS_AT_ONCE, n_starts)))
+        count = int(np.clip(affordable, 1, max(STARTS, n_starts)))
         starts = search.starts(None if n_starts else start, count, 4, rng)
-        ends, losses = _descend(search, starts, ends, losses, limit)
+        ends, losses, unfinished = _descend(search, starts, ends, losses, limit)
+        if len(unfinished):
+            return Finalists(np.vstack([unfinished, ends]), has_converged=False)
         n_starts += count
-    return ends
+    return Finalists(ends, has_converged=True)
 
 
 def _step_cost(n_free: int) -> int:
@@ -44,8 +44,11 @@ def _step_cost(n_free: int) -> int:
 
 def _descend(
     search: Search, points: Array, ends: Array, end_losses: Array, limit: int
-) -> tuple[Array, Array]:
-    """Take each point to a minimum, and add the new ones to the known ends and their losses."""
+) -> tuple[Array, Array, Array]:
+    """Take each point to a minimum, and add the new ones to the known ends and their losses.
+
+    The third array holds the best point that the limit cut short, if it is better than every end.
+    """
     reach, last = np.full(len(points), 0.3), np.zeros(points.shape)
     last_gain = np.full(len(points), np.inf)
     while len(points):
@@ -57,8 +60,7 @@ def _descend(
         reach = np.minimum(reach * np.where(gain > 0, np.r_[_TRIALS, 1][best], _TRIALS[0] ** 3), 3)
         points, losses = points + last, losses - gain
 
-        is_last = search.log.evaluations + len(points) * _step_cost(points.shape[1]) > limit
-        is_done = is_last | (gain + last_gain < _CONVERGED) & ((gain > 0) | (reach < 1e-6))
+        is_done = (gain + last_gain < _CONVERGED) & ((gain > 0) | (reach < 1e-6))
         # A point that has come within a standard error of a better one would end where it does.
         apart = np.vstack([ends, points]) - points[:, None]
         is_near = ((apart @ information) * apart).sum(axis=2) + np.square(apart).sum(axis=2) < 1
@@ -69,8 +71,12 @@ def _descend(
         end_losses = np.r_[end_losses[kept], losses[is_done & is_new]]
         going = is_new & ~is_done
         points, reach, last, last_gain = points[going], reach[going], last[going], gain[going]
-    order = np.argsort(end_losses, kind="stable")
-    return ends[order], end_losses[order]
+        losses = losses[going]
+        if search.log.evaluations + len(points) * _step_cost(points.shape[1]) > limit:
+            break
+    order, best = np.argsort(end_losses, kind="stable"), np.argsort(losses)[:1]
+    unfinished = points[best][losses[best] < end_losses.min(initial=np.inf) - _CONVERGED]
+    return ends[order], end_losses[order], unfinished
 
 
 def _trial_points(

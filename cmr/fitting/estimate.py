@@ -29,8 +29,6 @@ from cmr.seeds import seed_number
 RESCORE_EFFORT = 16
 """A reported loss simulates this many times the search's lists, so that noise adds little to it."""
 
-_NOISE_SAMPLES = 8
-
 
 @dataclass(frozen=True)
 class Estimate:
@@ -69,7 +67,8 @@ def estimate(
 
     `loss` is the one to report. The search's own may have been reweighted.
     """
-    if search.log.is_flat:
+    is_steady = len({best for _, best, _ in search.log.history}) == 1
+    if search.log.is_flat and (is_steady or loss.objective.is_noisy):
         raise InputError(
             "every candidate had the same loss, so nothing can be fitted; check that the "
             "free parameters affect the measures, and that recall_period is in ms"
@@ -144,7 +143,9 @@ def _stopped_short(search: Search, point: Array, found: Derivatives, seed: int) 
 
 def _simulation_error(search: Search, point: Array, rng: np.random.Generator) -> float:
     """The standard error of a rescored sum of squares, from the spread of cheaper simulations."""
-    runs = [search.residuals(point[None], seed_number(rng), 1)[0] for _ in range(_NOISE_SAMPLES)]
+    runs = [
+        search.residuals(point[None], seed_number(rng), 1)[0] for _ in range(RESCORE_EFFORT // 2)
+    ]
     mean = np.mean(runs, axis=0)
     return float(2 * np.std(runs @ mean, ddof=1) / np.sqrt(RESCORE_EFFORT))
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from cmr.data.arrays import Array
 from cmr.fitting.objective import Linearization
-from cmr.fitting.search import LEAST_EFFORT, Finalists, Search
+from cmr.fitting.search import LEAST_EFFORT, STARTS, Finalists, Search
 from cmr.fitting.space import StableRegion
 from cmr.fitting.uncertainty import Z_90
 from cmr.seeds import seed_number
@@ -76,7 +76,6 @@ def _least_squares(matrix: Array, goal: Array, point: Array) -> Array:
 _BATCH = 16
 """Points that share their noise, which the kernels simulate for the price of a few."""
 
-_STARTS = 8
 _STEPS_PER_CUT = 3
 _APPROACH_SHIFT = 0.07
 
@@ -95,11 +94,11 @@ Pairs = tuple[Array, Array]
 
 def gauss_newton(search: Search, start: Array, budget: int, rng: np.random.Generator) -> Finalists:
     """The best point from several starts, or from `start` alone if the budget is small."""
-    limit, count = search.log.evaluations + budget, min(_STARTS, len(start) + 1)
+    limit, count = search.log.evaluations + budget, min(STARTS, len(start) + 1)
     if budget < 6 * count * _STEPS_PER_CUT * _step_cost(len(start)):
         return _refine(search, approach(search, start, budget // 4, rng), limit, rng)
     # Successive halving: the worse half of the starts is dropped every few steps.
-    points = search.starts(start, count, 2 * _STARTS, rng)
+    points = search.starts(start, count, 2 * STARTS, rng)
     while len(points) > 1:
         for _ in range(_STEPS_PER_CUT):
             points = np.array([_large_step(search, each, rng, LEAST_EFFORT) for each in points])

@@ -32,7 +32,7 @@ def damped_gauss_newton(
             "for, as in optimizer='cma'"
         )
     if search.loss.objective.is_likelihood:
-        return Finalists(bhhh.minima(search, start, budget, rng), has_converged=True)
+        return bhhh.minima(search, start, budget, rng)
     return gauss_newton.gauss_newton(search, start, budget, rng)
 
 

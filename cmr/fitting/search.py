@@ -14,13 +14,14 @@ from cmr.fitting.objective import IMPOSSIBLE_LIST, SCORES_PER_CALL, Linearizatio
 from cmr.fitting.records import Checkpoint
 from cmr.fitting.space import StableRegion
 from cmr.fitting.squared_error import SquaredError
-from cmr.fitting.uncertainty import sandwich
+from cmr.fitting.uncertainty import SCORE_SHIFT, sandwich
 from cmr.seeds import seed_number
 
 LEAST_EFFORT = 0.4
 """The share of the loss's repeats for one point: many noisy points tell more than a few exact."""
 
-_SCORE_SHIFT = 1e-6
+STARTS = 8
+"""How many points a search sets out from at once."""
 
 _PENALTY = 30
 """An unstable point scores as the stable one that stands in for it, times 1 + this × distance²."""
@@ -132,7 +133,7 @@ class Search:
         n_free = points.shape[1]
 
         def summed(some: Array) -> Array:
-            shifts = np.where(some < 0.5, _SCORE_SHIFT, -_SCORE_SHIFT)[..., None]
+            shifts = np.where(some < 0.5, SCORE_SHIFT, -SCORE_SHIFT)[..., None]
             around = np.hstack([some[:, None], some[:, None] + shifts * np.eye(n_free)])
             terms = self.loss.objective.terms(self.candidates(around.reshape(-1, n_free)))
             terms = np.reshape(cast(Array, terms), (len(some), n_free + 1, -1))

@@ -41,7 +41,7 @@ _MOST_UNITS = 2000
 _LEADING_UNITS = 64
 """Degrees of freedom allow for the covariance of so many units. Beyond them it is negligible."""
 
-_SCORE_SHIFT = 1e-5
+SCORE_SHIFT = 1e-6
 _WIDEST_STEP = 0.01
 
 
@@ -137,8 +137,8 @@ def by_differences(
     if (2 * (changed & (changes(inner, 1e-8) == 0)).sum(axis=0) > changed.sum(axis=0)).any():
         return "the loss moves in jumps, as a simulation's does"
 
-    by_list = changes(np.clip(point, _SCORE_SHIFT, 1 - _SCORE_SHIFT), _SCORE_SHIFT)
-    by_list /= 2 * _SCORE_SHIFT
+    by_list = changes(np.clip(point, SCORE_SHIFT, 1 - SCORE_SHIFT), SCORE_SHIFT)
+    by_list /= 2 * SCORE_SHIFT
     information, scale = by_list.T @ by_list, 1.0
     if cliff is None:
         if not np.ptp(by_list, axis=0).any():
@@ -153,7 +153,10 @@ def by_differences(
     by_list, information = scale * by_list, scale**2 * information
     curvature = _hessian(lambda points: scale * terms(points), point, by_list, cliff or np.inf)
     scores = np.transpose([np.bincount(units.of_list, column) for column in by_list.T])
-    return Derivatives(scale, scores.sum(axis=0), curvature, scores, by_list, *units)
+    # The score of a value that rests on one unit is 0, so only the curvature shows its error.
+    is_alone = np.array([len(np.unique(units.of_list[each != 0])) == 1 for each in by_list.T])
+    known = curvature * np.outer(is_alone, is_alone)
+    return Derivatives(scale, scores.sum(axis=0), curvature, scores, by_list, *units, known)
 
 
 def _hessian(terms: Callable[[Array], Array], point: Array, by_list: Array, cliff: float) -> Array:

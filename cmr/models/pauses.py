@@ -17,19 +17,15 @@ def plan_pauses(plan: Plan) -> None:
         return
     for by, base in PAUSES.items():
         names = _without_values(plan.model, plan.lists, by)
-        if names == [base] and (plan.chose(base) or plan.frees([base])):
-            continue
-        plan.also_free(names, f"for the design's {by}")
-        if names and not plan.extends:
-            raise _ignored(plan.lists, by)
+        if names != [base] or not plan.frees(names):
+            plan.also_free(names, f"for the design's {by}")
+            _require(plan.model, plan.lists, by)
 
 
 def require_pauses(model: Any, lists: StudyLists) -> None:
     """Refuse a design whose pauses would be simulated as if they were not there."""
-    fitted = model.fitted_under.names if model.fitted_under else ()
     for by in PAUSES:
-        if any(name not in fitted for name in _without_values(model, lists, by)):
-            raise _ignored(lists, by)
+        _require(model, lists, by)
 
 
 def _without_values(model: Any, lists: StudyLists, by: str) -> list[str]:
@@ -48,16 +44,18 @@ def _without_values(model: Any, lists: StudyLists, by: str) -> list[str]:
     if any(each.name == base and each.slope for each in conditions.varied.values()):
         return []
     left = np.unique(pauses[conditions.reach(base)])
-    # The plain value can stand for one length of pause, and 0 stands for none.
+    # The plain value can stand for one length of pause, and 0 stands for none unless it was chosen.
     if len(left) == 1:
-        return [base] if left[0] and not model.value(base) else []
+        valued = {*model._chosen(), *(model.fitted_under.names if model.fitted_under else ())}
+        return [base] if left[0] and not model.value(base) and base not in valued else []
     lengths = (str(each).removesuffix(".0") for each in left[left > 0].tolist())
     return [name_of(base, ((by, each),)) for each in lengths]
 
 
-def _ignored(lists: StudyLists, by: str) -> InputError:
-    base, longest = PAUSES[by], np.nanmax(lists.fields[by])
-    return InputError(
-        f"the design has {by}, but no value of {base} for it; set one from 0 to 1 for each pause, "
-        f"as in --fix '{base}[{by}={longest:.0f}]=0.9', or name it as free"
-    )
+def _require(model: Any, lists: StudyLists, by: str) -> None:
+    if _without_values(model, lists, by):
+        base, longest = PAUSES[by], np.nanmax(lists.fields[by])
+        raise InputError(
+            f"the design has {by}, but no value of {base} for it; set one from 0 to 1 for each "
+            f"pause, as in --fix '{base}[{by}={longest:.0f}]=0.9', or name it as free"
+        )

@@ -178,3 +178,8 @@ def test_a_gain_in_recall_has_the_error_of_a_paired_difference():
     gain = analysis.recall_gain(data, field="emotional", level=1)
     assert (gain.mean, gain.sem) == pytest.approx((2 / 3, np.std([0.5, 0.5, 1], ddof=1) / 3**0.5))
     assert analysis.recall_gain(data, field="theta").mean == pytest.approx(0.5)
+
+
+def test_a_gain_in_recall_leaves_out_subjects_who_have_only_one_level():
+    data = RecallData([[1], [2], [1, 2, 3]], 4, subject=[1, 1, 2], fields={"fast": [0, 1, 1]})
+    assert analysis.recall_gain(data, field="fast", level=1).mean == 0

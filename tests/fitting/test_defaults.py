@@ -122,6 +122,10 @@ def test_a_fit_frees_the_drift_of_each_pause_or_refuses_it():
     assert "retention_drift_rate[delay_ms=8000]" in names
     with pytest.raises(InputError, match="no value of retention_drift_rate"):
         make_loss(cmr.LuceCMR(), delayed, measures=curve, free=["learning_rate"])
+    with pytest.raises(InputError, match="no value of retention_drift_rate"):
+        make_loss(cmr.LuceCMR().hold(retention_drift_rate=0.5), both, measures=curve)
+    bounds = {"retention_drift_rate": (0.1, 0.9)}
+    assert (0.1, 0.9) in make_loss(cmr.LuceCMR(), delayed, measures=curve, bounds=bounds).bounds
     given = cmr.LuceCMR(retention_drift_rate=0.8)
     assert make_loss(given, delayed, measures=curve, free="published").model == given
 

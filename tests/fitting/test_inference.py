@@ -359,3 +359,11 @@ def test_published_curves_are_weighted_as_the_data_behind_them():
     published = [Curve.from_dict(curve.to_dict()) for curve in counted.objective.observed]
     given = make_loss(cmr.LuceCMR(), data.lists, "moments", measures=published)
     assert given(given.x) == pytest.approx(counted(counted.x))
+
+
+def test_a_value_that_rests_on_one_list_has_the_error_that_its_curvature_gives():
+    data = cmr.LuceCMR().simulate(cmr.StudyLists(12, 1), seed=0)
+    result = cmr.fit(cmr.LuceCMR(), data, free=TWO[0])
+    x, loss = result.model.encoding_drift_rate, result.loss_on(data)
+    curvature = loss.batch([[x - 0.01], [x], [x + 0.01]]) @ [1, -2, 1] / 0.01**2
+    assert result.standard_errors[TWO[0]] == pytest.approx(curvature**-0.5, rel=0.1)
