@@ -227,7 +227,7 @@ def recall_gain(
 ) -> Tally:
     """The share recalled of the items at one level of a field, minus that of the other items.
 
-    Its standard error is that of a paired difference.
+    It is a paired difference: if any subjects have both kinds of item, only those subjects count.
 
     Parameters
     ----------
@@ -240,7 +240,7 @@ def recall_gain(
     Returns
     -------
     Curve
-        One number. Items with no value are left out.
+        One number.
 
     Examples
     --------
@@ -258,12 +258,17 @@ def recall_gain(
     else:
         codes = levels(lists, field)[1].reshape(len(lists), -1)
         known, inside = lists.studied & (codes >= 0), codes == level_code(lists, field, str(level))
+    subject = lists.subjects[1]
+    sides = ((known & side).any(axis=1) & tally.selected for side in (inside, ~inside))
+    has_both = np.all([np.bincount(subject, each) > 0 for each in sides], axis=0)
+    if has_both.any():
+        known = known & has_both[subject, None]
     gaining, others = copy(tally), copy(tally)
     others.label += " others"
     for each, items in ((gaining, known & inside), (others, known & ~inside)):
         lacking = f"it needs items on both sides of the contrast in {field}"
-        labels = items.astype(np.int32) - 1
-        each.count("recall_by_label", only=items.any(axis=1), lacking=lacking, labels=labels)
+        labels, has_any = items.astype(np.int32) - 1, np.asarray(items.any(axis=1))
+        each.count("recall_by_label", only=has_any, lacking=lacking, labels=labels)
     return DifferenceTally(tally.label, tally.as_curve, gaining, others)
 
 

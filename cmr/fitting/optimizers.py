@@ -32,7 +32,7 @@ def damped_gauss_newton(
             "for, as in optimizer='cma'"
         )
     if search.loss.objective.is_likelihood:
-        return Finalists(bhhh.minima(search, start, budget, rng), has_converged=True)
+        return bhhh.minima(search, start, budget, rng)
     return gauss_newton.gauss_newton(search, start, budget, rng)
 
 
@@ -207,7 +207,7 @@ def _gauss_newton_budget(loss: Loss) -> int:
 
 
 def _gauss_newton_searches(loss: Loss, budget: int | None) -> int:
-    return 3 if budget is None and loss.objective.is_noisy else 1
+    return 2 if budget is None and loss.objective.is_noisy else 1
 
 
 def _cma_searches(loss: Loss, budget: int | None) -> int:
