@@ -78,8 +78,8 @@ def pool_likelihood(
     for name in common:
         text = (
             f"Held {name} = {fitted[name]:.3g} for every group, as in the fit to all lists: one "
-            "group's lists cannot tell it from the parameters that it trades off with. Their "
-            "means and intervals hold for this value only."
+            "group's lists cannot tell it from the parameters that it trades off with. The other "
+            "parameters' means and SDs depend on this value, and their intervals omit its error."
         )
         notes.append(Note(text, "held", [name]))
     if unsettled := [name for name in names if not rhat[name] <= MAX_RHAT]:

@@ -212,6 +212,6 @@ class Posterior:
         dims |= {"correlation": ["pair"], "value": ["subject", "parameter"]}
         coords = {"parameter": self.names, "term": self.terms, "subject": subjects}
         coords["pair"] = [f"{a}, {b}" for a, b in self.pairs]
-        found = self.draws._asdict() | {"value": values}
+        found: dict[str, Any] = self.draws._asdict() | {"value": values}
         variables = {name: found[name] for name in dims if found[name].size}
         return from_dict({"posterior": variables}, coords=coords, dims=dims)

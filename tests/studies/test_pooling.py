@@ -150,7 +150,9 @@ def test_accumulators_pool_too_and_lose_only_a_subject_with_too_few_lists():
     model, name = cmr.CMR(semantic_scale=0, shared_support=0.2), "time_constant"
     lists = lists_of(range(9), 20).replace(recall_period=8000)[:161]
     people = Population(model, {name: 80})
-    found = fit_each(model, people.simulate(lists, seed=0), pooling="partial", free=name, budget=40, jobs=1)
+    found = fit_each(
+        model, people.simulate(lists, seed=0), pooling="partial", free=name, budget=40, jobs=1
+    )
     assert list(found.failures) == ["subject 8"]  # who has one list
     assert found.summary()["mean_se"].isna().all()
     table, truth = found.to_frame()[:8], people.draw(lists, seed=0)[name][:8]
