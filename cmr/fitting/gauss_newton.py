@@ -182,7 +182,7 @@ def _has_converged(search: Search, path: list[Array], linear: Linearization) -> 
     Along a valley that is flat over a whole search range, a path can rest by chance while the loss
     would go on falling. Such a search never counts as converged.
     """
-    if len(path) < 10:  # fewer rounds cannot tell a slow drift from rest
+    if len(path) < max(6, len(path[0])):  # fewer rounds cannot tell a slow drift from rest
         return False
     errors = search.standard_errors(linear)
     damped = Quadratic.of(linear).covariance(REACHES[-1]) / linear.variance
