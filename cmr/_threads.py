@@ -1,11 +1,13 @@
 """Run kernels on Python threads, in a way that Ctrl-C and errors stop promptly."""
 
+import functools
 import os
 import signal
 import sys
 import threading
 import time
 from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
 
 from cmr.errors import whole_number
 
@@ -18,6 +20,19 @@ MAX_THREADS = 1024
 _SECONDS_BETWEEN_CHECKS = 0.5
 
 _running = threading.local()
+
+
+if TYPE_CHECKING or sys.version_info >= (3, 12):
+    from functools import cached_property as cached_property
+else:
+
+    class cached_property(functools.cached_property):
+        """Python 3.12's. That of 3.11 holds a lock, on which a forked child can wait for ever."""
+
+        def __get__(self, instance: Any, owner: Any = None) -> Any:
+            if instance is None:
+                return self
+            return vars(instance).setdefault(self.attrname, self.func(instance))
 
 
 class _CancelledError(Exception):

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import partial
 from numbers import Real
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from cmr._threads import cached_property
 from cmr.analysis import labels, published
 from cmr.analysis import options as checks
 from cmr.analysis.custom import FunctionTally

@@ -2,13 +2,13 @@
 
 import hashlib
 from collections.abc import Mapping
-from functools import cached_property
 from inspect import signature
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from cmr._threads import cached_property
 from cmr.data import arrays, responses
 from cmr.data.arrays import Array, frozen
 from cmr.data.responses import INTRUSION

@@ -2,13 +2,13 @@
 
 import sys
 from collections.abc import Mapping, Sequence
-from functools import cached_property
 from types import MappingProxyType
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from cmr._threads import cached_property
 from cmr.data import arrays
 from cmr.data.arrays import Array, frozen
 from cmr.data.selection import Selectable

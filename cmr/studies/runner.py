@@ -194,6 +194,12 @@ def _on_processes(tasks: Tasks, processes: int, threads: int) -> _Attempts:
                     del pending[name]
                     deaths = 0
                     yield name, attempt
+        except pickle.PicklingError:
+            # The tasks are bytes already, so only joblib's file of those bytes can have failed.
+            raise OSError(
+                "cannot write the workers' copy of the data to the temporary folder; free some "
+                "space, name another folder in JOBLIB_TEMP_FOLDER, or give jobs=1 (--jobs 1)"
+            ) from None
         except BrokenExecutor:
             deaths += 1
             if deaths > _MOST_RESTARTS:

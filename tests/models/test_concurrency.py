@@ -154,3 +154,17 @@ def test_ctrl_c_stops_every_kernel_before_it_finishes(job, threads, monkeypatch)
     for thread in set(threading.enumerate()) - before:
         thread.join()
     assert not finished
+
+
+def test_a_cached_property_holds_no_lock_that_a_fork_could_inherit():
+    class Slow:
+        @_threads.cached_property
+        def met(self):
+            return both_inside.wait(10)
+
+    both_inside = threading.Barrier(2)
+    with ThreadPoolExecutor(2) as pool:
+        assert sorted(pool.map(lambda each: each.met, [Slow(), Slow()])) == [0, 1]
+    for kind in (cmr.StudyLists, cmr.RecallData):
+        cached = [each for each in vars(kind).values() if hasattr(each, "attrname")]
+        assert {type(each) for each in cached} == {_threads.cached_property}

@@ -210,3 +210,13 @@ def test_a_scheduler_that_goes_away_loses_no_finished_task(tmp_path, monkeypatch
         with pytest.raises(ConnectionError, match="lost the cluster"):
             Runner(scheduler=own.scheduler_address, checkpoint=file).run(tasks, SETTINGS)
     assert 0 < len(read_checkpoint(file)[1]) < len(tasks)
+
+
+@pytest.mark.skipif(thread_count(None) < 2, reason="needs two cores")
+def test_a_temporary_folder_that_cannot_be_written_is_named(monkeypatch):
+    def full(*_, **__):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr("joblib._memmapping_reducer.dump", full)
+    with pytest.raises(OSError, match=r"temporary folder.*--jobs 1"):
+        Runner(jobs=2).run({"a": lambda _: {}, "b": lambda _: {}}, SETTINGS)
