@@ -6,7 +6,7 @@ import numpy as np
 
 from cmr._kernels import _measures
 from cmr.analysis.counting import next_presentations
-from cmr.data import INTRUSION, RecallData, arrays
+from cmr.data import INTRUSION, Account, RecallData, arrays
 from cmr.data.arrays import Array
 
 _MOST_SHOWN = 12
@@ -27,15 +27,18 @@ class Summary:
     mixed_lists: int
     similarity_words: int
     """The size of the similarity matrix, or 0 without one."""
+    similarity_origin: dict[str, str] | None
     timed_responses: int
     recall_period: float | tuple[float | None, ...] | None
     """In ms; or each of the periods, if the lists have several."""
     fields: tuple[str, ...]
     item_fields: tuple[str, ...]
     """Those of the fields that have a value for each item."""
+    account: Account
+    """How the data were read, and what was left out."""
 
     def rows(self) -> list[tuple[str, str]]:
-        """(heading, text) pairs for a table."""
+        """(heading, text) pairs for a table. The account has rows of its own."""
 
         def per_list(count: int) -> str:
             return f"{count:,} ({count / self.lists:.2f} per list)" if count else "0"
@@ -47,6 +50,9 @@ class Summary:
         words, period = self.similarity_words, self.recall_period
         periods = period if isinstance(period, tuple) else (period,)
         fields = (f"{f} (per item)" if f in self.item_fields else f for f in self.fields)
+        origin = ""
+        if self.similarity_origin:
+            origin = ", from {model} at revision {revision:.12}".format_map(self.similarity_origin)
         return [
             ("Subjects", f"{self.subjects:,}"),
             ("Lists", f"{self.lists:,}"),
@@ -55,7 +61,7 @@ class Summary:
             ("Intrusions", per_list(self.intrusions)),
             ("Repeats", per_list(self.repeats)),
             ("Sources", _listed(self.sources) + mixed),
-            ("Similarities", f"{words:,} words" if words else "none"),
+            ("Similarities", f"{words:,} words{origin}" if words else "none"),
             ("Times", timed if self.timed_responses else "none"),
             (
                 "Recall period",
@@ -65,7 +71,8 @@ class Summary:
         ]
 
     def __str__(self) -> str:
-        return "\n".join(f"{heading:<15}{text}" for heading, text in self.rows())
+        rows = [*self.account.rows(), *self.rows()]
+        return "\n".join(f"{heading:<15}{text}" for heading, text in rows)
 
 
 def summarize(data: RecallData) -> Summary:
@@ -95,10 +102,12 @@ def summarize(data: RecallData) -> Summary:
         sources=tuple(sources),
         mixed_lists=int(lists.mixed_sources.sum()),
         similarity_words=0 if lists.similarity is None else len(lists.similarity),
+        similarity_origin=lists.similarity_origin,
         timed_responses=int(timed),
         recall_period=tuple(periods) if len(periods) > 1 else periods[0],
         fields=tuple(lists.fields),
         item_fields=tuple(name for name, values in lists.fields.items() if values.ndim == 2),
+        account=data.account,
     )
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Annotated, Any
+from unicodedata import normalize
 
 import typer
 
@@ -37,7 +38,7 @@ class DataOptions:
         str | None, option("Similarities: .mat, .npy, a table by word, or polyn2009.", "FILE")
     ] = None
     vectors: Annotated[
-        str | None, option("Word vectors, whose cosines become the similarities.", "FILE")
+        str | None, option("Word vectors, or embed to get them from a model.", "FILE|embed[:MODEL]")
     ] = None
     words: Annotated[str | None, option("The word pool in order, one word a line.", "FILE")] = None
     format: Annotated[
@@ -50,6 +51,16 @@ class DataOptions:
     columns: Annotated[
         list[str] | None,
         option("Which column is which, as subject=worker. Repeatable.", "KIND=NAME", "--column"),
+    ] = None
+    trial_types: Annotated[
+        list[str] | None,
+        option("Read rows as study, recall or none. Repeatable.", "TYPE=PHASE", "--trial-type"),
+    ] = None
+    first_list: Annotated[
+        int | None, option("The number of the first BIDS list that is not practice.", "N")
+    ] = None
+    exclude: Annotated[
+        list[str] | None, option("Leave out BIDS files, as sub-07_ses-2. Repeatable.", "NAME")
     ] = None
     max_typos: Annotated[
         int | None, option("Count a response this many typos from a list word as it.", "N")
@@ -90,7 +101,9 @@ class DataOptions:
 
     def _load_options(self) -> dict[str, Any]:
         given = asdict(self) | {
-            "columns": assignments("--column", self.columns, "item=word") or None
+            "columns": assignments("--column", self.columns, "item=word") or None,
+            "trial_types": assignments("--trial-type", self.trial_types, "math=none") or None,
+            "exclude": self.exclude or None,
         }
         return {
             name: value
@@ -107,7 +120,8 @@ def _levels(data: "RecallData", field: str, text: str) -> list[Any]:
     present = list(dict.fromkeys(values[~missing(values)].tolist()))
     found = []
     for part in [text] if text in present else map(str.strip, text.split(",")):
-        matches = [level for level in present if level in (part, literal(part))]
+        forms = (literal(part), part, normalize("NFC", part), normalize("NFD", part))
+        matches = [level for level in present if level in forms]
         if not matches:
             raise unknown(f"value of {field}", part, present)
         found += matches

@@ -44,6 +44,7 @@ def fit(
     split_seed = None if all_lists else arguments["seed"]
     train, test = (data, None) if all_lists else _split(data, arguments["model"], split_seed)
     with output.folder("cmr-fit", _FILES, job=(train.fingerprint(), fitting)) as folder:
+        typer.echo(data.account)
         typer.echo(f"Fitting {len(train):,} of the {len(data):,} lists in {given.name}")
         if arguments["model"].has_times and data.recall_period is None and not given.recall_period:
             typer.echo(_NO_PERIOD, err=True)

@@ -31,7 +31,6 @@ def simulate(
     overwrite: Overwrite = False,
 ) -> None:
     """Simulate recall of a data set's lists."""
-    from cmr.data.study_lists import LOST_SIMILARITY
     from cmr.io import save
     from cmr.io.hdf5 import HDF5_SUFFIXES
     from cmr.io.tables.writing import TABLE_SUFFIXES
@@ -45,9 +44,6 @@ def simulate(
         simulating, data, values("--spread", names(spread), "noise=0.05"), population
     )
     model = subjects.model if subjects else simulating.model_for(data)
-    if data.similarity is not None and Path(out).suffix.lower() in TABLE_SUFFIXES:
-        # A fit to the table then asks for the similarities, and does not fit another model.
-        data = data.replace(fields={**data.fields, LOST_SIMILARITY: True})
     simulated = (subjects or model).simulate(data, **simulating.keywords())
     if not simulated.recalls.any():
         raise InputError(

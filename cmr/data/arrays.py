@@ -1,6 +1,8 @@
 """Turn what users pass into checked, read-only arrays."""
 
+from collections import Counter
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 from numpy.typing import NDArray
@@ -89,6 +91,25 @@ def missing(labels: Array) -> Array:
 
         return pd.isna(labels)
     return labels != labels
+
+
+def one_form(labels: Array) -> Array:
+    """The labels, with those that differ only in their Unicode form written alike."""
+    if labels.dtype.kind not in "OU":
+        return labels
+    if labels.dtype.kind == "U" and np.ascontiguousarray(labels).view("u4").max(initial=0) < 128:
+        return labels
+    try:
+        distinct = set(labels.ravel().tolist())
+    except TypeError:
+        return labels
+    forms = {each: normalize("NFC", each) for each in distinct if isinstance(each, str)}
+    # A label with one form stays as it is, and so does the fingerprint of its data.
+    counts = Counter(forms.values())
+    for label, usual in forms.items():
+        if counts[usual] > 1:
+            labels = np.where(labels == label, usual, labels)
+    return labels
 
 
 def encode(name: str, labels: Array) -> tuple[Array, Array]:

@@ -8,11 +8,12 @@ import pandas as pd
 
 from cmr.data.arrays import Array
 from cmr.data.responses import INTRUSION
-from cmr.data.study_lists import StudyLists
+from cmr.data.study_lists import LOST_SIMILARITY, StudyLists
 from cmr.errors import InputError
 
 REQUIRED_COLUMNS = ("subject", "list", "trial_type", "position", "item")
-OWN_COLUMNS = (*REQUIRED_COLUMNS, "item_index", "time_ms", "recall_period_ms", "list_index")
+_PER_LIST = ("recall_period_ms", "list_index", "earlier_lists")
+OWN_COLUMNS = (*REQUIRED_COLUMNS, "item_index", "time_ms", *_PER_LIST)
 _ALSO_READ = ("source", "rectime", "rejected")
 FIELD_PREFIX = "field_"
 """Goes before a field whose name a reader would take for one of the table's own columns."""
@@ -46,6 +47,11 @@ def list_columns(lists: StudyLists) -> dict[str, Array]:
         columns["recall_period_ms"] = np.where(np.isinf(periods), np.nan, periods)
     if (np.diff(lists.subjects[1] * np.int64(len(lists) + 1) + columns["list"]) < 0).any():
         columns["list_index"] = np.arange(len(lists))
+    if lists.has_gaps:
+        columns["earlier_lists"] = lists.places
+    if lists.similarity is not None:
+        # A fit to the table then asks for the similarities, and does not fit another model.
+        columns[LOST_SIMILARITY] = np.ones(len(lists), dtype=bool)
     return columns
 
 

@@ -5,6 +5,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from cmr.data.account import Account
 from cmr.data.arrays import Array
 from cmr.data.recall_data import RecallData, as_data
 from cmr.data.study_lists import StudyLists
@@ -57,9 +58,10 @@ def _join(sets: list[RecallData]) -> RecallData:
         "recall_period": np.concatenate([data.lists.recall_periods for data in sets]),
         "fields": {name: _field(sets, name) for data in sets for name in data.fields},
     }
+    times = None
     if any(data.times is not None for data in sets):
-        times = [np.full(d.recalls.shape, np.nan) if d.times is None else d.times for d in sets]
-        parts["times"] = _stack(times, 0)
+        each = [np.full(d.recalls.shape, np.nan) if d.times is None else d.times for d in sets]
+        times = _stack(each, 0)
     if rejected := _all_or_none(sets, "rejected"):
         parts["rejected"] = _stack(rejected, False)
     if presented:
@@ -72,7 +74,11 @@ def _join(sets: list[RecallData]) -> RecallData:
         parts |= {"presented": _stack(presented, -1), "recalled": _stack(recalled, -1)}
         if similarity:
             parts["similarity"] = _merge_similarities(similarity, rows)
-    joined = RecallData(**parts)
+    # Selections of one load share its account, which must count once.
+    accounts = {id(data.account): data.account for data in sets}
+    joined = RecallData(**parts).carrying(Account.joined(accounts.values()), times)
+    if all(data.similarity_origin == sets[0].similarity_origin for data in sets):
+        joined.lists.set_similarity_origin(sets[0].similarity_origin)
     joined.lists.inherit_places([data.lists for data in sets])
     return joined
 
@@ -101,7 +107,8 @@ def _field(sets: list[RecallData], name: str) -> Array:
     columns = [data.fields.get(name, np.full(len(data), blank)) for data in sets]
     if all(values.ndim == 1 for values in columns):
         return np.concatenate(columns)
-    return _stack([values.reshape(len(values), -1) for values in columns])
+    pairs = zip(columns, sets, strict=True)
+    return _stack([np.broadcast_to(v.reshape(len(v), -1), d.lists.studied.shape) for v, d in pairs])
 
 
 def _merge_pools(sets: list[RecallData]) -> tuple[Array, list[Array]]:

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from cmr._threads import cached_property
 from cmr.data import arrays, responses
+from cmr.data.account import Account
 from cmr.data.arrays import Array, frozen
 from cmr.data.responses import INTRUSION
 from cmr.data.selection import Selectable
@@ -46,6 +47,8 @@ class RecallData(Selectable):
     ----------
     lists : StudyLists
         What was studied, with one row per row of `recalls`.
+    account : Account
+        How `cmr.load` read the input, and what it left out. A selection keeps the whole account.
 
     Examples
     --------
@@ -58,6 +61,7 @@ class RecallData(Selectable):
     recalls: Array
     times: Array | None
     rejected: Array | None
+    account: Account
 
     def __init__(
         self,
@@ -94,6 +98,8 @@ class RecallData(Selectable):
             None if recalled is None else responses.check_recalled(recalled, checked, lists),
             None if rejected is None else responses.check_rejected(rejected, checked),
         )
+        if self.times is not None:
+            responses.refuse_seconds("times", self.times)
 
     @classmethod
     def from_checked(
@@ -127,8 +133,19 @@ class RecallData(Selectable):
     ) -> None:
         times, rejected = (None if each is None else frozen(each) for each in (times, rejected))
         vars(self).update(lists=lists, recalls=frozen(recalls), times=times, rejected=rejected)
+        vars(self)["account"] = Account()
         if recalled is not None:
             vars(self)["recalled"] = frozen(recalled)
+
+    def carrying(self, account: Account, times: ArrayLike | None = None) -> "RecallData":
+        """Give data that were just made an account, and any times whose unit is known to be ms.
+
+        :meta private:
+        """
+        vars(self)["account"] = account
+        if times is not None:
+            vars(self)["times"] = responses.check_times(times, self.recalls)
+        return self
 
     @cached_property
     def recalled(self) -> Array:
@@ -190,6 +207,11 @@ class RecallData(Selectable):
         return self.lists.similarity
 
     @property
+    def similarity_origin(self) -> dict[str, str] | None:
+        """The `model` and `revision` of the embedding that gave `similarity`, if one did."""
+        return self.lists.similarity_origin
+
+    @property
     def words(self) -> Array | None:
         """(pool,) str: the words that were studied, and those that intruded."""
         return self.lists.words
@@ -204,7 +226,8 @@ class RecallData(Selectable):
 
     def __reduce__(self) -> tuple[Any, ...]:
         recalled = self.recalled if self.names_intrusions else None
-        return self.from_checked, (self.lists, self.recalls, self.times, 1, recalled, self.rejected)
+        parts = self.lists, self.recalls, self.times, 1, recalled, self.rejected
+        return self.from_checked, parts, {"account": self.account}
 
     def __repr__(self) -> str:
         return repr(self.lists).replace("StudyLists", "RecallData")
@@ -220,7 +243,7 @@ class RecallData(Selectable):
             None if self.times is None else self.times[rows],
             recalled=self.recalled[rows] if "recalled" in vars(self) else None,
             rejected=None if self.rejected is None else self.rejected[rows],
-        )
+        ).carrying(self.account)
 
     @property
     def _lists(self) -> StudyLists:
@@ -244,8 +267,11 @@ class RecallData(Selectable):
             words = changes.get("words")
             in_pool = True if words is None else self.recalled < np.size(words)
             kept["recalled"] = np.where(in_pool, self.recalled, -1)
-        data = RecallData(**kept, **changes)
+        times = kept.pop("times", None)
+        data = RecallData(**kept, **changes).carrying(self.account, times)
         data.lists.inherit_places([self.lists])
+        if "similarity" not in changes:
+            data.lists.set_similarity_origin(self.similarity_origin)
         return data
 
     def fingerprint(self) -> str:

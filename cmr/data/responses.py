@@ -13,6 +13,9 @@ from cmr.limits import MAX_LIST_LENGTH, MAX_RESPONSES
 
 INTRUSION = -1
 
+_SOONEST_LAST_RESPONSE = 300
+"""In ms. Nobody answers so soon, so times that never pass it are seconds."""
+
 _CODES = "recalls are serial positions from 1, with -1 for an intrusion and 0 to pad"
 
 
@@ -45,6 +48,14 @@ def check_times(times: ArrayLike, recalls: Array) -> Array:
     wrong = (checked < 0) | np.isinf(checked)
     arrays.refuse("times", checked, wrong, "give ms since recall began, or NaN where unknown")
     return frozen(checked)
+
+
+def refuse_seconds(name: str, times: Array) -> None:
+    if 0 < (latest := np.nanmax(times, initial=0)) <= _SOONEST_LAST_RESPONSE:
+        raise InputError(
+            f"{name} never passes {latest:g}, so it looks like seconds; multiply it by 1000 to "
+            "give ms since recall began"
+        )
 
 
 def words_at(recalls: Array, lists: StudyLists) -> Array:

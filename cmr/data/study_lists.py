@@ -4,6 +4,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -32,8 +33,11 @@ BUILT_IN_FIELDS = ("subject", "list_length", "source", "mixed_sources")
 REPEAT_FIELD = "simulated_repeat"
 """The field that tells apart repeated simulations of one session."""
 
-LOST_SIMILARITY = "simulated_with_similarity"
-"""The field that marks a table of simulated lists whose similarities it has no place for."""
+LOST_SIMILARITY = "similarity_not_saved"
+"""The column, and so the field, that marks a table whose lists had similarities."""
+
+LOST_SIMILARITY_FIELDS = (LOST_SIMILARITY, "simulated_with_similarity")
+"""The mark has its second name in the tables of release 0.2."""
 
 
 class StudyLists(Selectable):
@@ -84,6 +88,8 @@ class StudyLists(Selectable):
     fields: Mapping[str, Array]
     repeats: int = 1
     """How many consecutive rows a simulation made of each list."""
+    similarity_origin: dict[str, str] | None = None
+    """The `model` and `revision` of the embedding that gave `similarity`, if one did."""
     _places: Array | None = None
     """`places`, once a selection may have made them differ from the order of the rows."""
 
@@ -108,7 +114,7 @@ class StudyLists(Selectable):
         self.__setstate__(check_lists(count, *given))
 
     def __getstate__(self) -> dict[str, Any]:
-        parts = {name: getattr(self, name) for name in (*PARTS, "_places")}
+        parts = {name: getattr(self, name) for name in (*PARTS, "_places", "similarity_origin")}
         return parts | {"fields": dict(self.fields)}
 
     def __setstate__(self, parts: dict[str, Any]) -> None:
@@ -171,20 +177,39 @@ class StudyLists(Selectable):
 
         :meta private:
         """
-        if self._places is not None:
-            return self._places
-        counts = np.bincount(self.sessions)
-        places = np.empty(len(self), dtype=np.int32)
-        earlier = (counts.cumsum() - counts).repeat(counts)
-        places[np.argsort(self.sessions, kind="stable")] = np.arange(len(self)) - earlier
-        return frozen(places)
+        return _counted_places(self.sessions) if self._places is None else self._places
 
-    def forget_places(self) -> None:
-        """Mark lists that were just made as standing in no known order.
+    @property
+    def has_gaps(self) -> bool:
+        """Whether lists of a session are missing, or stand in another order than at study.
 
         :meta private:
         """
-        vars(self)["_places"] = vars(self)["places"] = frozen(np.full(len(self), -1, np.int32))
+        if self.presented is None or self._places is None:
+            return False
+        return not np.array_equal(self._places, _counted_places(self.sessions))
+
+    @property
+    def lost_similarity(self) -> bool:
+        """Whether the lists come from a table that had no place for their similarities.
+
+        :meta private:
+        """
+        return self.similarity is None and any(n in self.fields for n in LOST_SIMILARITY_FIELDS)
+
+    def set_places(self, places: ArrayLike) -> None:
+        """Give `places` to lists that were just made. -1 marks lists in no known order.
+
+        :meta private:
+        """
+        vars(self)["_places"] = vars(self)["places"] = frozen(np.full(len(self), places, np.int32))
+
+    def set_similarity_origin(self, origin: dict[str, str] | None) -> None:
+        """Give `similarity_origin` to lists that were just made.
+
+        :meta private:
+        """
+        vars(self)["similarity_origin"] = origin
 
     def inherit_places(self, parts: Sequence["StudyLists"]) -> None:
         """Keep the `places` of the lists that these were just made from, end to end.
@@ -260,6 +285,9 @@ class StudyLists(Selectable):
                 wanted if np.iterable(wanted) and not isinstance(wanted, str) else [wanted]
             ):
                 matches |= values == value
+                if isinstance(value, str) and not value.isascii():
+                    for form in ("NFC", "NFD"):
+                        matches |= values == normalize(form, value)
             keep &= matches if values.ndim == 1 else (matches | ~self.studied).all(axis=1)
         return keep
 
@@ -298,6 +326,7 @@ class StudyLists(Selectable):
         kept = {name: getattr(self, name) for name in PARTS if name not in changes}
         lists = StudyLists(n_lists=len(self), **kept, **changes)
         lists.inherit_places([self])
+        lists.set_similarity_origin(None if "similarity" in changes else self.similarity_origin)
         return lists
 
     @property
@@ -306,6 +335,14 @@ class StudyLists(Selectable):
 
 
 _PER_LIST = ("list_length", "presented", "source", "subject", "recall_period")
+
+
+def _counted_places(sessions: Array) -> Array:
+    counts = np.bincount(sessions)
+    places = np.empty(len(sessions), dtype=np.int32)
+    earlier = (counts.cumsum() - counts).repeat(counts)
+    places[np.argsort(sessions, kind="stable")] = np.arange(len(sessions)) - earlier
+    return frozen(places)
 
 
 def _repeated(name: str) -> Any:
@@ -321,7 +358,7 @@ class RepeatedLists(StudyLists):
     def __init__(self, original: StudyLists, repeats: int, as_sessions: bool) -> None:
         vars(self).update(_original=original, repeats=repeats, _as_sessions=as_sessions)
         vars(self).update(similarity=original.similarity, words=original.words)
-        vars(self).update(width=original.width)
+        vars(self).update(width=original.width, similarity_origin=original.similarity_origin)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return RepeatedLists, (self._original, self.repeats, self._as_sessions)
@@ -389,6 +426,7 @@ def check_lists(
     fields: Mapping[str, Any] | None,
 ) -> dict[str, Any]:
     """Checked, read-only copies of the arguments, by name."""
+    _check_size(n_lists, list_length, presented, source)
     if presented is not None:
         presented = arrays.integers(
             "presented",
@@ -413,7 +451,7 @@ def check_lists(
             "similarity and words need presented, the pool row of each studied item; give it too"
         )
     if source is not None:
-        source = _cut_to_lists("source", source, studied)
+        source = _cut_to_lists("source", arrays.one_form(source), studied)
         arrays.refuse("source", source, arrays.missing(source) & studied, "label every item")
     return {
         "list_length": lengths,
@@ -425,6 +463,21 @@ def check_lists(
         "recall_period": _recall_periods(recall_period, n_lists),
         "fields": {name: _field(name, values, studied) for name, values in (fields or {}).items()},
     }
+
+
+def _check_size(n_lists: int, list_length: Any, *per_item: Any) -> None:
+    """Refuse too many items before any array of that size is made."""
+    width = max((each.shape[-1] for each in per_item if getattr(each, "ndim", 0) == 2), default=1)
+    if n_lists * max(width, MAX_LIST_LENGTH) <= MAX_SIMULATED_ITEMS:
+        return
+    if list_length is not None:
+        lengths = arrays.numbers("list_length", np.asarray(list_length))
+        width = max(width, min(lengths.max(initial=0).item(), MAX_LIST_LENGTH))
+    if n_lists * width > MAX_SIMULATED_ITEMS:
+        raise InputError(
+            f"{n_lists:,} lists of {width:,} items are past the limit of {MAX_SIMULATED_ITEMS:,} "
+            "items; use fewer lists"
+        )
 
 
 def _recall_periods(given: Any, n_lists: int) -> float | Array | None:
@@ -510,7 +563,7 @@ def _lengths(list_length: Any, presented: Array | None, source: Array | None, n:
 def _subject(subject: Any, n_lists: int) -> Array:
     labels = _per_list("subject", 0 if subject is None else subject, n_lists)
     arrays.refuse("subject", labels, arrays.missing(labels), "give every list a subject")
-    return frozen(labels)
+    return frozen(arrays.one_form(labels))
 
 
 def _similarity(values: Any) -> Array:
@@ -552,7 +605,7 @@ def _field(name: str, values: Any, studied: Array) -> Array:
     if not isinstance(name, str) or name in BUILT_IN_FIELDS:
         raise InputError(f"a field cannot be called {name!r}; give it another name")
     label = f"fields[{name!r}]"
-    array = arrays.copied(label, values)
+    array = arrays.one_form(arrays.copied(label, values))
     if array.ndim == 2 and array.shape[1] != 1:
         return _cut_to_lists(label, array, studied)
     return frozen(_per_list(label, array, len(studied)))

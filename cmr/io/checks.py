@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from cmr import limits
-from cmr.data import RecallData
+from cmr.data import RecallData, responses
 from cmr.errors import InputError
 
 LARGEST_NUMBER = 2**31 - 1
@@ -18,9 +18,6 @@ DEFLATE_RATIO = 1100
 
 _PICKLES = (".egg", ".fegg", ".pkl", ".pickle")
 _ALWAYS_ALLOWED_BYTES = 2**25
-_SOONEST_LAST_RESPONSE = 300
-"""In ms. Nobody answers so soon, so times that never pass it are seconds."""
-
 _LATEST_FIRST_RESPONSE = 100_000
 """In ms. Somebody always answers sooner."""
 
@@ -114,15 +111,16 @@ def refuse_other_clocks(name: str, data: RecallData, otherwise: str) -> None:
     if data.times is None:
         return
     times = np.where(data.recalls != 0, data.times, np.nan)
-    if 0 < (latest := np.nanmax(times, initial=0)) <= _SOONEST_LAST_RESPONSE:
+    responses.refuse_seconds(name, times)
+    timed = ~np.isnan(times).all(axis=1)
+    first, last = (end.reduce(times[timed], axis=1, initial=np.nan) for end in (np.fmin, np.fmax))
+    # On a session's clock, each list's times go on from those of the list before.
+    goes_on = (first[1:] > last[:-1])[np.diff(data.lists.sessions[timed]) == 0]
+    of_session = goes_on.sum() > 0.8 * len(goes_on) and first.max() > 60_000
+    if of_session or (len(first) and first.min() > _LATEST_FIRST_RESPONSE):
         raise InputError(
-            f"{name} never passes {latest:g}, so it looks like seconds; multiply it by 1000, "
-            f"or {otherwise}"
-        )
-    if np.inf > (soonest := np.nanmin(times, initial=np.inf)) > _LATEST_FIRST_RESPONSE:
-        raise InputError(
-            f"{name} is never under {soonest:,.0f}, so it is in another unit or counts from "
-            f"before recall began; convert it, or {otherwise}"
+            f"{name} of a list's first response reaches {first.max():,.0f}, so it is in another "
+            f"unit or counts from before recall began; convert it, or {otherwise}"
         )
     steps = np.diff(times)
     if (steps < 0).sum() > _MOST_FALLS * (steps > 0).sum():

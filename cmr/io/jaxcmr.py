@@ -147,16 +147,16 @@ def write(data: RecallData, path: Path) -> None:
         description = {
             "version": VERSION,
             "recall_period": period if isinstance(period := data.recall_period, float) else None,
+            "similarity_origin": data.similarity_origin,
             "words": None if data.words is None else data.words.tolist(),
             "fields": {n: {"key": key, "labels": labels.get(n)} for n, (key, _) in named.items()},
         }
         # As bytes, because HDF5 cannot put a checksum on strings.
         text = np.frombuffer(json.dumps(description).encode(), dtype=np.uint8)
         file.create_dataset("cmr/description", data=text, **_PACKING)
-        for key, whole in {
-            "similarity": data.similarity,
-            "recall_period": data.recall_period,
-        }.items():
+        wholes = {"similarity": data.similarity, "recall_period": data.recall_period}
+        wholes["places"] = data.lists.places if data.lists.has_gaps else None
+        for key, whole in wholes.items():
             if isinstance(whole, np.ndarray):
                 file.create_dataset(f"cmr/{key}", data=whole.T, **_PACKING)
     path.write_bytes(packed.getbuffer())

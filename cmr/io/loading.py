@@ -1,9 +1,13 @@
 """`load`: choose a reader, and apply the options."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from copy import deepcopy
 from typing import Any
+from unicodedata import normalize
+
+import numpy as np
 
 from cmr.data import RecallData, concat
 from cmr.data.study_lists import typed_recall_period
@@ -24,6 +28,9 @@ def load(
     format: str | None = None,
     group: str | None = None,
     columns: Mapping[str, str] | None = None,
+    trial_types: Mapping[str, str] | None = None,
+    first_list: int | None = None,
+    exclude: str | Sequence[str] | None = None,
     max_typos: int | None = None,
     source: str | None = None,
     times: str | None = None,
@@ -36,7 +43,7 @@ def load(
     subjects: str | os.PathLike[str] | None = None,
     drop_repeated_words: bool = False,
 ) -> RecallData:
-    """Read free-recall data.
+    """Read free-recall data. The result's `account` says what was read, and what was left out.
 
     Parameters
     ----------
@@ -52,6 +59,12 @@ def load(
         sheet of a workbook.
     columns : dict, optional
         Which of a table's columns is which, as in ``{"subject": "worker", "item": "word"}``.
+    trial_types : dict, optional
+        Whether rows of a type are ``"study"``, ``"recall"`` or ``"none"``.
+    first_list : int, optional
+        The number of the first list of BIDS events that is not practice.
+    exclude : str or sequence of str, optional
+        Files of a BIDS folder to leave out, by name or as in ``"sub-07_ses-2"``.
     max_typos : int, optional
         Score an intrusion as the word of its list that is at most this many typos away, from 0 to
         3. `cmr.io.near_misses` gives the rule, and lists what it matches.
@@ -65,7 +78,8 @@ def load(
         word if it and the data both have words, and otherwise by word-pool number.
         ``"polyn2009"`` gives that experiment's.
     vectors : path, DataFrame, dict or (pool, dimensions), optional
-        Word vectors, whose cosines become the similarities.
+        Word vectors, whose cosines become the similarities. ``"embed"`` takes the vectors from an
+        embedding model, and ``"embed:MODEL"`` from one named on Hugging Face or kept in a folder.
     words : path or (pool,), optional
         The word pool in order, one word a line, for data or a matrix with numbers but no words.
     recall_period : float or None, optional
@@ -90,7 +104,10 @@ def load(
     period = _recall_period(recall_period)
     options = {
         "group": group,
-        "columns": _columns(columns),
+        "columns": _pairs("columns", columns, "'subject': 'participant'"),
+        "trial_types": _pairs("trial_types", trial_types, "'math': 'none'"),
+        "first_list": None if first_list is None else whole_number("first_list", first_list, 0),
+        "exclude": [*map(str, np.atleast_1d(exclude))] if exclude else None,
         "times": times,
         "list_length": _list_length(list_length),
         "recalls": recalls,
@@ -111,15 +128,17 @@ def load(
     readings = [_read(each, format, options, source, period) for each in inputs]
     loaded = concat(reading.data for reading in readings)
     _refuse_two_spellings(readings)
-    why_unnumbered = _why_unnumbered(readings, loaded)
+    why_unnumbered, account = _why_unnumbered(readings, loaded), deepcopy(loaded.account)
     if drop_repeated_words and loaded.lists.has_repeated_words.any():
         if loaded.lists.has_repeated_words.all():
             raise InputError(
                 f"every list studies a word twice; leave out {spelled('drop_repeated_words')}"
             )
+        account.leave_out(loaded.lists.has_repeated_words.sum(), "list", "with a word twice")
         loaded = loaded[~loaded.lists.has_repeated_words]
     loaded = with_similarity(loaded, similarity, vectors, words, why_unnumbered)
-    return match_typos(loaded, max_typos) if max_typos else loaded
+    loaded = match_typos(loaded, max_typos) if max_typos else loaded
+    return loaded if loaded is inputs[0] else loaded.carrying(account)
 
 
 def _read(
@@ -141,7 +160,11 @@ def _refuse_duplicates(inputs: list[Any]) -> None:
 
 def _refuse_two_spellings(readings: list[Reading]) -> None:
     """Each reader has checked its own file; this is for one subject's several files."""
-    own = [{*map(str, each.data.lists.subjects[0])} for each in readings if len(readings) > 1]
+    own = [
+        {normalize("NFC", str(label)) for label in each.data.lists.subjects[0]}
+        for each in readings
+        if len(readings) > 1
+    ]
     groups = spelt_alike(sorted(set().union(*own)))
     refuse_two_spellings([group for group in groups if not any(each >= {*group} for each in own)])
 
@@ -169,10 +192,10 @@ def _recall_period(period: Any) -> float | str | None:
     return typed_recall_period(period)
 
 
-def _columns(columns: Any) -> dict[str, str] | None:
-    if not isinstance(columns, Mapping | None):
-        raise InputError("columns must be a dict such as {'subject': 'participant'}")
-    return {str(kind): str(name) for kind, name in (columns or {}).items()} or None
+def _pairs(option: str, given: Any, example: str) -> dict[str, str] | None:
+    if not isinstance(given, Mapping | None):
+        raise InputError(f"{option} must be a dict such as {{{example}}}")
+    return {str(kind): str(name) for kind, name in (given or {}).items()} or None
 
 
 def _list_length(length: Any) -> int | None:

@@ -23,6 +23,7 @@ from cmr.errors import InputError
 from cmr.io import polyn
 from cmr.io.checks import DEFLATE_RATIO, damaged, parsing
 from cmr.io.hdf5 import open_hdf5
+from cmr.io.names import find_name, plain_name, spelled
 
 _BYTES_TO_RUN = 2**29
 _TURN = threading.Lock()
@@ -151,6 +152,30 @@ def _is_struct_array(struct: Mapping[str, Any]) -> bool:
     if len(lengths) != 1 or lengths == {0}:
         return False
     return any(hasattr(cell, "flat") and cell.size > 1 for row in struct.values() for cell in row)
+
+
+def event_table(file: Mapping[str, Any], options: dict[str, Any]) -> Any:
+    """The file's array of structs with a type for each event, as a DataFrame; or else None."""
+    kinds = {"type", "trialtype", *map(plain_name, options.get("columns", {}).values())}
+    found = {
+        name: struct
+        for name, struct in file.items()
+        if isinstance(struct, Mapping) and options.get("group", name) == name
+        if all(isinstance(column, list) for column in struct.values())
+        if kinds & {*map(plain_name, struct)} and not find_name("recalls", struct)
+    }
+    if len(found) > 1:
+        raise InputError(
+            f"{' and '.join(found)} hold events; choose with {spelled('group', 'NAME')}"
+        )
+    for struct in found.values():
+        import pandas as pd
+
+        options.pop("group", None)
+        return pd.DataFrame(
+            {n: [c if np.isscalar(c) else None for c in v] for n, v in struct.items()}
+        )
+    return None
 
 
 def variables(file: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:

@@ -2,20 +2,19 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import lru_cache
 
-from cmr.errors import InputError
+from cmr.data.arrays import Array
+from cmr.errors import InputError, unknown
 
 NONE = "none"
 
 _SUFFIX = "s?(p?ids?|nos?|nr|nums?|number|code|name|index|idx|label)?"
-_SUBJECTS = (
-    "subject",
-    f"(subject|subj|sub|participant){_SUFFIX}",
-    f"(ppt|pp|sbj|worker|prolific){_SUFFIX}|sid|pid",
+_SUBJECT = re.compile(f"(subject|subj|sub|participant|ppt|pp|sbj|worker|prolific){_SUFFIX}|[sp]id")
+_NO_SUBJECT = re.compile(
+    "(trial|list|block|session|condition|task|source).*|(.*resp)?rt[0-9]*|.*elapsed"
 )
-"""Names for the subject, the surest first."""
 
 
 def plain_name(name: object) -> str:
@@ -40,10 +39,55 @@ def find_name(wanted: str, names: Iterable[str]) -> str | None:
     return wanted if wanted in alike else next(iter(alike), None)
 
 
+def names_subject(name: object) -> bool:
+    return bool(_SUBJECT.fullmatch(plain_name(name)))
+
+
 def find_subject(names: Collection[str]) -> str | None:
     """The name that holds each list's subject: subject, or else subjid, participant or the like."""
-    found = (n for usual in _SUBJECTS for n in names if re.fullmatch(usual, plain_name(n)))
-    return "subject" if "subject" in names else next(found, None)
+    return find_name("subject", names) or only_one("subject", [*filter(names_subject, names)])
+
+
+def subject_among(labels: Mapping[str, Array], columns: Mapping[str, str] | None) -> str | None:
+    """Which of these labels of lists is the subject. Refuse to leave one over that could be."""
+    for part, name in (columns or {}).items():
+        if plain_name(part) != "subject":
+            raise InputError(f"only the subject's column can be named in this layout, not {part}")
+        if not find_name(name, labels) and name.casefold() != NONE:
+            raise unknown("column", name, labels)
+        return find_name(name, labels)
+    if found := find_subject(labels):
+        return found
+    counts = {
+        name: len(set(map(str, values.tolist())))
+        for name, values in labels.items()
+        if values.ndim == 1 and not _NO_SUBJECT.fullmatch(plain_name(name))
+        if values.dtype.kind in "OU"
+        or not (plain_name(name)[:7] in "unnamed" or any(values % 1 > 0))
+    }
+    could = [name for name in counts if counts[name] > 1 or plain_name(name) == "id"]
+    if [*map(plain_name, could)] == ["id"] and counts[could[0]] < max(len(labels[could[0]]), 2):
+        return could[0]
+    if could:
+        raise undecided("subject", could, ", with none as NAME if one person gave all the lists")
+    return None
+
+
+def only_one(part: str, candidates: Sequence[str]) -> str | None:
+    if len(candidates) > 1:
+        raise undecided(part, candidates)
+    return next(iter(candidates), None)
+
+
+def undecided(part: str, candidates: Sequence[str], otherwise: str = "") -> InputError:
+    return InputError(
+        f"{' or '.join(candidates[:20])} could be the {part} column; say which with "
+        f"{pointing(part)}{otherwise}"
+    )
+
+
+def pointing(part: str) -> str:
+    return f"columns={{'{part}': NAME}} (--column {part}=NAME)"
 
 
 def is_automatic(name: object) -> bool:

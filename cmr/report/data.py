@@ -138,8 +138,9 @@ def data_page(found: Survey, context: Mapping[str, Any], near_misses: Any = None
         "sources of mixed lists: they are the baselines of the scores above them.",
         "aside",
     )
+    read = [*origin_rows(context), *summary.account.rows(), *summary.rows()]
     sections = [
-        Section("What was read", [Table([*origin_rows(context), *summary.rows()])]),
+        Section("What was read", [Table(read)]),
         Section("Curves", [Gallery(pictures), Text(INTERVALS, "aside")] if pictures else []),
         Section("Single values", [Table(rows, header, (2, 3, 4)), averaging] if rows else []),
         Section("Near misses", _near_misses(near_misses)),

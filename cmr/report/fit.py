@@ -218,6 +218,7 @@ def _record(assessment: Assessment) -> Section:
     software = ", ".join(f"{name} {version}" for name, version in result.software.items())
     facts = [
         *origin_rows(result.context),
+        *assessment.train.account.rows(),
         ("Fitted under", str(result.model.fitted_under)),
         ("Data fingerprint", result.data["fingerprint"]),
         ("Software", software),

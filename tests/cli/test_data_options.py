@@ -23,7 +23,7 @@ def test_several_files_are_joined(here, run, experiment):
 
 def test_a_table_simulated_with_similarities_is_not_fitted_without_them(run, refusal, experiment):
     run("simulate data.h5")
-    assert "simulated with similarities" in refusal("fit simulated.csv")
+    assert "--similarity none" in refusal("fit simulated.csv")
     again = cmr.load("simulated.csv", similarity=experiment.similarity)
     assert cmr.fitting.make_loss(cmr.CMR(), again).model.parameters["semantic_scale"] > 0
     assert again.fields.keys() == cmr.load("simulated.csv", similarity="none").fields.keys()

@@ -13,7 +13,7 @@ GIVEN = {
     "presented": [[0, 1, 2], [3, 4], [4, 2, 0], [1, 3]],
     "source": [["a", "b", "a"], ["b", "b"], ["a", "a", "a"], ["a", "b"]],
     "subject": ["x", "y", "x", "y"],
-    "times": [[10, 20, np.nan, 40], [15], [], [5, 6]],
+    "times": [[1000, 2000, np.nan, 4000], [1500], [], [500, 600]],
     "similarity": np.arange(25.0).reshape(5, 5),
     "words": ["ant", "bee", "cat", "dog", "eel"],
     "recall_period": 100,
@@ -39,7 +39,7 @@ def every_array(data):
 def test_ragged_rows_are_padded_and_give_the_lengths():
     assert DATA.recalls.tolist() == [[3, -1, 1, 3], [2, 0, 0, 0], [0, 0, 0, 0], [1, 2, 0, 0]]
     assert DATA.presented[1].tolist() == [3, 4, -1]
-    assert DATA.times[1].tolist() == [15, 0, 0, 0]
+    assert DATA.times[1].tolist() == [1500, 0, 0, 0]
     assert DATA.list_length.tolist() == [3, 2, 3, 2]
     assert DATA.mixed_sources.tolist() == [True, False, False, True]
     assert StudyLists(source=GIVEN["source"]).list_length.tolist() == [3, 2, 3, 2]

@@ -31,7 +31,7 @@ subject,list,trial_type,position,item,task,time_ms
 
 EVENTS = """\
 onset trial_type trial item_name item_num
-1 WORD 0 eel 5
+1 PRACTICE_WORD 0 eel 5
 2 REC_START 0 n/a n/a
 3 REC_WORD 0 eel 5
 9 SESS_START n/a n/a n/a

@@ -170,7 +170,10 @@ def test_a_sheet_of_positions_and_minus_one_as_padding(tmp_path):
         ("V1,V2,V3\n" + "".join(f"1,{n},8\n" for n in range(1, 8)), "column 2 looks like"),
         ("1,8,7\n1,2,1\n1,5,3\n" * 4, "column 1 looks like subject"),
         ("subject,sp1,sp2,sp3\n1,1,1,0\n1,1,0,0\n", "only 0 and 1"),
-        ("3,1,0,NaN\n2,1,3,4\n", "both NaN and 0"),
+        ("3,1,0,NaN\n2,1,3,4\n", "could count from 0"),
+        ("8,1,0,0\n2,NaN,NaN,NaN\n", "could be padding or an intrusion"),
+        ("8 1 0\n2 0\n", "could be padding or an intrusion"),
+        ("subject,list,serialpos\n1,1,8\n1,1,7\n", "a row per response"),
     ],
 )
 def test_ambiguous_matrices_of_positions(tmp_path, text, message):
@@ -288,7 +291,12 @@ def test_a_row_per_list(tmp_path, shown, typed):
 
 def test_study_and_recall_screens_may_have_a_row_each():
     rows = [[["ant", "bee"], None], [None, "bee"], [["cat", "dog"], None], [["cat", "dog"], "cat"]]
-    assert responses(cmr.load(pd.DataFrame(rows, columns=["words", "response"]))) == [[2], [1]]
+    frame = pd.DataFrame(rows, columns=["words", "response"])
+    assert responses(cmr.load(frame[:3])) == [[2], []]
+    assert responses(cmr.load(frame.assign(list=[1, 1, 2, 2]))) == [[2], [1]]
+    assert responses(cmr.load(frame, columns={"list": "none"})) == [[2], [], [1]]
+    with pytest.raises(cmr.InputError, match="go on with that list or study it again"):
+        cmr.load(frame)
 
 
 def test_near_misses_are_listed_and_matched_only_when_clear():
@@ -365,7 +373,7 @@ def test_a_subject_spelt_another_way_in_a_later_session():
 
 @pytest.mark.parametrize("name", ["ID", "PROLIFIC_PID", "worker_id", "subject_nr"])
 def test_online_experiments_name_their_subjects_in_many_ways(name):
-    frame = pd.DataFrame({name: list("aab"), "words": "ant bee", "response": "bee"})
+    frame = pd.DataFrame({name: list("aab"), "words": "ant bee", "response": "bee ant"})
     assert cmr.load(frame).subject.tolist() == list("aab")
 
 

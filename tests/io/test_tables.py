@@ -226,7 +226,9 @@ def test_seconds_and_gaps_are_not_taken_for_times_since_recall_began():
         cmr.load(_one_list(position=[1, 2], rectime=[3000, 1200]))
     with pytest.raises(cmr.InputError, match="looks like seconds"):
         cmr.load(_one_list(position=[1, 2], rectime=[1.2, 34.5]))
-    assert cmr.load(_one_list(position=[1, 2], time_ms=[1.2, 34.5])).times.tolist() == [[1.2, 34.5]]
+    with pytest.raises(cmr.InputError, match="time_ms never passes"):
+        cmr.load(_one_list(position=[1, 2], time_ms=[1.2, 34.5]))
+    assert cmr.load(_one_list(position=[1, 2], time_ms=[900, 500])).times.tolist() == [[900, 500]]
 
 
 def test_subjects_that_differ_only_as_text_stay_apart(tmp_path):

@@ -101,5 +101,5 @@ def test_a_bids_folder(tmp_path):
 
 def test_a_bids_list_that_was_never_tested_is_left_out(tmp_path):
     path = written(tmp_path / "cut_events.tsv", EVENTS[: EVENTS.index("42\t")])
-    with pytest.warns(UserWarning, match="left out 1 list.*row 20"):
-        assert cmr.load(path).recalls.tolist() == RECALLS[:2]
+    with pytest.warns(UserWarning, match="left out 1 list.*broken off"):
+        assert cmr.load(path, first_list=1).recalls.tolist() == RECALLS[:2]

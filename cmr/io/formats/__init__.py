@@ -8,9 +8,11 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from cmr.data import INTRUSION, RecallData, arrays
+from cmr.data import INTRUSION, Account, RecallData, arrays
 from cmr.data.recall_data import ARGUMENTS
+from cmr.data.study_lists import PARTS, StudyLists
 from cmr.errors import InputError, unknown
+from cmr.io import matlab
 from cmr.io.formats import jaxcmr
 from cmr.io.formats.matrices import usual_codes
 from cmr.io.formats.reading import Reading
@@ -39,7 +41,12 @@ _NUMBERS = re.compile(r'[-−+\d\s,;|".eENAan]*')
 
 def read(given: Any, format: str | None, options: dict[str, Any]) -> Reading:
     """Read a checked path or an object, in the format named or else in the one recognised."""
-    kind = _kind(given)
+    kind, options = _kind(given), dict(options)
+    if kind == "file" and given.suffix.lower() == ".mat" and format in (None, "bids", "psifr"):
+        given = matlab.read_mat(given)
+        events = matlab.event_table(given, options)
+        given, format = (given, "embam") if events is None else (events, format)
+        kind = _kind(given)
     if format is None:
         format, given = _recognise(given, kind, options)
     elif format not in _INPUTS:
@@ -52,7 +59,10 @@ def read(given: Any, format: str | None, options: dict[str, Any]) -> Reading:
         raise InputError(
             f"{spelled(name, '...')} does not apply to {format or 'these'} data; leave it out"
         )
-    return reader(given, **options)
+    reading = reader(given, **options)
+    if not isinstance(given, RecallData):
+        reading.data.account.format = format or "arrays"
+    return reading
 
 
 def _kind(given: Any) -> str:
@@ -80,8 +90,15 @@ def _recognise(given: Any, kind: str, options: dict[str, Any]) -> tuple[str | No
 
     table, pointed = as_table(given, options.get("group")), options.get("columns", {})
     names = set(map(plain_name, [*table.frame.columns, *pointed, *pointed.values()]))
-    is_timed = names & {"trialtype", "type"} and names & {"onset", "mstime"}
-    return "bids" if is_timed and "position" not in names else "psifr", table
+    is_bids = names & {"trialtype", "type"} and names & {"onset", "mstime", "itemname"}
+    types = [
+        each for name, each in table.frame.items() if plain_name(name) in ("trialtype", "type")
+    ]
+    if names & {"position", "input", "studied"}:
+        return "psifr", table
+    return "bids" if is_bids or any(
+        (each == "REC_WORD").any() for each in types
+    ) else "psifr", table
 
 
 def _of_keys(given: Mapping[str, Any]) -> str | None:
@@ -109,8 +126,8 @@ def _of_path(path: Path, options: dict[str, Any]) -> str | None:
         with open_text(path) as file:
             lines = [line for line in islice(file, 60) if line.strip()]
         is_matrix |= 2 * sum(map(bool, map(_NUMBERS.fullmatch, lines))) > len(lines)
-        is_matrix &= not any("trialtype" in plain_name(line) for line in lines)
-    if not is_matrix or "columns" in options:
+        is_matrix &= not any(re.search("trialtype|input", plain_name(line)) for line in lines)
+    if not is_matrix or {*map(plain_name, options.get("columns", ()))} - {"subject"}:
         return None
     if "recalls" in options:
         return "cmr2"
@@ -128,6 +145,9 @@ def _read_own(given: RecallData | Mapping[str, Any]) -> Reading:
     if "recalls" not in given:
         raise InputError("the dict has no 'recalls'; give serial positions, with a row per list")
     recalls = arrays.numbers("recalls", arrays.matrix("recalls", given["recalls"], 0))
+    account = Account()
     if not (recalls >= INTRUSION).all():
-        given = {**given, "recalls": usual_codes("recalls", recalls.astype(float))}
-    return Reading(RecallData(**given), find_source=False)
+        lists = StudyLists(n_lists=len(recalls), **{n: given[n] for n in PARTS if n in given})
+        recalls = usual_codes("recalls", recalls.astype(float), account, lists.list_length)
+        given = {**given, "recalls": recalls}
+    return Reading(RecallData(**given).carrying(account), find_source=False)

@@ -2,19 +2,22 @@
 
 import re
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from cmr.data import Account
 from cmr.data.arrays import Array
 from cmr.errors import InputError, unknown
 from cmr.io import names
-from cmr.io.checks import reading, refuse_other_clocks
+from cmr.io.checks import FileError, reading, refuse_other_clocks
 from cmr.io.formats import events
 from cmr.io.formats.event_rows import number_lists, study_order
+from cmr.io.formats.events import RECALL, STUDY
 from cmr.io.formats.reading import Reading
 from cmr.io.formats.scoring import word_labels
 from cmr.io.tables.table import Table, as_table
@@ -30,22 +33,44 @@ _KNOWN = (*_OTHER_NAMES, *_CLOCKS, "subject", "session", "trial", "list", "seria
 _NOT_FIELDS = {*_KNOWN, "duration", "sample", "stim_file", "list_length", "response_time"}
 _NOT_FIELDS |= {"answer", "test_x", "test_y", "test_z", "recalled", "intrusion", "eegoffset"}
 _NOT_FIELDS = _NOT_FIELDS - {"trial", "session", "subject"} | {"file_number", "item_index"}
-_STUDY, _RECALL, _START = "WORD", "REC_WORD", "REC_START"
+_START, _PRACTICE = 3, 4
+_PHASES = {STUDY: ["word"], RECALL: ["recword"], _START: ["recstart"], _PRACTICE: ["practiceword"]}
+_PHASES[0] = ["^(practice|ffr|recog|stim)|(vv|off)$"]
+_UNTESTED = "broken off before recall"
+_LIST_0 = f"numbered 0, which is practice unless {names.spelled('first_list', '0')}"
+_LONGEST_PAUSE = 60
+"""In seconds, between two words of one list."""
 
-Columns = Mapping[str, str] | None
+_EXCLUDE = f"leave out a file with {names.spelled('exclude', 'NAME')}"
 
 
-def read(given: Any, group: str | None = None, columns: Columns = None) -> Reading:
+def read(
+    given: Any,
+    group: str | None = None,
+    columns: Mapping[str, str] | None = None,
+    trial_types: Mapping[str, str] | None = None,
+    first_list: int | None = None,
+    exclude: Sequence[str] = (),
+) -> Reading:
+    of_file = partial(_list_events, columns=columns, stated=trial_types, first_list=first_list)
     if isinstance(given, Path) and given.is_dir():
-        table = _read_folder(given, group, columns)
-    else:
-        table = _list_events(as_table(given, group), columns)
-    if not (table.frame["trial_type"] == _STUDY).any():
-        raise InputError(f"no {_STUDY} event has a trial above 0, so there are no lists")
+        table = _read_folder(given, group, exclude, of_file)
+        try:
+            return _build(table)
+        except InputError as error:
+            raise InputError(f"{error}; or {_EXCLUDE}") from None
+    if exclude:
+        raise InputError(f"{names.spelled('exclude', 'NAME')} applies only to a folder")
+    return _build(of_file(as_table(given, group)))
+
+
+def _build(table: Table) -> Reading:
+    phases = table.frame["trial_type"].to_numpy()
+    if not (phases == STUDY).any():
+        raise InputError("no WORD event belongs to a list that is not practice")
     subjects = table.complete_labels("subject").distinct.tolist()
     names.refuse_two_spellings(names.spelt_alike(subjects))
-    table, lists = _tested_lists(table)
-    phases = table.frame["trial_type"].to_numpy()
+    lists = _numbered(table, "subject", "experiment", "session", "file_number", "trial")
     # psifr's columns, which the builder reads.
     by_phase = table.frame["onset"].groupby([lists, phases])
     new = {
@@ -54,13 +79,16 @@ def read(given: Any, group: str | None = None, columns: Columns = None) -> Readi
         "position": by_phase.rank(method="first").to_numpy(),
         "item": table.frame["item_name"].array,
         "time_ms": _times(table, lists, phases),
-        **_pool_numbers(table, phases == _STUDY),
+        **_pool_numbers(table, phases == STUDY),
     }
     _refuse_lost_and_doubled_events(table, lists, phases, new["position"])
     frame = table.frame.drop(columns=[*_NOT_FIELDS], errors="ignore").assign(**new)
     keep = phases != _START
-    found = events.build(table.holding(frame[keep]), phases[keep] == _STUDY, "time_ms")
+    found = events.build(table.holding(frame[keep]), phases[keep] == STUDY, "time_ms")
     refuse_other_clocks("the time of recall", found.data, "check it")
+    for why in (_UNTESTED, _LIST_0):
+        if count := table.account.left_out["list", why]:
+            warnings.warn(f"left out {count:,} list(s): {why}", stacklevel=7)
     return found
 
 
@@ -70,42 +98,127 @@ def _entity(name: str, key: str) -> str:
     return found[1] if found else ""
 
 
-def _list_events(table: Table, columns: Columns) -> Table:
-    """One file's study and recall events, without practice, and with `onset` in seconds."""
+def _numbered(table: Table, *columns: str) -> Array:
+    keys = [study_order(table.labels(name)) + 1 for name in filter(table.has, columns)]
+    return number_lists(keys) if len(table) else keys[0]
+
+
+def _list_events(
+    table: Table,
+    columns: Mapping[str, str] | None,
+    stated: Mapping[str, str] | None,
+    first_list: int | None,
+) -> Table:
+    """One file's events of tested lists, with `trial_type` as a phase and `onset` in seconds."""
     table = table.named(_KNOWN, columns)
     for name, others in _OTHER_NAMES.items():
         table = table.with_one_of(name, *others)
-    table = table.with_one_of("subject", names.find_subject(table.frame.columns))
-    clock = "mstime" if table.has("mstime") and not table.has("onset") else "onset"
-    table.require(("trial_type", "item_name", clock))
-    codes, kinds = table.labels("trial_type")
-    usual = {names.bare(phase): phase for phase in (_STUDY, _RECALL, _START)}
-    phases = np.array([*(usual.get(names.bare(str(kind)), "") for kind in kinds), ""])[codes]
-    table, phases = table.only(phases != ""), phases[phases != ""]
-    mend = "give the list's number, or 0 for practice"
-    if table.has("list") and table.has("trial") and not (table.numbers("trial", mend) > 0).any():
-        table = table.holding(table.frame.drop(columns="trial"))
-    table = table.with_one_of("trial", "list")
-    table.require(("trial",))
-    onsets, trials = table.numbers(clock, "give the event's time"), table.numbers("trial", mend)
-    # Final free recall comes after every list, and belongs to none.
-    is_last = onsets > np.max(onsets, initial=-np.inf, where=trials > 0)
-    is_final = np.isnan(trials) & ((phases == _START) | ((phases == _RECALL) & is_last))
-    table.refuse("trial", (trials != np.floor(trials)) & ~is_final, mend)
-    table.refuse(clock, ~np.isfinite(onsets) & (trials > 0), "give the event's time")
-    if clock == "mstime":
-        onsets = (onsets - np.min(onsets, initial=np.inf, where=trials > 0)) / 1000
-    if table.has("session") and (sessions := table.labels("session").codes).max(initial=-1) >= 0:
-        table.refuse("session", (sessions < 0) & (trials > 0), "every event of a list needs one")
-    words = table.frame["item_name"].astype(object)
-    new = {"onset": onsets, "trial_type": phases, "item_name": words.mask(words == "n/a")}
-    table = table.holding(table.frame.assign(**new, file_number=0)[trials > 0])
+    table.require(("trial_type", "item_name"))
+    phases = events.phases(table, "item_name", _PHASES, stated)
+    table = table.holding(table.frame.assign(trial_type=phases)[phases > 0])
+    table = _with_subject(_with_trial(table, columns or {}))
     if session := _entity(table.file_name, "ses"):
         table = table.with_label("session", int(session) if session.isdecimal() else session)
-    return table.with_label("subject", _entity(table.file_name, "sub") or 0)
+    mend, is_listed = "give the event's time", table.frame["trial"].to_numpy() > 0
+    clocks = [n for n in _CLOCKS[:2] if table.has(n) and table.labels(n).codes.max(initial=-1) >= 0]
+    onsets = table.numbers(clocks[0], mend) if clocks else np.arange(len(table)) / 1e6
+    table.refuse("".join(clocks[:1]), ~np.isfinite(onsets) & is_listed, mend)
+    if clocks[:1] == ["mstime"]:
+        onsets = (onsets - np.nanmin(onsets)) / 1000
+    if table.has("session") and (sessions := table.labels("session").codes).max(initial=-1) >= 0:
+        table.refuse("session", (sessions < 0) & is_listed, "every event of a list needs one")
+    words = table.frame["item_name"].astype(object)
+    frame = table.frame.assign(onset=onsets, item_name=words.mask(words == "n/a"), file_number=0)
+    table = _tested_lists(table.holding(frame.sort_values("onset", kind="stable")), first_list)
+    return table if clocks else table.only(table.frame["trial_type"].to_numpy() != _START)
 
 
-def _read_folder(folder: Path, task: str | None, columns: Columns) -> Table:
+def _with_trial(table: Table, columns: Mapping[str, str]) -> Table:
+    """The table with each event's list number as `trial`, from the column trial or list."""
+    mend, studied = "give the list's number", table.frame["trial_type"].to_numpy() == STUDY
+    pointed = [name for name in ("trial", "list") if columns.get(name, names.NONE) != names.NONE]
+    found = {n: table.numbers(n, mend) for n in filter(table.has, pointed or ("trial", "list"))}
+    table.require([] if found else ["trial"])
+    found = {n: numbers for n, numbers in found.items() if (numbers[studied] > 0).any()} or found
+    if len({tuple(pd.factorize(numbers[studied])[0]) for numbers in found.values()}) > 1:
+        raise names.undecided("trial", [*found])
+    name, trials = next(iter(found.items()))
+    table.refuse(name, (trials % 1 > 0) | (np.isnan(trials) & studied), mend)
+    table.account.parts["list"] = table.account.parts.pop(name)
+    table.account.parts.pop("trial", None)
+    return table.holding(table.frame.assign(trial=trials))
+
+
+def _with_subject(table: Table) -> Table:
+    label = _entity(table.file_name, "sub")
+    if "subject" not in table.account.parts:
+        study = table.frame[table.frame["trial_type"] == STUDY].astype(str).fillna("")
+        changes = (study != study.shift()).sum()
+        of_lists = {
+            name: study[name].to_numpy(object)
+            for name in study.columns.difference([*_NOT_FIELDS, "experiment"], sort=False)
+            if names.names_subject(name) or (not label and changes[name] <= changes["trial"])
+        }
+        table = table.with_one_of("subject", names.subject_among(of_lists, None))
+    return table.with_label("subject", label or 0)
+
+
+def _tested_lists(table: Table, first_list: int | None) -> Table:
+    """The events of the lists that are not practice and reached recall, each with its number."""
+    phases, trials = (table.frame[name].to_numpy() for name in ("trial_type", "trial"))
+    rows, runs = (
+        pd.Series(np.arange(len(table))),
+        _numbered(table, "subject", "experiment", "session"),
+    )
+    is_word, is_response = (phases == STUDY) | (phases == _PRACTICE), phases == RECALL
+    is_0 = (phases == STUDY) & (trials == 0) & (first_list is None)
+    if first_list is None:
+        if any("practice" in name.lower() for name in table.header):
+            mend = f"it may be practice; settle that with {names.spelled('first_list', 'N')}"
+            table.refuse("trial", is_0, mend)
+        first_list = int(_PRACTICE not in phases)
+
+    # An attempt at a list begins with the list's first word, or with serial position 1 again.
+    alike = [runs, np.nan_to_num(trials, nan=-1), phases]
+    serial = rows * np.nan
+    if table.has("serialpos"):
+        serial = pd.Series(table.numbers("serialpos", "give the serial position"))
+    begins = serial.between(0, 1) & (serial <= serial.groupby(alike).shift())
+    begins |= rows.groupby(alike).cumcount() == 0
+    begun = rows.where(begins & is_word).groupby(alike).ffill()
+    by_number, by_time = begun.groupby(alike[:2]).ffill(), begun.groupby(runs).ffill()
+    attempt = by_number.where(trials > 0, by_time).fillna(-1).to_numpy(int)
+    mend = "that list has no WORD event before it; check its subject, session and number"
+    table.refuse("trial", (attempt < 0) & (trials >= max(first_list, 1)), mend)
+    is_real = ((phases == STUDY) & (trials >= first_list))[attempt] & (attempt >= 0)
+
+    # Final free recall has no number, and follows the recall of the last list.
+    has_number = trials == trials[attempt]
+    last = rows.where(has_number).groupby(runs).transform("max").fillna(0).to_numpy(int)
+    is_final = is_real & (rows.to_numpy() > last) & ~is_word[last]
+    is_real &= ~is_final
+    table.refuse("trial", is_real & is_response & ~has_number, "give the list's number")
+    is_latest = (by_number.groupby(alike[:2]).transform("max") == rows).to_numpy()[attempt]
+    started = np.isin(attempt, attempt[is_real & (phases == _START)]) | (_START not in phases)
+    keep = is_real & (np.isin(attempt, attempt[is_real & is_response]) | (started & is_latest))
+    if serial.isna().all():
+        pauses = table.frame["onset"].reset_index(drop=True).where(is_word).groupby(alike).diff()
+        is_long = (pauses > max(_LONGEST_PAUSE, 10 * pauses.median())).to_numpy()
+        mend = "its list may have begun again here; add a session column, or serialpos"
+        table.refuse("onset", is_long & keep, mend)
+
+    is_first = attempt == rows.to_numpy()
+    table.account.leave_out((is_first & ~is_real & ~is_0).sum(), "list", "for practice")
+    table.account.leave_out((is_first & ~is_real & is_0).sum(), "list", _LIST_0)
+    table.account.leave_out((is_first & is_real & ~keep).sum(), "list", _UNTESTED)
+    table.account.leave_out((is_response & ~keep & ~is_final).sum(), "response", "in practice")
+    table.account.leave_out((is_response & is_final).sum(), "response", "in final free recall")
+    return table.holding(table.frame.assign(trial=trials[attempt])[keep])
+
+
+def _read_folder(
+    folder: Path, task: str | None, exclude: Sequence[str], of_file: Callable[[Table], Table]
+) -> Table:
     paths = [
         path
         for ending in ("events", "beh")
@@ -128,39 +241,49 @@ def _read_folder(folder: Path, task: str | None, columns: Columns) -> Table:
         )
     for name in set(wanted).difference(tasks):
         raise unknown("task", name, tasks)
-    sessions: dict[Any, tuple[Path, pd.DataFrame]] = {}
-    for path in paths:
-        if _entity(path.name, "task") in wanted:
+    account, chosen = Account(), [path for path in paths if _entity(path.name, "task") in wanted]
+    account.leave_out(len(paths) - len(chosen), "file", "of another task")
+    for name in exclude:
+        parts = {*re.split(r"[_/\\.]", name)}
+        named = {
+            p for p in paths if parts <= {*re.split(r"[_/.]", p.relative_to(folder).as_posix())}
+        }
+        if not named:
+            raise unknown("file to exclude", name, [path.name for path in paths])
+        account.leave_out(len(named.intersection(chosen)), "file", f"excluded as {name}")
+        chosen = [path for path in chosen if path not in named]
+    sessions: dict[Any, tuple[Path, Table, list[Any]]] = {}
+    errors = []
+    for path in chosen:
+        try:
             with reading(path):
-                table = _list_events(as_table(path), columns)
-            # One session is often stored again, under beh or for each kind of recording.
-            key = [_entity(path.name, each) for each in ("sub", "ses", "task", "run")]
-            studied = table.frame["item_name"][table.frame["trial_type"] == _STUDY]
-            sessions.setdefault((*key, *studied) if key[0] else path, (path, table.frame))
-    paths = [path for path, _ in sessions.values()]
-    frame = pd.concat([frame for _, frame in sessions.values()], keys=range(len(paths)))
+                table = of_file(as_table(path))
+                # One session is often stored again, under beh or for each kind of recording.
+                key = [_entity(path.name, each) for each in ("sub", "ses", "task", "run")]
+                items, phases = table.frame["item_name"].fillna(""), table.frame["trial_type"]
+                own = (path, table, [*items[phases == RECALL]])
+                first = sessions.setdefault(
+                    (*key, *items[phases == STUDY]) if key[0] else path, own
+                )
+                if first[2] != own[2]:
+                    raise InputError(f"{first[0].name} has the same lists, but other responses")
+                account.leave_out(first is not own, "file", "stored twice")
+        except FileError as error:
+            errors.append(str(error))
+    if errors or not sessions:
+        count = f"{len(errors)} of its {len(chosen)} files cannot be read; mend them, or {_EXCLUDE}"
+        raise InputError("\n".join([count, *errors]) if errors else "every file is excluded")
+    paths, tables, _ = map(list, zip(*sessions.values(), strict=True))
+    frame = pd.concat([table.frame for table in tables], keys=range(len(paths)))
     frame["file_number"] = frame.index.get_level_values(0)
-    return Table(frame, lambda at: f"row {at[1]} of {paths[at[0]].relative_to(folder)}", True)
-
-
-def _tested_lists(table: Table) -> tuple[Table, Array]:
-    """The rows of lists that reached their recall period, and each one's list."""
-    columns = filter(table.has, ("subject", "experiment", "session", "file_number", "trial"))
-    lists = number_lists([study_order(table.labels(name)) + 1 for name in columns])
-    phases, files = table.frame["trial_type"].to_numpy(), table.frame["file_number"].to_numpy()
-    keep = np.isin(lists, lists[phases != _STUDY]) | ~np.isin(files, files[phases == _START])
-    if not keep.all():
-        warnings.warn(
-            f"left out {len(np.unique(lists[~keep]))} list(s) with no recall period, the first at "
-            f"{table.where(int(keep.argmin()))}: the session or the file was cut short",
-            stacklevel=7,
-        )
-    return table.only(keep), lists[keep]
+    table = Table(frame, lambda at: f"row {at[1]} of {paths[at[0]].relative_to(folder)}", True)
+    table.account = Account.joined([*(each.account for each in tables), account])
+    return table
 
 
 def _times(table: Table, lists: Array, phases: Array) -> Array:
     """`rectime`, or else the ms since the list's last start of recall before its first response."""
-    onsets, recalled = table.frame["onset"].to_numpy(), phases == _RECALL
+    onsets, recalled = table.frame["onset"].to_numpy(), phases == RECALL
     first_response = np.full(lists.max() + 1, np.inf)
     np.minimum.at(first_response, lists[recalled], onsets[recalled])
     in_time = (phases == _START) & (onsets <= first_response[lists])
@@ -187,20 +310,18 @@ def _pool_numbers(table: Table, studied: Array) -> dict[str, Array]:
 def _refuse_lost_and_doubled_events(
     table: Table, lists: Array, phases: Array, positions: Array
 ) -> None:
-    studied = phases == _STUDY
-    mend = f"that list has no {_STUDY} event; check its subject, session and number"
-    table.refuse("trial", ~np.isin(lists, lists[studied]), mend)
+    studied = phases == STUDY
     words = np.where(studied, -2, table.labels("item_name", words=True).codes)
     keys = pd.DataFrame({"list": lists, "onset": table.frame["onset"].to_numpy(), "word": words})
     again = keys.assign(phase=phases).duplicated().to_numpy()
     table.refuse("onset", again & studied, "another word of its list has it too")
-    table.refuse("onset", again & (phases == _RECALL), "this response is there twice; remove one")
-    first_response = keys["onset"].where(phases == _RECALL).groupby(lists).transform("min")
+    table.refuse("onset", again & (phases == RECALL), "this response is there twice; remove one")
+    first_response = keys["onset"].where(phases == RECALL).groupby(lists).transform("min")
     mend = "its list was recalled before this word; if list numbers restart, add a session column"
     table.refuse("onset", studied & (keys["onset"] > first_response).to_numpy(), mend)
     if table.has("serialpos"):
         rows = np.flatnonzero(studied)
         stated = table.numbers("serialpos", "give the serial position", rows)
         wrong = (stated >= 0) & (stated != positions[rows] - (stated == 0).any())
-        mend = f"its list lacks an earlier {_STUDY} event, or has one too many"
+        mend = "its list lacks an earlier WORD event, or has one too many"
         table.refuse("serialpos", wrong, mend, rows)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from cmr.data import StudyLists, arrays
+from cmr.data import Account, StudyLists, arrays
 from cmr.data.arrays import Array
 from cmr.errors import InputError
 from cmr.io.checks import reading
@@ -25,16 +25,17 @@ def read(path: Path, recalls: Any = None, subjects: Any = None) -> Reading:
             f"{spelled('recalls', 'FILE')}; or if these are serial positions, give "
             f"{spelled('list_length', 'N')}"
         )
-    studied = _pool_numbers(path)
+    account = Account(parts={"recalls": Path(recall_file).name})
+    studied = _pool_numbers(path, account)
     lists = StudyLists(presented=studied - 1)  # Checked here, so that an error names this file.
     subject_file = subjects or _companion(path, "subject_ids")
     labels = {"subject": read_subjects(subject_file, len(lists))} if subject_file else {}
     with reading(recall_file) as recall_path:
-        said = _pool_numbers(recall_path)
+        said = _pool_numbers(recall_path, account)
         wrong = (said < 0) & ~np.isin(said, _INTRUSION_CODES)
         mend = "give pool numbers from 1, or -1 or -99 for an intrusion"
         arrays.refuse("recalls", said, wrong, mend)
-        data = matrices.from_numbers(studied - 1, said - 1, said != 0, labels)
+        data = matrices.from_numbers(studied - 1, said - 1, said != 0, labels, account)
         if (data.recalls < 0).sum() > max(10, (data.recalls > 0).sum()):
             raise InputError(
                 f"most of these recalls are not on the same line of {path.name}; check that the "
@@ -43,12 +44,12 @@ def read(path: Path, recalls: Any = None, subjects: Any = None) -> Reading:
     return Reading(data)
 
 
-def _pool_numbers(path: Path) -> Array:
+def _pool_numbers(path: Path, account: Account) -> Array:
     lines, labels, _ = read_numbers(path)
     for name in filter(None, labels):
         raise InputError(f"its column {name} is not one of the items; remove it")
     values = padded([row for row in lines.values() if row or labels])
-    return np.nan_to_num(matrices.with_zero_intrusions("it", values)).astype(int)
+    return np.nan_to_num(matrices.with_zero_intrusions("it", values, account)).astype(int)
 
 
 def _companion(path: Path, ending: str) -> Path | None:

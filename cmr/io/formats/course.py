@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from cmr.data import arrays
+from cmr.data import Account, arrays
 from cmr.errors import InputError
 from cmr.io.formats import matrices
 from cmr.io.formats.reading import Reading
@@ -36,6 +36,7 @@ def read(given: Mapping[str, Any]) -> Reading:
         recalled,
         responded,
         {key: values for key, values in given.items() if key not in _OWN_KEYS},
+        Account(),
         list_length=None if length is None else np.squeeze(length),
         similarity=given.get("sem_mat"),
         words=None if words is None else [_word(word) for word in words],

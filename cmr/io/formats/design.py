@@ -36,11 +36,13 @@ def read(path: Path) -> Reading:
     return Reading(with_similarity(data, similarity, vectors, pool, ""))
 
 
-def _file(design_file: Path, name: str, arguments: dict[str, Any]) -> Path | None:
+def _file(design_file: Path, name: str, arguments: dict[str, Any]) -> Any:
     """Take a file's name out of the arguments. It is relative to the design file."""
     given = arguments.pop(name, None)
     if not isinstance(given, str | None):
         raise InputError(f"{name} must be the name of a file")
     if given == polyn.NAME:
         return polyn.files()[1]
+    if name == "vectors" and str(given).partition(":")[0] == "embed":
+        return given
     return None if given is None else design_file.parent / Path(given).expanduser()

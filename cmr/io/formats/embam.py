@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from cmr.data import INTRUSION, RecallData, StudyLists, arrays, concat
+from cmr.data import INTRUSION, Account, RecallData, StudyLists, arrays, concat
 from cmr.data.arrays import Array
 from cmr.errors import InputError, unknown
 from cmr.io import matlab
@@ -24,7 +24,9 @@ _NOT_FIELDS = {
 }
 
 
-def read(given: Any, group: str | None = None, list_length: int | None = None) -> Reading:
+def read(
+    given: Any, group: str | None = None, list_length: int | None = None, columns: Any = None
+) -> Reading:
     variables = matlab.read_mat(given) if isinstance(given, Path) else given
     groups = {name: struct for name, struct in matlab.structs(variables) if _holds_lists(struct)}
     if not groups:
@@ -33,7 +35,7 @@ def read(given: Any, group: str | None = None, list_length: int | None = None) -
             f"its variables are {', '.join(variables) or 'none'}"
         )
     names = list(groups) if group is None else [_group_name(n, groups) for n in group.split(",")]
-    parts = {name: _read_group(name, groups[name], list_length) for name in names}
+    parts = {name: _read_group(name, groups[name], list_length, columns) for name in names}
     by_last_name = {name.rpartition(".")[2]: part for name, part in parts.items()}
     if group is None and by_last_name.keys() == {"full", "co", "sh"}:
         return Reading(_without_practice(**by_last_name))
@@ -44,11 +46,13 @@ def read(given: Any, group: str | None = None, list_length: int | None = None) -
             f"{spelled('group', 'NAME')}, with commas between several"
         )
     data = _joined(list(parts.values()))
+    data.account.parts["group"] = " and ".join(parts) or "the whole file"
+    data.account.leave_out(len(groups) - len(parts), "group", "not chosen")
     # Groups that divide a session between them do not say how their lists were interleaved.
     n_sessions = sum(len(np.unique(part.lists.sessions)) for part in parts.values())
     has_whole = any(name.rpartition(".")[2] == "full" for name in groups.keys() - parts.keys())
     if has_whole or n_sessions > len(np.unique(data.lists.sessions)):
-        data.lists.forget_places()
+        data.lists.set_places(-1)
     return Reading(data)
 
 
@@ -64,11 +68,13 @@ def _group_name(wanted: str, groups: Mapping[str, Any]) -> str:
     return matches[0]
 
 
-def _read_group(name: str, struct: Mapping[str, Any], list_length: int | None) -> RecallData:
+def _read_group(
+    name: str, struct: Mapping[str, Any], list_length: int | None, columns: Any
+) -> RecallData:
     try:
         if "pres_itemids" in struct:
-            return jaxcmr.read(struct).data
-        return _Struct(struct).read(list_length)
+            return jaxcmr.read(struct, columns).data
+        return _Struct(struct, columns).read(list_length)
     except InputError as error:
         raise InputError(f"in {name}, {error}" if name else str(error)) from None
 
@@ -85,6 +91,7 @@ def _without_practice(full: RecallData, co: RecallData, sh: RecallData) -> Recal
     data = full[[key in tested for key in keys(full)]]
     if len(data) != len(co) + len(sh):
         raise InputError(f"co and sh are not part of full; give {spelled('group', 'NAME')}")
+    data.account.leave_out(len(full) - len(data), "list", "for practice, in neither co nor sh")
     kept = ("session", "list_type", "pres_task")
     return data.replace(fields={name: data.fields[name] for name in data.fields if name in kept})
 
@@ -99,9 +106,9 @@ def _joined(parts: list[RecallData]) -> RecallData:
 
 
 class _Struct:
-    def __init__(self, struct: Mapping[str, Any]) -> None:
-        self.struct = struct
-        self.subject = find_subject(struct) or "subject"
+    def __init__(self, struct: Mapping[str, Any], columns: Any) -> None:
+        self.struct, self.columns, self.account = struct, columns, Account()
+        self.subject = (columns or {}).get("subject") or find_subject(struct) or "subject"
         # One list, or one response per list, has been squeezed to a vector.
         given = [self.get(name) for name in ("recalls", "rec_itemnos", "pres_itemnos")]
         heights = [len(m) for m in given if m is not None and arrays.copied("it", m).ndim == 2]
@@ -144,9 +151,10 @@ class _Struct:
         if (values := self.rows(name)) is None:
             return None
         if low < 0 and (name == "recalls" or self.get("recalls") is None):
-            values = matrices.with_zero_intrusions(name, arrays.numbers(name, values))
-        if name == "recalls" and self.get("rec_itemnos") is None:
-            values = matrices.with_zero_padding(name, values)
+            values = arrays.numbers(name, values)
+            if self.get("rec_itemnos") is None:
+                values = matrices.with_zero_padding(name, values, self.account, self.lengths)
+            values = matrices.with_zero_intrusions(name, values, self.account)
         return matrices.whole(name, values, low, meaning)
 
     def read(self, list_length: int | None) -> RecallData:
@@ -159,16 +167,19 @@ class _Struct:
             )
         lengths = None if stated is None else np.squeeze(stated)
         lists = StudyLists(lengths, self.count, presented=presented)
+        self.lengths: Array = lists.list_length
         recalls, recalled = self.recalls(lists.presented)
         times = self.rows("times")
         if times is not None:
             times = _as_wide(arrays.numbers("times", times).astype(float), recalls.shape[1], np.nan)
         labels = self.fields(lists.studied, recalls.shape[1])
         if (subject := self.rows(self.subject)) is not None:
-            labels["subject"] = subject[:, :1]
+            labels[self.subject] = subject[:, :1]
         data = matrices.build(
             recalls,
             labels,
+            self.account,
+            self.columns,
             list_length=lists.list_length,
             presented=presented,
             times=times,

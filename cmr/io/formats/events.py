@@ -1,5 +1,7 @@
 """Build data from a table with a row per event, which every other layout is turned into."""
 
+import re
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -8,15 +10,60 @@ import numpy as np
 from cmr.data import RecallData
 from cmr.data.arrays import Array
 from cmr.data.frame import FIELD_PREFIX, OWN_COLUMNS, list_numbers, needs_prefix
-from cmr.errors import InputError
+from cmr.data.responses import refuse_seconds
+from cmr.errors import InputError, unknown
 from cmr.io.formats.event_rows import Events, number_lists, study_order
 from cmr.io.formats.reading import NO_NUMBERS, Reading
-from cmr.io.formats.scoring import score
-from cmr.io.names import bare, field_name, refuse_two_spellings, spelt_alike
+from cmr.io.formats.scoring import score, word_labels
+from cmr.io.names import NONE, bare, field_name, plain_name, refuse_two_spellings, spelt_alike
+from cmr.io.tables.cells import BLANKS
 from cmr.io.tables.table import Table
 from cmr.limits import MAX_LIST_LENGTH, MAX_RESPONSES
 
 POOL_NUMBERS = {"index_from_0": 0, "index_from_1": 1}
+
+
+PHASES = {NONE: 0, "study": 1, "recall": 2}
+STUDY, RECALL = PHASES["study"], PHASES["recall"]
+_LETTERS = re.compile(r"[^\W\d_]{2}|[^\W\d_\0-\u02ff]")
+
+
+def phases(
+    table: Table, item: str, usual: Mapping[int, Sequence[str]], stated: Mapping[str, str] | None
+) -> Array:
+    """Each row's phase, or 0. Rows of an unknown type are left out only if they hold no word.
+
+    `usual` has the plain names of each phase's type, of which the first that occurs is taken.
+    For the phase 0 it has a pattern for the types that are known to be no part of a list.
+    """
+    codes, kinds = table.labels("trial_type")
+    plain = [*map(plain_name, kinds), ""]
+    known = {name: 0 for name in plain for pattern in usual.get(0, ()) if re.search(pattern, name)}
+    for phase, names in usual.items():
+        known[next((name for name in names if name in plain), names[0])] = phase
+    for kind, name in (stated or {}).items():
+        if name.casefold() not in PHASES:
+            raise unknown("phase", name, PHASES)
+        known[plain_name(kind)] = PHASES[name.casefold()]
+    of_kind = np.array([known.get(name, -1) for name in plain], dtype=np.int8)
+    found, kinds = of_kind[codes], np.append(kinds.astype(str), "blank")
+    if (found < 0).any():
+        items, words = word_labels(table, item)
+        is_word = np.array([bool(_LETTERS.search(w)) and w not in BLANKS for w in words])
+        is_word[items[(found == STUDY) & (items >= 0)]] = True
+        lost = (found < 0) & is_word[items]
+        names = kinds[np.unique(codes[lost])].tolist() or [""]
+        mend = (
+            f"rows of the type {' or '.join(names[:20])} hold words, so say whether they are study, "
+            f"recall or none, as in trial_types={{{names[0]!r}: 'none'}} (--trial-type {names[0]}=none)"
+        )
+        table.refuse("trial_type", lost, mend)
+    for code in np.unique(codes[found <= 0]):
+        table.account.leave_out((codes == code).sum(), "row", f"of type {kinds[code]}")
+    for name, phase in (("study rows", STUDY), ("recall rows", RECALL)):
+        if (taken := kinds[of_kind == phase].tolist()) not in ([], [name.split()[0]]):
+            table.account.parts[name] = " and ".join(taken)
+    return np.maximum(found, 0)
 
 
 def build(table: Table, studied: Array, times: str | None) -> Reading:
@@ -41,7 +88,13 @@ def build(table: Table, studied: Array, times: str | None) -> Reading:
     counted = (list_numbers(data.lists, by_session) for by_session in (False, True))
     if "list" not in fields and all((numbers != each).any() for each in counted):
         data = data.replace(fields=fields | {"list": numbers})
-    return Reading(data, "pres_source" in fields or not table.has("source"), why_unnumbered)
+    if table.has("earlier_lists"):
+        data.lists.set_places(table.counts("earlier_lists", "give a count")[study.first_rows])
+    return Reading(
+        data.carrying(table.account),
+        "pres_source" in fields or not table.has("source"),
+        why_unnumbered,
+    )
 
 
 def _refuse_two_spellings(table: Table) -> None:
@@ -133,6 +186,7 @@ def _times(table: Table, name: str, recall: Events) -> Array:
     mend = "give ms since recall began, or leave it blank"
     times = table.numbers(name, mend, recall.rows)
     table.refuse(name, (times < 0) | np.isinf(times), mend, recall.rows)
+    refuse_seconds(name, times)
     return recall.matrix(times, 0)
 
 

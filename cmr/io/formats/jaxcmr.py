@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from cmr.data import INTRUSION, RecallData, arrays
+from cmr.data import INTRUSION, Account, RecallData, arrays
 from cmr.data.arrays import Array
 from cmr.errors import InputError
 from cmr.io.formats import matrices
@@ -58,18 +58,18 @@ def is_dataset(given: Mapping[str, Any]) -> bool:
     return bool((numbers <= np.arange(1, numbers.shape[1] + 1)).all())
 
 
-def read(given: Path | Mapping[str, Any]) -> Reading:
+def read(given: Path | Mapping[str, Any], columns: Any = None) -> Reading:
     if not isinstance(given, Path):
-        return _read_arrays(given)
+        return _read_arrays(given, columns)
     with open_hdf5(given) as file:
         dataset = arrays_in(file, "data")
-        reading = _read_arrays(dataset)
+        reading = _read_arrays(dataset, columns)
         if "cmr" not in file:
             return reading
         return Reading(_restored(reading.data, dataset, arrays_in(file, "cmr")), find_source=False)
 
 
-def _read_arrays(dataset: Mapping[str, Any]) -> Reading:
+def _read_arrays(dataset: Mapping[str, Any], columns: Any = None) -> Reading:
     for key in ("recalls", "pres_itemnos"):
         if key not in dataset:
             raise InputError(f"there is no {key}; jaxcmr data need recalls and pres_itemnos")
@@ -98,8 +98,11 @@ def _read_arrays(dataset: Mapping[str, Any]) -> Reading:
         or (is_field(key) and np.shape(values) in (numbers.shape, (count,), (count, 1)))
     }
     recalls = arrays.numbers("recalls", arrays.matrix("recalls", dataset["recalls"], 0))
-    recalls = matrices.with_zero_padding("recalls", recalls)
-    data = matrices.build(recalls, labels, list_length=studied.sum(axis=1), presented=presented)
+    account, lengths = Account(), studied.sum(axis=1)
+    recalls = matrices.with_zero_padding("recalls", recalls, account, lengths)
+    data = matrices.build(
+        recalls, labels, account, columns, list_length=lengths, presented=presented
+    )
     return Reading(data, why_unnumbered=why_unnumbered)
 
 
@@ -123,15 +126,19 @@ def _restored(data: RecallData, dataset: Dataset, extras: Dataset) -> RecallData
         if labels is not None:
             arrays.refuse(key, values, (values < 0) | (values > len(labels)), "it has no label")
             fields[name] = np.array([None, *labels], dtype=object)[values]
-    return data.replace(
+    data = data.replace(
         recalls=responses,
         words=words,
         recall_period=extras.get("recall_period", description["recall_period"]),
         subject=fields.pop("subject"),
         source=fields.pop("source", None),
         fields=fields,
-        **{name: extras.get(name) for name in ("times", "similarity", "recalled", "rejected")},
+        **{name: extras.get(name) for name in ("similarity", "recalled", "rejected")},
     )
+    if "places" in extras:
+        data.lists.set_places(extras["places"])
+    data.lists.set_similarity_origin(description.get("similarity_origin"))
+    return data.carrying(data.account, extras.get("times"))
 
 
 def is_field(key: str) -> bool:

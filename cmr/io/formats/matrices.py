@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from cmr.data import INTRUSION, RecallData, arrays
+from cmr.data import INTRUSION, Account, RecallData, arrays
 from cmr.data.arrays import Array
 from cmr.errors import InputError
 from cmr.io import names
@@ -14,28 +14,34 @@ from cmr.io.checks import LARGEST_NUMBER
 from cmr.io.words import pools
 
 
-def build(recalls: Array, labels: Mapping[str, Any], **parts: Any) -> RecallData:
+def build(
+    recalls: Array,
+    labels: Mapping[str, Any],
+    account: Account,
+    columns: Mapping[str, str] | None = None,
+    **parts: Any,
+) -> RecallData:
     """Data from serial positions, and from a file's other arrays: the subject and the fields."""
-    name = names.find_subject(labels) or names.find_name("id", labels)
-    fields = {
-        names.field_name(key): widened(arrays.copied(key, values))
-        for key, values in labels.items()
-        if key != name
-    }
-    data = RecallData(recalls, subject=labels[name] if name else None, fields=fields, **parts)
+    fields = {names.field_name(key): arrays.copied(key, values) for key, values in labels.items()}
+    flat = {key: v[:, 0] if v.shape[1:] == (1,) else v for key, v in fields.items()}
+    name = names.subject_among(flat, columns)
+    account.parts["subject"] = name or names.NONE
+    subject = fields.pop(name) if name else None
+    fields = {key: widened(values) for key, values in fields.items()}
+    data = RecallData(recalls, subject=subject, fields=fields, **parts)
     names.refuse_two_spellings(names.spelt_alike(data.lists.subjects[0].tolist()))
-    return data
+    return data.carrying(account)
 
 
 def from_numbers(
-    presented: Array, recalled: Array, responded: Array, labels: Mapping[str, Any], **parts: Any
+    presented: Array, recalled: Array, responded: Array, *rest: Any, **parts: Any
 ) -> RecallData:
     """`build` from pool rows, which count from 0. A negative response is an unknown word."""
     recalls = pools.positions_of(recalled, responded, presented)
     recalled = np.where(responded, np.maximum(recalled, -1), -1)
     if parts.get("words") is not None:
         parts["words"], recalled = pools.moved_past(parts["words"], recalled, len(parts["words"]))
-    return build(recalls, labels, presented=presented, recalled=recalled, **parts)
+    return build(recalls, *rest, presented=presented, recalled=recalled, **parts)
 
 
 def whole(name: str, values: Any, low: int, meaning: str, padding: int = 0) -> Array:
@@ -67,25 +73,33 @@ def _before(marked: Array) -> Array:
     return marked[:, ::-1].cumsum(axis=1)[:, ::-1] > marked
 
 
-def with_zero_intrusions(name: str, values: Array) -> Array:
-    """The matrix with -1 for 0, if NaN pads it and 0 stands among the responses."""
+def with_zero_intrusions(name: str, values: Array, account: Account, length: Any = None) -> Array:
+    """The matrix with -1 for 0, if NaN pads it. `length` is that of the lists, for positions."""
     zero, padded = values == 0, np.isnan(values)
     if not (zero.any() and padded.any()):
         return values
-    inside = int((zero & _before(~zero & ~padded)).sum())
-    if 4 * inside >= zero.sum():
-        return np.where(zero, INTRUSION, values)
-    if inside or not (zero[:, 1:] & zero[:, :-1]).any():
+    inside = zero & _before(~zero & ~padded)
+    # Zeros at the ends of rows could be a second padding: in runs, alone, or in every row.
+    at_end = zero & ~inside
+    could_pad = (at_end[:, 1:] & at_end[:, :-1]).any() or at_end.any(axis=1).all()
+    could_pad |= not (zero & _before(padded))[:, 1:].any()
+    if could_pad and 4 * inside.sum() < zero.sum():
         raise InputError(
-            f"{name} holds both NaN and 0, so 0 could be padding or an intrusion; write -1 for "
-            "each intrusion, and pad with one of the two"
+            f"{name} holds both NaN (or short rows) and 0, so 0 could be padding or an intrusion; "
+            "write -1 for each intrusion, and pad with one of the two"
         )
-    return values
+    if length is not None and not (values == np.reshape(length, (-1, 1))).any():
+        raise InputError(
+            f"{name} holds NaN and 0 but no list's last position, so 0 could be an intrusion, or "
+            "positions could count from 0; count from 1, and write -1 for each intrusion"
+        )
+    account.parts["intrusion"] = "0"
+    return np.where(zero, INTRUSION, values)
 
 
-def with_zero_padding(name: str, values: Array) -> Array:
+def with_zero_padding(name: str, values: Array, account: Account, length: Any = None) -> Array:
     """The matrix with 0 for NaN, and for a negative code such as -999 that pads it."""
-    values = with_zero_intrusions(name, values)
+    values = with_zero_intrusions(name, values, account, length)
     blank = np.isnan(values) | (values == 0)
     if endings := values[(values < 0) & ~_before(~blank)].tolist():
         code = mode(endings)
@@ -97,7 +111,10 @@ def with_zero_padding(name: str, values: Array) -> Array:
         could_pad = not is_padded and (code <= -9 or (runs and len(values) > 1))
         if could_pad and (at_end == coded).all():
             blank |= coded
-        elif (could_pad and code <= -9) or 2 * runs >= max(len(values), 3):
+            account.parts["padding"] = f"{code:g}"
+        elif (code <= -9 and (could_pad or coded[:, -2:].all(axis=1).any())) or 2 * runs >= max(
+            len(values), 3
+        ):
             raise InputError(
                 f"in {name}, {code:g} could be padding or an intrusion; write 0 to pad and -1 "
                 "for an intrusion"
@@ -105,7 +122,9 @@ def with_zero_padding(name: str, values: Array) -> Array:
     return np.where(blank, 0, values)
 
 
-def usual_codes(name: str, values: Array) -> Array:
+def usual_codes(name: str, values: Array, account: Account, length: Any) -> Array:
     """Floats with NaN and any negative codes, as 0 to pad and -1 for an intrusion."""
-    values = with_zero_padding(name, values)
+    values = with_zero_padding(name, values, account, length)
+    if codes := np.unique(values[values < INTRUSION]).tolist():
+        account.parts["intrusion"] = " and ".join(f"{code:g}" for code in codes)
     return np.where((values < 0) & (values == np.floor(values)), INTRUSION, values)

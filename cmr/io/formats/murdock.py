@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from cmr.data import INTRUSION, arrays
+from cmr.data import INTRUSION, Account, arrays
 from cmr.data.arrays import Array
 from cmr.errors import InputError, whole_number
 from cmr.io.formats import matrices
 from cmr.io.formats.reading import Reading
-from cmr.io.names import find_name, is_automatic, spelled
+from cmr.io.names import find_name, is_automatic, pointing, spelled
 from cmr.io.tables.numbers import Lines, padded, read_numbers, read_subjects
 
 _INTRUSION_CODE = 88
@@ -20,18 +20,28 @@ _MOST_PAST_END = 0.002
 
 
 def read(
-    path: Path, group: str | None = None, list_length: int | None = None, subjects: Any = None
+    path: Path,
+    group: str | None = None,
+    list_length: int | None = None,
+    subjects: Any = None,
+    columns: Any = None,
 ) -> Reading:
     lines, labels, header = read_numbers(path, group)
     values = padded([*lines.values()] if labels else _without_stray_lines(lines))
     if not any(labels) and all(map(is_automatic, header)):
         _refuse_unnamed_labels(values)
+    if labels and values.shape[1] == 1:
+        raise InputError(
+            "it has one column of responses; for a row per response, name the serial and output "
+            f"positions with {pointing('input')}, and likewise output"
+        )
+    account = Account(parts={"responses": f"{header[0]} to {header[-1]}"} if header else {})
     labels.pop("", None)  # The row numbers of pandas and R.
     stated = labels.pop(find_name("list_length", labels) or "", None)
     length = _list_length(path, list_length) if stated is None else stated
     if np.asarray(length).dtype.kind == "O":
         raise InputError("the column of list lengths needs a whole number in every row")
-    recalls = matrices.usual_codes("these rows", values).astype(np.int64)
+    recalls = matrices.usual_codes("the matrix", values, account, length).astype(np.int64)
     if recalls.max(initial=0) == 1 and (recalls == 1).sum() > len(recalls):
         raise InputError(
             "it holds only 0 and 1, which do not give the order of recall; give each list's "
@@ -47,8 +57,10 @@ def read(
         arrays.refuse("recalls", recalls, past_end, mend)
     if subjects is not None:
         labels["subject"] = read_subjects(subjects, len(recalls))
+    if off_list.any():
+        account.parts["further intrusions"] = " and ".join(map(str, np.unique(recalls[off_list])))
     recalls[off_list] = INTRUSION
-    return Reading(matrices.build(recalls, labels, list_length=length))
+    return Reading(matrices.build(recalls, labels, account, columns, list_length=length))
 
 
 def _without_stray_lines(lines: Lines) -> list[list[float]]:

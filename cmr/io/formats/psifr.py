@@ -1,7 +1,6 @@
-"""psifr's long tables: a row for each study or recall event."""
+"""Tables with a row for each event, as in psifr, or for each item, response or list."""
 
 from collections.abc import Mapping
-from difflib import get_close_matches
 from typing import Any
 
 import numpy as np
@@ -12,20 +11,20 @@ from cmr.errors import InputError, unknown
 from cmr.io.checks import refuse_other_clocks
 from cmr.io.formats import events, reshaping
 from cmr.io.formats.reading import Reading
-from cmr.io.names import find_name, find_subject, folded, plain_name, spelled
+from cmr.io.names import NONE, find_name, find_subject, folded, plain_name, spelled
 from cmr.io.tables.cells import BLANKS
 from cmr.io.tables.table import Table, as_table
 
 _KNOWN_COLUMNS = (*OWN_COLUMNS, "session", "list_type", "source", "rectime", "rejected")
 _OTHER_LAYOUTS = ("input", "output", "studied", "responses")
 _PHASES = {
-    "study": ("study", "encoding", "encode", "presentation", "present", "learning", "learn"),
-    "recall": ("recall", "freerecall", "retrieval", "response", "test"),
+    events.STUDY: ("study", "encoding", "encode", "presentation", "present", "learning", "learn"),
+    events.RECALL: ("recall", "freerecall", "retrieval", "response", "test"),
 }
 _NO_RESPONSE = {*BLANKS} - {"None", "null", "NULL"}
 _HINT = (
-    ". A table with a row per list needs the columns studied and responses in place of these, and "
-    f"a matrix of serial positions needs {spelled('list_length', 'N')}"
+    ". In place of these, a row per list needs studied and responses, a row per item or response "
+    f"needs input and output, and a matrix of serial positions needs {spelled('list_length', 'N')}"
 )
 
 
@@ -34,60 +33,61 @@ def read(
     group: str | None = None,
     times: str | None = None,
     columns: Mapping[str, str] | None = None,
+    trial_types: Mapping[str, str] | None = None,
+    list_length: int | None = None,
 ) -> Reading:
-    table = _as_events(as_table(given, group), columns)
+    table = _as_events(as_table(given, group), columns or {}, list_length)
     if not len(table):
         raise InputError("the table has no rows; it needs one for each study and recall event")
-    studied, recalled = _phases(table)
-    keep = studied | (recalled & ~_blank(table, studied))
-    times = _time_column(table, times)
+    phases = events.phases(table, "item", _PHASES, trial_types)
+    studied = phases == events.STUDY
+    blank = (phases == events.RECALL) & _blank(table, studied)
+    _refuse_words_elsewhere(table, studied, blank)
+    table.account.leave_out(blank.sum(), "response", "blank")
+    keep, times = (phases > 0) & ~blank, _time_column(table, times)
     reading = events.build(table.only(keep), studied[keep], times)
     if times and times != "time_ms":
+        table.account.parts["time_ms"] = table.account.parts.pop(times, times)
         otherwise = "if it does hold ms since recall began, call the column time_ms"
         refuse_other_clocks(times, reading.data, otherwise)
     return reading
 
 
-def _as_events(table: Table, columns: Mapping[str, str] | None) -> Table:
+def _as_events(table: Table, columns: Mapping[str, str], list_length: int | None) -> Table:
     """The table in psifr's layout, whichever it came in."""
-    pointed = {find_name(n, _OTHER_LAYOUTS) for pair in (columns or {}).items() for n in pair}
-    has_events = find_name("trial_type", [*map(str, table.frame.columns), *(columns or ())])
-    others = _OTHER_LAYOUTS if not has_events or pointed >= {"studied", "responses"} else ()
-    table = table.named((*_KNOWN_COLUMNS, *events.POOL_NUMBERS, *others), columns)
-    table = table.with_one_of("subject", find_subject(table.frame.columns))
-    if others and table.has("input") and table.has("output"):
-        table.require(("subject", "list", "item"))
-        return reshaping.from_scored(table)
-    if others and not table.has("item"):
-        table = table.with_one_of("studied", *reshaping.STUDIED_NAMES)
-    if others and table.has("studied"):
-        table = table.with_one_of("responses", *reshaping.RESPONSE_NAMES)
-        table.require(("studied", "responses"))
-        if (name := find_name("id", table.frame.columns)) and not table.frame[name].is_unique:
-            table = table.with_one_of("subject", name)
-        # Online experiments often write a file for each participant.
+    pointed, names = {*map(plain_name, columns)}, {*map(plain_name, table.frame.columns)}
+    names |= pointed
+    is_events = "trialtype" in names and names & {"position", "item"}
+    is_events = is_events and not pointed & {*_OTHER_LAYOUTS}
+    known = {*_KNOWN_COLUMNS, *events.POOL_NUMBERS, *_OTHER_LAYOUTS}
+    table = table.named(known - {*(_OTHER_LAYOUTS if is_events else ["trial_type"])}, columns)
+    if "subject" not in pointed:
+        table = table.with_one_of("subject", find_subject(table.frame.columns))
+    has_positions = table.has("input") and table.has("output") and not is_events
+    if list_length is not None and (table.has("item") or not has_positions):
+        table.require(("input", "output"), f", or leave out {spelled('list_length', 'N')}")
+        raise InputError(
+            f"its study rows give the lengths; leave out {spelled('list_length', 'N')}"
+        )
+    if not (is_events or has_positions or table.has("item")):
+        table = reshaping.with_cells(table, pointed)
+        if table.has("studied"):
+            return reshaping.from_lists(table)
+    if table.account.parts.get("subject") == NONE:
         table = table.with_label("subject", table.file_name or 0)
-        return reshaping.from_lists(table)
-    table.require(REQUIRED_COLUMNS, _HINT)
+    if has_positions:
+        table.require(("subject", "list"))
+        return reshaping.from_scored(table, list_length)
+    table.require([n for n in REQUIRED_COLUMNS if not find_name(n, table.frame.columns)], _HINT)
     return table
 
 
-def _phases(table: Table) -> tuple[Array, Array]:
-    """Masks of the study rows and of the recall rows."""
-    codes, kinds = table.complete_labels("trial_type")
-    plain = np.array([plain_name(folded(str(kind))) for kind in kinds])
-    found = [next((name for name in usual if name in plain), None) for usual in _PHASES.values()]
-    others = ~np.isin(plain, [name for name in found if name])
-    misspelt = [bool(get_close_matches(kind, _PHASES, cutoff=0.75)) for kind in plain.tolist()]
-    wrong = others & (misspelt if all(found) else True)
-    table.refuse("trial_type", wrong[codes], "call the rows study and recall")
-    for name, usual in zip(found, _PHASES.values(), strict=True):
-        # Rows called test may be another task's, unless they are all that their subject has.
-        if (alike := others & np.isin(plain, usual)).any():
-            subjects = table.labels("subject").codes
-            lacking = ~np.isin(subjects, subjects[(plain == name)[codes]])
-            table.refuse("trial_type", alike[codes] & lacking, f"others call such rows {name}")
-    return (plain == found[0])[codes], (plain == found[1])[codes]
+def _refuse_words_elsewhere(table: Table, studied: Array, blank: Array) -> None:
+    if blank.any():
+        words = {folded(w) for w in map(str, table.frame["item"][studied].unique()) if w.isalpha()}
+        for name, column in table.frame[blank].items():
+            if name != "item" and words & {*map(folded, column.astype(str).dropna().unique())}:
+                table.refuse("item", blank, f"{name} holds words on such rows; move them to item")
 
 
 def _blank(table: Table, studied: Array) -> Array:

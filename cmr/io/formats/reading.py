@@ -1,5 +1,6 @@
 """What every reader returns."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 from cmr.data import RecallData, arrays
@@ -47,4 +48,6 @@ class Reading(NamedTuple):
                 f"list {number} of subject {data.subject[row]} has no {name} at position "
                 f"{column + 1}; label every studied item, or give {spelled('source', NONE)}"
             )
-        return data.replace(source=labels, fields=fields)
+        name = data.account.parts.get("source", "source") if name == _SOURCES[0] else name
+        account = replace(data.account, parts=data.account.parts | {"source": name})
+        return data.replace(source=labels, fields=fields).carrying(account)

@@ -54,9 +54,13 @@ def read_numbers(path: Path, sheet: str | None = None) -> tuple[Lines, dict[str,
 
 
 def padded(rows: list[list[float]]) -> Array:
-    """The rows as a matrix, padded with 0."""
+    """The rows as a matrix, with NaN after short rows. A lone 0 is a row without responses."""
     check_padding(len(rows), max(map(len, rows)), sum(map(len, rows)))
-    return arrays.matrix("its numbers", rows, 0).astype(float)
+    is_empty = [row in ([], [0]) for row in rows]
+    values = arrays.matrix("its numbers", rows, np.nan).astype(float)
+    values[is_empty] = 0
+    values[is_empty] = np.nan if np.isnan(values).any() else 0
+    return values
 
 
 def _is_text(cells: list[str]) -> bool:
@@ -81,7 +85,7 @@ def _response_columns(header: list[str]) -> list[int]:
     if found:
         return numbered[found[0]]
     plain = [names.plain_name(cell) for cell in header]
-    known = [n for n, name in enumerate(plain) if name in _LABELS or names.find_subject([name])]
+    known = [n for n, name in enumerate(plain) if name in _LABELS or names.names_subject(name)]
     if not known or known[0]:
         return []
     if any(plain[known[-1] + 2 :]):
@@ -92,7 +96,8 @@ def _response_columns(header: list[str]) -> list[int]:
 def _unclear(header: list[str]) -> InputError:
     return InputError(
         f"the header {', '.join(header[:8])} does not say which columns are responses; call them "
-        "r1, r2, ..., or if it is a title, start it with '# '"
+        "r1, r2, ..., or if it is a title, start it with '# '. For a row per response, name its "
+        f"serial and output positions with {names.pointing('input')}, and likewise output"
     )
 
 
@@ -131,7 +136,7 @@ def read_subjects(file: Any, count: int) -> Array:
     """A file with each list's subject on a line."""
     with reading(file) as path:
         labels = read_labels(path)
-        if len(labels) == count + 1 and names.find_subject(labels[:1]):
+        if len(labels) == count + 1 and names.names_subject(labels[0]):
             del labels[0]
         if len(labels) != count:
             raise InputError(

@@ -6,7 +6,7 @@ import re
 import statistics
 import warnings
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice, zip_longest
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,11 +14,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from cmr.data import arrays
+from cmr.data import Account, arrays
 from cmr.data.arrays import Array
 from cmr.errors import InputError, unknown
 from cmr.io.checks import LARGEST_NUMBER, check_expansion, parsing
-from cmr.io.names import NONE, find_name, plain_name, spelled
+from cmr.io.names import NONE, find_name, only_one, plain_name, pointing, spelled
 from cmr.io.tables.cells import (
     BLANKS,
     cell_text,
@@ -67,6 +67,7 @@ class Table:
     """Without its folder and suffix."""
     header: list[str] = field(default_factory=list)
     """The columns' names before any were changed."""
+    account: Account = field(default_factory=Account)
     _labels: dict[tuple[str, bool], Labels] = field(default_factory=dict)
 
     def __len__(self) -> int:
@@ -77,44 +78,51 @@ class Table:
         names = [str(name) for name in self.frame.columns]
         chosen: dict[str, str] = {}
         for role, column in (columns or {}).items():
-            if not find_name(role, known) and find_name(column, known):
-                role, column = column, role
             if (usual := find_name(role, known)) is None:
                 raise unknown("kind of column", role, known)
             if (found := find_name(column, names)) is None and column.casefold() != NONE:
                 raise unknown("column", column, names)
             chosen[found or f"no {usual}"] = usual
+            self.account.parts[usual] = found or NONE
         # A column that has a usual name makes way for the one that was pointed out.
         spelling = {plain_name(n): f"other_{n}" if n in chosen.values() else n for n in known}
-        names = [chosen.get(name) or spelling.get(plain_name(name), name) for name in names]
-        frame = self.frame.set_axis(names, axis=1)
+        new = [chosen.get(name) or spelling.get(plain_name(name), name) for name in names]
+        self.account.parts |= {n: old for n, old in zip(new, names, strict=True) if n in known}
+        frame = self.frame.set_axis(new, axis=1)
         if len(twice := frame.columns[frame.columns.duplicated()]):
             raise InputError(f"two columns are called {twice[0]}; rename or remove one")
         return self.holding(frame)
 
     def with_one_of(self, name: str, *others: str | None) -> "Table":
-        """The table with the first of `others` that it has called `name`, if it lacks that."""
-        found = next(filter(None, (o and find_name(o, self.frame.columns) for o in others)), None)
-        if self.has(name) or self.has(f"other_{name}") or found is None:
+        """The table with its one column among `others` called `name`, unless that is settled."""
+        if name in self.account.parts:
             return self
+        wanted = {plain_name(other) for other in others if other}
+        found = only_one(name, [n for n in self.frame.columns if plain_name(n) in wanted])
+        if found is None:
+            return self
+        self.account.parts[name] = self.account.parts.pop(found, found)
         return self.holding(self.frame.rename(columns={found: name}))
 
     def with_label(self, name: str, label: str | int) -> "Table":
-        """The table with this label in every row of the column `name`, if it lacks that."""
+        """The table with a label from the file's name as the column `name`, if it lacks that."""
+        if self.has(name):
+            return self
+        self.account.parts[name] = "the file's name" if label != 0 or name != "subject" else NONE
         cell = quoted(label) if self.is_text and isinstance(label, str) else label
-        return self if self.has(name) else self.holding(self.frame.assign(**{name: cell}))
+        return self.holding(self.frame.assign(**{name: cell}))
 
     def require(self, names: Collection[str], otherwise: str = "") -> None:
         if absent := [name for name in names if not self.has(name)]:
             raise InputError(
                 f"there is no column called {' or '.join(absent)}; the columns are "
                 f"{', '.join(self.header[:60])}. Say which is which with "
-                f"columns={{'{absent[0]}': NAME}} (--column {absent[0]}=NAME){otherwise}"
+                f"{pointing(absent[0])}{otherwise}"
             )
 
     def holding(self, frame: pd.DataFrame) -> "Table":
         header = self.header or [*map(str, self.frame.columns)]
-        return Table(frame, self.place, self.is_text, self.file_name, header)
+        return replace(self, frame=frame, header=header, _labels={})
 
     def has(self, name: str) -> bool:
         return name in self.frame.columns
@@ -142,8 +150,10 @@ class Table:
             except TypeError:
                 raise InputError(f"{name} must hold numbers or text, one in each row") from None
             values = np.asarray(distinct, dtype=object if distinct.dtype.kind in "mM" else None)
-            if self.is_text and values.dtype.kind == "O":
-                merged, values = pd.factorize(typed([*map(str, values)], words, name == "subject"))
+            if values.dtype.kind == "O":
+                if self.is_text:
+                    values = typed([*map(str, values)], words, name == "subject")
+                merged, values = pd.factorize(arrays.one_form(values))
                 codes = np.append(merged, -1)[codes]
             self._labels[name, words] = Labels(codes, _plain(values))
         return self._labels[name, words]
@@ -298,7 +308,7 @@ def _read_sheet(path: Path, wanted: str | None) -> Table:
     headers = {name: _header(rows) for name, rows in sheets.items()}
     if not sheets:
         raise InputError("the workbook has no filled sheet; export it again")
-    names = [name for name in sheets if headers[name][0] == max(headers.values())[0]]
+    names = [name for name in sheets if headers[name][0] >= min(max(headers.values())[0], 2)]
     if len(names) > 1:
         raise InputError(
             f"several sheets hold data ({', '.join(names)}); choose with {spelled('group', 'NAME')}"
@@ -309,6 +319,8 @@ def _read_sheet(path: Path, wanted: str | None) -> Table:
     header, *body = (row + [""] * (width - len(row)) for row in rows[top:])
     table = _filled_rows(pd.DataFrame(body, columns=range(width), dtype=object), header, top)
     table.place = lambda row: f"row {row} of sheet {names[0]}"
+    table.account.parts["sheet"] = names[0]
+    table.account.leave_out(len(sheets) - 1, "sheet", "without a familiar header")
     return table
 
 

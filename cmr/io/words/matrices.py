@@ -31,6 +31,14 @@ def read_similarity(given: Any) -> WordMatrix:
     matrix = _array(given, square=True) if frame is None else _labelled_similarity(frame)
     if matrix.values.shape[0] != matrix.values.shape[1]:
         raise _not_square(f"it has shape {matrix.values.shape}")
+    values, above = matrix.values, ~np.tri(len(matrix.values), dtype=bool)
+    for half, other in ((above, above.T), (above.T, above)):
+        if half.any() and np.isnan(values[half]).all():
+            values = np.where(half, values.T, values)
+            np.fill_diagonal(values, np.nan_to_num(values.diagonal(), nan=1))
+            return matrix._replace(values=values)
+        if len(values) > 2 and not values[half].any() and (values[other] != 0).mean() > 0.5:
+            raise InputError("one triangle holds only 0; fill it in, or leave it blank or NaN")
     return matrix
 
 

@@ -11,10 +11,11 @@ import numpy as np
 from cmr import limits
 from cmr.data import RecallData
 from cmr.data.arrays import Array
-from cmr.data.study_lists import LOST_SIMILARITY
+from cmr.data.study_lists import LOST_SIMILARITY_FIELDS
 from cmr.errors import InputError
 from cmr.io.checks import reading
 from cmr.io.names import NONE, bare, folded, spelled
+from cmr.io.words.embeddings import embed
 from cmr.io.words.lists import read_words
 from cmr.io.words.matrices import WordMatrix, read_similarity, read_vectors
 from cmr.io.words.pools import moved_past
@@ -28,8 +29,9 @@ def with_similarity(
     """Apply `load`'s options of these names."""
     if similarity is not None and vectors is not None:
         raise InputError("give either similarity or vectors, not both")
-    if LOST_SIMILARITY in data.fields and not (similarity is None and vectors is None):
-        data = data.replace(fields={n: v for n, v in data.fields.items() if n != LOST_SIMILARITY})
+    fields = {name: v for name, v in data.fields.items() if name not in LOST_SIMILARITY_FIELDS}
+    if len(fields) < len(data.fields) and not (similarity is None and vectors is None):
+        data = data.replace(fields=fields)
     if isinstance(similarity, str) and similarity.casefold() == NONE:
         data, similarity = data.replace(similarity=None), None
     given = vectors if similarity is None else similarity
@@ -53,6 +55,11 @@ def with_similarity(
                     f"the data have words already; leave out {spelled('words', '...')}"
                 )
     if given is None:
+        return data
+    if isinstance(vectors, str) and vectors.partition(":")[0] == "embed":
+        embedded, origin = embed(data, vectors.partition(":")[2])
+        data = _by_word(data, embedded, True)
+        data.lists.set_similarity_origin(origin)
         return data
     with opened(given) as each:
         if vectors is None:

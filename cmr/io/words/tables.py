@@ -1,7 +1,7 @@
 """Read a table with a row per word: a pool, word vectors or similarities."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from itertools import chain, dropwhile, islice
 from pathlib import Path
 from statistics import mode
@@ -55,16 +55,20 @@ def read_word_table(path: Path, wanted: Collection[str] | None = None) -> "pd.Da
     """
     import pandas as pd
 
-    lines = enumerate(read_rows(path, quotes=wanted is None), 1)
+    lines: Iterable[tuple[int, list[str]]] = enumerate(read_rows(path, quotes=wanted is None), 1)
+    if wanted is None:
+        lines = _filled_triangle(list(lines))
     rows = (row for row in dropwhile(lambda row: len(row[1]) < 2, lines) if row[1])
     top = list(islice(rows, _SAMPLE_ROWS))
     if not top:
         raise InputError("it holds no table; give a row for each word")
     width = mode(len(cells) for _, cells in reversed(top))
-    sample = zip(*(cells for _, cells in top if len(cells) == width), strict=True)
+    sample = [*zip(*(cells for _, cells in top if len(cells) == width), strict=True)]
     numeric = [sum(map(is_number, cells)) >= max(sum(map(_is_text, cells)), 1) for cells in sample]
+    if wanted is None:  # A triangle without its diagonal has a column of blanks.
+        numeric = [n or not any(map(_is_text, c[1:])) for n, c in zip(numeric, sample, strict=True)]
     # A bare square matrix has no row to spare, whatever its first one holds.
-    is_square = wanted is None and len(top) == width == sum(map(is_number, top[0][1]))
+    is_square = wanted is None and len(top) == width and not any(map(_is_text, top[0][1]))
     header = None
     # A title, and word2vec's first line, have fewer cells. So has R's header, by one.
     while len(top) > 1 and not is_square and not _holds_fractions(top[0][1]):
@@ -85,6 +89,15 @@ def read_word_table(path: Path, wanted: Collection[str] | None = None) -> "pd.Da
     frame = pd.DataFrame([*kept.values()], [*kept], range(width))
     frame = frame.astype(dict.fromkeys(np.flatnonzero(numeric), float)) if frame.empty else frame
     return frame.set_axis(header, axis=1) if header else frame
+
+
+def _filled_triangle(lines: list[tuple[int, list[str]]]) -> list[tuple[int, list[str]]]:
+    """The rows at one width, if they are those of a triangle, whose blank ends were cut."""
+    widths = [len(cells) for _, cells in lines if cells]
+    steps = np.diff(widths[1:])
+    if len(widths) < 3 or not (steps == 1).all():
+        return lines
+    return [(line, cells + ["NaN"] * (max(widths) - len(cells))) for line, cells in lines if cells]
 
 
 def _value(cells: list[str], column: int, is_numeric: bool, line: int) -> float | str:
