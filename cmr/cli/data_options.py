@@ -1,6 +1,7 @@
 """The options that say which data a command reads."""
 
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Any
 from unicodedata import normalize
 
@@ -83,7 +84,7 @@ class DataOptions:
 
     def load(self) -> "RecallData":
         """The selected lists."""
-        data = cmr.load(self.files, **self._load_options())
+        data = self._all_lists
         conditions = assignments("--where", self.where, "list_type=2")
         if not conditions:
             return data
@@ -95,9 +96,14 @@ class DataOptions:
         return selected
 
     def context(self) -> dict[str, Any]:
-        """What was typed, to be saved with a result."""
+        """What was typed and what was read, to be saved with a result."""
         context = {"data": self.name, "load": self._load_options(), "where": list(self.where or ())}
+        context["account"] = [[*row] for row in self._all_lists.account.rows()]
         return context | ({"files": self.files} if len(self.files) > 1 else {})
+
+    @cached_property
+    def _all_lists(self) -> "RecallData":
+        return cmr.load(self.files, **self._load_options())
 
     def _load_options(self) -> dict[str, Any]:
         given = asdict(self) | {

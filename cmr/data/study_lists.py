@@ -197,6 +197,15 @@ class StudyLists(Selectable):
         """
         return self.similarity is None and any(n in self.fields for n in LOST_SIMILARITY_FIELDS)
 
+    @property
+    def could_embed(self) -> bool:
+        """Whether the lists have words, and no similarities yet.
+
+        :meta private:
+        """
+        words = () if self.words is None else self.words.tolist()
+        return self.similarity is None and any(word[:2].isalpha() for word in words)
+
     def set_places(self, places: ArrayLike) -> None:
         """Give `places` to lists that were just made. -1 marks lists in no known order.
 

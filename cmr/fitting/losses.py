@@ -11,7 +11,6 @@ from numpy.typing import ArrayLike
 from cmr.analysis import POLYN2009, Curve, Measure, measure
 from cmr.data import RecallData, StudyLists, as_data, study_lists_of
 from cmr.data.arrays import Array
-from cmr.data.study_lists import LOST_SIMILARITY
 from cmr.errors import InputError, unknown
 from cmr.fitting.objective import (
     FunctionObjective,
@@ -421,12 +420,11 @@ def plan_of(
     named: Iterable[str] = (),
 ) -> Plan:
     """The plan of a fit, which is where the model chooses its defaults: see `Model.plan_fit`."""
-    lists = study_lists_of(data)
-    if LOST_SIMILARITY in lists.fields and lists.similarity is None:
+    if study_lists_of(data).lost_similarity:
         raise InputError(
-            "these lists were simulated with similarities, which their table does not hold; give "
-            "them again with similarity= (--similarity FILE, or polyn2009), simulate to an .h5 "
-            "file, or give similarity='none' (--similarity none) to fit a model without them"
+            "these lists had similarities, which their table does not hold; give them again with "
+            "similarity= or vectors= (--similarity, --vectors), save to an .h5 file, or give "
+            "similarity='none' (--similarity none) to fit a model without them"
         )
     if isinstance(bounds, Mapping | None):
         bounds = dict.fromkeys(named) | dict(bounds or {})

@@ -96,10 +96,14 @@ def model_record(model: Model) -> dict[str, Any]:
     }
 
 
+def data_record(data: RecallData) -> dict[str, Any]:
+    embedding = {"embedding": data.similarity_origin} if data.similarity_origin else {}
+    return {"fingerprint": data.fingerprint(), "lists": len(data), **embedding}
+
+
 def data_and_model(model: Model, data: RecallData) -> dict[str, Any]:
     """What a checkpoint's job says of the two."""
-    described = {"fingerprint": data.fingerprint(), "lists": len(data)}
-    return {"data": described, "model": model_record(model)}
+    return {"data": data_record(data), "model": model_record(model)}
 
 
 def model_from_record(record: Mapping[str, Any]) -> Model:

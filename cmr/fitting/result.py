@@ -49,7 +49,7 @@ class FitResult:
     search : dict
         The keywords of `fit` that repeat the search.
     data : dict
-        The data's fingerprint and number of lists.
+        The data's fingerprint and number of lists, and the `embedding` that gave any similarities.
     history : list of (evaluations so far, best loss, median loss)
         One for each batch that the search evaluated.
     notes : list of str

@@ -106,22 +106,29 @@ def check_padding(lists: int, width: int, values: int) -> None:
     )
 
 
+def refuse_session_clock(name: str, data: RecallData, otherwise: str) -> None:
+    """Refuse times that are all late, or that go on in each list from those of the list before."""
+    if data.times is None:
+        return
+    times = np.where(data.recalls != 0, data.times, np.nan)
+    timed = ~np.isnan(times).all(axis=1)
+    first, last = (end.reduce(times[timed], axis=1, initial=np.nan) for end in (np.fmin, np.fmax))
+    goes_on = (first[1:] > last[:-1])[np.diff(data.lists.sessions[timed]) == 0]
+    of_session = goes_on.sum() > 0.8 * len(goes_on) and (len(goes_on) > 5 or first.max() > 60_000)
+    if of_session or (len(first) and first.min() > _LATEST_FIRST_RESPONSE):
+        raise InputError(
+            f"{name} of a list's first response reaches {first.max():,.0f}, so it is in another "
+            f"unit or counts from before recall began; convert it, or {otherwise}"
+        )
+
+
 def refuse_other_clocks(name: str, data: RecallData, otherwise: str) -> None:
     """Refuse times that are not in ms, or that do not count from the start of recall."""
     if data.times is None:
         return
     times = np.where(data.recalls != 0, data.times, np.nan)
     responses.refuse_seconds(name, times)
-    timed = ~np.isnan(times).all(axis=1)
-    first, last = (end.reduce(times[timed], axis=1, initial=np.nan) for end in (np.fmin, np.fmax))
-    # On a session's clock, each list's times go on from those of the list before.
-    goes_on = (first[1:] > last[:-1])[np.diff(data.lists.sessions[timed]) == 0]
-    of_session = goes_on.sum() > 0.8 * len(goes_on) and first.max() > 60_000
-    if of_session or (len(first) and first.min() > _LATEST_FIRST_RESPONSE):
-        raise InputError(
-            f"{name} of a list's first response reaches {first.max():,.0f}, so it is in another "
-            f"unit or counts from before recall began; convert it, or {otherwise}"
-        )
+    refuse_session_clock(name, data, otherwise)
     steps = np.diff(times)
     if (steps < 0).sum() > _MOST_FALLS * (steps > 0).sum():
         raise InputError(

@@ -23,7 +23,7 @@ from cmr.errors import InputError
 from cmr.io import polyn
 from cmr.io.checks import DEFLATE_RATIO, damaged, parsing
 from cmr.io.hdf5 import open_hdf5
-from cmr.io.names import find_name, plain_name, spelled
+from cmr.io.names import plain_name, spelled
 
 _BYTES_TO_RUN = 2**29
 _TURN = threading.Lock()
@@ -159,11 +159,13 @@ def event_table(file: Mapping[str, Any], options: dict[str, Any]) -> Any:
     kinds = {"type", "trialtype", *map(plain_name, options.get("columns", {}).values())}
     found = {
         name: struct
-        for name, struct in file.items()
+        for name, struct in variables(file)
         if isinstance(struct, Mapping) and options.get("group", name) == name
         if all(isinstance(column, list) for column in struct.values())
-        if kinds & {*map(plain_name, struct)} and not find_name("recalls", struct)
+        if kinds & {*map(plain_name, struct)} and "recalls" not in struct
     }
+    if "group" not in options and any(plain_name(n) == "recalls" for n, _ in variables(file)):
+        return None
     if len(found) > 1:
         raise InputError(
             f"{' and '.join(found)} hold events; choose with {spelled('group', 'NAME')}"

@@ -13,7 +13,8 @@ NONE = "none"
 _SUFFIX = "s?(p?ids?|nos?|nr|nums?|number|code|name|index|idx|label)?"
 _SUBJECT = re.compile(f"(subject|subj|sub|participant|ppt|pp|sbj|worker|prolific){_SUFFIX}|[sp]id")
 _NO_SUBJECT = re.compile(
-    "(trial|list|block|session|condition|task|source).*|(.*resp)?rt[0-9]*|.*elapsed"
+    f"(trial|list|block|condition|task){_SUFFIX}|(trial|list)(type|length)|sessions?|source"
+    "|(.*resp)?rt[0-9]*|.*elapsed"
 )
 
 
@@ -58,16 +59,19 @@ def subject_among(labels: Mapping[str, Array], columns: Mapping[str, str] | None
         return find_name(name, labels)
     if found := find_subject(labels):
         return found
-    counts = {
-        name: len(set(map(str, values.tolist())))
-        for name, values in labels.items()
-        if values.ndim == 1 and not _NO_SUBJECT.fullmatch(plain_name(name))
-        if values.dtype.kind in "OU"
-        or not (plain_name(name)[:7] in "unnamed" or any(values % 1 > 0))
-    }
-    could = [name for name in counts if counts[name] > 1 or plain_name(name) == "id"]
-    if [*map(plain_name, could)] == ["id"] and counts[could[0]] < max(len(labels[could[0]]), 2):
-        return could[0]
+    could = []
+    for name, values in labels.items():
+        if values.ndim > 1 or _NO_SUBJECT.fullmatch(plain_name(name)):
+            continue
+        count = len(set(map(str, values.tolist())))
+        is_row_number = plain_name(name)[:7] in ("", "unnamed") and values.dtype.kind in "iu"
+        is_measure = values.dtype.kind == "f" and any(values % 1 > 0)
+        if count > 1 and not (count == len(values) and (is_row_number or is_measure)):
+            could.append(name)
+    # An id that differs in every row may number the rows.
+    if (name := find_name("id", labels)) and could in ([], [name]):
+        if not could or len(set(labels[name].tolist())) < len(labels[name]):
+            return name
     if could:
         raise undecided("subject", could, ", with none as NAME if one person gave all the lists")
     return None

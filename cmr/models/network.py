@@ -87,7 +87,8 @@ class NetworkModel(Model):
         for name, value in self.parameters.items():
             if value and self.declaration(name).name == "semantic_scale":
                 raise InputError(
-                    f"{name} is {value} but {NO_SIMILARITIES}; give similarity=, or {self._mend}"
+                    f"{name} is {value} but {NO_SIMILARITIES}; give similarity= or "
+                    f"vectors='embed' to cmr.load, or {self._mend}"
                 )
 
     def _has_associations(self, lists: StudyLists) -> bool:

@@ -20,6 +20,10 @@ KEYWORDS = (DEFAULT, PUBLISHED)
 """Words among the free names that stand for sets of parameters."""
 
 NO_SIMILARITIES = "the data have no similarities"
+_HOW_TO_EMBED = (
+    "These data have words but no similarities. To fit semantic clustering, load them with "
+    "vectors='embed' (--vectors embed), or give your own similarity or vectors."
+)
 
 
 class Plan:
@@ -84,6 +88,8 @@ class Plan:
         self.model.plan_fit(self)
         if adapt:
             self.model = self.model.transfer()
+        if adapt and "semantic_scale" in model.declarations and self.lists.could_embed:
+            self.notes.append(Note(_HOW_TO_EMBED))
 
     @property
     def extends(self) -> bool:

@@ -7,7 +7,7 @@ from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
 from cmr.analysis import DEFAULT_MEASURES, MEASURES, Curve, Measure, measure, summarize
-from cmr.data import RecallData
+from cmr.data import Account, RecallData
 from cmr.errors import InputError
 from cmr.fitting.targets import IN_EACH_CELL, by_length
 from cmr.report.assessment import is_split, measures_by_cell
@@ -137,7 +137,7 @@ def data_page(found: Survey, context: Mapping[str, Any], near_misses: Any = None
         "sources of mixed lists: they are the baselines of the scores above them.",
         "aside",
     )
-    read = [*origin_rows(context), *summary.account.rows(), *summary.rows()]
+    read = [*origin_rows(context, summary.account), *summary.rows()]
     sections = [
         Section("What was read", [Table(read)]),
         Section("Curves", [Gallery(pictures), Text(INTERVALS, "aside")] if pictures else []),
@@ -185,8 +185,10 @@ def page_title(subject: str, context: Mapping[str, Any]) -> str:
     return f"{subject}: {', '.join(names)}" if any(names) else subject
 
 
-def origin_rows(context: Mapping[str, Any]) -> list[tuple[str, str]]:
-    """Where the data came from, as the command line records it."""
+def origin_rows(
+    context: Mapping[str, Any], account: Account | None = None
+) -> list[tuple[str, str]]:
+    """Where the data came from, as the command line records it, and how they were read."""
     options = context.get("load", {})
     rows = {
         "Data": context.get("data"),
@@ -194,4 +196,7 @@ def origin_rows(context: Mapping[str, Any]) -> list[tuple[str, str]]:
         "Selection": " and ".join(context.get("where", ())),
         "Split seed": context.get("split_seed"),
     }
-    return [(heading, str(text)) for heading, text in rows.items() if text not in (None, "")]
+    read = context.get("account") or (account.rows() if account else ())
+    return [
+        (heading, str(text)) for heading, text in (*rows.items(), *read) if text not in (None, "")
+    ]

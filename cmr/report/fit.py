@@ -220,8 +220,7 @@ def _record(assessment: Assessment) -> Section:
         blocks.append(Table(rows, ["Data", *summaries]))
     software = ", ".join(f"{name} {version}" for name, version in result.software.items())
     facts = [
-        *origin_rows(result.context),
-        *assessment.train.account.rows(),
+        *origin_rows(result.context, assessment.train.account),
         ("Fitted under", str(result.model.fitted_under)),
         ("Data fingerprint", result.data["fingerprint"]),
         ("Software", software),

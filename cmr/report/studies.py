@@ -54,6 +54,8 @@ def _record(study: StudyResult) -> list[tuple[str, str]]:
     settings = study.outcome.settings
     shared = settings["models"][0][1] if "models" in settings else settings
     rows = [("Lists", f"{shared['data']['lists']:,}")]
+    if embedding := shared["data"].get("embedding"):
+        rows.append(("Similarities", "{model} at revision {revision}".format_map(embedding)))
     if "models" not in settings:
         free = {name for name, _ in settings.get("bounds") or settings["grid"]}
         fixed = [(n, v) for n, v in settings["model"]["parameters"].items() if n not in free]

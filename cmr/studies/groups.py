@@ -21,7 +21,7 @@ from cmr.seeds import Seed, seed_number
 from cmr.studies.pooled_fits import Distribution, fit_pooled
 from cmr.studies.population import Population, simulate_each
 from cmr.studies.result import StudyResult, frame
-from cmr.studies.runner import Record, Runner, derived_seed
+from cmr.studies.runner import Record, Runner, check_task_count, derived_seed
 from cmr.studies.spec import (
     FitSpec,
     criteria,
@@ -253,6 +253,7 @@ def fit_each(
     refuse_columns(spec.loss.names, "lists loss aic bic tic open on_bound error")
     by = [by] if isinstance(by, str) else list(by)
     group_of, groups = _groups(data.lists, by)
+    check_task_count(len(groups))
     sessions = data.lists.sessions
     if model.runs_sessions and len({*zip(sessions, group_of, strict=True)}) > len({*sessions}):
         raise InputError(

@@ -88,7 +88,7 @@ def fit_pooled(
             bounds=space.ranges,
             criterion=scored.to_dict(),
             search={"pooling": "partial", "seed": seed},
-            data={"fingerprint": own.fingerprint(), "lists": len(own)},
+            data=records.data_record(own),
             history=[],
             notes=scored.notes,
             software=records.software(),

@@ -36,6 +36,13 @@ _Attempts = Generator[tuple[str, Record], None, None]
 _MOST_RESTARTS = 3
 
 
+def check_task_count(count: int) -> None:
+    if count > MAX_TASKS:
+        raise InputError(
+            f"{count:,} fits are past the limit of {MAX_TASKS:,} in one study; split it"
+        )
+
+
 def derived_seed(seed: int, *purpose: object) -> int:
     """A seed for one purpose, which does not depend on what else is run or in what order."""
     return int.from_bytes(hashlib.sha256(to_json([seed, *purpose]).encode()).digest()[:6])
@@ -110,10 +117,7 @@ class Runner:
 
         :meta private:
         """
-        if len(tasks) > MAX_TASKS:
-            raise InputError(
-                f"{len(tasks):,} fits are past the limit of {MAX_TASKS:,} in one study; split it"
-            )
+        check_task_count(len(tasks))
         pending = {name: task for name, task in tasks.items() if name not in saved.done}
         if "own_code" in saved.job and (finished := [n for n in saved.done if n in tasks]):
             again = _attempt(tasks, finished[-1], thread_count(self.threads))[1]

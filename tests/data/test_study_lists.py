@@ -94,7 +94,7 @@ def test_concat_merges_pools_by_word():
         words=["eel", "ant", "fox", "dog"],
         similarity=[[1, 0.5, 0], [0.25, 1, 0], [0, 0, 1]],
         recalled=[[2, 3, 0]],
-        times=[[1, 2, 3]],
+        times=[[1000, 2000, 3000]],
         subject=1,
         fields={"pace": [[1, 2, 3]]},
     )

@@ -19,7 +19,7 @@ def test_recency_is_lost_and_regained(tmp_path, monkeypatch, capsys):
 
 
 def test_words_alone_give_a_fit(monkeypatch):
-    for package in ("huggingface_hub", "onnxruntime", "psifr", "tokenizers"):
+    for package in ("fastembed", "psifr"):
         pytest.importorskip(package, reason="needs the extra called embeddings")
     monkeypatch.setattr(sys, "argv", ["fit_from_words.py", "--budget=48"])
     found = runpy.run_path(str(EXAMPLES / "fit_from_words.py"))

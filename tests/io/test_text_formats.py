@@ -25,7 +25,7 @@ def test_murdock(tmp_path, text):
         ("mine.txt", "1 2\n", "--list-length"),
         ("fr3-1.txt", "1 2\n\n3\n", "line 2 is blank"),
         ("fr3-1.txt", "1 2\n3 x\n1\n", "line 2: number 2 is 'x'"),
-        ("fr3-1.txt", "1 2\n3 0 1\n", "row 2, column 3: .* is 1; it follows a 0"),
+        ("fr3-1.txt", "1 2 0\n3 0 1\n", "row 2, column 3: .* is 1; it follows a 0"),
         ("fr3-1.txt", "1 2\n5 4\n", "row 2, column 1: .* is 5; 2 positions are past the end"),
         ("fr90-1.txt", "1 88\n", "from 1 to 87"),
     ],

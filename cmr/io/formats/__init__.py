@@ -90,15 +90,11 @@ def _recognise(given: Any, kind: str, options: dict[str, Any]) -> tuple[str | No
 
     table, pointed = as_table(given, options.get("group")), options.get("columns", {})
     names = set(map(plain_name, [*table.frame.columns, *pointed, *pointed.values()]))
+    types = table.frame.loc[:, [plain_name(name) in ("trialtype", "type") for name in table.frame]]
     is_bids = names & {"trialtype", "type"} and names & {"onset", "mstime", "itemname"}
-    types = [
-        each for name, each in table.frame.items() if plain_name(name) in ("trialtype", "type")
-    ]
     if names & {"position", "input", "studied"}:
         return "psifr", table
-    return "bids" if is_bids or any(
-        (each == "REC_WORD").any() for each in types
-    ) else "psifr", table
+    return "bids" if is_bids or types.isin(["REC_WORD"]).any(axis=None) else "psifr", table
 
 
 def _of_keys(given: Mapping[str, Any]) -> str | None:
@@ -126,7 +122,9 @@ def _of_path(path: Path, options: dict[str, Any]) -> str | None:
         with open_text(path) as file:
             lines = [line for line in islice(file, 60) if line.strip()]
         is_matrix |= 2 * sum(map(bool, map(_NUMBERS.fullmatch, lines))) > len(lines)
-        is_matrix &= not any(re.search("trialtype|input", plain_name(line)) for line in lines)
+        is_matrix &= not any(
+            re.search("trialtype|input|studied", plain_name(line)) for line in lines
+        )
     if not is_matrix or {*map(plain_name, options.get("columns", ()))} - {"subject"}:
         return None
     if "recalls" in options:

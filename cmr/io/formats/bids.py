@@ -35,7 +35,7 @@ _NOT_FIELDS |= {"answer", "test_x", "test_y", "test_z", "recalled", "intrusion",
 _NOT_FIELDS = _NOT_FIELDS - {"trial", "session", "subject"} | {"file_number", "item_index"}
 _START, _PRACTICE = 3, 4
 _PHASES = {STUDY: ["word"], RECALL: ["recword"], _START: ["recstart"], _PRACTICE: ["practiceword"]}
-_PHASES[0] = ["^(practice|ffr|recog|stim)|(vv|off)$"]
+_PHASES[0] = ["^(practice|ffr|recog)|^(stim|stimon|stimoff|wordoff|recwordvv)$"]
 _UNTESTED = "broken off before recall"
 _LIST_0 = f"numbered 0, which is practice unless {names.spelled('first_list', '0')}"
 _LONGEST_PAUSE = 60
@@ -129,6 +129,8 @@ def _list_events(
         table.refuse("session", (sessions < 0) & is_listed, "every event of a list needs one")
     words = table.frame["item_name"].astype(object)
     frame = table.frame.assign(onset=onsets, item_name=words.mask(words == "n/a"), file_number=0)
+    if table.has("serialpos") and not (table.numbers("serialpos", "give a position") > 0).any():
+        frame = frame.drop(columns="serialpos")
     table = _tested_lists(table.holding(frame.sort_values("onset", kind="stable")), first_list)
     return table if clocks else table.only(table.frame["trial_type"].to_numpy() != _START)
 
@@ -166,54 +168,80 @@ def _with_subject(table: Table) -> Table:
 def _tested_lists(table: Table, first_list: int | None) -> Table:
     """The events of the lists that are not practice and reached recall, each with its number."""
     phases, trials = (table.frame[name].to_numpy() for name in ("trial_type", "trial"))
-    rows, runs = (
-        pd.Series(np.arange(len(table))),
-        _numbered(table, "subject", "experiment", "session"),
-    )
-    is_word, is_response = (phases == STUDY) | (phases == _PRACTICE), phases == RECALL
-    is_0 = (phases == STUDY) & (trials == 0) & (first_list is None)
+    rows, runs = np.arange(len(table)), _numbered(table, "subject", "experiment", "session")
+    is_word, is_response, is_start = phases == STUDY, phases == RECALL, phases == _START
+    is_0 = is_word & (trials == 0) & (first_list is None)
     if first_list is None:
-        if any("practice" in name.lower() for name in table.header):
+        if (is_word & (trials < 0)).any() or "practice" in " ".join(table.header).lower():
             mend = f"it may be practice; settle that with {names.spelled('first_list', 'N')}"
             table.refuse("trial", is_0, mend)
         first_list = int(_PRACTICE not in phases)
-
-    # An attempt at a list begins with the list's first word, or with serial position 1 again.
-    alike = [runs, np.nan_to_num(trials, nan=-1), phases]
-    serial = rows * np.nan
-    if table.has("serialpos"):
-        serial = pd.Series(table.numbers("serialpos", "give the serial position"))
-    begins = serial.between(0, 1) & (serial <= serial.groupby(alike).shift())
-    begins |= rows.groupby(alike).cumcount() == 0
-    begun = rows.where(begins & is_word).groupby(alike).ffill()
-    by_number, by_time = begun.groupby(alike[:2]).ffill(), begun.groupby(runs).ffill()
-    attempt = by_number.where(trials > 0, by_time).fillna(-1).to_numpy(int)
+    attempt, is_latest = _attempts(table, runs)
     mend = "that list has no WORD event before it; check its subject, session and number"
     table.refuse("trial", (attempt < 0) & (trials >= max(first_list, 1)), mend)
-    is_real = ((phases == STUDY) & (trials >= first_list))[attempt] & (attempt >= 0)
+    is_real = (is_word & (trials >= first_list))[attempt] & (attempt >= 0)
+
+    def attempt_has(events: Array) -> Array:
+        return np.isin(attempt, attempt[events])
 
     # Final free recall has no number, and follows the recall of the last list.
     has_number = trials == trials[attempt]
-    last = rows.where(has_number).groupby(runs).transform("max").fillna(0).to_numpy(int)
-    is_final = is_real & (rows.to_numpy() > last) & ~is_word[last]
+    last = pd.Series(rows * has_number).groupby(runs).transform("max").to_numpy()
+    is_final = is_real & (rows > last) & ~is_word[last]
+    is_final &= attempt_has(is_response & has_number) | attempt_has(is_start & ~has_number)
     is_real &= ~is_final
     table.refuse("trial", is_real & is_response & ~has_number, "give the list's number")
-    is_latest = (by_number.groupby(alike[:2]).transform("max") == rows).to_numpy()[attempt]
-    started = np.isin(attempt, attempt[is_real & (phases == _START)]) | (_START not in phases)
-    keep = is_real & (np.isin(attempt, attempt[is_real & is_response]) | (started & is_latest))
-    if serial.isna().all():
-        pauses = table.frame["onset"].reset_index(drop=True).where(is_word).groupby(alike).diff()
-        is_long = (pauses > max(_LONGEST_PAUSE, 10 * pauses.median())).to_numpy()
-        mend = "its list may have begun again here; add a session column, or serialpos"
-        table.refuse("onset", is_long & keep, mend)
+    answered = attempt_has(is_real & is_response)
+    lengths = pd.Series(is_word).groupby(attempt).transform("sum").to_numpy()
+    is_whole = lengths >= min(lengths[answered & is_real], default=0)
+    started = attempt_has(is_real & is_start) if is_start.any() else is_whole
+    keep = is_real & (answered | (started & is_latest))
+    if not table.has("serialpos"):
+        _refuse_hidden_restarts(table.only(keep & is_word), attempt[keep & is_word])
 
-    is_first = attempt == rows.to_numpy()
+    is_first = attempt == rows
     table.account.leave_out((is_first & ~is_real & ~is_0).sum(), "list", "for practice")
     table.account.leave_out((is_first & ~is_real & is_0).sum(), "list", _LIST_0)
     table.account.leave_out((is_first & is_real & ~keep).sum(), "list", _UNTESTED)
     table.account.leave_out((is_response & ~keep & ~is_final).sum(), "response", "in practice")
     table.account.leave_out((is_response & is_final).sum(), "response", "in final free recall")
     return table.holding(table.frame.assign(trial=trials[attempt])[keep])
+
+
+def _attempts(table: Table, runs: Array) -> tuple[Array, Array]:
+    """The row at which each event's list began, or -1; and whether it never began again."""
+    phases, trials = (table.frame[name].to_numpy() for name in ("trial_type", "trial"))
+    rows, alike = pd.Series(np.arange(len(table))), [runs, np.nan_to_num(trials, nan=-1), phases]
+    begins = rows.groupby(alike).cumcount() == 0
+    if table.has("serialpos"):
+        serial = pd.Series(table.numbers("serialpos", "give the serial position"))
+        begins |= serial.between(0, 1) & (serial <= serial.groupby(alike).shift())
+    else:
+        # A whole list, after a few words that it then shows again.
+        lists = rows.groupby(alike).ngroup()
+        recurs = pd.concat([lists, table.frame["item_name"].set_axis(rows)], axis=1).duplicated(
+            keep="last"
+        )
+        plain = lists[(phases == STUDY) & ~lists.isin(lists[recurs])]
+        usual, before = plain.value_counts().median(), rows.groupby(lists).cumcount()
+        follows_stub = (recurs.groupby(lists).transform("sum") == before) & (before < usual)
+        follows_stub &= recurs.groupby(lists).cumsum() == before
+        begins |= follows_stub & (rows.groupby(lists).transform("size") == before + usual)
+    begun = rows.where(begins & np.isin(phases, (STUDY, _PRACTICE))).groupby(alike).ffill()
+    by_number, by_time = begun.groupby(alike[:2]).ffill(), begun.groupby(runs).ffill()
+    attempt = by_number.where(trials > 0, by_time).fillna(-1).to_numpy(int)
+    return attempt, (by_number.groupby(alike[:2]).transform("max") == rows).to_numpy()[attempt]
+
+
+def _refuse_hidden_restarts(words: Table, lists: Array) -> None:
+    """Without serial positions, only a pause or the first word again shows a second attempt."""
+    by_list = words.frame.reset_index(drop=True).groupby(lists)
+    pauses, sizes = by_list["onset"].diff(), by_list["onset"].transform("size")
+    paused = pauses > 3 * pauses.groupby(lists).transform("median")
+    again = pauses.notna() & (by_list["item_name"].transform("first") == by_list.obj["item_name"])
+    wrong = (paused | again) & (sizes > by_list.size().median())
+    mend = "its list may have begun again here; add a session column, or serialpos"
+    words.refuse("onset", (wrong | (paused & (pauses > _LONGEST_PAUSE))).to_numpy(), mend)
 
 
 def _read_folder(

@@ -22,7 +22,6 @@ from cmr.limits import MAX_LIST_LENGTH, MAX_RESPONSES
 
 POOL_NUMBERS = {"index_from_0": 0, "index_from_1": 1}
 
-
 PHASES = {NONE: 0, "study": 1, "recall": 2}
 STUDY, RECALL = PHASES["study"], PHASES["recall"]
 _LETTERS = re.compile(r"[^\W\d_]{2}|[^\W\d_\0-\u02ff]")
@@ -49,13 +48,15 @@ def phases(
     found, kinds = of_kind[codes], np.append(kinds.astype(str), "blank")
     if (found < 0).any():
         items, words = word_labels(table, item)
-        is_word = np.array([bool(_LETTERS.search(w)) and w not in BLANKS for w in words])
-        is_word[items[(found == STUDY) & (items >= 0)]] = True
-        lost = (found < 0) & is_word[items]
+        shown = words[np.unique(items[found == STUDY])].tolist()
+        are_numbers = all(word.isdecimal() for word in shown)
+        is_word = np.array([w not in BLANKS and (are_numbers or _LETTERS.search(w)) for w in words])
+        is_word = is_word.astype(bool) | np.isin(words, [*filter(None, shown)])
+        lost = (found < 0) & (is_word[items] | np.array(["intru" in n for n in plain])[codes])
         names = kinds[np.unique(codes[lost])].tolist() or [""]
         mend = (
-            f"rows of the type {' or '.join(names[:20])} hold words, so say whether they are study, "
-            f"recall or none, as in trial_types={{{names[0]!r}: 'none'}} (--trial-type {names[0]}=none)"
+            f"rows of the type {' or '.join(names[:20])} may be study or recall events; say which, "
+            f"or none, as in trial_types={{{names[0]!r}: 'none'}} (--trial-type {names[0]}=none)"
         )
         table.refuse("trial_type", lost, mend)
     for code in np.unique(codes[found <= 0]):

@@ -108,13 +108,12 @@ def with_zero_padding(name: str, values: Array, account: Account, length: Any = 
         runs = int((at_end.sum(axis=1) > 1).sum())
         is_padded = (blank[:, 1:] & ~blank[:, :1]).any()
         # Without other padding, -999 at the end of a row pads it, and so does a run of any code.
+        fills_a_row = coded[:, -2:].all(axis=1).any()
         could_pad = not is_padded and (code <= -9 or (runs and len(values) > 1))
         if could_pad and (at_end == coded).all():
             blank |= coded
             account.parts["padding"] = f"{code:g}"
-        elif (code <= -9 and (could_pad or coded[:, -2:].all(axis=1).any())) or 2 * runs >= max(
-            len(values), 3
-        ):
+        elif 2 * runs >= max(len(values), 3) or (code <= -9 and (could_pad or fills_a_row)):
             raise InputError(
                 f"in {name}, {code:g} could be padding or an intrusion; write 0 to pad and -1 "
                 "for an intrusion"
@@ -126,5 +125,5 @@ def usual_codes(name: str, values: Array, account: Account, length: Any) -> Arra
     """Floats with NaN and any negative codes, as 0 to pad and -1 for an intrusion."""
     values = with_zero_padding(name, values, account, length)
     if codes := np.unique(values[values < INTRUSION]).tolist():
-        account.parts["intrusion"] = " and ".join(f"{code:g}" for code in codes)
+        account.parts["intrusion code"] = " and ".join(f"{code:g}" for code in codes)
     return np.where((values < 0) & (values == np.floor(values)), INTRUSION, values)

@@ -30,12 +30,15 @@ def read(
     values = padded([*lines.values()] if labels else _without_stray_lines(lines))
     if not any(labels) and all(map(is_automatic, header)):
         _refuse_unnamed_labels(values)
-    if labels and values.shape[1] == 1:
+    is_numbered = find_name("list", labels) or find_name("trial", labels)
+    keys = [*zip(*labels.values(), strict=True)]
+    if labels and (values.shape[1] == 1 or (is_numbered and 2 * len({*keys}) < len(keys))):
         raise InputError(
-            "it has one column of responses; for a row per response, name the serial and output "
-            f"positions with {pointing('input')}, and likewise output"
+            "its lists seem to take several rows each; for a row per response, name the serial "
+            f"and output positions with {pointing('input')}, and likewise output"
         )
     account = Account(parts={"responses": f"{header[0]} to {header[-1]}"} if header else {})
+    account.leave_out(sum(map(bool, lines.values())) > len(values), "row", "a stray 0 at the end")
     labels.pop("", None)  # The row numbers of pandas and R.
     stated = labels.pop(find_name("list_length", labels) or "", None)
     length = _list_length(path, list_length) if stated is None else stated

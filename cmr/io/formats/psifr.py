@@ -8,10 +8,10 @@ import numpy as np
 from cmr.data.arrays import Array
 from cmr.data.frame import OWN_COLUMNS, REQUIRED_COLUMNS
 from cmr.errors import InputError, unknown
-from cmr.io.checks import refuse_other_clocks
+from cmr.io.checks import refuse_other_clocks, refuse_session_clock
 from cmr.io.formats import events, reshaping
 from cmr.io.formats.reading import Reading
-from cmr.io.names import NONE, find_name, find_subject, folded, plain_name, spelled
+from cmr.io.names import NONE, find_name, folded, plain_name, pointing, spelled
 from cmr.io.tables.cells import BLANKS
 from cmr.io.tables.table import Table, as_table
 
@@ -44,12 +44,14 @@ def read(
     blank = (phases == events.RECALL) & _blank(table, studied)
     _refuse_words_elsewhere(table, studied, blank)
     table.account.leave_out(blank.sum(), "response", "blank")
-    keep, times = (phases > 0) & ~blank, _time_column(table, times)
-    reading = events.build(table.only(keep), studied[keep], times)
-    if times and times != "time_ms":
-        table.account.parts["time_ms"] = table.account.parts.pop(times, times)
-        otherwise = "if it does hold ms since recall began, call the column time_ms"
-        refuse_other_clocks(times, reading.data, otherwise)
+    keep, clock = (phases > 0) & ~blank, _time_column(table, times)
+    reading = events.build(table.only(keep), studied[keep], clock)
+    otherwise = f"if it does hold ms since recall began, give {spelled('times', 'time_ms')}"
+    if clock and clock != "time_ms":
+        table.account.parts["time_ms"] = table.account.parts.pop(clock, clock)
+        refuse_other_clocks(clock, reading.data, f"{otherwise} and call the column so")
+    elif not (times or table.has("recall_period_ms")):
+        refuse_session_clock("time_ms", reading.data, otherwise)
     return reading
 
 
@@ -57,17 +59,18 @@ def _as_events(table: Table, columns: Mapping[str, str], list_length: int | None
     """The table in psifr's layout, whichever it came in."""
     pointed, names = {*map(plain_name, columns)}, {*map(plain_name, table.frame.columns)}
     names |= pointed
-    is_events = "trialtype" in names and names & {"position", "item"}
-    is_events = is_events and not pointed & {*_OTHER_LAYOUTS}
+    has_events = "position" in names or ("item" in names and not names >= {"input", "output"})
+    is_events = "trialtype" in names and has_events and not pointed & {*_OTHER_LAYOUTS}
     known = {*_KNOWN_COLUMNS, *events.POOL_NUMBERS, *_OTHER_LAYOUTS}
     table = table.named(known - {*(_OTHER_LAYOUTS if is_events else ["trial_type"])}, columns)
     if "subject" not in pointed:
-        table = table.with_one_of("subject", find_subject(table.frame.columns))
+        table = table.with_named_subject()
     has_positions = table.has("input") and table.has("output") and not is_events
     if list_length is not None and (table.has("item") or not has_positions):
         table.require(("input", "output"), f", or leave out {spelled('list_length', 'N')}")
         raise InputError(
-            f"its study rows give the lengths; leave out {spelled('list_length', 'N')}"
+            f"its study rows give the lengths; leave out {spelled('list_length', 'N')}, or if "
+            f"it has rows only for responses, give none as NAME in {pointing('item')}"
         )
     if not (is_events or has_positions or table.has("item")):
         table = reshaping.with_cells(table, pointed)
@@ -103,6 +106,8 @@ def _blank(table: Table, studied: Array) -> Array:
 
 def _time_column(table: Table, wanted: str | None) -> str | None:
     if wanted is None:
+        if table.has("time_ms") and table.has("rectime"):
+            raise InputError(f"choose time_ms or rectime with {spelled('times', 'NAME')}")
         return next(filter(table.has, ("time_ms", "rectime")), None)
     if (name := find_name(wanted, table.frame.columns)) is None:
         raise unknown("column of times", wanted, table.frame.columns)

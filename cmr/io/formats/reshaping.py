@@ -2,15 +2,28 @@
 
 import ast
 import re
+from collections import Counter
 from collections.abc import Collection, Mapping
 from contextlib import suppress
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from cmr.data.arrays import Array
+from cmr.data.frame import UNKNOWN_WORD
 from cmr.errors import InputError
-from cmr.io.names import NONE, bare, only_one, plain_name, pointing, spelled, subject_among
+from cmr.io.names import (
+    NONE,
+    bare,
+    find_name,
+    only_one,
+    plain_name,
+    pointing,
+    spelled,
+    subject_among,
+)
 from cmr.io.tables.cells import BLANKS
 from cmr.io.tables.table import Table
 
@@ -28,30 +41,46 @@ def from_scored(table: Table, list_length: int | None) -> Table:
     keys = [name for name in ("subject", "session", "list") if table.has(name)]
     places = pd.DataFrame({name: table.labels(name).codes for name in keys})
     serial, output = (table.numbers(n, "give a position, or leave it blank") for n in _SCORES[:2])
-    if not table.has("item"):
-        if list_length is None:
-            table.require(["item"], f", or if there are no words, {spelled('list_length', 'N')}")
-        assert list_length is not None
-        mend = f"give a serial position from 1 to {list_length}, or -1 for an intrusion"
-        table.refuse("input", (serial == 0) | (serial > list_length), mend)
-        # A column describes the list only if it never changes within one.
-        varies = table.frame.groupby([places[key].to_numpy() for key in keys]).nunique().max() > 1
-        study = table.frame.loc[~places.duplicated().to_numpy(), ~varies]
-        every = np.tile(np.arange(1, list_length + 1), len(study))
-        parts = [study.iloc[np.arange(len(study)).repeat(list_length)]]
-        parts[0] = parts[0].assign(trial_type="study", position=every, item=every)
-        item = np.where(serial > 0, serial, -1).astype(int)
-        recall = table.frame.assign(trial_type="recall", position=output, item=item)
-        parts.append(recall[~np.isnan(output)])
-        return table.holding(pd.concat(parts).drop(columns=list(_SCORES), errors="ignore"))
-    lost = np.isnan(serial) & np.isnan(output) & (table.labels("item", words=True).codes >= 0)
-    table.refuse("item", lost, "its row has neither input nor output; give one, or remove the row")
-    places["item"], parts = [bare(str(item)) for item in table.frame["item"]], []
-    for phase, position in {"study": serial, "recall": output}.items():
-        # An item has a row for each recall, and an intrusion one for each list that studied it.
-        is_new = ~places.assign(position=position).duplicated().to_numpy() & ~np.isnan(position)
-        parts.append(table.frame.assign(trial_type=phase, position=position)[is_new])
+    if table.has("item"):
+        lost = np.isnan(serial) & np.isnan(output) & (table.labels("item", words=True).codes >= 0)
+        table.refuse("item", lost, "its row has neither input nor output; give one, or remove it")
+        places["item"], parts = [bare(str(item)) for item in table.frame["item"]], []
+        for phase, place in {"study": serial, "recall": output}.items():
+            # An item has a row for each recall, and an intrusion one for each list that studied it.
+            is_new = ~places.assign(position=place).duplicated().to_numpy() & ~np.isnan(place)
+            parts.append(table.frame.assign(trial_type=phase, position=place)[is_new])
+    else:
+        table.require(["item"] * (not list_length), f", or give {spelled('list_length', 'N')}")
+        lists = places.groupby(keys).ngroup().to_numpy()
+        parts = _without_words(table, lists, serial, output, list_length or 0)
     return table.holding(pd.concat(parts).drop(columns=list(_SCORES), errors="ignore"))
+
+
+def _without_words(
+    table: Table, lists: Array, serial: Array, output: Array, length: int
+) -> list[pd.DataFrame]:
+    """Study rows and recall rows for a table of responses, with serial positions as the items."""
+    mend = f"give a serial position from 1 to {length}, or -1 for an intrusion"
+    table.refuse("input", (serial == 0) | (serial > length) | (serial % 1 > 0), mend)
+    table.refuse("output", np.isnan(output) & ~np.isnan(serial), "every response needs one")
+    if name := find_name("list_length", table.frame.columns):
+        table.refuse(name, table.numbers(name, mend) != length, "load each length on its own")
+    last = pd.Series(output * (serial > 0)).groupby(lists).transform("max").to_numpy()
+    trails, sizes = output > last, np.bincount(lists)
+    could_pad = (serial != -1) | (np.bincount(lists, trails)[lists] > 1)
+    is_alone = (sizes[lists] == 1) & (serial != -1)
+    mend = "it could be padding or an intrusion; write -1 for an intrusion, or leave output blank"
+    table.refuse("input", trails & could_pad & (is_alone | (np.ptp(sizes) == 0)), mend)
+    # A column describes the list only if it never changes within one.
+    varies = table.frame.groupby(lists).nunique().max() > 1
+    first = np.unique(lists, return_index=True)[1]
+    every = np.tile(np.arange(1, length + 1), len(first))
+    study = table.frame.loc[:, ~varies].iloc[first.repeat(length)]
+    item = np.where(serial > 0, serial, -1).astype(int)
+    return [
+        study.assign(trial_type="study", position=every, item=every),
+        table.frame.assign(trial_type="recall", position=output, item=item)[~np.isnan(output)],
+    ]
 
 
 def with_cells(table: Table, pointed: Collection[str]) -> Table:
@@ -71,14 +100,17 @@ def with_cells(table: Table, pointed: Collection[str]) -> Table:
 
 def _holds_studied_words(column: pd.Series, shown: list[set[str]]) -> bool:
     said = ({*map(bare, re.findall(r"[^\W\d_]{2,}", str(cell)))} for cell in column)
-    return 2 * sum(map(bool, map(set.intersection, said, shown))) > sum(map(bool, shown))
+    return 20 * sum(map(bool, map(set.intersection, said, shown))) > sum(map(bool, shown))
 
 
 def from_lists(table: Table) -> Table:
     """A row per list, with the words `studied` in one cell and the `responses` in another."""
     table.require(("studied", "responses"))
     shown = [split_cell(cell) for cell in table.frame["studied"]]
-    typed = [split_cell(cell, at_spaces=False) for cell in table.frame["responses"]]
+    pool = {bare(word): word for words in shown for word in words}
+    latest = accumulate(shown, lambda before, words: words or before)
+    cells = (split_cell(cell, at_spaces=False) for cell in table.frame["responses"])
+    typed = [_words(cell, words, pool) for cell, words in zip(cells, latest, strict=True)]
     rows = np.flatnonzero([*map(len, shown)])
     if max(map(len, shown), default=0) < 2:
         mend = "give each list's words in one cell, or a row per event with a column trial_type"
@@ -86,9 +118,9 @@ def from_lists(table: Table) -> Table:
     per_item, labels = {}, {}
     for name, column in table.frame.drop(columns=["studied", "responses"]).items():
         # A column with a value for each studied word describes the items.
-        cells = {row: split_cell(cell) for row, cell in zip(rows, column.iloc[rows], strict=True)}
-        if name != "subject" and all(len(cells[row]) == len(shown[row]) for row in rows):
-            per_item[str(name)] = cells
+        split = {row: split_cell(cell) for row, cell in zip(rows, column.iloc[rows], strict=True)}
+        if name != "subject" and all(len(split[row]) == len(shown[row]) for row in rows):
+            per_item[str(name)] = split
         else:
             with suppress(InputError):
                 labels[str(name)] = table.labels(str(name)).at(rows)
@@ -106,9 +138,9 @@ def from_lists(table: Table) -> Table:
     ]
     new = pd.DataFrame(events, columns=["row", "number", "trial_type", "position", "item"])
     frame = table.frame.drop(columns=["studied", "responses"]).iloc[new["row"]].copy()
-    for name, cells in per_item.items():
+    for name, split in per_item.items():
         values = np.full(len(new), "", dtype=object)
-        values[new["trial_type"] == "study"] = [v for r in lists for v in cells[r][: len(shown[r])]]
+        values[new["trial_type"] == "study"] = [v for r in lists for v in split[r][: len(shown[r])]]
         frame[name] = values
     if not table.has("list"):
         subjects = table.labels("subject").codes[new["row"]]
@@ -128,6 +160,13 @@ def _remove_padding(table: Table, shown: list[list[str]], typed: list[list[str]]
         table.refuse("responses", np.array(["-1" in cell for cell in typed]), mend)
     for cell in shown + typed:
         cell[:] = [word for word in cell if word not in codes]
+    # A word that no list studies in its midst, in runs at the edges of several cells.
+    words = {word for cell in shown for word in cell if word != cell[-1]}
+    edges = (edge for cell in shown + typed for edge in {(*cell[:2],), (*cell[-2:],)})
+    runs = Counter(edge[0] for edge in edges if edge[1:] and edge[0] == edge[1])
+    for word in runs.keys() - words:
+        if runs[word] > max(1, len(typed) / 10) and not UNKNOWN_WORD.fullmatch(word):
+            raise InputError(f"{word!r} could be padding or a word; remove it, or end with 0s")
     if codes:
         table.account.parts["padding"] = " and ".join(sorted(codes))
 
@@ -135,27 +174,26 @@ def _remove_padding(table: Table, shown: list[list[str]], typed: list[list[str]]
 def _gather(table: Table, shown: list[list[str]], typed: list[list[str]]) -> dict[int, list[str]]:
     """The responses to each list, by the list's first row. A list may take several rows."""
     keys = [table.labels(name).codes for name in ("subject", "session", "list") if table.has(name)]
-    pool = {bare(word): word for words in shown for word in words}
-    entries = [len(" ".join(cell).split()) for cell in typed if cell]
-    has_row_each = table.has("list") and 2 * entries.count(1) > len(entries)
+    counts = [len(cell) for cell in typed if cell]
+    has_row_each = table.has("list") and 4 * counts.count(1) >= 3 * len(counts)
+    order = next(filter(table.has, ("output", "position")), None)
+    outputs = table.numbers(order, "give the output position") if order and has_row_each else None
     lists: dict[int, list[str]] = {}
-    for row, studied in enumerate(shown):
+    for row, (studied, responses) in enumerate(zip(shown, typed, strict=True)):
         first = next(reversed(lists), row)
-        responses = _words(typed[row], studied or shown[first], pool)
         goes_on = first != row and studied in ([], shown[first])
         goes_on = goes_on and all(key[row] in (key[first], -1) for key in keys)
         if goes_on and studied and not table.has("list"):
-            goes_on = False
-            if (
-                min(len(lists[first]), len(responses)) < 2
-                and table.account.parts.get("list") != NONE
-            ):
+            goes_on, is_settled = False, table.account.parts.get("list") == NONE
+            if min(len(lists[first]), len(responses)) < 2 and not is_settled:
                 raise InputError(
                     f"{table.where(row)} has the same words as the row before, so it could go on "
                     f"with that list or study it again; of {', '.join(table.header[:60])}, name "
                     f"the column that numbers the lists with {pointing('list')}, with none as "
                     "NAME if each row is a list"
                 )
+        if goes_on and outputs is not None and outputs[row] < outputs[row - 1]:
+            raise InputError(f"{table.where(row)}: {order} falls; sort each list's rows by it")
         if goes_on and (not (lists[first] and responses) or (has_row_each and keys[-1][row] >= 0)):
             lists[first] += responses
             table.account.leave_out(not (studied or responses), "row", "without words")
@@ -201,7 +239,8 @@ def _words(typed: list[str], studied: list[str], pool: Mapping[str, str]) -> lis
     words, own = [], {*map(bare, studied)}
     for response in typed:
         unnumbered = re.sub(r"(?<!\S)\d{1,2}[.)]\s*(?=[^\W\d])", "", response)  # 1. cat 2) dog
-        tokens = [t for t in re.split(r"[\s/]+|\.(?!\d)", unnumbered) if any(map(str.isalnum, t))]
+        parts = [response] if response in BLANKS else re.split(r"[\s/]+|\.(?!\d)", unnumbered)
+        tokens = [part for part in parts if any(map(str.isalnum, part))]
         while tokens:
             span = next((n for n in range(min(len(tokens), 5), 1, -1) if is_one(tokens[:n])), 1)
             words.append(" ".join(tokens[:span]))

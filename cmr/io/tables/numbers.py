@@ -54,12 +54,15 @@ def read_numbers(path: Path, sheet: str | None = None) -> tuple[Lines, dict[str,
 
 
 def padded(rows: list[list[float]]) -> Array:
-    """The rows as a matrix, with NaN after short rows. A lone 0 is a row without responses."""
+    """The rows as a matrix, with NaN after short rows."""
     check_padding(len(rows), max(map(len, rows)), sum(map(len, rows)))
-    is_empty = [row in ([], [0]) for row in rows]
     values = arrays.matrix("its numbers", rows, np.nan).astype(float)
-    values[is_empty] = 0
-    values[is_empty] = np.nan if np.isnan(values).any() else 0
+    is_empty = np.array([row in ([], [0]) for row in rows])
+    # A lone 0 is a list without responses, unless other short rows use 0 as a response.
+    if not np.isnan(values[~is_empty]).any():
+        values[is_empty] = 0
+    elif not (values[~is_empty] == 0).any():
+        values[is_empty] = np.nan
     return values
 
 

@@ -18,7 +18,7 @@ from cmr.data import Account, arrays
 from cmr.data.arrays import Array
 from cmr.errors import InputError, unknown
 from cmr.io.checks import LARGEST_NUMBER, check_expansion, parsing
-from cmr.io.names import NONE, find_name, only_one, plain_name, pointing, spelled
+from cmr.io.names import NONE, find_name, names_subject, only_one, plain_name, pointing, spelled
 from cmr.io.tables.cells import (
     BLANKS,
     cell_text,
@@ -103,6 +103,14 @@ class Table:
             return self
         self.account.parts[name] = self.account.parts.pop(found, found)
         return self.holding(self.frame.rename(columns={found: name}))
+
+    def with_named_subject(self) -> "Table":
+        """The table with its column that is named like a subject's, unless another divides it."""
+        named = [*filter(names_subject, self.frame.columns)]
+        if self.has("subject") and len(named) > 1:
+            divides = self.frame[named].groupby(self.labels("subject").codes).nunique().max() > 1
+            only_one("subject", [self.account.parts["subject"], *divides.index[divides]])
+        return self.with_one_of("subject", *named)
 
     def with_label(self, name: str, label: str | int) -> "Table":
         """The table with a label from the file's name as the column `name`, if it lacks that."""

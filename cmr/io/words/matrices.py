@@ -31,14 +31,13 @@ def read_similarity(given: Any) -> WordMatrix:
     matrix = _array(given, square=True) if frame is None else _labelled_similarity(frame)
     if matrix.values.shape[0] != matrix.values.shape[1]:
         raise _not_square(f"it has shape {matrix.values.shape}")
-    values, above = matrix.values, ~np.tri(len(matrix.values), dtype=bool)
-    for half, other in ((above, above.T), (above.T, above)):
-        if half.any() and np.isnan(values[half]).all():
-            values = np.where(half, values.T, values)
-            np.fill_diagonal(values, np.nan_to_num(values.diagonal(), nan=1))
-            return matrix._replace(values=values)
-        if len(values) > 2 and not values[half].any() and (values[other] != 0).mean() > 0.5:
-            raise InputError("one triangle holds only 0; fill it in, or leave it blank or NaN")
+    values, own = matrix.values, np.eye(len(matrix.values), dtype=bool)
+    blank, above = np.isnan(values), np.triu(~own)
+    if blank.any() and (own | (blank != blank.T)).all():
+        return matrix._replace(values=np.where(own & blank, 1, np.fmax(values, values.T)))
+    for half, other in ((values[above], values[above.T]), (values[above.T], values[above])):
+        if len(half) > 2 and np.ptp(half) == 0 and (other != half[0]).mean() > 0.5:
+            raise InputError(f"one triangle holds only {half[0]:g}; fill it in, or leave it blank")
     return matrix
 
 

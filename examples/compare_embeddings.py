@@ -1,0 +1,37 @@
+"""Compare sources of similarity by the likelihood that they give to held-out lists.
+
+`LuceCMR` is fitted to half of each subject's lists and scores the other half. The table gives the
+gain in log-likelihood per held-out list over a model without similarities.
+"""
+
+import argparse
+
+import numpy as np
+
+import cmr
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("models", nargs="*", default=[""], help="names on Hugging Face, or folders")
+parser.add_argument("--data", default="polyn2009", help="a file with words")
+given = parser.parse_args()
+
+data = cmr.load(given.data)
+
+
+def held_out(lists):
+    """The log-likelihood of each held-out list, and its subject."""
+    train, test = lists.split(seed=0)
+    fitted = cmr.fit(cmr.LuceCMR(), train, progress=False).model
+    return fitted.log_likelihood(test), test.subject
+
+
+sources = {} if data.similarity is None else {"the data's own": data}
+for model in given.models:
+    embedded = cmr.load(data, vectors=f"embed:{model}")
+    sources[embedded.similarity_origin["model"]] = embedded
+
+baseline, subjects = held_out(cmr.load(data, similarity="none"))
+for name, lists in sources.items():
+    gains = held_out(lists)[0] - baseline
+    means = [gains[subjects == subject].mean() for subject in np.unique(subjects)]
+    print(f"{np.mean(means):6.3f} ± {np.std(means, ddof=1) / len(means) ** 0.5:.3f}  {name}")
