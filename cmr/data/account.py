@@ -32,6 +32,14 @@ class Account:
         if count:
             self.left_out[unit, reason] += int(count)
 
+    def add_codes(self, part: str, codes: Iterable[float]) -> None:
+        """Add to the codes in `parts` that mean an intrusion, or padding.
+
+        :meta private:
+        """
+        if found := [*filter(None, [self.parts.get(part)]), *(f"{code:g}" for code in codes)]:
+            self.parts[part] = " and ".join(found)
+
     @classmethod
     def joined(cls, accounts: Iterable["Account"]) -> "Account":
         """One account of several inputs.

@@ -223,7 +223,7 @@ def _attempts(table: Table, runs: Array) -> tuple[Array, Array]:
             keep="last"
         )
         plain = lists[(phases == STUDY) & ~lists.isin(lists[recurs])]
-        usual, before = plain.value_counts().median(), rows.groupby(lists).cumcount()
+        usual, before = plain.value_counts().quantile(0.5, "higher"), rows.groupby(lists).cumcount()
         follows_stub = (recurs.groupby(lists).transform("sum") == before) & (before < usual)
         follows_stub &= recurs.groupby(lists).cumsum() == before
         begins |= follows_stub & (rows.groupby(lists).transform("size") == before + usual)

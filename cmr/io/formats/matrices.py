@@ -93,7 +93,7 @@ def with_zero_intrusions(name: str, values: Array, account: Account, length: Any
             f"{name} holds NaN and 0 but no list's last position, so 0 could be an intrusion, or "
             "positions could count from 0; count from 1, and write -1 for each intrusion"
         )
-    account.parts["intrusion"] = "0"
+    account.add_codes("intrusion", [0])
     return np.where(zero, INTRUSION, values)
 
 
@@ -112,7 +112,7 @@ def with_zero_padding(name: str, values: Array, account: Account, length: Any = 
         could_pad = not is_padded and (code <= -9 or (runs and len(values) > 1))
         if could_pad and (at_end == coded).all():
             blank |= coded
-            account.parts["padding"] = f"{code:g}"
+            account.add_codes("padding", [code])
         elif 2 * runs >= max(len(values), 3) or (code <= -9 and (could_pad or fills_a_row)):
             raise InputError(
                 f"in {name}, {code:g} could be padding or an intrusion; write 0 to pad and -1 "
@@ -124,6 +124,5 @@ def with_zero_padding(name: str, values: Array, account: Account, length: Any = 
 def usual_codes(name: str, values: Array, account: Account, length: Any) -> Array:
     """Floats with NaN and any negative codes, as 0 to pad and -1 for an intrusion."""
     values = with_zero_padding(name, values, account, length)
-    if codes := np.unique(values[values < INTRUSION]).tolist():
-        account.parts["intrusion code"] = " and ".join(f"{code:g}" for code in codes)
+    account.add_codes("intrusion", np.unique(values[values < INTRUSION]))
     return np.where((values < 0) & (values == np.floor(values)), INTRUSION, values)

@@ -60,8 +60,7 @@ def read(
         arrays.refuse("recalls", recalls, past_end, mend)
     if subjects is not None:
         labels["subject"] = read_subjects(subjects, len(recalls))
-    if off_list.any():
-        account.parts["further intrusions"] = " and ".join(map(str, np.unique(recalls[off_list])))
+    account.add_codes("intrusion", np.unique(recalls[off_list]))
     recalls[off_list] = INTRUSION
     return Reading(matrices.build(recalls, labels, account, columns, list_length=length))
 

@@ -44,7 +44,7 @@ def embed(data: RecallData, model: str) -> tuple[WordMatrix, dict[str, str]]:
             with np.load(cached) as file:
                 vectors = file["vectors"]
         except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile):
-            vectors = _run(folder, texts)
+            vectors = _run(model, folder, texts)
             with suppress(InputError), atomic_write(cached, overwrite=True) as draft:
                 np.savez(draft, vectors=vectors)
     except ImportError as error:
@@ -92,14 +92,14 @@ def _network(folder: Path) -> str | None:
     return next((name for name in _NETWORKS if (folder / name).is_file()), None)
 
 
-def _run(folder: Path, texts: list[str]) -> Array:
+def _run(model: str, folder: Path, texts: list[str]) -> Array:
     """A unit vector for each text."""
     from fastembed import TextEmbedding
     from fastembed.common.model_description import ModelSource, PoolingType
 
     if (network := _network(folder)) is None:
         raise InputError(
-            f"{folder} has no {_NETWORKS[0]}; name a model in ONNX form, such as {DEFAULT_MODEL}"
+            f"{model} has no {_NETWORKS[0]}; name a model in ONNX form, such as {DEFAULT_MODEL}"
         )
     try:
         settings = folder / _POOLING
@@ -111,4 +111,4 @@ def _run(folder: Path, texts: list[str]) -> Array:
         embedder = TextEmbedding(name, specific_model_path=str(folder), local_files_only=True)
         return np.array([*embedder.embed(texts)], dtype=np.float64)
     except Exception as error:  # ONNX Runtime and the tokenizer each have many.
-        raise InputError(f"cannot run the model in {folder}: {error}") from error
+        raise InputError(f"cannot run the model {model}: {error}") from error

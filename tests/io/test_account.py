@@ -1,0 +1,166 @@
+"""A reader says what it took and what it left out, and refuses where two readings compete."""
+
+import json
+from io import StringIO
+from unicodedata import normalize
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import cmr
+from tests.io.samples import EVENTS, RECALLS, TABLE, WORDS, written
+
+LISTS = pd.DataFrame(
+    {
+        "list": [1, 2, 3, 4],
+        "words": ["ant bee cat", "dog eel fox", "hen owl pig", "ram yak elk"],
+        "response": ["cat ant", "fox gnu", "pig hen", "elk ram"],
+    }
+)
+POSITIONS = pd.DataFrame({"subject": 1, "list": [1, 1, 1, 2, 2, 2], "output": [1, 2, 3] * 2})
+
+
+def responses(data):
+    return [row[row != 0].tolist() for row in data.recalls]
+
+
+def long_table(**columns):
+    return pd.read_csv(StringIO(TABLE)).assign(**columns)
+
+
+def events(*lists):
+    """From (number, words, responses), with None for a list that never reached recall."""
+    rows = [
+        (kind, number, word)
+        for number, words, said in lists
+        for kind, each in (("WORD", words), ("REC_WORD", said or ""))
+        for word in each.split()
+    ]
+    frame = pd.DataFrame(rows, columns=["trial_type", "trial", "item_name"])
+    return frame.assign(onset=2.0 * frame.index)
+
+
+def padded(padding):
+    cells = (json.dumps([*cell.split(), *[padding] * 2]) for cell in LISTS["response"])
+    return LISTS.assign(response=[*cells])
+
+
+def test_the_account_names_the_columns_and_counts_what_was_left_out(tmp_path):
+    text = TABLE.replace("subject", "worker") + "1,1,math,1,2+3,,\n1,2,recall,1,,,\n"
+    data = cmr.load(written(tmp_path / "a.csv", text))
+    account = data[:1].account
+    assert (account.format, account.parts["subject"]) == ("psifr", "worker")
+    assert account.left_out == {("row", "of type math"): 1, ("response", "blank"): 1}
+    assert "subject = worker" in str(cmr.analysis.summarize(data))
+    assert cmr.concat(data.split()).account == account
+
+
+@pytest.mark.parametrize(
+    ("frame", "options", "message"),
+    [
+        (LISTS.assign(listener=list("aabb")), {}, "listener could be the subject"),
+        (LISTS.assign(who=[1.1, 1.1, 1.2, 1.2]), {}, "who could be the subject"),
+        (long_table(participant=lambda f: f["list"]), {}, "subject or participant could be"),
+        (LISTS.assign(box=["bee", "", "", ""]), {}, "response or box could be the responses"),
+        (padded("PAD"), {}, "'PAD' could be padding"),
+        (long_table(rectime=5000), {}, "time_ms or rectime"),
+        (long_table(time_ms=1.7e12), {}, "counts from before recall"),
+        (POSITIONS.assign(input=[3, 1, 2, 2, None, None]), {"list_length": 3}, "could be padding"),
+        (POSITIONS.assign(input=[2, 1, 0, 2, 1, 0]), {"list_length": 3}, "from 1 to 3"),
+        (events((-1, "a b", "a"), (0, "c d", "c"), (1, "e f", "f")), {}, "--first-list"),
+        (events((1, "ox", "ox")).replace("WORD", "STIM_WORD"), {}, "--trial-type STIM_WORD"),
+        (long_table(), {"similarity": pd.DataFrame(np.tri(6), WORDS, WORDS)}, "one triangle"),
+    ],
+)
+def test_competing_readings_are_refused(frame, options, message):
+    with pytest.raises(cmr.InputError, match=message):
+        cmr.load(frame, **options)
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [padded(0), padded("N/A"), LISTS + pd.Series({"list": 0, "words": "", "response": " 0 0"})],
+)
+def test_padding_inside_a_cell(frame):
+    data = cmr.load(frame)
+    assert responses(data) == [[3, 1], [3, -1], [3, 1], [3, 1]] and "padding" in data.account.parts
+
+
+def test_typed_letters_are_not_joined_into_a_word_of_another_list():
+    frame = pd.DataFrame({"words": ["l o t", "lot cat dog"], "response": ["l o t", "lot"]})
+    assert responses(cmr.load(frame)) == [[1, 2, 3], [1]]
+
+
+def test_where_short_rows_pad_every_0_is_an_intrusion(tmp_path):
+    path = written(tmp_path / "a.txt", "3 0 1 0\n0\n2 1\n")
+    assert responses(cmr.load(path, list_length=3)) == [[3, -1, 1, -1], [-1], [2, 1]]
+
+
+def test_a_list_that_was_begun_again_or_broken_off_without_serial_positions():
+    frame = events((1, "a b c", "c"), (2, "e d", None), (2, "d e f", "d"), (3, "g", None))
+    with pytest.warns(UserWarning, match="left out 2 list.*broken off"):
+        data = cmr.load(frame)
+    assert (responses(data), data.list_length.tolist()) == ([[3], [1]], [3, 3])
+
+
+def test_a_bad_session_is_named_and_can_be_left_out(tmp_path):
+    for session in "123":
+        text = EVENTS.replace("item_name", "thing") if session == "2" else EVENTS
+        written(tmp_path / f"sub-A_ses-{session}_events.tsv", text)
+    with pytest.raises(cmr.InputError, match=r"(?s)1 of its 3 files.*--exclude.*sub-A_ses-2"):
+        cmr.load(tmp_path)
+    data = cmr.load(tmp_path, exclude="ses-2")
+    assert data.recalls.tolist() == RECALLS * 2
+    assert data.account.left_out["file", "excluded as ses-2"] == 1
+
+
+def test_a_beh_file_without_onsets_is_read_in_the_order_of_its_rows(tmp_path):
+    frame = events((1, "ant bee cat", "cat ant")).drop(columns="onset")
+    frame.to_csv(tmp_path / "sub-A_task-fr_beh.tsv", sep="\t", index=False)
+    assert responses(cmr.load(tmp_path)) == [[3, 1]]
+
+
+def test_labels_in_two_unicode_forms_are_one():
+    names = [normalize(form, "Zoë") for form in ("NFC", "NFD")] * 2
+    for data in (
+        cmr.load(LISTS.assign(subject=names)),
+        cmr.RecallData([[1]] * 4, 2, subject=names),
+    ):
+        assert len(set(data.subject)) == 1 and len(data.select(subject=names[1])) == 4
+
+
+def test_one_triangle_in_any_order_of_rows():
+    full = np.add.outer(range(6), range(6)) / 16
+    half = pd.DataFrame(np.where(np.tri(6), full, np.nan), WORDS, WORDS).iloc[[3, 1, 5, 0, 2, 4]]
+    assert (cmr.load(long_table(), similarity=half).similarity == full).all()
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.xlsx", "a.h5"])
+def test_a_saved_selection_keeps_its_gaps(tmp_path, name):
+    data = cmr.load(LISTS)[[0, 2, 3]]
+    cmr.io.save(data, tmp_path / name)
+    assert cmr.load(tmp_path / name).lists.places.tolist() == [0, 2, 3]
+
+
+def test_any_table_of_lists_that_had_similarities_says_so(tmp_path):
+    data = cmr.load(long_table(), similarity=pd.DataFrame(np.eye(6), WORDS, WORDS))
+    with pytest.warns(cmr.io.NotSavedWarning):
+        cmr.io.save(data, tmp_path / "a.csv")
+    for table in (tmp_path / "a.csv", data.to_frame()):
+        with pytest.raises(cmr.InputError, match="had similarities"):
+            cmr.fit(cmr.LuceCMR(), cmr.load(table))
+        assert not cmr.load(table, similarity="none").fields
+
+
+def test_times_that_can_only_be_seconds():
+    with pytest.raises(cmr.InputError, match="looks like seconds"):
+        cmr.RecallData([[2, 1]], 2, times=[[1.5, 12.0]])
+
+
+def test_sizes_past_the_limits_are_refused_before_any_work():
+    with pytest.raises(cmr.InputError, match="past the limit"):
+        cmr.StudyLists(list_length=500, n_lists=200_000_000)
+    many = cmr.RecallData([[2, 1]] * 10_001, 2, subject=range(10_001))
+    with pytest.raises(cmr.InputError, match="10,001 fits are past the limit"):
+        cmr.studies.fit_each(cmr.LuceCMR(), many, pooling="partial")
