@@ -15,23 +15,19 @@ parser.add_argument("models", nargs="*", default=[""], help="names on Hugging Fa
 parser.add_argument("--data", default="polyn2009", help="a file with words")
 given = parser.parse_args()
 
-data = cmr.load(given.data)
-
-
-def held_out(lists):
-    """The log-likelihood of each held-out list, and its subject."""
-    train, test = lists.split(seed=0)
-    fitted = cmr.fit(cmr.LuceCMR(), train, progress=False).model
-    return fitted.log_likelihood(test), test.subject
-
-
-sources = {} if data.similarity is None else {"the data's own": data}
+# Sources are left out: their parameters have local optima, which would blur the comparison.
+data = cmr.load(given.data, source="none")
+candidates = {} if data.similarity is None else {"the data's own": data}
 for model in given.models:
     embedded = cmr.load(data, vectors=f"embed:{model}")
-    sources[embedded.similarity_origin["model"]] = embedded
+    candidates[embedded.similarity_origin["model"]] = embedded
 
-baseline, subjects = held_out(cmr.load(data, similarity="none"))
-for name, lists in sources.items():
-    gains = held_out(lists)[0] - baseline
+train, test = cmr.load(data, similarity="none").split(seed=0)
+plain = cmr.fit(cmr.LuceCMR(), train).model
+baseline, subjects = plain.log_likelihood(test), test.subject
+for name, lists in candidates.items():
+    train, test = lists.split(seed=0)
+    fitted = cmr.fit(cmr.LuceCMR(), train, start=plain, best_of=1).model
+    gains = fitted.log_likelihood(test) - baseline
     means = [gains[subjects == subject].mean() for subject in np.unique(subjects)]
     print(f"{np.mean(means):6.3f} ± {np.std(means, ddof=1) / len(means) ** 0.5:.3f}  {name}")
