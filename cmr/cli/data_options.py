@@ -98,8 +98,8 @@ class DataOptions:
     def context(self) -> dict[str, Any]:
         """What was typed and what was read, to be saved with a result."""
         context = {"data": self.name, "load": self._load_options(), "where": list(self.where or ())}
-        context["account"] = [[*row] for row in self._all_lists.account.rows()]
-        return context | ({"files": self.files} if len(self.files) > 1 else {})
+        read = {"account": [[*row] for row in self._all_lists.account.rows()]}
+        return context | read | ({"files": self.files} if len(self.files) > 1 else {})
 
     @cached_property
     def _all_lists(self) -> "RecallData":

@@ -69,9 +69,10 @@ def subject_among(labels: Mapping[str, Array], columns: Mapping[str, str] | None
         if count > 1 and not (count == len(values) and (is_row_number or is_measure)):
             could.append(name)
     # An id that differs in every row may number the rows.
-    if (name := find_name("id", labels)) and could in ([], [name]):
-        if not could or len(set(labels[name].tolist())) < len(labels[name]):
-            return name
+    if (own := find_name("id", labels)) and not {*could} - {own}:
+        is_repeated = len(set(labels[own].tolist())) < len(labels[own])
+        if is_repeated or not could:
+            return own
     if could:
         raise undecided("subject", could, ", with none as NAME if one person gave all the lists")
     return None

@@ -31,3 +31,14 @@ def test_a_table_simulated_with_similarities_is_not_fitted_without_them(run, ref
 
 def test_a_recall_period_in_seconds_is_refused(refusal):
     assert "for 90 seconds, give 90000" in refusal("simulate data.h5 --recall-period 90")
+
+
+def test_commands_and_their_reports_say_what_was_read(here, run):
+    (here / "typed.csv").write_text(TYPED + "w2,,\n")
+    jobs = {"analyze": "--measure spc", "fit": "--model luce --free learning_rate --all-lists"}
+    jobs["sweep"] = "--model luce --over learning_rate=0.2,0.4 --measure spc --jobs 1"
+    for command, options in jobs.items():
+        printed = run(f"{command} typed.csv {COLUMNS} {options} --out {command}")
+        page = (here / command / "report.html").read_text(encoding="utf-8")
+        for text in [page] if command == "sweep" else [page, printed]:
+            assert "subject = worker" in text and "1 row: without words" in text

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Mapping
 from contextlib import suppress
-from itertools import accumulate
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -28,8 +28,8 @@ from cmr.io.tables.cells import BLANKS
 from cmr.io.tables.table import Table
 
 _STUDIED = ("words", "study_words", "study_list", "word_list", "presented", "stimuli")
-_RESPONSES = ("responses", "response", "recalled", "recalls", "recall", "textboxtext", "typed")
-_RESPONSES += ("answer",)
+_RESPONSES = {"responses", "response", "recalled", "recalls", "recall", "answer", "typed"}
+_RESPONSES |= {"textboxtext"}
 _SCORES = ("input", "output", "study", "recall", "repeat", "intrusion", "prior_list", "prior_input")
 _SEPARATOR = re.compile(r"[,;|\t\r\n]|\\n|<br ?/?>")
 _QUOTED_OR_NULL = re.compile(r"""("(?:\\.|[^"])*"|'(?:\\.|[^'])*')|\b(?:null|NULL|NaN|nan|NA)\b""")
@@ -108,10 +108,12 @@ def from_lists(table: Table) -> Table:
     table.require(("studied", "responses"))
     shown = [split_cell(cell) for cell in table.frame["studied"]]
     pool = {bare(word): word for words in shown for word in words}
-    latest = accumulate(shown, lambda before, words: words or before)
-    cells = (split_cell(cell, at_spaces=False) for cell in table.frame["responses"])
-    typed = [_words(cell, words, pool) for cell, words in zip(cells, latest, strict=True)]
-    rows = np.flatnonzero([*map(len, shown)])
+    typed: list[list[str]] = []
+    latest: list[str] = []
+    for words, cell in zip(shown, table.frame["responses"], strict=True):
+        latest = words or latest
+        typed.append(_words(split_cell(cell, at_spaces=False), latest, pool))
+    rows = [row for row, words in enumerate(shown) if words]
     if max(map(len, shown), default=0) < 2:
         mend = "give each list's words in one cell, or a row per event with a column trial_type"
         table.refuse("studied", np.ones(len(table), dtype=bool), mend)
@@ -123,7 +125,7 @@ def from_lists(table: Table) -> Table:
             per_item[str(name)] = split
         else:
             with suppress(InputError):
-                labels[str(name)] = table.labels(str(name)).at(rows)
+                labels[str(name)] = table.labels(str(name)).at(np.array(rows))
     if "subject" not in table.account.parts:
         table = table.with_one_of("subject", subject_among(labels, None))
     # Online experiments often write a file for each participant.
@@ -154,7 +156,7 @@ def _remove_padding(table: Table, shown: list[list[str]], typed: list[list[str]]
     """Take from the ends of the cells each code, such as 0 or NA, that stands nowhere else."""
     codes = {w for cell in shown + typed for w in cell if w in BLANKS or _CODE.fullmatch(w)}
     for cell in shown + typed:
-        codes -= {w for w, following in zip(cell, cell[1:], strict=False) if following != w}
+        codes -= {w for w, following in pairwise(cell) if following != w}
     if "-1" in codes and not any("-1" in cell for cell in shown):
         mend = "-1 could be padding or an intrusion; pad with 0, or write INTRUSION"
         table.refuse("responses", np.array(["-1" in cell for cell in typed]), mend)
