@@ -129,7 +129,7 @@ def test_one_item_lists_and_no_recalls(name, recalls, pooled):
         recalls,
         presented=[[0], [0]],
         similarity=[[1]],
-        times=recalls,
+        times=np.multiply(recalls, 1000),
         rejected=np.zeros(np.shape(recalls), dtype=bool),
         subject=[1, 2],
         fields={"condition": [1, 1]},

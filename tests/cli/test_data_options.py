@@ -34,7 +34,7 @@ def test_a_recall_period_in_seconds_is_refused(refusal):
 
 
 def test_commands_and_their_reports_say_what_was_read(here, run):
-    (here / "typed.csv").write_text(TYPED + "w2,,\n")
+    (here / "typed.csv").write_text(TYPED + "w2,a b c,c b\nw2,,\n")
     jobs = {"analyze": "--measure spc", "fit": "--model luce --free learning_rate --all-lists"}
     jobs["sweep"] = "--model luce --over learning_rate=0.2,0.4 --measure spc --jobs 1"
     for command, options in jobs.items():

@@ -3,6 +3,7 @@ import pytest
 from scipy.io import loadmat
 
 import cmr
+from cmr.fitting.records import has_fingerprint
 
 STORED_FINGERPRINTS = {
     "polyn2009": "2c0ac2e20d54920f6871fc37321bf91054468929c304999cb4671e81a50bc8e6",
@@ -89,4 +90,4 @@ def test_the_intrusions_of_k02_are_traced(data_dir):
 @pytest.mark.parametrize(("name", "stored"), STORED_FINGERPRINTS.items())
 def test_fits_of_the_first_release_still_know_their_data(data_dir, name, stored):
     data = cmr.load(name if name == "polyn2009" else data_dir / name)
-    assert data.has_fingerprint(stored) and not data[1:].has_fingerprint(stored)
+    assert has_fingerprint(data, stored) and not has_fingerprint(data[1:], stored)

@@ -45,7 +45,9 @@ PARAMETERS = {
     "both a and b; combine": lambda: cmr.CMR(**{"noise[a=1]": 0.1, "noise[b=1]": 0.2}),
     "did you mean 'session'": lambda: CMR.replace(**{"noise[sesion=1]": 0}).simulate(DATA),
     "can differ only by list": lambda: CMR.replace(**{"noise[c=1]": 0}).simulate(DATA),
-    "no similarities; give similarity=, or set semantic_match=0": lambda: cmr.CMR().simulate(DATA),
+    "no similarities; give similarity= or vectors='embed' to cmr.load, or set semantic_match=0": lambda: (
+        cmr.CMR().simulate(DATA)
+    ),
     "is 2.78 but the data have no": lambda: cmr.CMR(semantic_match=0.1).simulate(DATA),
     "or set semantic_scale=0": lambda: cmr.LuceCMR(semantic_scale=1).simulate(DATA),
     "use a larger dt, or set max_steps": lambda: CMR.replace(dt=0.01).simulate(DATA),

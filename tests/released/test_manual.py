@@ -74,7 +74,7 @@ def users_files():
     )
     words = [f"word{row}" for row in range(30)]
     lists = lists.replace(words=words, recall_period=8000, fields={"session": [1, 2, 3] * 8})
-    table = cmr.CMR().simulate(lists).to_frame()
+    table = cmr.CMR().simulate(lists).replace(similarity=None).to_frame()
     table.drop(columns="recall_period_ms").to_csv("recalls.csv", index=False)
     table.rename(columns={"source": "category"}).to_csv("recall.csv", index=False)
     pd.DataFrame(lists.similarity, words, words).to_csv("lsa.csv")
