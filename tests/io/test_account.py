@@ -63,6 +63,7 @@ def test_the_account_names_the_columns_and_counts_what_was_left_out(tmp_path):
         (LISTS.assign(who=[1.1, 1.1, 1.2, 1.2]), {}, "who could be the subject"),
         (long_table(participant=lambda f: f["list"]), {}, "subject or participant could be"),
         (LISTS.assign(box=["bee", "", "", ""]), {}, "response or box could be the responses"),
+        (LISTS[:0], {}, "no rows"),
         (padded("PAD"), {}, "'PAD' could be padding"),
         (long_table(rectime=5000), {}, "time_ms or rectime"),
         (long_table(time_ms=1.7e12), {}, "counts from before recall"),

@@ -36,9 +36,10 @@ def read(
     trial_types: Mapping[str, str] | None = None,
     list_length: int | None = None,
 ) -> Reading:
-    table = _as_events(as_table(given, group), columns or {}, list_length)
+    table = as_table(given, group)
     if not len(table):
         raise InputError("the table has no rows; it needs one for each study and recall event")
+    table = _as_events(table, columns or {}, list_length)
     phases = events.phases(table, "item", _PHASES, trial_types)
     studied = phases == events.STUDY
     blank = (phases == events.RECALL) & _blank(table, studied)
