@@ -45,7 +45,7 @@ PARAMETERS = {
     "both a and b; combine": lambda: cmr.CMR(**{"noise[a=1]": 0.1, "noise[b=1]": 0.2}),
     "did you mean 'session'": lambda: CMR.replace(**{"noise[sesion=1]": 0}).simulate(DATA),
     "can differ only by list": lambda: CMR.replace(**{"noise[c=1]": 0}).simulate(DATA),
-    "no similarities; give similarity= or vectors='embed' to cmr.load, or set semantic_match=0": lambda: (
+    "no similarities; give similarity= or vectors='embed'.*semantic_match=0": lambda: (
         cmr.CMR().simulate(DATA)
     ),
     "is 2.78 but the data have no": lambda: cmr.CMR(semantic_match=0.1).simulate(DATA),
