@@ -37,7 +37,8 @@ class Account:
 
         :meta private:
         """
-        if found := [*filter(None, [self.parts.get(part)]), *(f"{code:g}" for code in codes)]:
+        earlier = filter(None, self.parts.get(part, "").split(" and "))
+        if found := dict.fromkeys([*earlier, *(f"{code:g}" for code in codes)]):
             self.parts[part] = " and ".join(found)
 
     @classmethod

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from cmr import limits
-from cmr.data import RecallData, responses
+from cmr.data import RecallData
 from cmr.errors import InputError
 
 LARGEST_NUMBER = 2**31 - 1
@@ -18,8 +18,8 @@ DEFLATE_RATIO = 1100
 
 _PICKLES = (".egg", ".fegg", ".pkl", ".pickle")
 _ALWAYS_ALLOWED_BYTES = 2**25
-_LATEST_FIRST_RESPONSE = 100_000
-"""In ms. Somebody always answers sooner."""
+_LATEST_START = {1: 100_000, 5: 10_000}
+"""In ms, by number of lists. In so many lists, somebody always answers sooner."""
 
 _MOST_FALLS = 0.2
 """The falls in time, for each rise, that can be slips of scoring."""
@@ -106,32 +106,24 @@ def check_padding(lists: int, width: int, values: int) -> None:
     )
 
 
-def refuse_session_clock(name: str, data: RecallData, otherwise: str) -> None:
-    """Refuse times that are all late, or that go on in each list from those of the list before."""
+def refuse_other_clocks(name: str, data: RecallData, mend: str) -> None:
+    """Refuse times that do not count from the start of recall."""
     if data.times is None:
         return
     times = np.where(data.recalls != 0, data.times, np.nan)
-    timed = ~np.isnan(times).all(axis=1)
+    timed, steps = ~np.isnan(times).all(axis=1), np.diff(times)
     first, last = (end.reduce(times[timed], axis=1, initial=np.nan) for end in (np.fmin, np.fmax))
     goes_on = (first[1:] > last[:-1])[np.diff(data.lists.sessions[timed]) == 0]
     of_session = goes_on.sum() > 0.8 * len(goes_on) and (len(goes_on) > 5 or first.max() > 60_000)
-    if of_session or (len(first) and first.min() > _LATEST_FIRST_RESPONSE):
-        raise InputError(
-            f"{name} of a list's first response reaches {first.max():,.0f}, so it is in another "
-            f"unit or counts from before recall began; convert it, or {otherwise}"
+    if of_session or any(len(first) >= n and first.min() > ms for n, ms in _LATEST_START.items()):
+        cause = (
+            f"of first responses runs from {first.min():,.0f} to {first.max():,.0f}, so it is in "
+            "another unit or counts from before recall began"
         )
-
-
-def refuse_other_clocks(name: str, data: RecallData, otherwise: str) -> None:
-    """Refuse times that are not in ms, or that do not count from the start of recall."""
-    if data.times is None:
+    elif len(first) > 1 and not first.any() and last.any():
+        cause = "starts at 0 in every list, so it counts from the first response"
+    elif (steps < 0).sum() > _MOST_FALLS * (steps > 0).sum():
+        cause = "often falls within a list, so it looks like times between responses"
+    else:
         return
-    times = np.where(data.recalls != 0, data.times, np.nan)
-    responses.refuse_seconds(name, times)
-    refuse_session_clock(name, data, otherwise)
-    steps = np.diff(times)
-    if (steps < 0).sum() > _MOST_FALLS * (steps > 0).sum():
-        raise InputError(
-            f"{name} often falls within a list, so it looks like times between responses; add "
-            f"them up, or {otherwise}"
-        )
+    raise InputError(f"{name} {cause}; convert it to ms since recall began, or {mend}")

@@ -9,12 +9,12 @@ from unicodedata import normalize
 
 import numpy as np
 
-from cmr.data import RecallData, concat
+from cmr.data import RecallData, arrays, concat
 from cmr.data.study_lists import typed_recall_period
 from cmr.errors import InputError, whole_number
 from cmr.io import formats, polyn
 from cmr.io.formats.reading import NO_NUMBERS, Reading
-from cmr.io.names import NONE, refuse_two_spellings, spelled, spelt_alike
+from cmr.io.names import NONE, plain_name, refuse_two_spellings, spelled, spelt_alike
 from cmr.io.words.similarity import opened, with_similarity
 from cmr.io.words.typos import match_typos
 from cmr.limits import MAX_LIST_LENGTH
@@ -136,6 +136,7 @@ def load(
             )
         account.leave_out(loaded.lists.has_repeated_words.sum(), "list", "with a word twice")
         loaded = loaded[~loaded.lists.has_repeated_words]
+    account.parts |= _possible_practice(loaded)
     loaded = with_similarity(loaded, similarity, vectors, words, why_unnumbered)
     loaded = match_typos(loaded, max_typos) if max_typos else loaded
     return loaded if loaded is inputs[0] else loaded.carrying(account)
@@ -150,6 +151,21 @@ def _read(
         reading = formats.read(each, format and format.casefold(), options)
         data = reading.with_source(source)
     return reading._replace(data=data if period == KEEP else data.replace(recall_period=period))
+
+
+def _possible_practice(data: RecallData) -> dict[str, str]:
+    """The account's entry for fields that may mark some of the lists as practice."""
+    found = []
+    for name, values in data.fields.items():
+        levels = sorted(
+            map(str, {*values[~arrays.missing(values)].tolist()} if values.ndim == 1 else ())
+        )
+        marks = [level for level in levels if "practi" in f"{name} {level}".lower()]
+        if plain_name(name) in ("list", "trial") and {"1", "2"} & {*levels}:
+            marks = [level for level in levels if not level.lstrip("0").isdecimal()]
+        if marks and len(levels) > 1:
+            found.append(f"{name} {' or '.join(marks[:3])}" if marks != levels else name)
+    return {"kept, though perhaps practice": ", ".join(found)} if found else {}
 
 
 def _refuse_duplicates(inputs: list[Any]) -> None:

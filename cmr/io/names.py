@@ -13,7 +13,7 @@ NONE = "none"
 _SUFFIX = "s?(p?ids?|nos?|nr|nums?|number|code|name|index|idx|label)?"
 _SUBJECT = re.compile(f"(subject|subj|sub|participant|ppt|pp|sbj|worker|prolific){_SUFFIX}|[sp]id")
 _NO_SUBJECT = re.compile(
-    f"(trial|list|block|condition|task){_SUFFIX}|(trial|list)(type|length)|sessions?|source"
+    f"(trial|list|block|condition|task){_SUFFIX}|(trial|list)(type|length)|source"
     "|(.*resp)?rt[0-9]*|.*elapsed"
 )
 
@@ -78,9 +78,9 @@ def subject_among(labels: Mapping[str, Array], columns: Mapping[str, str] | None
     return None
 
 
-def only_one(part: str, candidates: Sequence[str]) -> str | None:
+def only_one(part: str, candidates: Sequence[str], otherwise: str = "") -> str | None:
     if len(candidates) > 1:
-        raise undecided(part, candidates)
+        raise undecided(part, candidates, otherwise)
     return next(iter(candidates), None)
 
 

@@ -46,6 +46,18 @@ def padded(padding):
     return LISTS.assign(response=[*cells])
 
 
+def with_responses(*words, **columns):
+    """A row per event, with these further responses to every list."""
+    frame = cmr.load(LISTS).to_frame().drop(columns="item_index")
+    last = frame.groupby("list").tail(1)
+    more = (last.assign(position=n, item=word, **columns) for n, word in enumerate(words, 3))
+    return pd.concat([frame, *more], ignore_index=True)
+
+
+def timed(times):
+    return {"recalls": [[2, 1]] * len(times), "list_length": 2, "times": times}
+
+
 def test_the_account_names_the_columns_and_counts_what_was_left_out(tmp_path):
     text = TABLE.replace("subject", "worker") + "1,1,math,1,2+3,,\n1,2,recall,1,,,\n"
     data = cmr.load(written(tmp_path / "a.csv", text))
@@ -63,6 +75,19 @@ def test_the_account_names_the_columns_and_counts_what_was_left_out(tmp_path):
         (LISTS.assign(who=[1.1, 1.1, 1.2, 1.2]), {}, "who could be the subject"),
         (long_table(participant=lambda f: f["list"]), {}, "subject or participant could be"),
         (LISTS.assign(box=["bee", "", "", ""]), {}, "response or box could be the responses"),
+        (LISTS.assign(Session=[1, 1, 2, 2]), {}, "Session could be the subject"),
+        (LISTS.assign(subject=1, group=list("aabb")), {}, "subject or group could be"),
+        (LISTS.assign(errors=["", "gnat", "", ""]), {}, "response or errors could be"),
+        (LISTS.assign(intrusions="gnat"), {}, "response or intrusions could be"),
+        (pd.concat([LISTS, pd.DataFrame({"words": ["words"]})]), {}, "header is there again"),
+        (with_responses(None, other="gnat"), {}, "other holds words"),
+        (with_responses("-999", "-999"), {}, "'-999' could be padding"),
+        (with_responses("none", "none"), {}, "'none' could be padding"),
+        (timed([[16_000, 19_000]] * 5), {}, "counts from before recall"),
+        (timed([[0, 3000]] * 2), {}, "counts from the first response"),
+        (timed([[3000, 800]] * 2), {}, "times between responses"),
+        (POSITIONS.assign(input=1, output=0, item="ant"), {}, "output is 0; count from 1"),
+        (events((1, "a b", "a"), (2, "x c d", "c"), (3, "e f", "f")), {}, "begun again"),
         (LISTS[:0], {}, "no rows"),
         (padded("PAD"), {}, "'PAD' could be padding"),
         (long_table(rectime=5000), {}, "time_ms or rectime"),
@@ -86,6 +111,69 @@ def test_competing_readings_are_refused(frame, options, message):
 def test_padding_inside_a_cell(frame):
     data = cmr.load(frame)
     assert responses(data) == [[3, 1], [3, -1], [3, 1], [3, 1]] and "padding" in data.account.parts
+
+
+@pytest.mark.parametrize(
+    ("frame", "columns", "subjects"),
+    [
+        (LISTS.assign(Session=[1, 1, 2, 2]), {"subject": "Session"}, 2),
+        (LISTS.assign(Session=[1, 1, 2, 2]), {"subject": "none"}, 1),
+        (LISTS.assign(day=[1, 1, 2, 2]), {"session": "day"}, 1),
+        (LISTS.assign(subject=1, group=list("aabb")), {"subject": "subject"}, 1),
+        (LISTS.assign(subject=1, note=["", "phone rang", "", ""]), {"responses": "response"}, 1),
+        (LISTS.assign(intrusions=[0, 1, 0, 0], subject=[1, 1, 2, 2], group=list("aabb")), {}, 2),
+    ],
+)
+def test_the_named_option_settles_a_doubt(frame, columns, subjects):
+    data = cmr.load(frame, columns=columns)
+    assert (responses(data)[1], len(set(data.subject))) == ([3, -1], subjects)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("3 1 2\n2 88 88\n", "88 at the ends of rows could be padding"),
+        ("3 88 2\n2 1 88\n", "88 at the ends of rows could be padding"),
+        ("subject,list,r1,r2\nann,1,3,1\nMax,,3,3\n", "line 3: list is blank"),
+    ],
+)
+def test_what_may_not_be_a_response_in_a_matrix(tmp_path, text, message):
+    with pytest.raises(cmr.InputError, match=message):
+        cmr.load(written(tmp_path / "a.csv", text), list_length=3)
+
+
+@pytest.mark.parametrize("positions", [{}, {"recalls": [[2, 1, 3], [1, -1, -1]]}])
+def test_word_pool_numbers_padded_with_minus_one(positions):
+    numbers = {"pres_itemnos": [[4, 5, 6], [7, 8, 9]], "rec_itemnos": [[5, 4, 6], [7, -1, -1]]}
+    data = cmr.load(numbers | positions)
+    assert (responses(data), data.account.parts["padding"]) == ([[2, 1, 3], [1]], "-1")
+
+
+@pytest.mark.parametrize(
+    ("columns", "said"),
+    [
+        ({"list": [0, 1, 2, 3]}, "perhaps practice = list 0"),
+        ({"block": ["Practice", "a", "a", "b"]}, "perhaps practice = block Practice"),
+        ({"is_practice": [True, False, False, False]}, "perhaps practice = is_practice"),
+        ({"response": ["cat ant", "idk", "pig", "elk"]}, "without a recall = idk"),
+    ],
+)
+def test_the_account_names_what_was_kept_in_doubt(columns, said):
+    data = cmr.load(LISTS.assign(subject=1, **columns))
+    assert len(data) == 4 and said in str(data.account)
+
+
+def test_only_a_folder_may_name_the_subject(tmp_path):
+    for subject in "AB":
+        (tmp_path / f"sub-{subject}").mkdir()
+        written(tmp_path / f"sub-{subject}" / "task-fr_events.tsv", EVENTS)
+    assert "".join(cmr.load(tmp_path).subject) == "AAABBB"
+
+
+def test_a_sheet_with_row_numbers_and_chinese_commas(tmp_path):
+    frame = pd.DataFrame({"subject": 1, "words": ["猫、狗、鱼"] * 2, "response": "鱼，猫"})
+    frame.to_excel(tmp_path / "a.xlsx")
+    assert responses(cmr.load(tmp_path / "a.xlsx")) == [[3, 1]] * 2
 
 
 def test_typed_letters_are_not_joined_into_a_word_of_another_list():

@@ -231,7 +231,7 @@ def test_a_lost_word_event_is_noticed():
 
 
 def test_events_with_a_blank_session_or_a_clock_in_other_units():
-    frame = event_table().assign(session=1.0)
+    frame = event_table().assign(subject="a", session=1.0)
     with pytest.raises(cmr.InputError, match="row 5: session is blank"):
         cmr.load(frame.assign(session=frame["session"].mask(frame.index == 5)))
     with pytest.raises(cmr.InputError, match="looks like seconds"):

@@ -228,7 +228,10 @@ def test_seconds_and_gaps_are_not_taken_for_times_since_recall_began():
         cmr.load(_one_list(position=[1, 2], rectime=[1.2, 34.5]))
     with pytest.raises(cmr.InputError, match="time_ms never passes"):
         cmr.load(_one_list(position=[1, 2], time_ms=[1.2, 34.5]))
-    assert cmr.load(_one_list(position=[1, 2], time_ms=[900, 500])).times.tolist() == [[900, 500]]
+    falling = _one_list(position=[1, 2], time_ms=[900, 500])
+    with pytest.raises(cmr.InputError, match="--times time_ms"):
+        cmr.load(falling)
+    assert cmr.load(falling, times="time_ms").times.tolist() == [[900, 500]]
 
 
 def test_subjects_that_differ_only_as_text_stay_apart(tmp_path):

@@ -13,6 +13,7 @@ from cmr.data.recall_data import ARGUMENTS
 from cmr.data.study_lists import PARTS, StudyLists
 from cmr.errors import InputError, unknown
 from cmr.io import matlab
+from cmr.io.checks import refuse_other_clocks
 from cmr.io.formats import jaxcmr
 from cmr.io.formats.matrices import usual_codes
 from cmr.io.formats.reading import Reading
@@ -148,4 +149,6 @@ def _read_own(given: RecallData | Mapping[str, Any]) -> Reading:
         lists = StudyLists(n_lists=len(recalls), **{n: given[n] for n in PARTS if n in given})
         recalls = usual_codes("recalls", recalls.astype(float), account, lists.list_length)
         given = {**given, "recalls": recalls}
-    return Reading(RecallData(**given).carrying(account), find_source=False)
+    data = RecallData(**given).carrying(account)
+    refuse_other_clocks("times", data, "give the arrays to cmr.RecallData")
+    return Reading(data, find_source=False)

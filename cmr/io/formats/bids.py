@@ -3,6 +3,7 @@
 import re
 import warnings
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -85,7 +86,7 @@ def _build(table: Table) -> Reading:
     frame = table.frame.drop(columns=[*_NOT_FIELDS], errors="ignore").assign(**new)
     keep = phases != _START
     found = events.build(table.holding(frame[keep]), phases[keep] == STUDY, "time_ms")
-    refuse_other_clocks("the time of recall", found.data, "check it")
+    refuse_other_clocks("the time of recall", found.data, "remove rectime and REC_START")
     for why in (_UNTESTED, _LIST_0):
         if count := table.account.left_out["list", why]:
             warnings.warn(f"left out {count:,} list(s): {why}", stacklevel=7)
@@ -116,7 +117,7 @@ def _list_events(
     table.require(("trial_type", "item_name"))
     phases = events.phases(table, "item_name", _PHASES, stated)
     table = table.holding(table.frame.assign(trial_type=phases)[phases > 0])
-    table = _with_subject(_with_trial(table, columns or {}))
+    table = _with_subject(_with_trial(table, columns or {}), columns or {})
     if session := _entity(table.file_name, "ses"):
         table = table.with_label("session", int(session) if session.isdecimal() else session)
     mend, is_listed = "give the event's time", table.frame["trial"].to_numpy() > 0
@@ -151,14 +152,14 @@ def _with_trial(table: Table, columns: Mapping[str, str]) -> Table:
     return table.holding(table.frame.assign(trial=trials))
 
 
-def _with_subject(table: Table) -> Table:
+def _with_subject(table: Table, columns: Mapping[str, str]) -> Table:
     label = _entity(table.file_name, "sub")
     if "subject" not in table.account.parts:
         study = table.frame[table.frame["trial_type"] == STUDY].astype(str).fillna("")
         changes = (study != study.shift()).sum()
         of_lists = {
             name: study[name].to_numpy(object)
-            for name in study.columns.difference([*_NOT_FIELDS, "experiment"], sort=False)
+            for name in study.columns.difference([*_NOT_FIELDS, *columns, "experiment"], sort=False)
             if names.names_subject(name) or (not label and changes[name] <= changes["trial"])
         }
         table = table.with_one_of("subject", names.subject_among(of_lists, None))
@@ -234,12 +235,13 @@ def _attempts(table: Table, runs: Array) -> tuple[Array, Array]:
 
 
 def _refuse_hidden_restarts(words: Table, lists: Array) -> None:
-    """Without serial positions, only a pause or the first word again shows a second attempt."""
+    """Without serial positions, a second attempt shows only as a pause, a repeat or extra words."""
     by_list = words.frame.reset_index(drop=True).groupby(lists)
     pauses, sizes = by_list["onset"].diff(), by_list["onset"].transform("size")
     paused = pauses > 3 * pauses.groupby(lists).transform("median")
     again = pauses.notna() & (by_list["item_name"].transform("first") == by_list.obj["item_name"])
-    wrong = (paused | again) & (sizes > by_list.size().median())
+    is_odd = len(lengths := by_list.size()) > 2 and (lengths > lengths.min()).sum() == 1
+    wrong = (paused | again | is_odd) & (sizes > lengths.median())
     mend = "its list may have begun again here; add a session column, or serialpos"
     words.refuse("onset", (wrong | (paused & (pauses > _LONGEST_PAUSE))).to_numpy(), mend)
 
@@ -285,9 +287,11 @@ def _read_folder(
     for path in chosen:
         try:
             with reading(path):
-                table = of_file(as_table(path))
+                # A folder's name may give the subject or the session where the file's does not.
+                name = "_".join(reversed(path.relative_to(folder).parts))
+                table = of_file(replace(as_table(path), file_name=name))
                 # One session is often stored again, under beh or for each kind of recording.
-                key = [_entity(path.name, each) for each in ("sub", "ses", "task", "run")]
+                key = [_entity(name, each) for each in ("sub", "ses", "task", "run")]
                 items, phases = table.frame["item_name"].fillna(""), table.frame["trial_type"]
                 own = (path, table, [*items[phases == RECALL]])
                 first = sessions.setdefault(

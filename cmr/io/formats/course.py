@@ -14,7 +14,7 @@ _OWN_KEYS = ("presented_items", "recalled_items", "words", "sem_mat", "list_leng
 _CODES = "give word-pool indices from 0, with -1 to pad and -2 for an intrusion"
 
 
-def read(given: Mapping[str, Any]) -> Reading:
+def read(given: Mapping[str, Any], columns: Any = None) -> Reading:
     for key in _OWN_KEYS[:2]:
         if key not in given:
             raise InputError(f"the dict has no {key!r}; it needs both {_OWN_KEYS[:2]}")
@@ -37,6 +37,7 @@ def read(given: Mapping[str, Any]) -> Reading:
         responded,
         {key: values for key, values in given.items() if key not in _OWN_KEYS},
         Account(),
+        columns,
         list_length=None if length is None else np.squeeze(length),
         similarity=given.get("sem_mat"),
         words=None if words is None else [_word(word) for word in words],

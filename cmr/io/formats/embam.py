@@ -150,10 +150,15 @@ class _Struct:
     def whole(self, name: str, low: int, meaning: str) -> Array | None:
         if (values := self.rows(name)) is None:
             return None
-        if low < 0 and (name == "recalls" or self.get("recalls") is None):
-            values = arrays.numbers(name, values)
-            if self.get("rec_itemnos") is None:
-                values = matrices.with_zero_padding(name, values, self.account, self.lengths)
+        if low < 0:
+            values, is_positions = arrays.numbers(name, values), name == "recalls"
+            # rec_itemnos is read first, and shows whether a negative code pads the positions too.
+            may_pad = self.get("rec_itemnos") is None or "padding" in self.account.parts
+            if not is_positions and self.get("recalls") is not None:
+                values = np.nan_to_num(values)
+            if may_pad or not is_positions:
+                lengths = self.lengths if is_positions else None
+                values = matrices.with_zero_padding(name, values, self.account, lengths)
             values = matrices.with_zero_intrusions(name, values, self.account)
         return matrices.whole(name, values, low, meaning)
 
@@ -190,8 +195,8 @@ class _Struct:
 
     def recalls(self, presented: Array | None) -> tuple[Array, Array]:
         """Serial positions, and the pool row of each response."""
-        recalls = self.whole("recalls", _REPEAT, _CODES)
         numbers = self.whole("rec_itemnos", -(2**31), "give word-pool numbers")
+        recalls = self.whole("recalls", _REPEAT, _CODES)
         if presented is None or numbers is None:
             assert recalls is not None
             mend = "a repeat's position comes from rec_itemnos and pres_itemnos; add them"

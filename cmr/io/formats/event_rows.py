@@ -41,7 +41,8 @@ class Events:
         self.list = lists[self.rows]
         self.tied = np.diff(key[ascending], prepend=-1) == 0
         self.counts = np.bincount(self.list, minlength=lists.max() + 1)
-        self.starts = self.counts.cumsum() - self.counts
+        self.ends = self.counts.cumsum() - 1
+        self.starts = self.ends + 1 - self.counts
         if self.counts.max() > limit:
             raise InputError(
                 f"{table.where(self.rows[self.starts[self.counts.argmax()] + limit])}: its list "

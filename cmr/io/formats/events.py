@@ -16,7 +16,7 @@ from cmr.io.formats.event_rows import Events, number_lists, study_order
 from cmr.io.formats.reading import NO_NUMBERS, Reading
 from cmr.io.formats.scoring import score, word_labels
 from cmr.io.names import NONE, bare, field_name, plain_name, refuse_two_spellings, spelt_alike
-from cmr.io.tables.cells import BLANKS
+from cmr.io.tables.cells import BLANKS, is_word
 from cmr.io.tables.table import Table
 from cmr.limits import MAX_LIST_LENGTH, MAX_RESPONSES
 
@@ -24,7 +24,6 @@ POOL_NUMBERS = {"index_from_0": 0, "index_from_1": 1}
 
 PHASES = {NONE: 0, "study": 1, "recall": 2}
 STUDY, RECALL = PHASES["study"], PHASES["recall"]
-_LETTERS = re.compile(r"[^\W\d_]{2}|[^\W\d_\0-\u02ff]")
 
 
 def phases(
@@ -50,9 +49,9 @@ def phases(
         items, words = word_labels(table, item)
         shown = words[np.unique(items[found == STUDY])].tolist()
         are_numbers = all(word.isdecimal() for word in shown)
-        is_word = np.array([w not in BLANKS and (are_numbers or _LETTERS.search(w)) for w in words])
-        is_word = is_word.astype(bool) | np.isin(words, [*filter(None, shown)])
-        lost = (found < 0) & (is_word[items] | np.array(["intru" in n for n in plain])[codes])
+        wordy = np.array([is_word(w) or (are_numbers and w not in BLANKS) for w in words])
+        wordy |= np.isin(words, [*filter(None, shown)])
+        lost = (found < 0) & (wordy[items] | np.array(["intru" in n for n in plain])[codes])
         names = kinds[np.unique(codes[lost])].tolist() or [""]
         mend = (
             f"rows of the type {' or '.join(names[:20])} may be study or recall events; say which, "
@@ -126,9 +125,8 @@ def _phases(table: Table, studied: Array) -> tuple[Events, Events]:
     )
     for phase in (study, recall):
         table.refuse("position", phase.tied, mend, phase.rows)
-    last = study.starts + study.counts - 1
     mend = "its list has no study row for an earlier position; add it"
-    table.refuse("position", study.order[last] != study.counts, mend, study.rows[last])
+    table.refuse("position", study.order[study.ends] != study.counts, mend, study.rows[study.ends])
     return study, recall
 
 

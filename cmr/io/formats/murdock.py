@@ -37,6 +37,11 @@ def read(
             "its lists seem to take several rows each; for a row per response, name the serial "
             f"and output positions with {pointing('input')}, and likewise output"
         )
+    if is_numbered and (blank := arrays.missing(labels[is_numbered])).any():
+        raise InputError(
+            f"line {[*lines][blank.argmax()]}: {is_numbered} is blank; fill it in, or remove the "
+            "row if it is not a list"
+        )
     account = Account(parts={"responses": f"{header[0]} to {header[-1]}"} if header else {})
     account.leave_out(sum(map(bool, lines.values())) > len(values), "row", "a stray 0 at the end")
     labels.pop("", None)  # The row numbers of pandas and R.
@@ -58,6 +63,14 @@ def read(
             f"so check {spelled('list_length', 'N')}"
         )
         arrays.refuse("recalls", recalls, past_end, mend)
+    is_padded = (recalls[:, 1:] == 0)[recalls[:, 0] != 0].any() or len(recalls) == 1
+    if off_list[:, -1].any() and (
+        not is_padded or 2 * off_list[:, -2:].all(1).sum() > len(recalls)
+    ):
+        raise InputError(
+            f"{recalls[off_list[:, -1], -1][0]} at the ends of rows could be padding or an "
+            "intrusion; write 0 to pad and -1 for an intrusion"
+        )
     if subjects is not None:
         labels["subject"] = read_subjects(subjects, len(recalls))
     account.add_codes("intrusion", np.unique(recalls[off_list]))

@@ -8,11 +8,11 @@ import numpy as np
 from cmr.data.arrays import Array
 from cmr.data.frame import OWN_COLUMNS, REQUIRED_COLUMNS
 from cmr.errors import InputError, unknown
-from cmr.io.checks import refuse_other_clocks, refuse_session_clock
+from cmr.io.checks import refuse_other_clocks
 from cmr.io.formats import events, reshaping
 from cmr.io.formats.reading import Reading
-from cmr.io.names import NONE, find_name, folded, plain_name, pointing, spelled
-from cmr.io.tables.cells import BLANKS
+from cmr.io.names import NONE, bare, find_name, plain_name, pointing, spelled
+from cmr.io.tables.cells import NO_WORDS, is_word
 from cmr.io.tables.table import Table, as_table
 
 _KNOWN_COLUMNS = (*OWN_COLUMNS, "session", "list_type", "source", "rectime", "rejected")
@@ -21,7 +21,6 @@ _PHASES = {
     events.STUDY: ("study", "encoding", "encode", "presentation", "present", "learning", "learn"),
     events.RECALL: ("recall", "freerecall", "retrieval", "response", "test"),
 }
-_NO_RESPONSE = {*BLANKS} - {"None", "null", "NULL"}
 _HINT = (
     ". In place of these, a row per list needs studied and responses, a row per item or response "
     f"needs input and output, and a matrix of serial positions needs {spelled('list_length', 'N')}"
@@ -47,12 +46,10 @@ def read(
     table.account.leave_out(blank.sum(), "response", "blank")
     keep, clock = (phases > 0) & ~blank, _time_column(table, times)
     reading = events.build(table.only(keep), studied[keep], clock)
-    otherwise = f"if it does hold ms since recall began, give {spelled('times', 'time_ms')}"
-    if clock and clock != "time_ms":
+    if clock and not (clock == "time_ms" and (times or table.has("recall_period_ms"))):
         table.account.parts["time_ms"] = table.account.parts.pop(clock, clock)
-        refuse_other_clocks(clock, reading.data, f"{otherwise} and call the column so")
-    elif not (times or table.has("recall_period_ms")):
-        refuse_session_clock("time_ms", reading.data, otherwise)
+        mend = f"if it holds those, call it time_ms and give {spelled('times', 'time_ms')}"
+        refuse_other_clocks(clock, reading.data, mend)
     return reading
 
 
@@ -76,7 +73,7 @@ def _as_events(table: Table, columns: Mapping[str, str], list_length: int | None
     if not (is_events or has_positions or table.has("item")):
         table = reshaping.with_cells(table, pointed)
         if table.has("studied"):
-            return reshaping.from_lists(table)
+            return reshaping.from_lists(table, pointed)
     if table.account.parts.get("subject") == NONE:
         table = table.with_label("subject", table.file_name or 0)
     if has_positions:
@@ -87,17 +84,21 @@ def _as_events(table: Table, columns: Mapping[str, str], list_length: int | None
 
 
 def _refuse_words_elsewhere(table: Table, studied: Array, blank: Array) -> None:
+    """A response is not blank if its row has a studied word, or a column of words to itself."""
     if blank.any():
-        words = {folded(w) for w in map(str, table.frame["item"][studied].unique()) if w.isalpha()}
-        for name, column in table.frame[blank].items():
-            if name != "item" and words & {*map(folded, column.astype(str).dropna().unique())}:
+        shown = {*map(bare, table.frame["item"][studied].astype(str).dropna().unique())}
+        for name, column in table.frame.drop(columns="item").items():
+            said = {bare(cell) for cell in column[blank].astype(str).unique() if is_word(cell)}
+            if said & shown or (
+                said and not any(map(is_word, column[~blank].astype(str).unique()))
+            ):
                 table.refuse("item", blank, f"{name} holds words on such rows; move them to item")
 
 
 def _blank(table: Table, studied: Array) -> Array:
     """The rows without an item. R's NA and the like are items only if they are studied."""
     codes, items = table.labels("item", words=True)
-    blank = np.array([*(str(item).strip() in _NO_RESPONSE for item in items.tolist()), True])
+    blank = np.array([*(str(item).strip() in NO_WORDS for item in items.tolist()), True])
     blank[codes[studied & (codes >= 0)]] = False
     if blank[:-1].any() and table.has("item_index"):
         numbered = table.labels("item_index").codes >= 0

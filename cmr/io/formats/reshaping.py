@@ -2,7 +2,6 @@
 
 import ast
 import re
-from collections import Counter
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from itertools import pairwise
@@ -12,7 +11,6 @@ import numpy as np
 import pandas as pd
 
 from cmr.data.arrays import Array
-from cmr.data.frame import UNKNOWN_WORD
 from cmr.errors import InputError
 from cmr.io.names import (
     NONE,
@@ -24,14 +22,14 @@ from cmr.io.names import (
     spelled,
     subject_among,
 )
-from cmr.io.tables.cells import BLANKS
+from cmr.io.tables.cells import BLANKS, NO_WORDS, is_word
 from cmr.io.tables.table import Table
 
 _STUDIED = ("words", "study_words", "study_list", "word_list", "presented", "stimuli")
 _RESPONSES = {"responses", "response", "recalled", "recalls", "recall", "answer", "typed"}
 _RESPONSES |= {"textboxtext"}
 _SCORES = ("input", "output", "study", "recall", "repeat", "intrusion", "prior_list", "prior_input")
-_SEPARATOR = re.compile(r"[,;|\t\r\n]|\\n|<br ?/?>")
+_SEPARATOR = re.compile(r"[,;|，；、\t\r\n]|\\n|<br ?/?>")
 _QUOTED_OR_NULL = re.compile(r"""("(?:\\.|[^"])*"|'(?:\\.|[^'])*')|\b(?:null|NULL|NaN|nan|NA)\b""")
 _CODE = re.compile(r"(0|-\d+)(\.0)?")
 
@@ -41,6 +39,7 @@ def from_scored(table: Table, list_length: int | None) -> Table:
     keys = [name for name in ("subject", "session", "list") if table.has(name)]
     places = pd.DataFrame({name: table.labels(name).codes for name in keys})
     serial, output = (table.numbers(n, "give a position, or leave it blank") for n in _SCORES[:2])
+    table.refuse("output", output < 1, "count from 1, and leave it blank if nothing was recalled")
     if table.has("item"):
         lost = np.isnan(serial) & np.isnan(output) & (table.labels("item", words=True).codes >= 0)
         table.refuse("item", lost, "its row has neither input nor output; give one, or remove it")
@@ -86,24 +85,35 @@ def _without_words(
 def with_cells(table: Table, pointed: Collection[str]) -> Table:
     """The table with its columns called `studied` and `responses`, if it has a row per list."""
     table = table.with_one_of("studied", *_STUDIED)
+    if table.has("studied") and "subject" not in pointed:
+        # Each group may number its subjects from 1.
+        table = table.with_named_subject(find_name("group", table.frame.columns))
     if table.has("studied") and "responses" not in pointed:
         shown = [{*map(bare, split_cell(cell))} for cell in table.frame["studied"]]
+        others = table.frame.drop(columns="studied")
+        named = [name for name in others if plain_name(name) in _RESPONSES]
+        answered = others[named].map(lambda cell: bool(split_cell(cell))).any(axis=1).to_numpy(bool)
         rivals = [
-            table.account.parts.get(str(name), str(name))
-            for name, column in table.frame.drop(columns="studied").items()
-            if plain_name(name) in _RESPONSES or _holds_studied_words(column, shown)
+            table.called(name)
+            for name, column in others.items()
+            if name in named or _may_hold_responses(column, shown, answered)
         ]
-        only_one("responses", rivals)
+        only_one("responses", rivals, ", after putting all responses in it in their order")
         table = table.with_one_of("responses", *_RESPONSES)
     return table
 
 
-def _holds_studied_words(column: pd.Series, shown: list[set[str]]) -> bool:
+def _may_hold_responses(column: pd.Series, shown: list[set[str]], answered: Array) -> bool:
+    """Whether it holds studied words, or other words as a column of intrusions would."""
     said = ({*map(bare, re.findall(r"[^\W\d_]{2,}", str(cell)))} for cell in column)
+    cells = ["" if cell is None else str(cell).strip() for cell in column[answered]]
+    has_words = any(is_word(cell) and cell.lower() not in ("true", "false") for cell in cells)
+    if has_words and (NO_WORDS.intersection(cells) or "intrusion" in plain_name(column.name)):
+        return True
     return 20 * sum(map(bool, map(set.intersection, said, shown))) > sum(map(bool, shown))
 
 
-def from_lists(table: Table) -> Table:
+def from_lists(table: Table, pointed: Collection[str]) -> Table:
     """A row per list, with the words `studied` in one cell and the `responses` in another."""
     table.require(("studied", "responses"))
     shown = [split_cell(cell) for cell in table.frame["studied"]]
@@ -117,15 +127,17 @@ def from_lists(table: Table) -> Table:
     if max(map(len, shown), default=0) < 2:
         mend = "give each list's words in one cell, or a row per event with a column trial_type"
         table.refuse("studied", np.ones(len(table), dtype=bool), mend)
+    is_header = np.array([words == [table.called("studied")] for words in shown])
+    table.refuse("studied", is_header, "the header is there again; remove this row")
     per_item, labels = {}, {}
     for name, column in table.frame.drop(columns=["studied", "responses"]).items():
         # A column with a value for each studied word describes the items.
         split = {row: split_cell(cell) for row, cell in zip(rows, column.iloc[rows], strict=True)}
         if name != "subject" and all(len(split[row]) == len(shown[row]) for row in rows):
             per_item[str(name)] = split
-        else:
+        elif plain_name(name) not in pointed:
             with suppress(InputError):
-                labels[str(name)] = table.labels(str(name)).at(np.array(rows))
+                labels[table.called(name)] = table.labels(str(name)).at(np.array(rows))
     if "subject" not in table.account.parts:
         table = table.with_one_of("subject", subject_among(labels, None))
     # Online experiments often write a file for each participant.
@@ -162,13 +174,6 @@ def _remove_padding(table: Table, shown: list[list[str]], typed: list[list[str]]
         table.refuse("responses", np.array(["-1" in cell for cell in typed]), mend)
     for cell in shown + typed:
         cell[:] = [word for word in cell if word not in codes]
-    # A word that no list studies in its midst, in runs at the edges of several cells.
-    words = {word for cell in shown for word in cell if word != cell[-1]}
-    edges = (edge for cell in shown + typed for edge in {(*cell[:2],), (*cell[-2:],)})
-    runs = Counter(edge[0] for edge in edges if edge[1:] and edge[0] == edge[1])
-    for word in runs.keys() - words:
-        if runs[word] > max(1, len(typed) / 10) and not UNKNOWN_WORD.fullmatch(word):
-            raise InputError(f"{word!r} could be padding or a word; remove it, or end with 0s")
     if codes:
         table.account.parts["padding"] = " and ".join(sorted(codes))
 

@@ -1,6 +1,8 @@
 """Match the responses in a table of events to the words that were studied."""
 
 import re
+from collections import Counter
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -52,10 +54,15 @@ def score(table: Table, study: Events, recall: Events, numbers: Array | None) ->
         wrong = (recalled >= 0) & np.where(positions > 0, named != recalled, by_number > 0)
         table.refuse("item", wrong, "its study row has another pool number", recall.rows)
     _refuse_unscorable(table, recall, Labels(said, words), positions, recalled >= 0)
+    _refuse_padding(table, study, recall, Labels(codes, words))
 
     known, intruded = {*pool.tolist()}, positions == INTRUSION
     names = [w if w in known or not UNKNOWN_WORD.fullmatch(w) else "" for w in words]
     names = [names[code] for code in said[intruded].tolist()]
+    # The likes of "none" or "no idea" may stand for no response.
+    is_alone = (np.bincount(recall.list, ~intruded)[recall.list] == 0)[intruded]
+    if alone := Counter(filter(None, compress(names, is_alone))).most_common(5):
+        table.account.parts["intrusions in lists without a recall"] = ", ".join(dict(alone))
     longer, recalled[intruded] = pools.name_intrusions(pool.tolist(), names, recalled[intruded])
     return {
         "recalls": recall.matrix(positions, 0),
@@ -88,6 +95,24 @@ def _refuse_unscorable(
     if (several := several[said.codes]).sum() > 0.02 * len(several):
         mend = "that is several studied words; give each response a row of its own"
         table.refuse("item", several, mend, recall.rows)
+
+
+def _refuse_padding(table: Table, study: Events, recall: Events, items: Labels) -> None:
+    """Refuse a word that is doubled at the edge of many lists, and studied amid none."""
+    codes, words = items
+    shown = codes[study.rows]
+    amid = shown[shown != shown[study.ends][study.list]]
+    edges = [
+        phase.rows[first + np.array([[0], [1]])]
+        for phase in (study, recall)
+        for first in [np.union1d(phase.starts[phase.counts > 1], phase.ends[phase.counts > 1] - 1)]
+    ]
+    rows, following = np.hstack(edges)
+    runs = np.bincount(codes[rows][(codes[rows] == codes[following]) & (codes[rows] >= 0)])
+    for code in np.setdiff1d(np.flatnonzero(runs > max(1, len(study.counts) / 10)), amid):
+        if not (word := str(words[code])).startswith("INTRUSION") and word != str(INTRUSION):
+            mend = f"{word!r} could be padding or a word; remove it, or write INTRUSION"
+            table.refuse("item", codes == code, mend)
 
 
 def _positions(study: Events, recall: Events, shown: Array, said: Array) -> Array:

@@ -23,12 +23,19 @@ _XML_RATIO = 200
 BLANKS = ("", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "None", "#N/A", "<NA>")
 """The ways of writing a missing number."""
 
+NO_WORDS = {*BLANKS} - {"None", "null", "NULL"}
+_LETTERS = re.compile(r"[^\W\d_]{2}|[^\W\d_\0-\u02ff]")
 _NOT_PLAIN = re.compile(
     r"""[-=+@'"\#\s\d] | [.,($€£][\d.] | .*\s\Z | \Z
     | (?: na | n/a | <na> | nan | null | none | true | false | inf | infinity
         | (?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[-\ /]?\d+ )\Z""",
     re.VERBOSE | re.IGNORECASE | re.DOTALL,
 )
+
+
+def is_word(cell: object) -> bool:
+    """Whether it has two letters together, or one of a script in which one can be a word."""
+    return isinstance(cell, str) and cell not in BLANKS and _LETTERS.search(cell) is not None
 
 
 def needs_quote(text: str) -> bool:

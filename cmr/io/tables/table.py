@@ -30,7 +30,16 @@ from cmr.io.tables.cells import (
 )
 
 _HEADER_NAMES = {"subject", "list", "trialtype", "position", "item", "onset", "itemname"}
-_HEADER_NAMES |= {"type", "mstime", "input", "output", "participant", "session"}
+_HEADER_NAMES |= {
+    "type",
+    "mstime",
+    "input",
+    "output",
+    "participant",
+    "session",
+    "words",
+    "response",
+}
 _SAMPLE_ROWS = 200
 _TRUTHS = {"true": True, "false": False}
 _INTEGER = re.compile(r"0|-?[1-9]\d{0,14}")
@@ -104,13 +113,17 @@ class Table:
         self.account.parts[name] = self.account.parts.pop(found, found)
         return self.holding(self.frame.rename(columns={found: name}))
 
-    def with_named_subject(self) -> "Table":
+    def with_named_subject(self, rival: str | None = None) -> "Table":
         """The table with its column that is named like a subject's, unless another divides it."""
-        named = [*filter(names_subject, self.frame.columns)]
-        if self.has("subject") and len(named) > 1:
-            divides = self.frame[named].groupby(self.labels("subject").codes).nunique().max() > 1
-            only_one("subject", [self.account.parts["subject"], *divides.index[divides]])
-        return self.with_one_of("subject", *named)
+        table = self.with_one_of("subject", *filter(names_subject, self.frame.columns))
+        named = [name for name in table.frame.columns if names_subject(name) or name == rival]
+        if table.has("subject") and len(named) > 1:
+            cells = table.frame[named].mask(table.frame[named].isin([""]))
+            divides = cells.groupby(table.labels("subject").codes).nunique().max() > 1
+            divides["subject"] = False
+            candidates = [table.called("subject"), *divides.index[divides]]
+            only_one("subject", candidates, ", or if it takes both, join them in one column")
+        return table
 
     def with_label(self, name: str, label: str | int) -> "Table":
         """The table with a label from the file's name as the column `name`, if it lacks that."""
@@ -131,6 +144,10 @@ class Table:
     def holding(self, frame: pd.DataFrame) -> "Table":
         header = self.header or [*map(str, self.frame.columns)]
         return replace(self, frame=frame, header=header, _labels={})
+
+    def called(self, name: object) -> str:
+        """The name that a column has in the file."""
+        return self.account.parts.get(str(name), str(name))
 
     def has(self, name: str) -> bool:
         return name in self.frame.columns
