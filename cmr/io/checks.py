@@ -61,13 +61,9 @@ def _check_file(path: Path) -> None:
             "get_rec_items()), and export a CSV with a row per event and the columns subject, "
             "list, trial_type, position and item"
         )
-    size = path.stat().st_size
-    if size == 0:
+    if not (size := path.stat().st_size):
         raise InputError("the file is empty; copy or export it again")
-    if size > limits.MAX_FILE_BYTES:
-        raise InputError(
-            f"its {size:,} bytes are past the limit of {limits.MAX_FILE_BYTES:,}; split the file"
-        )
+    check_size("the file", size, "split it")
 
 
 @contextmanager
@@ -85,13 +81,16 @@ def damaged(kind: str, detail: str) -> InputError:
     return InputError(f"this is not {kind}, or it is damaged ({detail}); copy or export it again")
 
 
-def check_expansion(what: str, size: int, stored: int, ratio: int) -> None:
-    """Refuse to make `size` bytes out of `stored` if that is over `ratio` times or the limit."""
+def check_size(what: str, size: int, mend: str) -> None:
     if size > limits.MAX_FILE_BYTES:
         raise InputError(
-            f"{what} would take {size:,} bytes, past the limit of {limits.MAX_FILE_BYTES:,}; "
-            "look for damage, or split the data"
+            f"{what} would take {size:,} bytes, past the limit of {limits.MAX_FILE_BYTES:,}; {mend}"
         )
+
+
+def check_expansion(what: str, size: int, stored: int, ratio: int) -> None:
+    """Refuse to make `size` bytes out of `stored` if that is over `ratio` times or the limit."""
+    check_size(what, size, "look for damage, or split the data")
     if size > max(_ALWAYS_ALLOWED_BYTES, ratio * stored):
         raise InputError(
             f"{what} would take {size:,} bytes, out of all proportion to the {stored:,} stored; "

@@ -14,7 +14,7 @@ from cmr.data.study_lists import typed_recall_period
 from cmr.errors import InputError, whole_number
 from cmr.io import formats, polyn
 from cmr.io.formats.reading import NO_NUMBERS, Reading
-from cmr.io.names import NONE, plain_name, refuse_two_spellings, spelled, spelt_alike
+from cmr.io.names import NONE, plain_name, refuse_two_spellings, spelled
 from cmr.io.words.similarity import opened, with_similarity
 from cmr.io.words.typos import match_typos
 from cmr.limits import MAX_LIST_LENGTH
@@ -101,6 +101,10 @@ def load(
     for name, value in {"format": format, "group": group, "source": source, "times": times}.items():
         if not isinstance(value, str | None):
             raise InputError(f"{name} must be a name, not a {type(value).__name__}")
+    if isinstance(list_length, str) and list_length.isdecimal():
+        list_length = int(list_length)
+    if list_length is not None:
+        list_length = whole_number("list_length", list_length, 1, MAX_LIST_LENGTH)
     period = _recall_period(recall_period)
     options = {
         "group": group,
@@ -109,7 +113,7 @@ def load(
         "first_list": None if first_list is None else whole_number("first_list", first_list, 0),
         "exclude": [*map(str, np.atleast_1d(exclude))] if exclude else None,
         "times": times,
-        "list_length": _list_length(list_length),
+        "list_length": list_length,
         "recalls": recalls,
         "subjects": subjects,
     }
@@ -181,8 +185,7 @@ def _refuse_two_spellings(readings: list[Reading]) -> None:
         for each in readings
         if len(readings) > 1
     ]
-    groups = spelt_alike(sorted(set().union(*own)))
-    refuse_two_spellings([group for group in groups if not any(each >= {*group} for each in own)])
+    refuse_two_spellings(sorted(set().union(*own)), lambda like: any(o >= {*like} for o in own))
 
 
 def _why_unnumbered(readings: list[Reading], joined: RecallData) -> str:
@@ -212,9 +215,3 @@ def _pairs(option: str, given: Any, example: str) -> dict[str, str] | None:
     if not isinstance(given, Mapping | None):
         raise InputError(f"{option} must be a dict such as {{{example}}}")
     return {str(kind): str(name) for kind, name in (given or {}).items()} or None
-
-
-def _list_length(length: Any) -> int | None:
-    if isinstance(length, str) and length.isdecimal():
-        length = int(length)
-    return None if length is None else whole_number("list_length", length, 1, MAX_LIST_LENGTH)

@@ -23,7 +23,7 @@ from cmr.errors import InputError
 from cmr.io import polyn
 from cmr.io.checks import DEFLATE_RATIO, damaged, parsing
 from cmr.io.hdf5 import open_hdf5
-from cmr.io.names import plain_name, spelled
+from cmr.io.names import plain_name, refuse_several
 
 _BYTES_TO_RUN = 2**29
 _TURN = threading.Lock()
@@ -39,14 +39,11 @@ def read_mat(path: Path) -> dict[str, Any]:
             pass
     elif header[124:] not in (b"\0\1IM", b"\1\0MI"):
         raise InputError("this is not a MATLAB file of version 5 to 7.3; save it again with -v7")
-    read = _read_here if _is_published(path) else _read_apart
+    known = polyn.CHECKSUMS.get(path.name)
+    is_published = known and known == hashlib.sha256(path.read_bytes()).hexdigest()
+    read = _read_here if is_published else _read_apart
     found = {name: value for name, value in read(path).items() if not name.startswith(("_", "#"))}
     return _sorted(found) if is_hdf5 else found
-
-
-def _is_published(path: Path) -> bool:
-    known = polyn.CHECKSUMS.get(path.name)
-    return known is not None and known == hashlib.sha256(path.read_bytes()).hexdigest()
 
 
 def _read_here(path: Path) -> dict[str, Any]:
@@ -166,10 +163,7 @@ def event_table(file: Mapping[str, Any], options: dict[str, Any]) -> Any:
     }
     if "group" not in options and any(plain_name(n) == "recalls" for n, _ in variables(file)):
         return None
-    if len(found) > 1:
-        raise InputError(
-            f"{' and '.join(found)} hold events; choose with {spelled('group', 'NAME')}"
-        )
+    refuse_several("arrays of events", found)
     for struct in found.values():
         import pandas as pd
 

@@ -2,8 +2,9 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import lru_cache
+from typing import Any
 
 from cmr.data.arrays import Array
 from cmr.errors import InputError, unknown
@@ -73,22 +74,27 @@ def subject_among(labels: Mapping[str, Array], columns: Mapping[str, str] | None
         is_repeated = len(set(labels[own].tolist())) < len(labels[own])
         if is_repeated or not could:
             return own
-    if could:
-        raise undecided("subject", could, ", with none as NAME if one person gave all the lists")
-    return None
+    return only_one("subject", could, ", with none as NAME if one person gave all the lists", 0)
 
 
-def only_one(part: str, candidates: Sequence[str], otherwise: str = "") -> str | None:
-    if len(candidates) > 1:
-        raise undecided(part, candidates, otherwise)
+def only_one(
+    part: str, candidates: Sequence[str], otherwise: str = "", most: int = 1
+) -> str | None:
+    """The column that plays a part, if there is one. More than `most` candidates are refused."""
+    if len(candidates) > most:
+        raise InputError(
+            f"{' or '.join(candidates[:20])} could be the {part} column; say which with "
+            f"{pointing(part)}{otherwise}"
+        )
     return next(iter(candidates), None)
 
 
-def undecided(part: str, candidates: Sequence[str], otherwise: str = "") -> InputError:
-    return InputError(
-        f"{' or '.join(candidates[:20])} could be the {part} column; say which with "
-        f"{pointing(part)}{otherwise}"
-    )
+def refuse_several(kind: str, names: Collection[str], can_join: bool = False) -> None:
+    if len(names) > 1:
+        raise InputError(
+            f"it holds several {kind} ({', '.join(names)}); choose with "
+            f"{spelled('group', 'NAME')}{', with commas between several' * can_join}"
+        )
 
 
 def pointing(part: str) -> str:
@@ -125,23 +131,22 @@ def bare(word: str) -> str:
     return "".join(letter for letter in word if unicodedata.category(letter)[0] in "LMN")
 
 
-def spelt_alike(labels: Iterable[object]) -> list[list[object]]:
-    """The groups of labels that differ only in case, punctuation or leading zeros."""
+def refuse_two_spellings(
+    subjects: Iterable[object], are_apart: Callable[[list[Any]], bool] = lambda _: False
+) -> None:
+    """Refuse labels that differ only in case, punctuation or leading zeros, unless `are_apart`."""
     groups: dict[str, list[object]] = {}
-    for label in labels:
+    for label in subjects:
         unpadded = re.sub(r"(?<!\d)0+(?=\d)", "", str(label))
         # Between digits, punctuation tells 1_11 from 11_1.
         key = " ".join(map(bare, re.split(r"(?<=\d)[\W_]+(?=\d)", unpadded)))
         groups.setdefault(key, []).append(label)
-    return [group for group in groups.values() if len(group) > 1]
-
-
-def refuse_two_spellings(groups: list[list[object]]) -> None:
-    for first, second, *_ in groups:
-        raise InputError(
-            f"the subjects {first!r} and {second!r} look like one subject spelt two ways; spell "
-            "them alike, or if they are two people, give them labels that differ more"
-        )
+    for group in groups.values():
+        if len(group) > 1 and not are_apart(group):
+            raise InputError(
+                f"the subjects {group[0]!r} and {group[1]!r} look like one subject spelt two ways; "
+                "spell them alike, or if they are two people, give them labels that differ more"
+            )
 
 
 def spelled(name: str, value: str | None = None) -> str:

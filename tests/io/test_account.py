@@ -81,6 +81,7 @@ def test_the_account_names_the_columns_and_counts_what_was_left_out(tmp_path):
         (LISTS.assign(intrusions="gnat"), {}, "response or intrusions could be"),
         (pd.concat([LISTS, pd.DataFrame({"words": ["words"]})]), {}, "header is there again"),
         (with_responses(None, other="gnat"), {}, "other holds words"),
+        (with_responses().assign(intrusions="gnat"), {}, "item or intrusions could be"),
         (with_responses("-999", "-999"), {}, "'-999' could be padding"),
         (with_responses("none", "none"), {}, "'none' could be padding"),
         (timed([[16_000, 19_000]] * 5), {}, "counts from before recall"),
@@ -118,6 +119,8 @@ def test_padding_inside_a_cell(frame):
     [
         (LISTS.assign(Session=[1, 1, 2, 2]), {"subject": "Session"}, 2),
         (LISTS.assign(Session=[1, 1, 2, 2]), {"subject": "none"}, 1),
+        (with_responses(None, status="timeout"), {"item": "item"}, 1),
+        (LISTS.assign(subject=1, intrusion=["no", "yes", "no", "no"]), {}, 1),
         (LISTS.assign(day=[1, 1, 2, 2]), {"session": "day"}, 1),
         (LISTS.assign(subject=1, group=list("aabb")), {"subject": "subject"}, 1),
         (LISTS.assign(subject=1, note=["", "phone rang", "", ""]), {"responses": "response"}, 1),

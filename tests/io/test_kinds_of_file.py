@@ -108,6 +108,7 @@ def test_a_pool_may_hold_spaces(tmp_path):
     [
         ("term\n" + "\n".join(WORDS), "could be a header"),
         (pd.DataFrame({"word": WORDS, "rank": [3, 1, 2, 6, 5, 4]}).to_csv(index=False), "rank"),
+        ("\n".join(f"{word}s,{word}" for word in WORDS), "columns could be the words"),
         ("Pool of 2019\n" + "\n".join(WORDS), "could be a header"),
         ("word,id\n" + "\n".join(f"{w},{2 * n + 1}" for n, w in enumerate(WORDS)), "have gaps"),
     ],

@@ -75,7 +75,7 @@ def test_the_sheet_is_found_or_chosen(tmp_path):
     with pd.ExcelWriter(path, mode="a") as book:
         frame().assign(position=0).to_excel(book, sheet_name="two", index=False)
     check(cmr.load(path, group="one"))
-    with pytest.raises(cmr.InputError, match=r"several sheets hold data \(one, two\)"):
+    with pytest.raises(cmr.InputError, match=r"several sheets \(one, two\)"):
         cmr.load(path)
     with pytest.raises(cmr.InputError, match="row 2 of sheet two: position is 0"):
         cmr.load(path, group="two")

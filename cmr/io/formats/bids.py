@@ -69,8 +69,7 @@ def _build(table: Table) -> Reading:
     phases = table.frame["trial_type"].to_numpy()
     if not (phases == STUDY).any():
         raise InputError("no WORD event belongs to a list that is not practice")
-    subjects = table.complete_labels("subject").distinct.tolist()
-    names.refuse_two_spellings(names.spelt_alike(subjects))
+    names.refuse_two_spellings(table.complete_labels("subject").distinct.tolist())
     lists = _numbered(table, "subject", "experiment", "session", "file_number", "trial")
     # psifr's columns, which the builder reads.
     by_phase = table.frame["onset"].groupby([lists, phases])
@@ -85,7 +84,7 @@ def _build(table: Table) -> Reading:
     _refuse_lost_and_doubled_events(table, lists, phases, new["position"])
     frame = table.frame.drop(columns=[*_NOT_FIELDS], errors="ignore").assign(**new)
     keep = phases != _START
-    found = events.build(table.holding(frame[keep]), phases[keep] == STUDY, "time_ms")
+    found = events.build(table.holding(frame[keep]), phases[keep] == STUDY)
     refuse_other_clocks("the time of recall", found.data, "remove rectime and REC_START")
     for why in (_UNTESTED, _LIST_0):
         if count := table.account.left_out["list", why]:
@@ -144,7 +143,7 @@ def _with_trial(table: Table, columns: Mapping[str, str]) -> Table:
     table.require([] if found else ["trial"])
     found = {n: numbers for n, numbers in found.items() if (numbers[studied] > 0).any()} or found
     if len({tuple(pd.factorize(numbers[studied])[0]) for numbers in found.values()}) > 1:
-        raise names.undecided("trial", [*found])
+        names.only_one("trial", [*found])
     name, trials = next(iter(found.items()))
     table.refuse(name, (trials % 1 > 0) | (np.isnan(trials) & studied), mend)
     table.account.parts["list"] = table.account.parts.pop(name)
@@ -264,11 +263,7 @@ def _read_folder(
         )
     tasks = sorted({_entity(path.name, "task") for path in paths})
     wanted = tasks if task is None else [name.strip() for name in task.split(",")]
-    if task is None and len(tasks) > 1:
-        raise InputError(
-            f"it holds several tasks ({', '.join(tasks)}); choose with "
-            f"{names.spelled('group', 'TASK')}, with commas between several"
-        )
+    names.refuse_several("tasks", tasks if task is None else (), can_join=True)
     for name in set(wanted).difference(tasks):
         raise unknown("task", name, tasks)
     account, chosen = Account(), [path for path in paths if _entity(path.name, "task") in wanted]
@@ -315,13 +310,13 @@ def _read_folder(
 
 def _times(table: Table, lists: Array, phases: Array) -> Array:
     """`rectime`, or else the ms since the list's last start of recall before its first response."""
-    onsets, recalled = table.frame["onset"].to_numpy(), phases == RECALL
-    first_response = np.full(lists.max() + 1, np.inf)
-    np.minimum.at(first_response, lists[recalled], onsets[recalled])
-    in_time = (phases == _START) & (onsets <= first_response[lists])
-    starts = np.full(lists.max() + 1, np.nan)
-    np.fmax.at(starts, lists[in_time], onsets[in_time])
-    times = np.round(1000 * (onsets - starts[lists]), 6)
+    onsets = table.frame["onset"]
+    first_response = onsets.where(phases == RECALL).groupby(lists).transform("min")
+    is_late = (onsets > first_response).to_numpy()
+    mend = "its list was recalled before this word; if list numbers restart, add a session column"
+    table.refuse("onset", (phases == STUDY) & is_late, mend)
+    starts = onsets.where((phases == _START) & ~is_late)
+    times = (1000 * (onsets - starts.groupby(lists).transform("max"))).round(6).to_numpy()
     if table.has("rectime"):
         stated = table.numbers("rectime", "give ms since recall began")
         times = np.where(stated >= 0, stated, times)
@@ -348,9 +343,6 @@ def _refuse_lost_and_doubled_events(
     again = keys.assign(phase=phases).duplicated().to_numpy()
     table.refuse("onset", again & studied, "another word of its list has it too")
     table.refuse("onset", again & (phases == RECALL), "this response is there twice; remove one")
-    first_response = keys["onset"].where(phases == RECALL).groupby(lists).transform("min")
-    mend = "its list was recalled before this word; if list numbers restart, add a session column"
-    table.refuse("onset", studied & (keys["onset"] > first_response).to_numpy(), mend)
     if table.has("serialpos"):
         rows = np.flatnonzero(studied)
         stated = table.numbers("serialpos", "give the serial position", rows)

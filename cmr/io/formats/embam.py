@@ -13,7 +13,7 @@ from cmr.io import matlab
 from cmr.io.checks import refuse_other_clocks
 from cmr.io.formats import jaxcmr, matrices
 from cmr.io.formats.reading import Reading
-from cmr.io.names import bare, find_name, find_subject, plain_name, spelled
+from cmr.io.names import bare, find_name, find_subject, plain_name, refuse_several, spelled
 from cmr.io.words import pools
 
 _REPEAT = -2
@@ -41,10 +41,7 @@ def read(
         return Reading(_without_practice(**by_last_name))
     lengths = [length for part in parts.values() for length in np.unique(part.list_length)]
     if group is None and len(set(lengths)) < len(lengths):
-        raise InputError(
-            f"it holds several groups of lists ({', '.join(parts)}); choose with "
-            f"{spelled('group', 'NAME')}, with commas between several"
-        )
+        refuse_several("groups of lists", parts, can_join=True)
     data = _joined(list(parts.values()))
     data.account.parts["group"] = " and ".join(parts) or "the whole file"
     data.account.leave_out(len(groups) - len(parts), "group", "not chosen")

@@ -15,7 +15,7 @@ from cmr.errors import InputError, unknown
 from cmr.io.formats.event_rows import Events, number_lists, study_order
 from cmr.io.formats.reading import NO_NUMBERS, Reading
 from cmr.io.formats.scoring import score, word_labels
-from cmr.io.names import NONE, bare, field_name, plain_name, refuse_two_spellings, spelt_alike
+from cmr.io.names import NONE, bare, field_name, plain_name, refuse_two_spellings
 from cmr.io.tables.cells import BLANKS, is_word
 from cmr.io.tables.table import Table
 from cmr.limits import MAX_LIST_LENGTH, MAX_RESPONSES
@@ -66,7 +66,7 @@ def phases(
     return np.maximum(found, 0)
 
 
-def build(table: Table, studied: Array, times: str | None) -> Reading:
+def build(table: Table, studied: Array) -> Reading:
     """The data of a table with psifr's columns, whose rows are recalls unless marked `studied`."""
     if not studied.any():
         raise InputError("the table has no study rows; it needs one for each studied item")
@@ -74,11 +74,11 @@ def build(table: Table, studied: Array, times: str | None) -> Reading:
     study, recall = _phases(table, studied)
     parts, why_unnumbered = _items(table, study, recall)
     _refuse_serial_positions(table, recall, parts["recalls"])
-    fields = _fields(table, study, {*OWN_COLUMNS, *POOL_NUMBERS, times})
+    fields = _fields(table, study)
     data = RecallData(
         list_length=study.counts,
         subject=table.labels("subject").at(study.first_rows),
-        times=None if times is None else _times(table, times, recall),
+        times=_times(table, recall) if table.has("time_ms") else None,
         recall_period=_recall_period(table, study, recall),
         rejected=None if "rejected" in fields else _rejected(table, recall),
         fields=fields,
@@ -100,13 +100,15 @@ def build(table: Table, studied: Array, times: str | None) -> Reading:
 def _refuse_two_spellings(table: Table) -> None:
     """Like labels stay apart only if they come as `save` writes them, each from the same list."""
     codes, subjects = table.complete_labels("subject")
-    for group in spelt_alike(subjects.tolist()) if subjects.dtype.kind == "O" else ():
+
+    def are_apart(group: list[Any]) -> bool:
         numbers = table.complete_labels("list").ranks()
         firsts = {numbers[codes == subjects.tolist().index(label)].min() for label in group}
         has_numbers = table.has("item_index") or table.labels("item", True).distinct.dtype != "O"
         only_zeros_differ = len({bare(str(x)) for x in group}) > 1 and not table.has("session")
-        if len(firsts) > 1 or not (has_numbers or only_zeros_differ):
-            refuse_two_spellings([group])
+        return len(firsts) == 1 and (has_numbers or only_zeros_differ)
+
+    refuse_two_spellings(subjects.tolist() if subjects.dtype.kind == "O" else (), are_apart)
 
 
 def _phases(table: Table, studied: Array) -> tuple[Events, Events]:
@@ -181,11 +183,11 @@ def _refuse_serial_positions(table: Table, recall: Events, recalls: Array) -> No
         table.refuse("position", same_list & (np.diff(recall.rows) < 0), mend, recall.rows[1:])
 
 
-def _times(table: Table, name: str, recall: Events) -> Array:
+def _times(table: Table, recall: Events) -> Array:
     mend = "give ms since recall began, or leave it blank"
-    times = table.numbers(name, mend, recall.rows)
-    table.refuse(name, (times < 0) | np.isinf(times), mend, recall.rows)
-    refuse_seconds(name, times)
+    times = table.numbers("time_ms", mend, recall.rows)
+    table.refuse("time_ms", (times < 0) | np.isinf(times), mend, recall.rows)
+    refuse_seconds(table.called("time_ms"), times)
     return recall.matrix(times, 0)
 
 
@@ -212,10 +214,10 @@ def _recall_period(table: Table, study: Events, recall: Events) -> Array | None:
     return of_list
 
 
-def _fields(table: Table, study: Events, taken: set[str | None]) -> dict[str, Array]:
-    fields = {}
+def _fields(table: Table, study: Events) -> dict[str, Array]:
+    fields, taken = {}, {*OWN_COLUMNS, *POOL_NUMBERS, "list_length", "mixed_sources"}
     for column in table.frame.columns:
-        if column in {*taken, "list_length", "mixed_sources"} or column.startswith("Unnamed: "):
+        if column in taken or column.startswith("Unnamed: "):
             continue
         name = column.removeprefix(FIELD_PREFIX)
         name = name if name != column and needs_prefix(name) else field_name(column)

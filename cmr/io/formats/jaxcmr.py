@@ -50,9 +50,7 @@ def is_dataset(given: Mapping[str, Any]) -> bool:
     """Whether pres_itemnos numbers items within each list; EMBAM's holds word-pool numbers."""
     if "pres_itemids" in given:
         return True
-    if "pres_itemnos" not in given:
-        return False
-    numbers = arrays.copied("pres_itemnos", given["pres_itemnos"])
+    numbers = arrays.copied("pres_itemnos", given.get("pres_itemnos"))
     if numbers.ndim != 2 or numbers.dtype.kind not in "iuf":
         return False
     return bool((numbers <= np.arange(1, numbers.shape[1] + 1)).all())

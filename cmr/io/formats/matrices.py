@@ -29,7 +29,7 @@ def build(
     subject = fields.pop(name) if name else None
     fields = {key: widened(values) for key, values in fields.items()}
     data = RecallData(recalls, subject=subject, fields=fields, **parts)
-    names.refuse_two_spellings(names.spelt_alike(data.lists.subjects[0].tolist()))
+    names.refuse_two_spellings(data.lists.subjects[0].tolist())
     return data.carrying(account)
 
 
@@ -57,15 +57,9 @@ def widened(values: Array) -> Array:
 
 def per_list_if_constant(values: Array, studied: Array) -> Array:
     """A per-item field as one value per list, if it never changes within a list."""
-    # The first few lists usually show that it does change.
-    for rows in (slice(8), slice(None)):
-        part = values[rows]
-        same = part == part[:, :1]
-        if values.dtype.kind == "f":
-            same |= np.isnan(part) & np.isnan(part[:, :1])
-        if not (same | ~studied[rows]).all():
-            return values
-    return values[:, 0]
+    first = values[:, :1]
+    same = (values == first) | ((values != values) & (first != first))
+    return values[:, 0] if (same | ~studied).all() else values
 
 
 def _before(marked: Array) -> Array:

@@ -7,11 +7,11 @@ import numpy as np
 
 from cmr.data.arrays import Array
 from cmr.data.frame import OWN_COLUMNS, REQUIRED_COLUMNS
-from cmr.errors import InputError, unknown
+from cmr.errors import InputError
 from cmr.io.checks import refuse_other_clocks
 from cmr.io.formats import events, reshaping
 from cmr.io.formats.reading import Reading
-from cmr.io.names import NONE, bare, find_name, plain_name, pointing, spelled
+from cmr.io.names import NONE, bare, find_name, only_one, plain_name, pointing, spelled
 from cmr.io.tables.cells import NO_WORDS, is_word
 from cmr.io.tables.table import Table, as_table
 
@@ -38,16 +38,19 @@ def read(
     table = as_table(given, group)
     if not len(table):
         raise InputError("the table has no rows; it needs one for each study and recall event")
-    table = _as_events(table, columns or {}, list_length)
+    columns = {**(columns or {}), **({"time_ms": times} if times else {})}
+    table = _as_events(table, columns, list_length)
     phases = events.phases(table, "item", _PHASES, trial_types)
     studied = phases == events.STUDY
     blank = (phases == events.RECALL) & _blank(table, studied)
-    _refuse_words_elsewhere(table, studied, blank)
+    if blank.any() and "item" not in columns:
+        _refuse_words_elsewhere(table, studied, blank)
     table.account.leave_out(blank.sum(), "response", "blank")
-    keep, clock = (phases > 0) & ~blank, _time_column(table, times)
-    reading = events.build(table.only(keep), studied[keep], clock)
-    if clock and not (clock == "time_ms" and (times or table.has("recall_period_ms"))):
-        table.account.parts["time_ms"] = table.account.parts.pop(clock, clock)
+    if "time_ms" not in columns and table.has("time_ms") and table.has("rectime"):
+        raise InputError(f"choose time_ms or rectime with {spelled('times', 'NAME')}")
+    keep, table = (phases > 0) & ~blank, table.with_one_of("time_ms", "rectime")
+    reading, clock = events.build(table.only(keep), studied[keep]), table.called("time_ms")
+    if not (plain_name(clock) == "timems" and (times or table.has("recall_period_ms"))):
         mend = f"if it holds those, call it time_ms and give {spelled('times', 'time_ms')}"
         refuse_other_clocks(clock, reading.data, mend)
     return reading
@@ -63,6 +66,9 @@ def _as_events(table: Table, columns: Mapping[str, str], list_length: int | None
     table = table.named(known - {*(_OTHER_LAYOUTS if is_events else ["trial_type"])}, columns)
     if "subject" not in pointed:
         table = table.with_named_subject()
+    if table.has("item") and "item" not in pointed:
+        rivals = [str(n) for n, column in table.frame.items() if reshaping.names_intrusions(column)]
+        only_one("item", [table.called("item"), *rivals], ", after giving each intrusion a row")
     has_positions = table.has("input") and table.has("output") and not is_events
     if list_length is not None and (table.has("item") or not has_positions):
         table.require(("input", "output"), f", or leave out {spelled('list_length', 'N')}")
@@ -85,14 +91,12 @@ def _as_events(table: Table, columns: Mapping[str, str], list_length: int | None
 
 def _refuse_words_elsewhere(table: Table, studied: Array, blank: Array) -> None:
     """A response is not blank if its row has a studied word, or a column of words to itself."""
-    if blank.any():
-        shown = {*map(bare, table.frame["item"][studied].astype(str).dropna().unique())}
-        for name, column in table.frame.drop(columns="item").items():
-            said = {bare(cell) for cell in column[blank].astype(str).unique() if is_word(cell)}
-            if said & shown or (
-                said and not any(map(is_word, column[~blank].astype(str).unique()))
-            ):
-                table.refuse("item", blank, f"{name} holds words on such rows; move them to item")
+    shown = {*map(bare, table.frame["item"][studied].astype(str).dropna().unique())}
+    for name, column in table.frame.drop(columns="item").astype(str).items():
+        said = {*map(bare, filter(is_word, column[blank].unique()))}
+        if said & shown or (said and not any(map(is_word, column[~blank].unique()))):
+            mend = f"{name} holds words on such rows; move them, or confirm {pointing('item')}"
+            table.refuse("item", blank, mend)
 
 
 def _blank(table: Table, studied: Array) -> Array:
@@ -104,13 +108,3 @@ def _blank(table: Table, studied: Array) -> Array:
         numbered = table.labels("item_index").codes >= 0
         return blank[codes] & ((codes < 0) | ~numbered)
     return blank[codes]
-
-
-def _time_column(table: Table, wanted: str | None) -> str | None:
-    if wanted is None:
-        if table.has("time_ms") and table.has("rectime"):
-            raise InputError(f"choose time_ms or rectime with {spelled('times', 'NAME')}")
-        return next(filter(table.has, ("time_ms", "rectime")), None)
-    if (name := find_name(wanted, table.frame.columns)) is None:
-        raise unknown("column of times", wanted, table.frame.columns)
-    return name

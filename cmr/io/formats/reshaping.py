@@ -103,12 +103,17 @@ def with_cells(table: Table, pointed: Collection[str]) -> Table:
     return table
 
 
+def names_intrusions(column: pd.Series) -> bool:
+    """Whether a column is called intrusions and holds words."""
+    is_named = plain_name(column.name) in ("intrusion", "intrusions")
+    return is_named and any(map(is_word, column.astype(str).unique()))
+
+
 def _may_hold_responses(column: pd.Series, shown: list[set[str]], answered: Array) -> bool:
     """Whether it holds studied words, or other words as a column of intrusions would."""
     said = ({*map(bare, re.findall(r"[^\W\d_]{2,}", str(cell)))} for cell in column)
     cells = ["" if cell is None else str(cell).strip() for cell in column[answered]]
-    has_words = any(is_word(cell) and cell.lower() not in ("true", "false") for cell in cells)
-    if has_words and (NO_WORDS.intersection(cells) or "intrusion" in plain_name(column.name)):
+    if any(map(is_word, cells)) and (NO_WORDS.intersection(cells) or names_intrusions(column)):
         return True
     return 20 * sum(map(bool, map(set.intersection, said, shown))) > sum(map(bool, shown))
 

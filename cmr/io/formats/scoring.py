@@ -100,17 +100,15 @@ def _refuse_unscorable(
 def _refuse_padding(table: Table, study: Events, recall: Events, items: Labels) -> None:
     """Refuse a word that is doubled at the edge of many lists, and studied amid none."""
     codes, words = items
-    shown = codes[study.rows]
-    amid = shown[shown != shown[study.ends][study.list]]
-    edges = [
-        phase.rows[first + np.array([[0], [1]])]
-        for phase in (study, recall)
-        for first in [np.union1d(phase.starts[phase.counts > 1], phase.ends[phase.counts > 1] - 1)]
-    ]
-    rows, following = np.hstack(edges)
-    runs = np.bincount(codes[rows][(codes[rows] == codes[following]) & (codes[rows] >= 0)])
-    for code in np.setdiff1d(np.flatnonzero(runs > max(1, len(study.counts) / 10)), amid):
-        if not (word := str(words[code])).startswith("INTRUSION") and word != str(INTRUSION):
+    runs = np.zeros(len(words), dtype=int)
+    for phase in (study, recall):
+        edges = np.union1d(phase.starts[phase.counts > 1], phase.ends[phase.counts > 1] - 1)
+        first, second = codes[phase.rows[edges]], codes[phase.rows[edges + 1]]
+        runs += np.bincount(first[(first == second) & (first >= 0)], minlength=len(words))
+    for code in np.flatnonzero(runs > max(1, len(study.counts) / 10)):
+        is_shown, word = codes[study.rows] == code, str(words[code])
+        is_amid = (is_shown & ~is_shown[study.ends][study.list]).any()
+        if not (is_amid or word.startswith("INTRUSION") or word == str(INTRUSION)):
             mend = f"{word!r} could be padding or a word; remove it, or write INTRUSION"
             table.refuse("item", codes == code, mend)
 

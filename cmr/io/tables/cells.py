@@ -12,7 +12,7 @@ from zipfile import ZipFile
 
 from cmr.errors import InputError, unknown
 from cmr.io.checks import check_expansion, parsing
-from cmr.io.names import spelled
+from cmr.io.names import refuse_several, spelled
 
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm")
 SHEET_ROWS = 1_048_576
@@ -23,6 +23,7 @@ _XML_RATIO = 200
 BLANKS = ("", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "None", "#N/A", "<NA>")
 """The ways of writing a missing number."""
 
+_ANSWERS = ("true", "false", "yes", "no")
 NO_WORDS = {*BLANKS} - {"None", "null", "NULL"}
 _LETTERS = re.compile(r"[^\W\d_]{2}|[^\W\d_\0-\u02ff]")
 _NOT_PLAIN = re.compile(
@@ -34,8 +35,9 @@ _NOT_PLAIN = re.compile(
 
 
 def is_word(cell: object) -> bool:
-    """Whether it has two letters together, or one of a script in which one can be a word."""
-    return isinstance(cell, str) and cell not in BLANKS and _LETTERS.search(cell) is not None
+    """Whether it could be a studied or recalled word, as a blank, a sum or a yes is not."""
+    text = str(cell)
+    return text not in BLANKS and text.lower() not in _ANSWERS and bool(_LETTERS.search(text))
 
 
 def needs_quote(text: str) -> bool:
@@ -90,10 +92,9 @@ def read_rows(path: Path, sheet: str | None = None, quotes: bool = True) -> Iter
     Without `quotes`, a quotation mark between spaces is a word, as it is in files of word vectors.
     """
     if is_workbook(path, sheet):
-        sheets = [rows for rows in read_sheets(path, sheet).values() if any(rows)]
-        if len(sheets) != 1:
-            raise InputError(f"it has {len(sheets)} filled sheets; keep just the one to use")
-        yield from sheets[0]
+        sheets = read_sheets(path, sheet)
+        refuse_several("sheets", sheets)
+        yield from sheets.popitem()[1]
         return
     with open_text(path) as file, parsing("a table"):
         dialect = dialect_of(file)
@@ -118,7 +119,7 @@ def read_labels(path: Path) -> list[str]:
 
 
 def read_sheets(path: Path, wanted: str | None = None) -> dict[str, list[list[str]]]:
-    """The rows of each sheet of a workbook, or of the one that is wanted."""
+    """The rows of each filled sheet of a workbook, or of the one that is wanted."""
     from openpyxl import load_workbook
 
     size = path.stat().st_size
@@ -132,7 +133,10 @@ def read_sheets(path: Path, wanted: str | None = None) -> dict[str, list[list[st
             if wanted is not None and wanted not in sheets:
                 raise unknown("sheet", wanted, sheets)
             names = sheets if wanted is None else [wanted]
-            return {name: [*islice(_sheet_rows(sheets[name], size), SHEET_ROWS)] for name in names}
+            found = {n: [*islice(_sheet_rows(sheets[n], size), SHEET_ROWS)] for n in names}
+    if not any(map(any, found.values())):
+        raise InputError("the workbook has no filled sheet; export it again")
+    return {name: rows for name, rows in found.items() if any(rows)}
 
 
 def _sheet_rows(sheet: Any, file_size: int) -> Iterator[list[str]]:

@@ -18,7 +18,15 @@ from cmr.data import Account, arrays
 from cmr.data.arrays import Array
 from cmr.errors import InputError, unknown
 from cmr.io.checks import LARGEST_NUMBER, check_expansion, parsing
-from cmr.io.names import NONE, find_name, names_subject, only_one, plain_name, pointing, spelled
+from cmr.io.names import (
+    NONE,
+    find_name,
+    names_subject,
+    only_one,
+    plain_name,
+    pointing,
+    refuse_several,
+)
 from cmr.io.tables.cells import (
     BLANKS,
     cell_text,
@@ -58,11 +66,9 @@ class Labels(NamedTuple):
 
     def at(self, rows: Array) -> Array:
         """The labels themselves, with None or NaN for blanks."""
-        codes = self.codes[rows]
-        if codes.min(initial=0) >= 0:
-            return self.distinct[codes]
         blank: Any = np.nan if self.distinct.dtype.kind in "iuf" else None
-        return np.append(self.distinct, blank)[codes]
+        codes = self.codes[rows]
+        return (np.append(self.distinct, blank) if (codes < 0).any() else self.distinct)[codes]
 
 
 @dataclass
@@ -147,7 +153,8 @@ class Table:
 
     def called(self, name: object) -> str:
         """The name that a column has in the file."""
-        return self.account.parts.get(str(name), str(name))
+        own = self.account.parts.get(str(name), "")
+        return own if own in self.header else str(name)
 
     def has(self, name: str) -> bool:
         return name in self.frame.columns
@@ -165,7 +172,7 @@ class Table:
             codes, distinct = self.labels(name, words=True)
             value = distinct.tolist()[codes[row]] if codes[row] >= 0 else None
             shown = "blank" if value is None else repr(value)[:60]
-            raise InputError(f"{self.where(row)}: {name} is {shown}; {mend}")
+            raise InputError(f"{self.where(row)}: {self.called(name)} is {shown}; {mend}")
 
     def labels(self, name: str, words: bool = False) -> Labels:
         """A column's distinct values. Among `words`, the likes of NA and TRUE are words too."""
@@ -329,15 +336,10 @@ def _check_size_and_end(text: str, sample: list[list[str]], delimiter: str, widt
 
 
 def _read_sheet(path: Path, wanted: str | None) -> Table:
-    sheets = {name: rows for name, rows in read_sheets(path, wanted).items() if any(rows)}
+    sheets = read_sheets(path, wanted)
     headers = {name: _header(rows) for name, rows in sheets.items()}
-    if not sheets:
-        raise InputError("the workbook has no filled sheet; export it again")
     names = [name for name in sheets if headers[name][0] >= min(max(headers.values())[0], 2)]
-    if len(names) > 1:
-        raise InputError(
-            f"several sheets hold data ({', '.join(names)}); choose with {spelled('group', 'NAME')}"
-        )
+    refuse_several("sheets", names)
     rows, top = sheets[names[0]], headers[names[0]][1]
     width = max(map(len, rows))
     check_expansion("its cells", 8 * len(rows) * width, path.stat().st_size, 2000)

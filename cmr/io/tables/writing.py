@@ -65,26 +65,16 @@ def write_blocks(frames: Blocks, rows: int, path: str | os.PathLike[str], overwr
 
 
 def _write_text(frames: Blocks, path: Path, delimiter: str, encoding: str) -> None:
-    import pandas as pd
-
     with path.open("w", encoding=encoding, newline="") as file:
         for block, frame in enumerate(frames()):
-            columns = {}
-            for number, (_, column) in enumerate(frame.items()):
-                if column.dtype.kind in "biufmM":
-                    columns[number] = column.array
-                else:
+            header = False if block else [*map(_text_cell, frame.columns)]
+            cells = frame.set_axis(range(frame.shape[1]), axis=1)
+            for number, column in cells.items():
+                if column.dtype.kind not in "biufmM":
                     codes, distinct = column.factorize()
-                    cells = np.array([*map(_text_cell, distinct), None], dtype=object)
-                    columns[number] = pd.Series(cells[codes], dtype=object).array
-            pd.DataFrame(columns, copy=False).to_csv(
-                file,
-                sep=delimiter,
-                header=False if block else [*map(_text_cell, frame.columns)],
-                index=False,
-                # With both characters here, text that holds either one is put in quotes.
-                lineterminator="\r\n",
-            )
+                    cells[number] = np.array([*map(_text_cell, distinct), None], object)[codes]
+            # With both characters to end a line, text that holds either one is put in quotes.
+            cells.to_csv(file, sep=delimiter, header=header, index=False, lineterminator="\r\n")
 
 
 def _text_cell(value: Any) -> Any:

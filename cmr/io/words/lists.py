@@ -64,9 +64,11 @@ def _of_table(frame: Any) -> list[str]:
     texts = [column for _, column in frame.select_dtypes(exclude="number").items()]
     if not texts:
         raise InputError("it has no column of words; give one word a line")
-    words = max(
-        texts, key=lambda c: (plain_name(c.name) == "word", c.nunique(), names_words(c.name))
-    )
+    named = [column for column in texts if names_words(column.name)] or texts
+    fullest = [column for column in named if column.nunique() == max(c.nunique() for c in named)]
+    words, *rivals = [column for column in named if plain_name(column.name) == "word"] or fullest
+    if rivals:
+        raise InputError("several of its columns could be the words; call the right one word")
     if (words == "").any():
         raise InputError(f"row {(words == '').idxmax()} has no word; fill it in or remove it")
     if (order := pool_order(frame)) is not None:

@@ -8,12 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from cmr import limits
 from cmr.data import RecallData
 from cmr.data.arrays import Array
 from cmr.data.study_lists import LOST_SIMILARITY_FIELDS
 from cmr.errors import InputError
-from cmr.io.checks import reading
+from cmr.io.checks import check_size, reading
 from cmr.io.names import NONE, bare, folded, spelled
 from cmr.io.words.embeddings import embed
 from cmr.io.words.lists import read_words
@@ -108,11 +107,8 @@ def _check_pool_size(data: RecallData, size: int) -> None:
 
 
 def _check_matrix_size(words: int) -> None:
-    if 8 * words**2 > limits.MAX_FILE_BYTES:
-        raise InputError(
-            f"the similarities of {words:,} words would be past the limit of "
-            f"{limits.MAX_FILE_BYTES:,} bytes; number just the words that were studied"
-        )
+    mend = "number just the words that were studied"
+    check_size(f"the similarities of {words:,} words", 8 * words**2, mend)
 
 
 def _by_word(data: RecallData, matrix: WordMatrix, are_vectors: bool) -> RecallData:
