@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from cmr.analysis import DEFAULT_MEASURES, Curve, Measure, Tally, measure
+from cmr.analysis.agreement import ERROR_FLOOR
 from cmr.data import RecallData, StudyLists, arrays, study_lists_of
 from cmr.data.arrays import Array
 from cmr.errors import InputError, unknown
@@ -230,9 +231,6 @@ def sampling_error(targets: list[Target], data: RecallData, units: Units) -> Sam
     return Sampling(*map(np.hstack, zip(*parts, strict=True)))
 
 
-ERROR_FLOOR = 0.25
-"""No standard error counts as smaller than this share of its measure's median one."""
-
 PRIOR_UNITS = 10
 
 _FEWEST_TO_WEIGHT = 8
@@ -385,10 +383,10 @@ def _paired_contrasts(conditions: Conditions) -> Iterator[Measure]:
     would use an effect's parameter to mend other misfit, and could give it the wrong sign.
     """
     lists, varied = conditions.lists, conditions.varied.values()
-    named = [(each.slope, None) for each in varied if each.slope]
+    named: list[tuple[str, str | None]] = [(each.slope, None) for each in varied if each.slope]
     named += [pair for each in varied for pair in each.levels]
     for field, level in dict.fromkeys(named):
-        every = [] if level is None else levels(lists, field)[0]
+        every: list[str] = [] if level is None else levels(lists, field)[0]
         # If every level has a value, the first one's gain follows from the others'.
         is_implied = [level] == every[:1] and all((field, each) in named for each in every)
         if field != "list_length" and varies_within_subjects(lists, field) and not is_implied:

@@ -145,7 +145,7 @@ def bootstrap(
     Examples
     --------
     >>> import cmr
-    >>> data = cmr.LuceCMR().simulate(cmr.StudyLists(8, subject=list(range(10)) * 10))
+    >>> data = cmr.LuceCMR().simulate(cmr.StudyLists(8, subject=list(range(10)) * 10), seed=0)
     >>> found = bootstrap(cmr.LuceCMR(), data, 5, free=["learning_rate"], jobs=1)
     >>> found.samples().columns.tolist()
     ['sample', 'learning_rate', 'loss']
@@ -178,8 +178,10 @@ def bootstrap(
     def refit(whole: FitResult, sample: int, threads: int) -> Record:
         drawn = resample(data, derived_seed(seed, "resample", sample))
         search = derived_seed(seed, "refit", sample)
-        start = "random" if refit_from == "random" else spec.start_near(whole, search)
-        result = spec.fit(drawn, search, threads, start=start)
+        if refit_from == "random":
+            result = spec.fit(drawn, search, threads, start="random")
+        else:
+            result = spec.refit(whole, drawn, search, threads)
         return brief_record(result, data) | {"sample": sample}
 
     settings = {"study": "bootstrap", "samples": samples, "refit_from": refit_from, "seed": seed}

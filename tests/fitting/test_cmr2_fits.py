@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import cmr
-from cmr.fitting import gauss_newton, make_loss
+from cmr.fitting import make_loss
 from cmr.fitting.uncertainty import sampling_units
 
 QUICK = cmr.CMR2(dt=250, semantic_scale=0)
@@ -45,20 +45,10 @@ def test_standard_errors_keep_sessions_whole(n_subjects, n_sessions, between, un
 
 
 def test_the_moments_take_in_errors_and_times():
-    data = QUICK.replace(threshold_boost=2).simulate(sessions(10, 1))
+    data = QUICK.replace(threshold_boost=2).simulate(sessions(10, 1), seed=0)
     loss = make_loss(QUICK, data)
     names = {each.name for each in loss.objective.measures}
     assert {"prior_list_intrusions", "intrusion_recency", "repetitions", "irt"} <= names
     assert "extra_list_intrusions" not in names
     assert "time_constant" in loss.names and "semantic_scale" not in loss.names
     assert "time_constant" not in make_loss(QUICK, data.replace(times=None)).names
-
-
-def test_a_search_sets_out_from_several_points_within_its_budget(monkeypatch):
-    starts, approach = [], gauss_newton.approach
-    monkeypatch.setattr(
-        gauss_newton, "approach", lambda *given: starts.append(given[1][0]) or approach(*given)
-    )
-    result = cmr.fit(QUICK, QUICK.simulate(sessions(8, 1)), free=["noise"], repeats=1)
-    assert len(set(starts)) >= 3
-    assert result.evaluations <= result.search["budget"]

@@ -41,7 +41,7 @@ def test_accumulator_parameters_are_recovered_whatever_the_threads(design):
 def test_a_parameter_can_differ_between_conditions():
     lists = cmr.StudyLists(list_length=8, n_lists=800, fields={"pace": ["slow", "fast"] * 400})
     truth = cmr.LuceCMR(encoding_drift_rate=0.5, **{"encoding_drift_rate[pace=fast]": 0.9})
-    data = truth.simulate(lists)
+    data = truth.simulate(lists, seed=0)
     result = cmr.fit(cmr.LuceCMR(), data, free=per_condition("encoding_drift_rate", "pace", data))
     assert [result.parameters[name] for name in result.free] == pytest.approx([0.9, 0.5], abs=0.04)
     parts = [result.score(data.select(pace=pace)) for pace in ("slow", "fast")]
@@ -60,7 +60,7 @@ def test_what_the_data_cannot_inform_is_dropped_and_named(plain):
 
 
 def test_restarts_keep_the_best_search(plain):
-    one, three = (cmr.fit(cmr.LuceCMR(), plain, budget=32, best_of=n) for n in (1, 3))
+    one, three = (cmr.fit(cmr.LuceCMR(), plain, "cma", budget=32, best_of=n) for n in (1, 3))
     assert three.evaluations == 3 * one.evaluations
     assert three.history[:2] == one.history
     assert three.loss <= min(best for _, best, _ in three.history)
@@ -102,8 +102,8 @@ def test_a_saved_fit_loads_whole_and_can_be_repeated(data, tmp_path):
         result.save(tmp_path / "fit.json")
     unlimited = data.replace(recall_period=None)[:2]
     with pytest.raises(InputError, match="fitted under a 10000 ms recall period"):
-        loaded.model.simulate(unlimited)
-    assert len(loaded.model.transfer().simulate(unlimited)) == 2
+        loaded.model.simulate(unlimited, seed=0)
+    assert len(loaded.model.transfer().simulate(unlimited, seed=0)) == 2
 
 
 def test_a_fit_stored_in_format_1_opens(data):
@@ -164,13 +164,13 @@ def test_an_interrupted_fit_resumes_to_the_same_result(plain, tmp_path, monkeypa
         ({"loss": "likelihood", "repeats": 3}, "takes no repeats"),
         ({"start": {"learning_rate": 1.5}}, "outside its bounds"),
         ({"start": [0.5]}, "one value for each"),
-        ({"options": {"popsze": 8}}, "did you mean 'popsize'"),
+        ({"optimizer": "cma", "options": {"popsze": 8}}, "did you mean 'popsize'"),
         ({"optimizer": "de", "options": {"workers": 2}}, "unknown optimizer option 'workers'"),
         ({"optimizer": "de", "options": {"mutation": 7}}, "cannot use options=.*mutation"),
         ({"optimizer": "de", "options": {"popsize": "many"}}, "cannot use options="),
         ({"optimizer": "gp", "options": {"acq_func": "best"}}, "cannot use options="),
-        ({"options": {"popsize": "many"}}, "cannot use options="),
-        ({"optimizer": "gauss_newton"}, "needs a squared error"),
+        ({"optimizer": "cma", "options": {"popsize": "many"}}, "cannot use options="),
+        ({"optimizer": "gauss_newton", "loss": lambda model, data: 0}, "needs a squared error"),
         ({"loss": "moments", "options": {"popsize": 8}}, "as in optimizer='cma'"),
         ({"max_oscillation": 0}, "max_oscillation must be"),
         ({"options": {"maxiter": np.inf}}, "finite numbers"),
@@ -226,8 +226,8 @@ def test_a_checkpoint_of_another_path_is_refused(plain, tmp_path):
 
 def test_a_score_on_other_list_lengths_is_the_whole_loss_there():
     model = cmr.LuceCMR()
-    short = model.simulate(cmr.StudyLists(list_length=[6, 9] * 100))
-    long = model.simulate(cmr.StudyLists(list_length=12, n_lists=200))
+    short = model.simulate(cmr.StudyLists(list_length=[6, 9] * 100), seed=0)
+    long = model.simulate(cmr.StudyLists(list_length=12, n_lists=200), seed=0)
     result = cmr.fit(model, short, loss="curves", weights={"spc": 2}, free=TWO, budget=16)
     loss = cmr.CurveLoss(result.model, long, weights={"spc": 2}).resampled(seed=1, effort=16)
     assert len(loss.target) == 12 + 12 + 10 + 1
@@ -248,8 +248,8 @@ def test_naming_the_default_free_parameters_changes_nothing(plain):
     usual = make_loss(cmr.CMR(), plain)
     assert usual.model.source_learning_rate == 0
     assert make_loss(cmr.CMR(), plain, free="default").model == usual.model
-    wider = make_loss(cmr.CMR(), plain, free=["default", "start_drift_rate"])
-    assert (wider.model, wider.names) == (usual.model, [*usual.names, "start_drift_rate"])
+    wider = make_loss(cmr.CMR(), plain, free=["default", "item_support"])
+    assert (wider.model, wider.names) == (usual.model, [*usual.names, "item_support"])
 
 
 def test_models_are_equal_only_if_they_fit_and_refuse_alike(data):

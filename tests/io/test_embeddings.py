@@ -15,7 +15,7 @@ hub = pytest.importorskip("huggingface_hub", reason="needs the extra called embe
 
 WORDS = ["cat", "dog", "hammer", "wrench", "apple", "pear"]
 LISTS = cmr.StudyLists(presented=[range(6)] * 40, words=WORDS)
-DATA = cmr.LuceCMR(semantic_scale=0).simulate(LISTS, threads=1)
+DATA = cmr.LuceCMR(semantic_scale=0).simulate(LISTS, threads=1, seed=0)
 
 
 @pytest.fixture(autouse=True)
