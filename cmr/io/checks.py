@@ -63,7 +63,7 @@ def _check_file(path: Path) -> None:
         )
     if not (size := path.stat().st_size):
         raise InputError("the file is empty; copy or export it again")
-    check_size("the file", size, "split it")
+    check_size("it", size, "split the file")
 
 
 @contextmanager
