@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial, reduce
+from functools import partial, reduce
 from numbers import Real
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cmr import labels
+from cmr._threads import cached_property
 from cmr.analysis import options as checks
 from cmr.analysis import published
 from cmr.analysis.custom import FunctionTally

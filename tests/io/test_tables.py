@@ -75,7 +75,7 @@ def test_the_sheet_is_found_or_chosen(tmp_path):
     with pd.ExcelWriter(path, mode="a") as book:
         frame().assign(position=0).to_excel(book, sheet_name="two", index=False)
     check(cmr.load(path, group="one"))
-    with pytest.raises(cmr.InputError, match=r"several sheets hold data \(one, two\)"):
+    with pytest.raises(cmr.InputError, match=r"several sheets \(one, two\)"):
         cmr.load(path)
     with pytest.raises(cmr.InputError, match="row 2 of sheet two: position is 0"):
         cmr.load(path, group="two")
@@ -226,7 +226,12 @@ def test_seconds_and_gaps_are_not_taken_for_times_since_recall_began():
         cmr.load(_one_list(position=[1, 2], rectime=[3000, 1200]))
     with pytest.raises(cmr.InputError, match="looks like seconds"):
         cmr.load(_one_list(position=[1, 2], rectime=[1.2, 34.5]))
-    assert cmr.load(_one_list(position=[1, 2], time_ms=[1.2, 34.5])).times.tolist() == [[1.2, 34.5]]
+    with pytest.raises(cmr.InputError, match="time_ms never passes"):
+        cmr.load(_one_list(position=[1, 2], time_ms=[1.2, 34.5]))
+    falling = _one_list(position=[1, 2], time_ms=[900, 500])
+    with pytest.raises(cmr.InputError, match="--times time_ms"):
+        cmr.load(falling)
+    assert cmr.load(falling, times="time_ms").times.tolist() == [[900, 500]]
 
 
 def test_subjects_that_differ_only_as_text_stay_apart(tmp_path):

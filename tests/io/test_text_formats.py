@@ -25,7 +25,7 @@ def test_murdock(tmp_path, text):
         ("mine.txt", "1 2\n", "--list-length"),
         ("fr3-1.txt", "1 2\n\n3\n", "line 2 is blank"),
         ("fr3-1.txt", "1 2\n3 x\n1\n", "line 2: number 2 is 'x'"),
-        ("fr3-1.txt", "1 2\n3 0 1\n", "row 2, column 3: .* is 1; it follows a 0"),
+        ("fr3-1.txt", "1 2 0\n3 0 1\n", "row 2, column 3: .* is 1; it follows a 0"),
         ("fr3-1.txt", "1 2\n5 4\n", "row 2, column 1: .* is 5; 2 positions are past the end"),
         ("fr90-1.txt", "1 88\n", "from 1 to 87"),
     ],
@@ -101,5 +101,5 @@ def test_a_bids_folder(tmp_path):
 
 def test_a_bids_list_that_was_never_tested_is_left_out(tmp_path):
     path = written(tmp_path / "cut_events.tsv", EVENTS[: EVENTS.index("42\t")])
-    with pytest.warns(UserWarning, match="left out 1 list.*row 20"):
-        assert cmr.load(path).recalls.tolist() == RECALLS[:2]
+    with pytest.warns(UserWarning, match="left out 1 list.*broken off"):
+        assert cmr.load(path, first_list=1).recalls.tolist() == RECALLS[:2]

@@ -1,5 +1,7 @@
 """Build data from a table with a row per event, which every other layout is turned into."""
 
+import re
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -8,18 +10,63 @@ import numpy as np
 from cmr.data import RecallData
 from cmr.data.arrays import Array
 from cmr.data.frame import FIELD_PREFIX, OWN_COLUMNS, list_numbers, needs_prefix
-from cmr.errors import InputError
+from cmr.data.responses import refuse_seconds
+from cmr.errors import InputError, unknown
 from cmr.io.formats.event_rows import Events, number_lists, study_order
 from cmr.io.formats.reading import NO_NUMBERS, Reading
-from cmr.io.formats.scoring import score
-from cmr.io.names import bare, field_name, refuse_two_spellings, spelt_alike
+from cmr.io.formats.scoring import score, word_labels
+from cmr.io.names import NONE, bare, field_name, plain_name, refuse_two_spellings
+from cmr.io.tables.cells import BLANKS, is_word
 from cmr.io.tables.table import Table
 from cmr.limits import MAX_LIST_LENGTH, MAX_RESPONSES
 
 POOL_NUMBERS = {"index_from_0": 0, "index_from_1": 1}
 
+PHASES = {NONE: 0, "study": 1, "recall": 2}
+STUDY, RECALL = PHASES["study"], PHASES["recall"]
 
-def build(table: Table, studied: Array, times: str | None) -> Reading:
+
+def phases(
+    table: Table, item: str, usual: Mapping[int, Sequence[str]], stated: Mapping[str, str] | None
+) -> Array:
+    """Each row's phase, or 0. Rows of an unknown type are left out only if they hold no word.
+
+    `usual` has the plain names of each phase's type, of which the first that occurs is taken.
+    For the phase 0 it has a pattern for the types that are known to be no part of a list.
+    """
+    codes, kinds = table.labels("trial_type")
+    plain = [*map(plain_name, kinds), ""]
+    known = {name: 0 for name in plain for pattern in usual.get(0, ()) if re.search(pattern, name)}
+    for phase, names in usual.items():
+        known[next((name for name in names if name in plain), names[0])] = phase
+    for kind, name in (stated or {}).items():
+        if name.casefold() not in PHASES:
+            raise unknown("phase", name, PHASES)
+        known[plain_name(kind)] = PHASES[name.casefold()]
+    of_kind = np.array([known.get(name, -1) for name in plain], dtype=np.int8)
+    found, kinds = of_kind[codes], np.append(kinds.astype(str), "blank")
+    if (found < 0).any():
+        items, words = word_labels(table, item)
+        shown = words[np.unique(items[found == STUDY])].tolist()
+        are_numbers = all(word.isdecimal() for word in shown)
+        wordy = np.array([is_word(w) or (are_numbers and w not in BLANKS) for w in words])
+        wordy |= np.isin(words, [*filter(None, shown)])
+        lost = (found < 0) & (wordy[items] | np.array(["intru" in n for n in plain])[codes])
+        names = kinds[np.unique(codes[lost])].tolist() or [""]
+        mend = (
+            f"rows of the type {' or '.join(names[:20])} may be study or recall events; say which, "
+            f"or none, as in trial_types={{{names[0]!r}: 'none'}} (--trial-type {names[0]}=none)"
+        )
+        table.refuse("trial_type", lost, mend)
+    for code in np.unique(codes[found <= 0]):
+        table.account.leave_out((codes == code).sum(), "row", f"of type {kinds[code]}")
+    for name, phase in (("study rows", STUDY), ("recall rows", RECALL)):
+        if (taken := kinds[of_kind == phase].tolist()) not in ([], [name.split()[0]]):
+            table.account.parts[name] = " and ".join(taken)
+    return np.maximum(found, 0)
+
+
+def build(table: Table, studied: Array) -> Reading:
     """The data of a table with psifr's columns, whose rows are recalls unless marked `studied`."""
     if not studied.any():
         raise InputError("the table has no study rows; it needs one for each studied item")
@@ -27,11 +74,11 @@ def build(table: Table, studied: Array, times: str | None) -> Reading:
     study, recall = _phases(table, studied)
     parts, why_unnumbered = _items(table, study, recall)
     _refuse_serial_positions(table, recall, parts["recalls"])
-    fields = _fields(table, study, {*OWN_COLUMNS, *POOL_NUMBERS, times})
+    fields = _fields(table, study)
     data = RecallData(
         list_length=study.counts,
         subject=table.labels("subject").at(study.first_rows),
-        times=None if times is None else _times(table, times, recall),
+        times=_times(table, recall) if table.has("time_ms") else None,
         recall_period=_recall_period(table, study, recall),
         rejected=None if "rejected" in fields else _rejected(table, recall),
         fields=fields,
@@ -41,19 +88,27 @@ def build(table: Table, studied: Array, times: str | None) -> Reading:
     counted = (list_numbers(data.lists, by_session) for by_session in (False, True))
     if "list" not in fields and all((numbers != each).any() for each in counted):
         data = data.replace(fields=fields | {"list": numbers})
-    return Reading(data, "pres_source" in fields or not table.has("source"), why_unnumbered)
+    if table.has("earlier_lists"):
+        data.lists.set_places(table.counts("earlier_lists", "give a count")[study.first_rows])
+    return Reading(
+        data.carrying(table.account),
+        "pres_source" in fields or not table.has("source"),
+        why_unnumbered,
+    )
 
 
 def _refuse_two_spellings(table: Table) -> None:
     """Like labels stay apart only if they come as `save` writes them, each from the same list."""
     codes, subjects = table.complete_labels("subject")
-    for group in spelt_alike(subjects.tolist()) if subjects.dtype.kind == "O" else ():
+
+    def are_apart(group: list[Any]) -> bool:
         numbers = table.complete_labels("list").ranks()
         firsts = {numbers[codes == subjects.tolist().index(label)].min() for label in group}
         has_numbers = table.has("item_index") or table.labels("item", True).distinct.dtype != "O"
         only_zeros_differ = len({bare(str(x)) for x in group}) > 1 and not table.has("session")
-        if len(firsts) > 1 or not (has_numbers or only_zeros_differ):
-            refuse_two_spellings([group])
+        return len(firsts) == 1 and (has_numbers or only_zeros_differ)
+
+    refuse_two_spellings(subjects.tolist() if subjects.dtype.kind == "O" else (), are_apart)
 
 
 def _phases(table: Table, studied: Array) -> tuple[Events, Events]:
@@ -72,9 +127,8 @@ def _phases(table: Table, studied: Array) -> tuple[Events, Events]:
     )
     for phase in (study, recall):
         table.refuse("position", phase.tied, mend, phase.rows)
-    last = study.starts + study.counts - 1
     mend = "its list has no study row for an earlier position; add it"
-    table.refuse("position", study.order[last] != study.counts, mend, study.rows[last])
+    table.refuse("position", study.order[study.ends] != study.counts, mend, study.rows[study.ends])
     return study, recall
 
 
@@ -129,10 +183,11 @@ def _refuse_serial_positions(table: Table, recall: Events, recalls: Array) -> No
         table.refuse("position", same_list & (np.diff(recall.rows) < 0), mend, recall.rows[1:])
 
 
-def _times(table: Table, name: str, recall: Events) -> Array:
+def _times(table: Table, recall: Events) -> Array:
     mend = "give ms since recall began, or leave it blank"
-    times = table.numbers(name, mend, recall.rows)
-    table.refuse(name, (times < 0) | np.isinf(times), mend, recall.rows)
+    times = table.numbers("time_ms", mend, recall.rows)
+    table.refuse("time_ms", (times < 0) | np.isinf(times), mend, recall.rows)
+    refuse_seconds(table.called("time_ms"), times)
     return recall.matrix(times, 0)
 
 
@@ -159,10 +214,10 @@ def _recall_period(table: Table, study: Events, recall: Events) -> Array | None:
     return of_list
 
 
-def _fields(table: Table, study: Events, taken: set[str | None]) -> dict[str, Array]:
-    fields = {}
+def _fields(table: Table, study: Events) -> dict[str, Array]:
+    fields, taken = {}, {*OWN_COLUMNS, *POOL_NUMBERS, "list_length", "mixed_sources"}
     for column in table.frame.columns:
-        if column in {*taken, "list_length", "mixed_sources"} or column.startswith("Unnamed: "):
+        if column in taken or column.startswith("Unnamed: "):
             continue
         name = column.removeprefix(FIELD_PREFIX)
         name = name if name != column and needs_prefix(name) else field_name(column)
