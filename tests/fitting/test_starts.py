@@ -1,0 +1,74 @@
+"""Searches from several starts, on losses that have two minima."""
+
+import numpy as np
+import pytest
+
+import cmr
+
+
+def two_wells(x, gap):
+    """0 in a narrow well at 0.9, and `gap` in a wide one at 0.4, which holds the middle."""
+    return np.minimum(40 * (x - 0.9) ** 2, gap + (x - 0.4) ** 2)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_simulated_fit_leaves_the_minimum_nearest_to_its_start(seed):
+    class Wells(cmr.CustomModel):
+        x: float = cmr.parameter(default=0.9, search=(0, 1))
+
+        def recall(self, lists, rng):
+            share = 0.3 + two_wells(self.x, gap=0.2)
+            return np.arange(1, 9) * (rng.random((len(lists), 8)).cumsum(axis=1) < 4 * share)
+
+    data = Wells().simulate(cmr.StudyLists(8, 600), seed=0)
+    result = cmr.fit(Wells(), data, seed=seed, measures=["spc"], repeats=1)
+    assert result.model.x == pytest.approx(0.9, abs=0.05)
+    assert result.evaluations <= result.search["budget"] * result.search["best_of"]
+
+
+def scored(gap, between_subjects):
+    class Wells(cmr.CustomModel):
+        x: float = cmr.parameter(default=0.5, search=(0, 1))
+
+        def score(self, data):
+            # Half of the subjects favour one well, and half the other.
+            taste = between_subjects * (-1.0) ** data.subject
+            scatter = 3 * self.x * (-1.0) ** np.arange(len(data))
+            return scatter - two_wells(self.x, gap) + taste * np.tanh(40 * (self.x - 0.7))
+
+    lists = cmr.StudyLists(4, subject=np.arange(10).repeat(100))
+    return cmr.fit(Wells(), cmr.LuceCMR().simulate(lists, seed=0), "gauss_newton")
+
+
+def test_a_likelihood_fit_finds_the_better_minimum_and_stops_early():
+    result = scored(gap=0.1, between_subjects=0)
+    assert result.intervals()["x"] == pytest.approx((0.9, 0.9), abs=0.01)
+    assert result.evaluations < result.search["budget"]
+
+
+def test_an_interval_spans_a_minimum_that_other_subjects_could_have_preferred():
+    result = scored(gap=0.1, between_subjects=0.3)
+    assert result.model.x == pytest.approx(0.9, abs=0.01)
+    assert result.intervals()["x"][0] <= 0.4
+    assert "Another minimum" in " ".join(result.notes)
+
+
+def test_a_search_that_does_not_converge_says_so(plain):
+    options = {"loss": "moments", "free": ["encoding_drift_rate", "recall_drift_rate"]}
+    assert "converged" in " ".join(cmr.fit(cmr.LuceCMR(), plain, budget=100, **options).notes)
+    assert "converged" not in " ".join(cmr.fit(cmr.LuceCMR(), plain, **options).notes)
+
+
+def test_seeds_agree_where_the_likelihood_has_several_maxima(data_dir):
+    train = cmr.load(data_dir / "murdock1962/fr20-1.txt").split(seed=0)[0]
+    losses = [cmr.fit(cmr.LuceCMR(), train, seed=seed).loss for seed in range(2)]
+    assert losses == pytest.approx([10_187.2] * 2, abs=0.1)
+
+
+def test_a_likelihood_search_that_the_budget_cuts_short_says_so(plain):
+    assert "budget" in " ".join(cmr.fit(cmr.LuceCMR(), plain, budget=200).notes)
+
+
+def test_a_short_search_toward_a_bound_is_not_taken_for_a_flat_loss(plain):
+    result = cmr.fit(cmr.LuceCMR(), plain, free={"encoding_drift_rate": (0.1, 0.4)}, budget=100)
+    assert result.model.encoding_drift_rate == pytest.approx(0.4, abs=0.001)
