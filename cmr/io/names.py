@@ -2,20 +2,21 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import lru_cache
+from typing import Any
 
-from cmr.errors import InputError
+from cmr.data.arrays import Array
+from cmr.errors import InputError, unknown
 
 NONE = "none"
 
 _SUFFIX = "s?(p?ids?|nos?|nr|nums?|number|code|name|index|idx|label)?"
-_SUBJECTS = (
-    "subject",
-    f"(subject|subj|sub|participant){_SUFFIX}",
-    f"(ppt|pp|sbj|worker|prolific){_SUFFIX}|sid|pid",
+_SUBJECT = re.compile(f"(subject|subj|sub|participant|ppt|pp|sbj|worker|prolific){_SUFFIX}|[sp]id")
+_NO_SUBJECT = re.compile(
+    f"(trial|list|block|condition|task){_SUFFIX}|(trial|list)(type|length)|source"
+    "|(.*resp)?rt[0-9]*|.*elapsed"
 )
-"""Names for the subject, the surest first."""
 
 
 def plain_name(name: object) -> str:
@@ -40,10 +41,64 @@ def find_name(wanted: str, names: Iterable[str]) -> str | None:
     return wanted if wanted in alike else next(iter(alike), None)
 
 
+def names_subject(name: object) -> bool:
+    return bool(_SUBJECT.fullmatch(plain_name(name)))
+
+
 def find_subject(names: Collection[str]) -> str | None:
     """The name that holds each list's subject: subject, or else subjid, participant or the like."""
-    found = (n for usual in _SUBJECTS for n in names if re.fullmatch(usual, plain_name(n)))
-    return "subject" if "subject" in names else next(found, None)
+    return find_name("subject", names) or only_one("subject", [*filter(names_subject, names)])
+
+
+def subject_among(labels: Mapping[str, Array], columns: Mapping[str, str] | None) -> str | None:
+    """Which of these labels of lists is the subject. Refuse to leave one over that could be."""
+    for part, name in (columns or {}).items():
+        if plain_name(part) != "subject":
+            raise InputError(f"only the subject's column can be named in this layout, not {part}")
+        if not find_name(name, labels) and name.casefold() != NONE:
+            raise unknown("column", name, labels)
+        return find_name(name, labels)
+    if found := find_subject(labels):
+        return found
+    could = []
+    for name, values in labels.items():
+        if values.ndim > 1 or _NO_SUBJECT.fullmatch(plain_name(name)):
+            continue
+        count = len(set(map(str, values.tolist())))
+        is_row_number = plain_name(name)[:7] in ("", "unnamed") and values.dtype.kind in "iu"
+        is_measure = values.dtype.kind == "f" and any(values % 1 > 0)
+        if count > 1 and not (count == len(values) and (is_row_number or is_measure)):
+            could.append(name)
+    # An id that differs in every row may number the rows.
+    if (own := find_name("id", labels)) and not {*could} - {own}:
+        is_repeated = len(set(labels[own].tolist())) < len(labels[own])
+        if is_repeated or not could:
+            return own
+    return only_one("subject", could, ", with none as NAME if one person gave all the lists", 0)
+
+
+def only_one(
+    part: str, candidates: Sequence[str], otherwise: str = "", most: int = 1
+) -> str | None:
+    """The column that plays a part, if there is one. More than `most` candidates are refused."""
+    if len(candidates) > most:
+        raise InputError(
+            f"{' or '.join(candidates[:20])} could be the {part} column; say which with "
+            f"{pointing(part)}{otherwise}"
+        )
+    return next(iter(candidates), None)
+
+
+def refuse_several(kind: str, names: Collection[str], can_join: bool = False) -> None:
+    if len(names) > 1:
+        raise InputError(
+            f"it holds several {kind} ({', '.join(names)}); choose with "
+            f"{spelled('group', 'NAME')}{', with commas between several' * can_join}"
+        )
+
+
+def pointing(part: str) -> str:
+    return f"columns={{'{part}': NAME}} (--column {part}=NAME)"
 
 
 def is_automatic(name: object) -> bool:
@@ -76,23 +131,22 @@ def bare(word: str) -> str:
     return "".join(letter for letter in word if unicodedata.category(letter)[0] in "LMN")
 
 
-def spelt_alike(labels: Iterable[object]) -> list[list[object]]:
-    """The groups of labels that differ only in case, punctuation or leading zeros."""
+def refuse_two_spellings(
+    subjects: Iterable[object], are_apart: Callable[[list[Any]], bool] = lambda _: False
+) -> None:
+    """Refuse labels that differ only in case, punctuation or leading zeros, unless `are_apart`."""
     groups: dict[str, list[object]] = {}
-    for label in labels:
+    for label in subjects:
         unpadded = re.sub(r"(?<!\d)0+(?=\d)", "", str(label))
         # Between digits, punctuation tells 1_11 from 11_1.
         key = " ".join(map(bare, re.split(r"(?<=\d)[\W_]+(?=\d)", unpadded)))
         groups.setdefault(key, []).append(label)
-    return [group for group in groups.values() if len(group) > 1]
-
-
-def refuse_two_spellings(groups: list[list[object]]) -> None:
-    for first, second, *_ in groups:
-        raise InputError(
-            f"the subjects {first!r} and {second!r} look like one subject spelt two ways; spell "
-            "them alike, or if they are two people, give them labels that differ more"
-        )
+    for group in groups.values():
+        if len(group) > 1 and not are_apart(group):
+            raise InputError(
+                f"the subjects {group[0]!r} and {group[1]!r} look like one subject spelt two ways; "
+                "spell them alike, or if they are two people, give them labels that differ more"
+            )
 
 
 def spelled(name: str, value: str | None = None) -> str:

@@ -25,7 +25,7 @@ from cmr.studies.pooled_moments import pool_moments
 from cmr.studies.population import Population, simulate_each
 from cmr.studies.posterior import Posterior
 from cmr.studies.result import StudyResult, frame
-from cmr.studies.runner import Record, Runner, derived_seed
+from cmr.studies.runner import Record, Runner, check_task_count, derived_seed
 from cmr.studies.spec import (
     FitSpec,
     criteria,
@@ -376,6 +376,7 @@ def fit_each(
     if max_draws is not None and not is_sampled:
         raise InputError("max_draws is for partial pooling of a likelihood; leave it out")
     group_of, groups = _groups(data.lists, by)
+    check_task_count(len(groups))
     sessions = data.lists.sessions
     if model.runs_sessions and len({*zip(sessions, group_of, strict=True)}) > len({*sessions}):
         raise InputError(

@@ -103,7 +103,7 @@ class Pooling:
             bounds=space.ranges,
             criterion=scored.to_dict(),
             search={"pooling": "partial", "seed": self.seed},
-            data={"fingerprint": own.fingerprint(), "lists": len(own)},
+            data=records.data_record(own),
             history=[],
             notes=scored.notes,
             software=records.software(),

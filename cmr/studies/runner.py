@@ -36,6 +36,13 @@ _Attempts = Generator[tuple[str, Record], None, None]
 _MOST_RESTARTS = 3
 
 
+def check_task_count(count: int) -> None:
+    if count > MAX_TASKS:
+        raise InputError(
+            f"{count:,} fits are past the limit of {MAX_TASKS:,} in one study; split it"
+        )
+
+
 def derived_seed(seed: int, *purpose: object) -> int:
     """A seed for one purpose, which does not depend on what else is run or in what order."""
     return int.from_bytes(hashlib.sha256(to_json([seed, *purpose]).encode()).digest()[:6])
@@ -111,10 +118,7 @@ class Runner:
 
         :meta private:
         """
-        if len(tasks) > MAX_TASKS:
-            raise InputError(
-                f"{len(tasks):,} fits are past the limit of {MAX_TASKS:,} in one study; split it"
-            )
+        check_task_count(len(tasks))
         pending = {name: task for name, task in tasks.items() if name not in saved.done}
         if "own_code" in saved.job and (finished := [n for n in saved.done if n in tasks]):
             again = _attempt(tasks, finished[-1], thread_count(self.threads))[1]
@@ -197,6 +201,12 @@ def _on_processes(tasks: Tasks, processes: int, threads: int) -> _Attempts:
                     del pending[name]
                     deaths = 0
                     yield name, attempt
+        except pickle.PicklingError:
+            # The tasks are bytes already, so only joblib's file of those bytes can have failed.
+            raise OSError(
+                "cannot write the workers' copy of the data to the temporary folder; free some "
+                "space, name another folder in JOBLIB_TEMP_FOLDER, or give jobs=1 (--jobs 1)"
+            ) from None
         except BrokenExecutor:
             deaths += 1
             if deaths > _MOST_RESTARTS:

@@ -1,31 +1,29 @@
-"""psifr's long tables: a row for each study or recall event."""
+"""Tables with a row for each event, as in psifr, or for each item, response or list."""
 
 from collections.abc import Mapping
-from difflib import get_close_matches
 from typing import Any
 
 import numpy as np
 
 from cmr.data.arrays import Array
 from cmr.data.frame import OWN_COLUMNS, REQUIRED_COLUMNS
-from cmr.errors import InputError, unknown
+from cmr.errors import InputError
 from cmr.io.checks import refuse_other_clocks
 from cmr.io.formats import events, reshaping
 from cmr.io.formats.reading import Reading
-from cmr.io.names import find_name, find_subject, folded, plain_name, spelled
-from cmr.io.tables.cells import BLANKS
+from cmr.io.names import NONE, bare, find_name, only_one, plain_name, pointing, spelled
+from cmr.io.tables.cells import NO_WORDS, is_word
 from cmr.io.tables.table import Table, as_table
 
 _KNOWN_COLUMNS = (*OWN_COLUMNS, "session", "list_type", "source", "rectime", "rejected")
 _OTHER_LAYOUTS = ("input", "output", "studied", "responses")
 _PHASES = {
-    "study": ("study", "encoding", "encode", "presentation", "present", "learning", "learn"),
-    "recall": ("recall", "freerecall", "retrieval", "response", "test"),
+    events.STUDY: ("study", "encoding", "encode", "presentation", "present", "learning", "learn"),
+    events.RECALL: ("recall", "freerecall", "retrieval", "response", "test"),
 }
-_NO_RESPONSE = {*BLANKS} - {"None", "null", "NULL"}
 _HINT = (
-    ". A table with a row per list needs the columns studied and responses in place of these, and "
-    f"a matrix of serial positions needs {spelled('list_length', 'N')}"
+    ". In place of these, a row per list needs studied and responses, a row per item or response "
+    f"needs input and output, and a matrix of serial positions needs {spelled('list_length', 'N')}"
 )
 
 
@@ -34,76 +32,79 @@ def read(
     group: str | None = None,
     times: str | None = None,
     columns: Mapping[str, str] | None = None,
+    trial_types: Mapping[str, str] | None = None,
+    list_length: int | None = None,
 ) -> Reading:
-    table = _as_events(as_table(given, group), columns)
+    table = as_table(given, group)
     if not len(table):
         raise InputError("the table has no rows; it needs one for each study and recall event")
-    studied, recalled = _phases(table)
-    keep = studied | (recalled & ~_blank(table, studied))
-    times = _time_column(table, times)
-    reading = events.build(table.only(keep), studied[keep], times)
-    if times and times != "time_ms":
-        otherwise = "if it does hold ms since recall began, call the column time_ms"
-        refuse_other_clocks(times, reading.data, otherwise)
+    columns = {**(columns or {}), **({"time_ms": times} if times else {})}
+    table = _as_events(table, columns, list_length)
+    phases = events.phases(table, "item", _PHASES, trial_types)
+    studied = phases == events.STUDY
+    blank = (phases == events.RECALL) & _blank(table, studied)
+    if blank.any() and "item" not in columns:
+        _refuse_words_elsewhere(table, studied, blank)
+    table.account.leave_out(blank.sum(), "response", "blank")
+    if "time_ms" not in columns and table.has("time_ms") and table.has("rectime"):
+        raise InputError(f"choose time_ms or rectime with {spelled('times', 'NAME')}")
+    keep, table = (phases > 0) & ~blank, table.with_one_of("time_ms", "rectime")
+    reading, clock = events.build(table.only(keep), studied[keep]), table.called("time_ms")
+    if not (plain_name(clock) == "timems" and (times or table.has("recall_period_ms"))):
+        mend = f"if it holds those, call it time_ms and give {spelled('times', 'time_ms')}"
+        refuse_other_clocks(clock, reading.data, mend)
     return reading
 
 
-def _as_events(table: Table, columns: Mapping[str, str] | None) -> Table:
+def _as_events(table: Table, columns: Mapping[str, str], list_length: int | None) -> Table:
     """The table in psifr's layout, whichever it came in."""
-    pointed = {find_name(n, _OTHER_LAYOUTS) for pair in (columns or {}).items() for n in pair}
-    has_events = find_name("trial_type", [*map(str, table.frame.columns), *(columns or ())])
-    others = _OTHER_LAYOUTS if not has_events or pointed >= {"studied", "responses"} else ()
-    table = table.named((*_KNOWN_COLUMNS, *events.POOL_NUMBERS, *others), columns)
-    table = table.with_one_of("subject", find_subject(table.frame.columns))
-    if others and table.has("input") and table.has("output"):
-        table.require(("subject", "list", "item"))
-        return reshaping.from_scored(table)
-    if others and not table.has("item"):
-        table = table.with_one_of("studied", *reshaping.STUDIED_NAMES)
-    if others and table.has("studied"):
-        table = table.with_one_of("responses", *reshaping.RESPONSE_NAMES)
-        table.require(("studied", "responses"))
-        if (name := find_name("id", table.frame.columns)) and not table.frame[name].is_unique:
-            table = table.with_one_of("subject", name)
-        # Online experiments often write a file for each participant.
+    pointed, names = {*map(plain_name, columns)}, {*map(plain_name, table.frame.columns)}
+    names |= pointed
+    has_events = "position" in names or ("item" in names and not names >= {"input", "output"})
+    is_events = "trialtype" in names and has_events and not pointed & {*_OTHER_LAYOUTS}
+    known = {*_KNOWN_COLUMNS, *events.POOL_NUMBERS, *_OTHER_LAYOUTS}
+    table = table.named(known - {*(_OTHER_LAYOUTS if is_events else ["trial_type"])}, columns)
+    if "subject" not in pointed:
+        table = table.with_named_subject()
+    if table.has("item") and "item" not in pointed:
+        rivals = [str(n) for n, column in table.frame.items() if reshaping.names_intrusions(column)]
+        only_one("item", [table.called("item"), *rivals], ", after giving each intrusion a row")
+    has_positions = table.has("input") and table.has("output") and not is_events
+    if list_length is not None and (table.has("item") or not has_positions):
+        table.require(("input", "output"), f", or leave out {spelled('list_length', 'N')}")
+        raise InputError(
+            f"its study rows give the lengths; leave out {spelled('list_length', 'N')}, or if "
+            f"it has rows only for responses, give none as NAME in {pointing('item')}"
+        )
+    if not (is_events or has_positions or table.has("item")):
+        table = reshaping.with_cells(table, pointed)
+        if table.has("studied"):
+            return reshaping.from_lists(table, pointed)
+    if table.account.parts.get("subject") == NONE:
         table = table.with_label("subject", table.file_name or 0)
-        return reshaping.from_lists(table)
-    table.require(REQUIRED_COLUMNS, _HINT)
+    if has_positions:
+        table.require(("subject", "list"))
+        return reshaping.from_scored(table, list_length)
+    table.require([n for n in REQUIRED_COLUMNS if not find_name(n, table.frame.columns)], _HINT)
     return table
 
 
-def _phases(table: Table) -> tuple[Array, Array]:
-    """Masks of the study rows and of the recall rows."""
-    codes, kinds = table.complete_labels("trial_type")
-    plain = np.array([plain_name(folded(str(kind))) for kind in kinds])
-    found = [next((name for name in usual if name in plain), None) for usual in _PHASES.values()]
-    others = ~np.isin(plain, [name for name in found if name])
-    misspelt = [bool(get_close_matches(kind, _PHASES, cutoff=0.75)) for kind in plain.tolist()]
-    wrong = others & (misspelt if all(found) else True)
-    table.refuse("trial_type", wrong[codes], "call the rows study and recall")
-    for name, usual in zip(found, _PHASES.values(), strict=True):
-        # Rows called test may be another task's, unless they are all that their subject has.
-        if (alike := others & np.isin(plain, usual)).any():
-            subjects = table.labels("subject").codes
-            lacking = ~np.isin(subjects, subjects[(plain == name)[codes]])
-            table.refuse("trial_type", alike[codes] & lacking, f"others call such rows {name}")
-    return (plain == found[0])[codes], (plain == found[1])[codes]
+def _refuse_words_elsewhere(table: Table, studied: Array, blank: Array) -> None:
+    """A response is not blank if its row has a studied word, or a column of words to itself."""
+    shown = {*map(bare, table.frame["item"][studied].astype(str).dropna().unique())}
+    for name, column in table.frame.drop(columns="item").astype(str).items():
+        said = {*map(bare, filter(is_word, column[blank].unique()))}
+        if said & shown or (said and not any(map(is_word, column[~blank].unique()))):
+            mend = f"{name} holds words on such rows; move them, or confirm {pointing('item')}"
+            table.refuse("item", blank, mend)
 
 
 def _blank(table: Table, studied: Array) -> Array:
     """The rows without an item. R's NA and the like are items only if they are studied."""
     codes, items = table.labels("item", words=True)
-    blank = np.array([*(str(item).strip() in _NO_RESPONSE for item in items.tolist()), True])
+    blank = np.array([*(str(item).strip() in NO_WORDS for item in items.tolist()), True])
     blank[codes[studied & (codes >= 0)]] = False
     if blank[:-1].any() and table.has("item_index"):
         numbered = table.labels("item_index").codes >= 0
         return blank[codes] & ((codes < 0) | ~numbered)
     return blank[codes]
-
-
-def _time_column(table: Table, wanted: str | None) -> str | None:
-    if wanted is None:
-        return next(filter(table.has, ("time_ms", "rectime")), None)
-    if (name := find_name(wanted, table.frame.columns)) is None:
-        raise unknown("column of times", wanted, table.frame.columns)
-    return name

@@ -6,7 +6,7 @@ import re
 import statistics
 import warnings
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice, zip_longest
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,11 +14,19 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from cmr.data import arrays
+from cmr.data import Account, arrays
 from cmr.data.arrays import Array
 from cmr.errors import InputError, unknown
 from cmr.io.checks import LARGEST_NUMBER, check_expansion, parsing
-from cmr.io.names import NONE, find_name, plain_name, spelled
+from cmr.io.names import (
+    NONE,
+    find_name,
+    names_subject,
+    only_one,
+    plain_name,
+    pointing,
+    refuse_several,
+)
 from cmr.io.tables.cells import (
     BLANKS,
     cell_text,
@@ -30,7 +38,16 @@ from cmr.io.tables.cells import (
 )
 
 _HEADER_NAMES = {"subject", "list", "trialtype", "position", "item", "onset", "itemname"}
-_HEADER_NAMES |= {"type", "mstime", "input", "output", "participant", "session"}
+_HEADER_NAMES |= {
+    "type",
+    "mstime",
+    "input",
+    "output",
+    "participant",
+    "session",
+    "words",
+    "response",
+}
 _SAMPLE_ROWS = 200
 _TRUTHS = {"true": True, "false": False}
 _INTEGER = re.compile(r"0|-?[1-9]\d{0,14}")
@@ -49,11 +66,9 @@ class Labels(NamedTuple):
 
     def at(self, rows: Array) -> Array:
         """The labels themselves, with None or NaN for blanks."""
-        codes = self.codes[rows]
-        if codes.min(initial=0) >= 0:
-            return self.distinct[codes]
         blank: Any = np.nan if self.distinct.dtype.kind in "iuf" else None
-        return np.append(self.distinct, blank)[codes]
+        codes = self.codes[rows]
+        return (np.append(self.distinct, blank) if (codes < 0).any() else self.distinct)[codes]
 
 
 @dataclass
@@ -67,6 +82,7 @@ class Table:
     """Without its folder and suffix."""
     header: list[str] = field(default_factory=list)
     """The columns' names before any were changed."""
+    account: Account = field(default_factory=Account)
     _labels: dict[tuple[str, bool], Labels] = field(default_factory=dict)
 
     def __len__(self) -> int:
@@ -77,44 +93,68 @@ class Table:
         names = [str(name) for name in self.frame.columns]
         chosen: dict[str, str] = {}
         for role, column in (columns or {}).items():
-            if not find_name(role, known) and find_name(column, known):
-                role, column = column, role
             if (usual := find_name(role, known)) is None:
                 raise unknown("kind of column", role, known)
             if (found := find_name(column, names)) is None and column.casefold() != NONE:
                 raise unknown("column", column, names)
             chosen[found or f"no {usual}"] = usual
+            self.account.parts[usual] = found or NONE
         # A column that has a usual name makes way for the one that was pointed out.
         spelling = {plain_name(n): f"other_{n}" if n in chosen.values() else n for n in known}
-        names = [chosen.get(name) or spelling.get(plain_name(name), name) for name in names]
-        frame = self.frame.set_axis(names, axis=1)
+        new = [chosen.get(name) or spelling.get(plain_name(name), name) for name in names]
+        self.account.parts |= {n: old for n, old in zip(new, names, strict=True) if n in known}
+        frame = self.frame.set_axis(new, axis=1)
         if len(twice := frame.columns[frame.columns.duplicated()]):
             raise InputError(f"two columns are called {twice[0]}; rename or remove one")
         return self.holding(frame)
 
     def with_one_of(self, name: str, *others: str | None) -> "Table":
-        """The table with the first of `others` that it has called `name`, if it lacks that."""
-        found = next(filter(None, (o and find_name(o, self.frame.columns) for o in others)), None)
-        if self.has(name) or self.has(f"other_{name}") or found is None:
+        """The table with its one column among `others` called `name`, unless that is settled."""
+        if name in self.account.parts:
             return self
+        wanted = {plain_name(other) for other in others if other}
+        found = only_one(name, [n for n in self.frame.columns if plain_name(n) in wanted])
+        if found is None:
+            return self
+        self.account.parts[name] = self.account.parts.pop(found, found)
         return self.holding(self.frame.rename(columns={found: name}))
 
+    def with_named_subject(self, rival: str | None = None) -> "Table":
+        """The table with its column that is named like a subject's, unless another divides it."""
+        table = self.with_one_of("subject", *filter(names_subject, self.frame.columns))
+        named = [name for name in table.frame.columns if names_subject(name) or name == rival]
+        if table.has("subject") and len(named) > 1:
+            cells = table.frame[named].mask(table.frame[named].isin([""]))
+            divides = cells.groupby(table.labels("subject").codes).nunique().max() > 1
+            divides["subject"] = False
+            candidates = [table.called("subject"), *divides.index[divides]]
+            only_one("subject", candidates, ", or if it takes both, join them in one column")
+        return table
+
     def with_label(self, name: str, label: str | int) -> "Table":
-        """The table with this label in every row of the column `name`, if it lacks that."""
+        """The table with a label from the file's name as the column `name`, if it lacks that."""
+        if self.has(name):
+            return self
+        self.account.parts[name] = "the file's name" if label != 0 or name != "subject" else NONE
         cell = quoted(label) if self.is_text and isinstance(label, str) else label
-        return self if self.has(name) else self.holding(self.frame.assign(**{name: cell}))
+        return self.holding(self.frame.assign(**{name: cell}))
 
     def require(self, names: Collection[str], otherwise: str = "") -> None:
         if absent := [name for name in names if not self.has(name)]:
             raise InputError(
                 f"there is no column called {' or '.join(absent)}; the columns are "
                 f"{', '.join(self.header[:60])}. Say which is which with "
-                f"columns={{'{absent[0]}': NAME}} (--column {absent[0]}=NAME){otherwise}"
+                f"{pointing(absent[0])}{otherwise}"
             )
 
     def holding(self, frame: pd.DataFrame) -> "Table":
         header = self.header or [*map(str, self.frame.columns)]
-        return Table(frame, self.place, self.is_text, self.file_name, header)
+        return replace(self, frame=frame, header=header, _labels={})
+
+    def called(self, name: object) -> str:
+        """The name that a column has in the file."""
+        own = self.account.parts.get(str(name), "")
+        return own if own in self.header else str(name)
 
     def has(self, name: str) -> bool:
         return name in self.frame.columns
@@ -132,7 +172,7 @@ class Table:
             codes, distinct = self.labels(name, words=True)
             value = distinct.tolist()[codes[row]] if codes[row] >= 0 else None
             shown = "blank" if value is None else repr(value)[:60]
-            raise InputError(f"{self.where(row)}: {name} is {shown}; {mend}")
+            raise InputError(f"{self.where(row)}: {self.called(name)} is {shown}; {mend}")
 
     def labels(self, name: str, words: bool = False) -> Labels:
         """A column's distinct values. Among `words`, the likes of NA and TRUE are words too."""
@@ -142,8 +182,10 @@ class Table:
             except TypeError:
                 raise InputError(f"{name} must hold numbers or text, one in each row") from None
             values = np.asarray(distinct, dtype=object if distinct.dtype.kind in "mM" else None)
-            if self.is_text and values.dtype.kind == "O":
-                merged, values = pd.factorize(typed([*map(str, values)], words, name == "subject"))
+            if values.dtype.kind == "O":
+                if self.is_text:
+                    values = typed([*map(str, values)], words, name == "subject")
+                merged, values = pd.factorize(arrays.one_form(values))
                 codes = np.append(merged, -1)[codes]
             self._labels[name, words] = Labels(codes, _plain(values))
         return self._labels[name, words]
@@ -294,21 +336,18 @@ def _check_size_and_end(text: str, sample: list[list[str]], delimiter: str, widt
 
 
 def _read_sheet(path: Path, wanted: str | None) -> Table:
-    sheets = {name: rows for name, rows in read_sheets(path, wanted).items() if any(rows)}
+    sheets = read_sheets(path, wanted)
     headers = {name: _header(rows) for name, rows in sheets.items()}
-    if not sheets:
-        raise InputError("the workbook has no filled sheet; export it again")
-    names = [name for name in sheets if headers[name][0] == max(headers.values())[0]]
-    if len(names) > 1:
-        raise InputError(
-            f"several sheets hold data ({', '.join(names)}); choose with {spelled('group', 'NAME')}"
-        )
+    names = [name for name in sheets if headers[name][0] >= min(max(headers.values())[0], 2)]
+    refuse_several("sheets", names)
     rows, top = sheets[names[0]], headers[names[0]][1]
     width = max(map(len, rows))
     check_expansion("its cells", 8 * len(rows) * width, path.stat().st_size, 2000)
     header, *body = (row + [""] * (width - len(row)) for row in rows[top:])
     table = _filled_rows(pd.DataFrame(body, columns=range(width), dtype=object), header, top)
     table.place = lambda row: f"row {row} of sheet {names[0]}"
+    table.account.parts["sheet"] = names[0]
+    table.account.leave_out(len(sheets) - 1, "sheet", "without a familiar header")
     return table
 
 
