@@ -98,10 +98,11 @@ def estimate(
                 "The search stopped short of the minimum by more than the standard errors allow. "
                 "Raise budget, or give this result's model as start."
             )
-        elif not rivals and all(each.has_converged is False for each in searches):
+        elif all(each.has_converged is False for each in searches):
             notes.append(
                 "The search reached its budget before it converged, so estimates may differ "
-                "between seeds by more than their standard errors. Raise budget or best_of."
+                "between seeds by more than their standard errors. Raise best_of before you "
+                "report them: the intervals then span the searches that fit about equally well."
             )
 
     # The winner of a noisy contest is also its luckiest entrant, so score it once more.

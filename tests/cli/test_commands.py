@@ -45,7 +45,7 @@ def test_demo_needs_no_network_and_says_what_it_fitted(run, monkeypatch):
     page = Path("cmr-demo/report.html").read_text(encoding="utf-8")
     assert "Polyn, Norman and Kahana (2009)" in page
     assert "generated similarities" in page
-    assert len(cmr.FitResult.load("cmr-demo/fit.json").free) == 15
+    assert len(cmr.FitResult.load("cmr-demo/fit.json").free) == 17
 
 
 def test_analyze_writes_the_measures(run, experiment):

@@ -34,7 +34,7 @@ def test_another_packages_optimizer_finds_the_true_values(run, package):
 
 def test_the_comparison_script(run):
     design = {"shift_share": 0.5, "run_length": (2, 4), "similarity": polyn_similarity(40)}
-    lists = generate_lists(2, 12, 8, **design).replace(recall_period=2000)
+    lists = generate_lists(2, 12, 8, **design).replace(recall_period=4000)
     cmr.io.save(cmr.CMR().simulate(lists, seed=0), "data.h5")
     run("compare_polyn.py", "--data=data.h5", "--folds=2", "--budget=4", "--out=out")
     table = pd.read_csv("out/comparison.csv", index_col="model")
