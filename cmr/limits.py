@@ -23,3 +23,12 @@ MAX_FILE_BYTES = 2 * 1024**3
 
 MAX_MAGNITUDE = 1e50
 """Of any parameter or similarity, so that no product of them overflows."""
+
+MAX_SETTINGS_BYTES = 2**20
+"""Of a TOML file of a fit's settings."""
+
+MAX_TASKS = 10_000
+"""Fits in one study, or points in one sweep."""
+
+MAX_SAMPLED_VALUES = 20_000_000
+"""Parameters and summaries in one sample of the batch simulator."""

@@ -22,6 +22,7 @@ from cmr.cli.fit_options import (
 )
 from cmr.cli.output import OutputOptions
 from cmr.errors import InputError, whole_number
+from cmr.limits import MAX_TASKS
 
 if TYPE_CHECKING:
     from cmr.data import RecallData
@@ -223,8 +224,6 @@ def sweep(
 def _swept(text: str, steps: int) -> tuple[str, Any]:
     import numpy as np
 
-    from cmr.studies.sweeps import MAX_POINTS
-
     if "=" not in text.rpartition("]")[2]:
         return text.strip(), None
     [(name, given)] = assignments("--over", [text], "noise=0.1:0.5").items()
@@ -234,7 +233,7 @@ def _swept(text: str, steps: int) -> tuple[str, Any]:
         low, high = map(float, given.split(":"))
     except ValueError:
         raise InputError(f"cannot read --over {text}; write it like {name}=0.1:0.5") from None
-    return name, np.linspace(low, high, whole_number("steps", steps, 2, MAX_POINTS))
+    return name, np.linspace(low, high, whole_number("steps", steps, 2, MAX_TASKS))
 
 
 def batch(

@@ -8,10 +8,10 @@ from typing import Any
 from cmr.data import RecallData
 from cmr.errors import InputError, unknown
 from cmr.fitting.records import PathLike
+from cmr.limits import MAX_SETTINGS_BYTES
 from cmr.models import CMR, CMR2, PRESETS, LuceCMR, Model, per_condition
 from cmr.models.conditions import Conditions
 
-_MOST_BYTES = 2**20
 _NAME = (str, "a name in quotes")
 _NAMES = (list, 'a list of names, such as ["a", "b"]')
 _NUMBER = (int, "a whole number")
@@ -62,7 +62,7 @@ def read_settings(path: PathLike) -> dict[str, Any]:
     file = Path(path).expanduser()
     if not file.is_file():
         raise InputError(f"there is no file {path}; check the path")
-    if file.stat().st_size > _MOST_BYTES:
+    if file.stat().st_size > MAX_SETTINGS_BYTES:
         raise InputError(f"{path} is too large to be a fit's settings; check the path")
     try:
         settings = tomllib.loads(file.read_text(encoding="utf-8-sig"))

@@ -180,7 +180,7 @@ def fit(
             # comes first, and the χ² is then weighted by the errors that this fit predicts.
             # Its noise is fixed, so that every seed's search has the same loss.
             noise = np.random.default_rng(0)
-            point = approach(search, point, budget // 8, noise)
+            point = approach(search, point, budget // 3, noise)
             rough_fit = space.model_at(space.from_unit(point))
             reweighted = loss.with_objective(
                 cast(SquaredError, objective).weighted_by(rough_fit, noise)

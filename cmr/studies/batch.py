@@ -16,18 +16,16 @@ from cmr.data.arrays import Array
 from cmr.errors import InputError, whole_number
 from cmr.fitting import CurveLoss, make_loss
 from cmr.fitting.objective import checked_data
+from cmr.limits import MAX_SAMPLED_VALUES
 from cmr.models import Model
 from cmr.models.plan import Free
 from cmr.seeds import Seed, seed_number
 from cmr.studies.result import StudyResult, frame
-from cmr.studies.runner import Record, Runner, derived_seed
+from cmr.studies.runner import BLOCKS, Record, Runner, derived_seed
 from cmr.studies.spec import FitSpec, example_data, oscillation, reusable
 
 if TYPE_CHECKING:
     from pandas import DataFrame
-
-MAX_SAMPLED_VALUES = 20_000_000
-_MOST_TASKS = 32
 
 
 class BatchSimulator:
@@ -140,7 +138,7 @@ class BatchSimulator:
             record = {"parameters": xs, "summaries": _summarise(loss, xs, seed, threads)}
             return record | oscillation(map(loss.model_at, xs), loss.data)
 
-        parts = enumerate(_threads.split(samples, _MOST_TASKS))
+        parts = enumerate(_threads.split(samples, BLOCKS))
         tasks = {f"part {number + 1}": partial(simulate, number, part) for number, part in parts}
         settings = {"study": "simulations", "samples": samples, "seed": seed}
         runner = Runner(**{"threads": loss.objective.threads, **running})

@@ -43,9 +43,6 @@ GROUP_MEASURES = ("recall_count", "temporal_factor", "source_factor", "semantic_
 _MOST_REPEATS = 14
 """By default, for a small group. Its own sampling error then dwarfs that of the simulations."""
 
-_LISTS_SIMULATED = 1000
-"""For each group, when its data are set beside its model."""
-
 
 @dataclass(frozen=True, repr=False)
 class GroupFits(StudyResult):
@@ -294,7 +291,7 @@ class GroupFits(StudyResult):
         measures = [measure(name, pooled=True) for name in wanted]
         for number, name in enumerate(groups if self.spec.can_simulate else ()):
             own, model = data[group_of == number], self.named_fits[name].model
-            simulated = model.simulate(own, -(-_LISTS_SIMULATED // len(own)), seed=number)
+            simulated = model.simulate(own, -(-AUTO_LISTS // len(own)), seed=number)
             for each in (each for each in measures if not each.why_not(own)):
                 observed, fitted = each(own), each(simulated)
                 names.append(name)
@@ -413,6 +410,9 @@ def fit_each(
         keywords = _narrowed(model, own, options)
         if is_auto and len(own) * _MOST_REPEATS < AUTO_LISTS:
             keywords["repeats"] = _MOST_REPEATS
+        if spec.loss.objective.is_noisy:
+            # One group's lists seldom determine enough for a search to count as converged.
+            keywords.setdefault("best_of", 1)
         result = fit(model, own, seed=own_seed, threads=threads, progress=False, **keywords)
         return whole_record(result, own)
 

@@ -11,10 +11,11 @@ from cmr.data import RecallData, StudyLists
 from cmr.data.arrays import Array
 from cmr.errors import InputError, unknown, whole_number
 from cmr.fitting import Loss
+from cmr.limits import MAX_TASKS
 from cmr.models import Model
 from cmr.seeds import Seed, seed_number
 from cmr.studies.result import StudyResult, frame
-from cmr.studies.runner import MAX_TASKS, Record, Runner, derived_seed
+from cmr.studies.runner import Record, Runner, derived_seed
 from cmr.studies.spec import FitSpec, brief_record, example_data, refuse_start, reusable
 
 if TYPE_CHECKING:

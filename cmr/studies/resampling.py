@@ -1,6 +1,6 @@
 """Bootstrap intervals over subjects."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
 from numbers import Real
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -14,17 +14,15 @@ from cmr.fitting import FitResult, ParameterSpace
 from cmr.fitting.records import Checkpoint
 from cmr.fitting.space import bound_reached
 from cmr.fitting.uncertainty import is_open
+from cmr.limits import MAX_TASKS
 from cmr.models import Model
 from cmr.seeds import Seed, seed_number
 from cmr.studies.result import StudyResult, frame
-from cmr.studies.runner import MAX_TASKS, Record, Runner, derived_seed
+from cmr.studies.runner import Record, Runner, derived_seed
 from cmr.studies.spec import FitSpec, brief_record, oscillation, refuse_columns, reusable
 
 if TYPE_CHECKING:
     from pandas import DataFrame
-
-_CLEARLY_BETTER = 2
-"""In log-likelihood."""
 
 _ESTIMATE = "all subjects"
 
@@ -193,30 +191,7 @@ def bootstrap(
     if len(outcome.results) < 3:
         name, why = next(iter(outcome.failures.items()))
         raise InputError(f"too few fits could be done for intervals. {name}: {why}")
-    found = Bootstrap(outcome, whole.notes, n_subjects, float(level), spec.loss.space)
-    return _escape_local_optimum(found, spec, seed, runner.threads)
-
-
-def _escape_local_optimum(
-    found: Bootstrap, spec: FitSpec, seed: int, threads: int | None
-) -> Bootstrap:
-    """Search again if a refit's values are clearly likelier, on all the data, than the estimate."""
-    if not spec.loss.objective.is_likelihood:
-        return found
-    points = found.samples()[spec.loss.names].to_numpy()
-    losses = spec.loss.with_threads(threads).batch(points)
-    if losses.min() > found.fit.loss - _CLEARLY_BETTER:
-        return found
-    again = spec.fit(spec.loss.data, seed, threads, start=points[losses.argmin()])
-    note = (
-        f"The search for the estimate stopped at a loss of {found.fit.loss:.1f}, but a refit's "
-        f"values reach {losses.min():.1f} on the same data. A second search from them gave "
-        f"{again.loss:.1f}, and the estimate is the better of the two searches. Refits can stop "
-        "short too: raise best_of or budget."
-    )
-    best = min(found.fit, again, key=lambda each: each.loss)
-    outcome = replace(found.outcome, results=found.outcome.results | {_ESTIMATE: best.to_dict()})
-    return replace(found, outcome=outcome, remarks=[note, *best.notes])
+    return Bootstrap(outcome, whole.notes, n_subjects, float(level), spec.loss.space)
 
 
 def resample(data: RecallData, seed: int) -> RecallData:

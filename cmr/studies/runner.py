@@ -25,8 +25,10 @@ from cmr._threads import end_with_parent, thread_count
 from cmr.data.arrays import Array
 from cmr.errors import InputError, whole_number
 from cmr.fitting.records import Checkpoint, PathLike, to_json
+from cmr.limits import MAX_TASKS
 
-MAX_TASKS = 10_000
+BLOCKS = 32
+"""Simulations that are too quick to be tasks of their own are grouped into so many."""
 
 Record = dict[str, Any]
 Tasks = Mapping[str, Callable[[int], Record]]

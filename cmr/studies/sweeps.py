@@ -17,6 +17,7 @@ from cmr.errors import InputError, whole_number
 from cmr.fitting.objective import checked_data
 from cmr.fitting.records import data_and_model
 from cmr.fitting.targets import as_measures, default_measures, measure_of
+from cmr.limits import MAX_TASKS
 from cmr.models import Model
 from cmr.models.conditions import Conditions
 from cmr.models.model import check_size
@@ -24,15 +25,13 @@ from cmr.models.parameters import Value
 from cmr.models.plan import Plan
 from cmr.seeds import Seed, seed_number
 from cmr.studies.result import StudyResult
-from cmr.studies.runner import Record, Runner
+from cmr.studies.runner import BLOCKS, Record, Runner
 from cmr.studies.spec import has_own_code, oscillation, refuse_columns
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-MAX_POINTS = 10_000
 _LISTS_PER_POINT = 10_000
-_MOST_TASKS = 64
 
 
 @dataclass(frozen=True, repr=False)
@@ -119,7 +118,7 @@ def sweep(
     (3, 8)
     """
     runner, seed, data = Runner(**running), seed_number(seed), checked_data(model, data)
-    grid = _grid(model, data, parameters, whole_number("steps", steps, 2, MAX_POINTS))
+    grid = _grid(model, data, parameters, whole_number("steps", steps, 2, MAX_TASKS))
     models = [
         model.replace(**dict(zip(grid, point, strict=True)))
         for point in itertools.product(*grid.values())
@@ -136,7 +135,7 @@ def sweep(
         means = [[each(one).to_dict()["mean"] for each in chosen] for one in simulated]
         return {"means": means} | oscillation(models[block], data)
 
-    blocks = _threads.split(len(models), _MOST_TASKS)
+    blocks = _threads.split(len(models), BLOCKS)
     tasks = {f"part {i + 1}": partial(measure_points, block) for i, block in enumerate(blocks)}
     settings = data_and_model(model, data) | {
         "study": "sweep",
@@ -165,9 +164,9 @@ def _grid(model: Model, data: RecallData, parameters: Any, steps: int) -> dict[s
             values = np.linspace(*search, steps)
         if isinstance(values, str) or not np.iterable(values):
             raise InputError(f"give a sequence of values for {name}, not {values!r}")
-        given[name] = list(itertools.islice(values, MAX_POINTS + 1))
-    if math.prod(map(len, given.values())) > MAX_POINTS:
-        raise InputError(f"the sweep is past the limit of {MAX_POINTS:,} points; use fewer values")
+        given[name] = list(itertools.islice(values, MAX_TASKS + 1))
+    if math.prod(map(len, given.values())) > MAX_TASKS:
+        raise InputError(f"the sweep is past the limit of {MAX_TASKS:,} points; use fewer values")
     grid = {name: [*map(model.declaration(name).check, given[name])] for name in given}
     for name, values in grid.items():
         if len(values) < 2 or len(set(values)) < len(values):

@@ -8,7 +8,6 @@ import cmr
 from cmr import InputError, LuceCMR
 from cmr.studies import bootstrap, compare, fit_each, recover
 from cmr.studies.resampling import resample
-from cmr.studies.spec import FitSpec
 from tests.studies.conftest import DRIFTS, FREE, QUICK, lists_of
 
 HERE = QUICK | {"jobs": 1}
@@ -81,20 +80,6 @@ def test_the_bootstrap_marks_what_is_open_or_on_a_bound(group, resampled):
     assert "<mark>upper bound</mark>" in page
     expected = np.corrcoef(found.samples()[list(free)].T)
     np.testing.assert_allclose(found.tables()["correlations"]["correlation"], expected.ravel())
-
-
-def test_refits_show_up_a_search_that_stopped_short(group, monkeypatch):
-    search = FitSpec.fit
-
-    def stuck_at_first(spec, data, seed, threads, **changes):
-        if changes:
-            return search(spec, data, seed, threads, **changes)
-        return search(spec, data, seed, threads, start=[0, 0], budget=4, options={"CMA_stds": 1e-3})
-
-    monkeypatch.setattr(FitSpec, "fit", stuck_at_first)
-    found = bootstrap(LuceCMR(), group, 2, **HERE)
-    assert any("second search" in note for note in found.notes)
-    np.testing.assert_allclose(found.to_frame()["estimate"], [0.75, 0.85], atol=0.1)
 
 
 def test_refits_start_around_the_estimate_or_anywhere(group, resampled):
