@@ -7,9 +7,13 @@ import numpy as np
 
 
 def drifted(t, x, rate):
-    u = x / np.linalg.norm(x)
+    u = direction(x)
     q = t @ u
     return (math.sqrt(max(0, 1 + rate**2 * (q**2 - 1))) - rate * q) * t + rate * u
+
+
+def direction(x):
+    return x / np.abs(x).max() / np.linalg.norm(x / np.abs(x).max()) if x.any() else x
 
 
 def race(p, support, thresholds, time_left, draws):
@@ -28,7 +32,7 @@ def race(p, support, thresholds, time_left, draws):
 class Session:
     """One network. `study` holds each list's rows of `similarity`. Set `p` to change values."""
 
-    def __init__(self, p, study, similarity=None):
+    def __init__(self, p, study, similarity=None, sources=None):
         self.p = p
         self.words = np.unique(np.concatenate(study))
         n = len(self.words)
@@ -38,10 +42,25 @@ class Session:
         self.m_fc = (1 - p["learning_rate"]) * self.units[:, :n]
         self.m_cf = np.zeros((n, len(self.units)))
         if similarity is not None:
-            self.m_cf[:, :n] = p["semantic_scale"] * similarity[np.ix_(self.words, self.words)]
+            own = similarity[np.ix_(self.words, self.words)] - p["similarity_offset"]
+            self.m_cf[:, :n] = p["semantic_scale"] * own
         np.fill_diagonal(self.m_cf, 1)
         self.m_cf *= 1 - p["support_learning_rate"]
         self.lists_studied = 0
+
+        self.sources = [[0] * len(words) for words in study] if sources is None else sources
+        labels = np.concatenate(self.sources)
+        self.labels = np.array(sorted({*labels} - {p["neutral_source"]}))
+        firsts = np.unique(np.concatenate(study), return_index=True)[1]
+        self.e = 1.0 * (labels[firsts, None] == self.labels)
+        self.b, self.c, self.g = 0 * self.e, 0 * self.e, np.zeros(len(self.labels))
+
+    def drift_source(self, v):
+        self.g = drifted(self.g, v + 0 * self.g, self.p["source_drift_rate"])
+
+    def source_input_of(self, i):
+        v = (1 - self.p["learning_rate"]) * self.e[i] + self.b[i]
+        return direction(v if v.any() else self.e[i])
 
     def distract(self, rate):
         self.t = drifted(self.t, self.units[self.next_placeholder], rate)
@@ -50,28 +69,42 @@ class Session:
     def input_of(self, i):
         return self.m_fc[:, i] if self.m_fc[:, i].any() else self.units[i]
 
-    def study(self, words, period):
-        """Study a list and begin its recall period."""
+    def study(self, words, period, by_item=None):
+        """Study a list and begin its recall period. `by_item` has each item's own values."""
         p = self.p
         if self.lists_studied:
             self.distract(p["interlist_drift_rate"])
-        self.lists_studied += 1
+            self.drift_source(0)
+        self.present, self.list_support = list(words), np.zeros(len(self.words))
         for position, i in enumerate(np.searchsorted(self.words, words)):
-            before = self.t
-            self.t = drifted(before, self.input_of(i), p["encoding_drift_rate"])
-            primacy = p["primacy_scale"] * math.exp(-p["primacy_decay"] * position) + 1
-            self.m_fc[:, i] += p["learning_rate"] * before
-            self.m_cf[i] += p["support_learning_rate"] * primacy * before
+            own = {**p, **(by_item[position] if by_item else {})}
+            self.e[i] = self.labels == self.sources[self.lists_studied][position]
+            t, g = self.t, self.g
+            self.t = drifted(t, self.input_of(i), own["encoding_drift_rate"])
+            self.drift_source(self.source_input_of(i))
+            if p["learn_after_context_update"]:
+                t, g = self.t, self.g
+            phi = p["primacy_scale"] * math.exp(-p["primacy_decay"] * position) + 1
+            phi *= own["encoding_strength"]
+            self.m_fc[:, i] += p["learning_rate"] * t
+            self.m_cf[i] += p["support_learning_rate"] * phi * t
+            self.b[i] += p["learning_rate"] * g
+            self.c[i] += own["source_learning_rate"] * phi * g
+            self.list_support[i] += p["list_support"] * phi
+        self.lists_studied += 1
         self.distract(p["retention_drift_rate"])
-        self.n_competitors = p["max_competitors"] or 4 * len(words)
-        self.max_outputs = p["max_outputs"] or len(words)
-        self.period, self.clock, self.timed_out = period, 0, False
-        self.thresholds = np.ones(len(self.words))
+        if p["retention_drift_rate"]:
+            self.drift_source(0)
+        n, as_authors = len(words), p["authors_limits"]
+        self.n_competitors = p["max_competitors"] or (4 * n if as_authors else 40)
+        self.max_outputs = p["max_outputs"] or (n if as_authors else 2 * n + 10)
+        self.period, self.clock, self.timed_out = period, p["start_delay"], False
+        self.ticks, self.thresholds = 0, np.ones(len(self.words))
         self.outputs, self.times, self.rejected = [], [], []
 
     @property
     def support(self):
-        return self.m_cf @ self.t
+        return self.m_cf @ self.t + self.c @ self.g + self.list_support
 
     @property
     def competitors(self):
@@ -88,12 +121,17 @@ class Session:
             self.timed_out = True
             if p.get("drift_on_timeout", True):
                 self.t = math.sqrt(1 - p["recall_drift_rate"] ** 2) * self.t
+                self.drift_source(0)
             return np.nan
         i = np.searchsorted(self.words, word)
-        self.clock += (steps + 1) * p["dt"]
+        self.ticks += steps + 1
+        self.clock = p["start_delay"] + self.ticks * p["dt"]
         x = self.input_of(i)
         match = self.t @ x / np.linalg.norm(x)
+        match += p["source_match_weight"] * self.g @ self.source_input_of(i)
+        match += p["list_support"] * (word in self.present)
         self.t = drifted(self.t, x, p["recall_drift_rate"])
+        self.drift_source(self.source_input_of(i))
         self.thresholds = 1 + p["threshold_persistence"] * (self.thresholds - 1)
         self.thresholds[i] = 1 + p["threshold_boost"]
         if self.clock < self.period and (match >= p["context_threshold"] or p["externalized"]):

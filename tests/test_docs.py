@@ -73,7 +73,7 @@ def test_cmr2s_table_follows_its_declarations():
     published = cmr.CMR2.preset("L13")
     table = "".join(
         f"| `{name}` | {each.symbol} | {each.meaning} | {value_cell(each)} | "
-        f"{f'{published.value(name):g}' if published.value(name) != each.default else ''} |\n"
+        f"{f'{published.value(name):g}' if published.parameters[name] != each.default else ''} |\n"
         for name, each in cmr.CMR2.declarations.items()
     )
     assert table in (ROOT / "docs/cmr2.md").read_text(encoding="utf-8"), f"It should be:\n{table}"

@@ -298,6 +298,24 @@ cdef void source_kept(const Counter* c, Trial* t, double* hits, double* chances)
     chances[0] += total.chances
 
 
+cdef void source_excess(const Counter* c, Trial* t, double* hits, double* chances) noexcept nogil:
+    """Whether a transition kept the source, less the share of unrecalled words that had it.
+
+    Labels are sources, and -1 at a word's later positions.
+    """
+    cdef Py_ssize_t transition, item
+    cdef int32_t source, n_alike
+    cdef int16_t output
+    for transition in range(t.walk.n_transitions):
+        output = t.walk.arrival[transition]
+        source, n_alike = t.labels[t.walk.item[output - 1]], 0
+        for item in range(t.walk.n_items):
+            n_alike += (t.labels[item] == source) & (t.walk.output[item] >= output)
+        hits[source] += t.labels[t.walk.item[output]] == source
+        hits[source] -= n_alike / <double>(t.walk.n_words - output)
+        chances[source] += 1
+
+
 cdef inline double percentile(const Walk* walk, int16_t output, const score* scores) noexcept nogil:
     """The share of the other unrecalled words that scored less than the one recalled.
 
@@ -517,6 +535,7 @@ cdef dict COUNTS = {
     "lag": <size_t>lag,
     "train_lag": <size_t>train_lag,
     "source_kept": <size_t>source_kept,
+    "source_excess": <size_t>source_excess,
     "temporal_rank": <size_t>temporal_rank,
     "similarity_rank": <size_t>similarity_rank,
     "similarity_bin": <size_t>similarity_bin,

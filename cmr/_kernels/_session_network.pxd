@@ -6,8 +6,8 @@
 #
 # with a and m over the session's words. Drifting toward word w adds a multiple of x = M_FC[:, w]
 # to t, and so of M_CF·x to a and of M_FCᵀ·x to m. Study event k, of word w_k in context t_k, adds
-# γ·t_k to a column of M_FC and e_k·t_k to a row of M_CF. So with a_k, m_k and ℓ_k the state just
-# before it, those two products are their initial values plus
+# γ·t_k to a column of M_FC and e_k·t_k to a row of M_CF. So with a_k, m_k and ℓ_k the state in
+# that context, those two products are their initial values plus
 #
 #                               M_CF·x                          M_FCᵀ·x
 #     each event of w           γ·a_k, and γ·e_k·ℓ_k at w       γ·m_k, and γ²·ℓ_k at w
@@ -141,15 +141,17 @@ cdef inline double drift(
 
 cdef inline void study(
     Network* network, real* states, Py_ssize_t word, const real* similar, double rate,
-    double strength,
+    double strength, bint after,
 ) noexcept nogil:
-    """Drift toward a word, and bind it to the context from before that."""
+    """Drift toward a word, and bind it to the context from before that or `after` it."""
     cdef Py_ssize_t k = network.n_events, width = network.width
     cdef Word* own = &network.words[word]
+    if after:
+        drift(network, states, word, similar, rate)
     cdef double gamma = network.learning_rate, length = network.squared_length
     cdef double overlap = states[width + word]
     memcpy(states + (k + 1) * 2 * width, states, 2 * width * sizeof(real))
-    cdef double product = drift(network, states, word, similar, rate)
+    cdef double product = length if after else drift(network, states, word, similar, rate)
     states[word] += strength * product
     states[width + word] += gamma * product
     own.squared_input += gamma * (2 * overlap + gamma * length)

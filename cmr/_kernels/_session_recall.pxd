@@ -3,7 +3,7 @@
 # The functions take the network's `states` apart from the Recaller, because the type of those
 # decides whether they compute in float32, for simulations, or in float64, for a trace.
 
-from libc.math cimport exp
+from libc.math cimport ceil, exp
 from libc.stdint cimport INT32_MIN, int32_t, int64_t
 from libc.string cimport memcpy
 
@@ -19,12 +19,26 @@ from cmr._kernels._session_network cimport (
     shrink,
     study,
 )
-from cmr._kernels._vector cimport real
+from cmr._kernels._session_sources cimport (
+    SourceLayer,
+    add_source_support,
+    drift_sources,
+    fade,
+    find_input,
+    reset_sources,
+    study_source,
+)
+from cmr._kernels._vector cimport larger, real
 
+
+cdef struct Item:
+    # The parameters that can differ by item.
+    double encoding_drift_rate
+    double encoding_strength
+    double source_learning_rate
 
 cdef struct Parameters:
     # All doubles, so that a row of values can be read as one.
-    double encoding_drift_rate
     double recall_drift_rate
     double interlist_drift_rate
     double retention_drift_rate
@@ -39,10 +53,15 @@ cdef struct Parameters:
     double threshold_boost
     double threshold_persistence
     double context_threshold
+    double list_support
+    double source_drift_rate
+    double source_match_weight
     double time_constant
+    double start_delay
     double dt
     double externalized
     double drift_on_timeout
+    double learn_after_context_update
 
 cdef struct Vocabulary:
     # The distinct words of a session, which numbers them from 0 in the order of the pool.
@@ -51,25 +70,32 @@ cdef struct Vocabulary:
     const int32_t* rows  # each word's row and column of `similarity`
     const void* similarity  # [giver][receiver], or NULL
     Py_ssize_t stride
+    Py_ssize_t n_sources  # that have a unit of source context
+    const int32_t* first_sources  # each word's unit when it is first studied
 
 cdef struct List:
     Vocabulary vocabulary
     const int32_t* words
+    const int32_t* sources  # each item's unit of source context, or -1
     Py_ssize_t length
     Py_ssize_t n_competitors
     Py_ssize_t max_outputs
-    int64_t last_tick  # the last multiple of dt below the recall period
+    double recall_period
     void* similar  # [position][word]: similarity from each item, and a spare row
 
 cdef struct Recaller:
     # One network's way through a list.
     Network network
+    SourceLayer sources
     Parameters* p
+    Item* items
     List* list
+    double* list_support  # of each item
     double* boosts  # each word's threshold less 1
     int32_t* competitors
     int32_t cut  # of the last choice of competitors, which is a good guess at the next
-    int64_t ticks  # the clock, in units of dt
+    int64_t ticks  # the steps of dt since the start delay
+    int64_t last_tick  # that falls within the recall period
     Py_ssize_t n_outputs
     bint is_over
 
@@ -106,40 +132,89 @@ cdef inline void gather_list(List* list, real* similar) noexcept nogil:
             gather(&list.vocabulary, list.words[position], similar + position * width)
 
 
-cdef inline void study_list(Recaller* recaller, real* states, bint is_first) noexcept nogil:
-    """Study the recaller's list, and begin its recall period."""
-    cdef Network* network = &recaller.network
+cdef inline double clock_at(Parameters* p, int64_t ticks) noexcept nogil:
+    return p.start_delay + ticks * p.dt
+
+
+cdef inline void begin_session(Recaller* recaller, real* states) noexcept nogil:
     cdef Parameters* p = recaller.p
-    cdef List* list = recaller.list
-    cdef Py_ssize_t i, width = list.vocabulary.width
-    cdef real* similar = <real*>list.similar
-    cdef double primacy = p.primacy_scale, decay = exp(-p.primacy_decay)
-    if is_first:
-        reset(network, states, width, p.learning_rate, p.support_learning_rate, p.semantic_scale)
-    else:
-        distract(network, states, p.interlist_drift_rate)
-    for i in range(list.length):
-        study(
-            network, states, list.words[i], similar + i * width if similar else similar,
-            p.encoding_drift_rate, p.support_learning_rate * (primacy + 1),
-        )
-        primacy *= decay
-    distract(network, states, p.retention_drift_rate)
-    for i in range(width):
-        recaller.boosts[i] = 0
+    cdef Vocabulary* words = &recaller.list.vocabulary
+    reset(
+        &recaller.network, states, words.width, p.learning_rate, p.support_learning_rate,
+        p.semantic_scale,
+    )
+    reset_sources(&recaller.sources, words.n_sources, words.width, p.learning_rate)
+    if words.n_sources:
+        memcpy(recaller.sources.units, words.first_sources, words.size * sizeof(int32_t))
+
+
+cdef inline void begin_recall(Recaller* recaller) noexcept nogil:
+    cdef Parameters* p = recaller.p
+    cdef double period = recaller.list.recall_period
+    cdef int64_t last = <int64_t>ceil(larger(period - p.start_delay, 0.0) / p.dt) - 1
+    cdef Py_ssize_t word
+    for word in range(recaller.network.width):
+        recaller.boosts[word] = 0
+    recaller.last_tick = last - (clock_at(p, last) >= period)  # which rounding can bring about
     recaller.ticks = recaller.n_outputs = 0
     recaller.is_over = False
 
 
+cdef inline void study_list(Recaller* recaller, real* states, bint is_first) noexcept nogil:
+    """Study the recaller's list, and begin its recall period."""
+    cdef Network* network = &recaller.network
+    cdef SourceLayer* sources = &recaller.sources
+    cdef Parameters* p = recaller.p
+    cdef List* list = recaller.list
+    cdef Py_ssize_t i, width = list.vocabulary.width
+    cdef real* similar = <real*>list.similar
+    cdef double phi, primacy = p.primacy_scale, decay = exp(-p.primacy_decay)
+    cdef bint after = p.learn_after_context_update != 0
+    if is_first:
+        begin_session(recaller, states)
+    else:
+        distract(network, states, p.interlist_drift_rate)
+        fade(sources, p.source_drift_rate)
+    for i in range(list.length):
+        phi = recaller.items[i].encoding_strength * (primacy + 1)
+        study(
+            network, states, list.words[i], similar + i * width if similar else similar,
+            recaller.items[i].encoding_drift_rate, p.support_learning_rate * phi, after,
+        )
+        if sources.n_units:
+            study_source(
+                sources, list.words[i], list.sources[i], p.source_drift_rate,
+                recaller.items[i].source_learning_rate * phi, after,
+            )
+        recaller.list_support[i] = p.list_support * phi
+        primacy *= decay
+    distract(network, states, p.retention_drift_rate)
+    if p.retention_drift_rate > 0:
+        fade(sources, p.source_drift_rate)
+    begin_recall(recaller)
+
+
+cdef inline real* total_support(Recaller* recaller, real* states, real* spare) noexcept nogil:
+    """Each word's support. It is the network's own unless there is more, which goes to `spare`."""
+    cdef Py_ssize_t i
+    if recaller.p.list_support == 0 and recaller.sources.n_units == 0:
+        return states
+    memcpy(spare, states, recaller.network.width * sizeof(real))
+    for i in range(recaller.list.length):
+        spare[recaller.list.words[i]] += <real>recaller.list_support[i]
+    add_source_support(&recaller.sources, spare)
+    return spare
+
+
 cdef inline Py_ssize_t choose_competitors(
-    Recaller* recaller, real* states, int32_t* keys
+    Recaller* recaller, const real* support, int32_t* keys
 ) noexcept nogil:
     """Find the words with most support, and return their number. `keys` is scratch memory."""
     cdef List* list = recaller.list
     cdef Py_ssize_t i, count = 0, size = list.vocabulary.size, width = list.vocabulary.width
     cdef int32_t* competitors = recaller.competitors
     cdef int32_t word, cut
-    make_keys(keys, states, size, width)
+    make_keys(keys, support, size, width)
     cut = recaller.cut = cut_largest(keys, size, width, list.n_competitors, recaller.cut)
     # The list's own words come first, so that each gets the same noise under every candidate.
     for i in range(list.length):
@@ -150,13 +225,14 @@ cdef inline Py_ssize_t choose_competitors(
 
 
 cdef inline int64_t steps_left(Recaller* recaller) noexcept nogil:
-    return recaller.list.last_tick - recaller.ticks
+    return recaller.last_tick - recaller.ticks
 
 
 cdef inline void time_out(Recaller* recaller, real* states) noexcept nogil:
     """End the period after a race without a winner."""
     if recaller.p.drift_on_timeout:
         shrink(&recaller.network, states, retention(recaller.p.recall_drift_rate, 0.0))
+        fade(&recaller.sources, recaller.p.source_drift_rate)
     recaller.is_over = True
 
 
@@ -181,7 +257,11 @@ cdef inline Retrieval retrieve(
         gather(&list.vocabulary, word, similar)
 
     found.match = match_of(&recaller.network, states, word)
+    found.match += p.list_support * (found.position != NONE)
     drift(&recaller.network, states, word, similar, p.recall_drift_rate)
+    if recaller.sources.n_units:
+        find_input(&recaller.sources, word)
+        found.match += p.source_match_weight * drift_sources(&recaller.sources, p.source_drift_rate)
     for i in range(width):
         boosts[i] *= persistence
     boosts[word] = p.threshold_boost

@@ -4,17 +4,18 @@ from cmr._threads import CancelCheck
 from cmr.data.arrays import Array
 
 PARAMETER_NAMES: tuple[str, ...]
+ITEM_PARAMETER_NAMES: tuple[str, ...]
 N_LANES: int
 
 def simulate(
     given: object,
     similarity: Array | None,
-    values: Array,
-    kinds: Array,
+    sources: Sequence[Array] | None,
+    values: Sequence[Array],
     jobs: Array,
     n_lanes: int,
     shared: bool,
-    first_row: int,
+    first_rows: Array,
     repeats: int,
     key: int,
     responses: Sequence[Array | None],
@@ -22,9 +23,11 @@ def simulate(
 ) -> None: ...
 
 class Follower:
-    def __init__(self, given: object, session: int, similarity: Array | None) -> None: ...
-    def study(self, values: Array) -> None: ...
-    def before_race(self) -> tuple[Array, Array, Array]: ...
+    def __init__(
+        self, given: object, session: int, similarity: Array | None, sources: Sequence[Array] | None
+    ) -> None: ...
+    def study(self, values: Array, items: Array) -> None: ...
+    def before_race(self) -> tuple[Array, Array, Array, list[float]]: ...
     def retrieve(self, word: int, steps: int) -> tuple[float, bool, float]: ...
     def time_out(self) -> None: ...
     @property

@@ -31,17 +31,21 @@ from cmr._kernels._race cimport (
 from cmr._kernels._random cimport LANES, Streams, fill_normal, hashed, list_key, seed_lane, uniform
 from cmr._kernels._session_network cimport NONE, Event, Word
 from cmr._kernels._session_recall cimport (
+    Item,
     List,
     Parameters,
     Recaller,
     Retrieval,
     choose_competitors,
+    clock_at,
     gather_list,
     retrieve,
     steps_left,
     study_list,
     time_out,
+    total_support,
 )
+from cmr._kernels._session_sources cimport SourceLayer
 from cmr._kernels._vector cimport larger, padded, smaller
 
 import numpy as np
@@ -53,7 +57,9 @@ cdef enum:
     WORK_PER_CHECKPOINT = 1 << 22  # vector operations: some tens of milliseconds
 
 cdef Parameters _BLANK
+cdef Item _BLANK_ITEM
 PARAMETER_NAMES = tuple(<dict>_BLANK)
+ITEM_PARAMETER_NAMES = tuple(<dict>_BLANK_ITEM)
 N_LANES = LANES
 
 
@@ -61,20 +67,26 @@ N_LANES = LANES
 cdef class Sessions:
     """The arrays of a `cmr.models.sessions.Sessions`, and memory enough for some of them."""
 
-    cdef const int64_t[::1] first_list, order, first_word, last_ticks
+    cdef const int64_t[::1] first_list, order, first_word
+    cdef const double[::1] recall_periods
     cdef const int32_t[::1] words, rows, lengths, n_competitors, max_outputs
-    cdef const int32_t[:, ::1] studied
+    cdef const int32_t[::1] n_sources, first_sources
+    cdef const int32_t[:, ::1] studied, sources
     cdef const uint8_t[:, ::1] similarity  # as bytes, for either precision
-    cdef Py_ssize_t item_size, width, n_items, n_units, state_rows
+    cdef Py_ssize_t item_size, width, n_items, n_units, most_sources, state_rows
     cdef int32_t* keys
+    cdef void* spare  # a row for `total_support`
     cdef list memory
 
-    def __init__(self, given, chosen, similarity, Py_ssize_t item_size):
+    def __init__(self, given, chosen, similarity, sources, Py_ssize_t item_size):
         self.first_list, self.order = given.first_list, given.order
         self.first_word, self.words, self.rows = given.first_word, given.words, given.rows
         self.studied, self.lengths = given.studied, given.lists.list_length
         self.n_competitors, self.max_outputs = given.n_competitors, given.max_outputs
-        self.last_ticks = given.last_ticks
+        self.recall_periods = given.lists.recall_periods
+        if sources is not None:
+            self.sources, self.first_sources, self.n_sources = sources
+            self.most_sources = sources.n_units[chosen].max()
         self.similarity = None if similarity is None else similarity.view(np.uint8)
         self.item_size = item_size
         self.width = padded(given.n_words[chosen].max(), sizeof(float))
@@ -83,9 +95,18 @@ cdef class Sessions:
         self.n_units = given.n_units[chosen].max()
         self.memory = []
         self.keys = <int32_t*>reserve(self.memory, self.width * sizeof(int32_t))
+        self.spare = self.reserve_rows(1)
 
     cdef int equip(self, Recaller* recaller) except -1:
         """Give a recaller its memory."""
+        cdef SourceLayer* layer = &recaller.sources
+        cdef Py_ssize_t length = self.studied.shape[1], vector = self.most_sources * sizeof(double)
+        layer.context = <double*>reserve(self.memory, vector)
+        layer.input = <double*>reserve(self.memory, vector)
+        layer.reinstated = <double*>reserve(self.memory, self.width * vector)
+        layer.cues = <double*>reserve(self.memory, self.width * vector)
+        layer.units = <int32_t*>reserve(self.memory, self.width * sizeof(int32_t))
+        recaller.list_support = <double*>reserve(self.memory, length * sizeof(double))
         recaller.network.events = <Event*>reserve(self.memory, self.n_items * sizeof(Event))
         recaller.network.words = <Word*>reserve(self.memory, self.width * sizeof(Word))
         recaller.boosts = <double*>reserve(self.memory, self.width * sizeof(double))
@@ -111,11 +132,16 @@ cdef class Sessions:
         if self.similarity is not None:
             list.vocabulary.similarity = &self.similarity[0, 0]
             list.vocabulary.stride = self.similarity.shape[0]
+        list.vocabulary.n_sources = 0
+        if self.most_sources:
+            list.vocabulary.n_sources = self.n_sources[session]
+            list.vocabulary.first_sources = &self.first_sources[self.first_word[session]]
+            list.sources = &self.sources[index, 0]
         list.words = &self.studied[index, 0]
         list.length = self.lengths[index]
         list.n_competitors = self.n_competitors[index]
         list.max_outputs = self.max_outputs[index]
-        list.last_tick = self.last_ticks[index]
+        list.recall_period = self.recall_periods[index]
         return index
 
 
@@ -156,8 +182,10 @@ cdef class Simulation:
     cdef Sessions sessions
     cdef const double[:, :, ::1] values  # [candidate][kind of list]: Parameters
     cdef const int32_t[::1] kinds
-    cdef const int64_t[::1] jobs
-    cdef Py_ssize_t n_started, repeats, first_row, work
+    cdef const double[:, :, :, ::1] items  # [candidate][kind of items][position]: Item
+    cdef const int32_t[::1] item_kinds
+    cdef const int64_t[::1] jobs, first_rows
+    cdef Py_ssize_t n_started, repeats, work
     cdef uint64_t key
     cdef int16_t[:, :, ::1] recalls
     cdef int32_t[:, :, ::1] recalled
@@ -249,13 +277,14 @@ cdef class Simulation:
             self.n_started += 1
         index = self.sessions.read(run.session, run.place, &run.list)
         gather_list(&run.list, run.similar)
-        run.row = index * self.repeats + run.repeat - self.first_row
+        run.row = self.first_rows[index] + run.repeat
         run.key = hashed(list_key(self.key, run.session, run.repeat), run.place)
         self.seed(first, hashed(run.key, 0))
         for k in range(first, self.n_lanes if self.shared else first + 1):
             lane = &self.lanes[k]
             lane.recaller.list = &run.list
             lane.recaller.p = <Parameters*>&self.values[lane.candidate, self.kinds[index], 0]
+            lane.recaller.items = <Item*>&self.items[lane.candidate, self.item_kinds[index], 0, 0]
             lane.n_races = 0
             use_rates(self.race, k, lane.recaller.p)
             study_list(&lane.recaller, lane.states, run.place == 0)
@@ -276,13 +305,14 @@ cdef class Simulation:
 
     cdef void begin_race(self, int k) noexcept nogil:
         cdef Recaller* recaller = &self.lanes[k].recaller
-        cdef float* support = self.lanes[k].states
+        cdef float* states = self.lanes[k].states
         cdef Race* race = self.race
         cdef double h = recaller.p.dt / recaller.p.time_constant
         cdef Py_ssize_t unit, word, count
         if steps_left(recaller) < 1:
-            time_out(recaller, support)
+            time_out(recaller, states)
             return
+        cdef float* support = total_support(recaller, states, <float*>self.sessions.spare)
         count = choose_competitors(recaller, support, self.sessions.keys)
         for unit in range(count):
             word = recaller.competitors[unit]
@@ -312,7 +342,7 @@ cdef class Simulation:
             self.recalls[c, row, output] = position
             self.recalled[c, row, output] = self.sessions.words[word]
             if self.times is not None:
-                self.times[c, row, output] = recaller.ticks * recaller.p.dt
+                self.times[c, row, output] = clock_at(recaller.p, recaller.ticks)
             if self.rejected is not None:
                 self.rejected[c, row, output] = found.is_rejected
         if not recaller.is_over:
@@ -322,12 +352,12 @@ cdef class Simulation:
 def simulate(
     given,
     similarity,
+    sources,
     values,
-    kinds,
     jobs,
     int n_lanes,
     bint shared,
-    Py_ssize_t first_row,
+    first_rows,
     Py_ssize_t repeats,
     uint64_t key,
     responses,
@@ -336,13 +366,14 @@ def simulate(
     """Simulate `jobs`, whose sessions have the same `n_units`, into `responses`.
 
     If `shared`, there is a candidate for each lane, and otherwise one. Responses go to
-    [candidate, list * repeats + repeat - first_row], unless there is no such row.
+    [candidate, first_rows[list] + repeat], unless there is no such row.
     """
     cdef Simulation simulation = Simulation()
-    simulation.sessions = Sessions(given, jobs // repeats, similarity, sizeof(float))
-    simulation.values, simulation.kinds, simulation.jobs = values, kinds, jobs
+    simulation.sessions = Sessions(given, jobs // repeats, similarity, sources, sizeof(float))
+    simulation.values, simulation.kinds, simulation.items, simulation.item_kinds = values
+    simulation.jobs = jobs
     simulation.n_lanes, simulation.shared = n_lanes, shared
-    simulation.first_row, simulation.repeats, simulation.key = first_row, repeats, key
+    simulation.first_rows, simulation.repeats, simulation.key = first_rows, repeats, key
     simulation.recalls, simulation.times, simulation.recalled, rejected = responses
     simulation.rejected = None if rejected is None else rejected.view(np.uint8)
     simulation.prepare()
@@ -360,35 +391,40 @@ cdef class Follower:
     cdef double* states
     cdef double* similar
 
-    def __init__(self, given, Py_ssize_t session, similarity):
-        self.sessions = Sessions(given, [session], similarity, sizeof(double))
+    def __init__(self, given, Py_ssize_t session, similarity, sources):
+        self.sessions = Sessions(given, [session], similarity, sources, sizeof(double))
         self.session = session
         self.sessions.equip(&self.recaller)
         self.states = <double*>self.sessions.reserve_rows(self.sessions.state_rows)
         self.similar = <double*>self.sessions.reserve_rows(self.sessions.studied.shape[1] + 1)
         self.recaller.p, self.recaller.list = &self.parameters, &self.list
 
-    def study(self, const double[::1] values):
+    def study(self, const double[::1] values, const double[:, ::1] items):
         """Study the session's next list under these parameters."""
         self.parameters = (<Parameters*>&values[0])[0]
+        self.recaller.items = <Item*>&items[0, 0]
         self.sessions.read(self.session, self.place, &self.list)
         gather_list(&self.list, self.similar)
         study_list(&self.recaller, self.states, self.place == 0)
         self.place += 1
 
     def before_race(self):
-        """Each word's support and threshold, and whether it competes."""
+        """Each word's support and threshold, whether it competes, and source context."""
         cdef Py_ssize_t size = self.list.vocabulary.size
-        cdef Py_ssize_t count = choose_competitors(&self.recaller, self.states, self.sessions.keys)
+        cdef double* support = total_support(
+            &self.recaller, self.states, <double*>self.sessions.spare
+        )
+        cdef Py_ssize_t count = choose_competitors(&self.recaller, support, self.sessions.keys)
         competes = np.zeros(size, dtype=bool)
         competes[np.array(<int32_t[:count]>self.recaller.competitors)] = True
         thresholds = 1 + np.array(<double[:size]>self.recaller.boosts)
-        return np.array(<double[:size]>self.states), thresholds, competes
+        context = [self.recaller.sources.context[k] for k in range(self.recaller.sources.n_units)]
+        return np.array(<double[:size]>support), thresholds, competes, context
 
     def retrieve(self, Py_ssize_t word, int64_t steps):
         """The match of a race's winner, whether it is output, and the clock in ms."""
         cdef Retrieval found = retrieve(&self.recaller, self.states, word, steps)
-        return found.match, found.is_output, self.recaller.ticks * self.parameters.dt
+        return found.match, found.is_output, clock_at(&self.parameters, self.recaller.ticks)
 
     def time_out(self):
         time_out(&self.recaller, self.states)

@@ -315,6 +315,8 @@ class Curve:
     by_subject : (subjects, ...) or None
         Each subject's own values. None for published figures.
     subjects : (subjects,) or None
+    names : tuple or None
+        What each point is called, where `x` only numbers categories, such as sources.
     """
 
     measure: Measure
@@ -325,6 +327,7 @@ class Curve:
     series: tuple[Any, ...] | None = None
     by_subject: Array | None = None
     subjects: Array | None = None
+    names: tuple[Any, ...] | None = None
 
     def __post_init__(self) -> None:
         for name, dtype in (("mean", np.float64), ("sem", np.float64), ("n", np.int64)):
@@ -380,7 +383,7 @@ class Curve:
         if self.series is not None:
             cells["series"] = [name for name in self.series for _ in range(self.mean.shape[-1])]
         if self.x is not None:
-            cells["x"] = np.resize(self.x, size)
+            cells["x"] = np.resize(self.x if self.names is None else self.names, size)
         table = pd.DataFrame(cells)
         if not by_subject:
             low, high = self.ci(level)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from copy import copy
+from functools import partial
 from typing import Annotated, Any
 
 import numpy as np
@@ -11,10 +12,10 @@ from cmr.analysis.clustering import output_ranges
 from cmr.analysis.declaration import declare
 from cmr.analysis.tally import CountTally, DifferenceTally, Tally
 from cmr.analysis.timing import later_outputs
-from cmr.data import StudyLists
+from cmr.data import StudyLists, arrays
 from cmr.data.arrays import Array
 
-__all__ = ["shift_cost", "source_baseline", "source_factor", "train_crp", "train_spc"]
+__all__ = ["shift_cost", "source_baseline", "source_crp", "source_factor", "train_crp", "train_spc"]
 
 N_RELABELINGS = 20
 
@@ -116,6 +117,43 @@ def source_baseline(tally: CountTally, *, remote: Annotated[bool, options.flag] 
         labels=rows,
         pairs=np.array(kept),
         weights=np.array(counted),
+    )
+
+
+@declare("Clustering by each source", "Share above chance", "Source", signed=True)
+def source_crp(tally: CountTally) -> None:
+    """For each source, how much more often than by chance the next recall has that source too.
+
+    Over the transitions that leave a word of the source, it is the share that keep the source,
+    minus the mean share of the unrecalled words that had it. Only mixed lists count. A word that
+    was studied twice has the source of its first position.
+
+    Parameters
+    ----------
+    data, pooled, where
+
+    Returns
+    -------
+    Curve
+        One value for each source, in ascending order. `Curve.names` gives the sources.
+
+    Examples
+    --------
+    >>> from cmr import RecallData
+    >>> curve = source_crp(RecallData([[1, 2, 4]], source=[list("aabbb")]))
+    >>> curve.names, curve.mean.tolist()
+    (('a', 'b'), [0.375, nan])
+    """
+    lists = tally.lists
+    if lists.source is not None:
+        names = arrays.encode("source", lists.source[lists.studied])[0].tolist()
+        tally.as_curve = partial(tally.as_curve, names=tuple(names))
+    is_first = lists.first_positions == np.arange(1, lists.width + 1)
+    tally.count(
+        "source_excess",
+        np.arange(lists.source_codes.max() + 1) + 1,
+        labels=np.where(is_first, lists.source_codes, -1),
+        **_mixed_lists(tally, relabel=False),
     )
 
 

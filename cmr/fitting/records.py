@@ -18,6 +18,7 @@ from cmr.data import RecallData
 from cmr.errors import CheckpointError, InputError
 from cmr.io.atomic import atomic_write
 from cmr.limits import MAX_FILE_BYTES
+from cmr.models import CMR2
 from cmr.models.model import MODELS, FittedUnder, Model
 
 PathLike = str | os.PathLike[str]
@@ -112,6 +113,9 @@ def model_from_record(record: Mapping[str, Any]) -> Model:
 def upgrade(record: Mapping[str, Any]) -> dict[str, Any]:
     """The record of a fit or a population, of any format version, as this release writes it."""
     new = dict(record)
+    if issubclass(MODELS.get(new["model"], Model), CMR2):
+        # Before this setting, the limits that were left unset followed the authors' rule.
+        new["parameters"] = {"authors_limits": True} | new["parameters"]
     if (under := new["fitted_under"]) and "names" not in under:  # before version 3
         model = model_from_record(new)
         varied = {n: model.declaration(n) for n in model.parameters if n not in model.declarations}

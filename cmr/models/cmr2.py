@@ -9,10 +9,10 @@ from cmr.data.arrays import Array
 from cmr.errors import InputError, unknown, whole_number
 from cmr.limits import MAX_RESPONSES, MAX_SESSION_ITEMS, MAX_STEPS
 from cmr.models.accumulator import check_drive
-from cmr.models.conditions import Conditions
+from cmr.models.conditions import Conditions, level_code, levels
 from cmr.models.kernel_lists import largest_similarity
 from cmr.models.model import Model, Simulator, fitted_to
-from cmr.models.parameters import NOT_NEGATIVE, POSITIVE, RATE, parameter
+from cmr.models.parameters import ANY, NOT_NEGATIVE, POSITIVE, RATE, Value, label, parameter
 from cmr.models.plan import NO_SIMILARITIES, Plan
 from cmr.models.sessions import (
     Races,
@@ -20,12 +20,13 @@ from cmr.models.sessions import (
     SessionSimulator,
     SessionTrace,
     check_sessions,
-    kernel_values,
     session_name,
     trace_session,
 )
 
 _SET_BEFORE_THE_SESSION = ("learning_rate", "support_learning_rate", "semantic_scale")
+
+K02_COMPETITORS = 40
 
 
 class CMR2(Model):
@@ -33,13 +34,15 @@ class CMR2(Model):
 
     A session is a subject's lists with one value of the field `session`, in the order of the rows.
     The data must name the studied words and state a recall period. Without similarities,
-    `semantic_scale` has no effect. The defaults are those of the paper's Simulation 1.
+    `semantic_scale` has no effect. The defaults are those of the paper's Simulation 1, which has
+    no list support, start delay or source context.
 
     Parameters
     ----------
     {parameters}
     **by_condition
-        Values for some lists alone, under names such as ``"noise[session=2]"``.
+        Values for some lists or items alone, under names such as ``"noise[session=2]"``, and
+        slopes on numeric fields, such as ``"encoding_strength[theta]"``.
 
     References
     ----------
@@ -51,7 +54,7 @@ class CMR2(Model):
     >>> lists = StudyLists(presented=np.arange(200).reshape(20, 10), recall_period=30_000)
     >>> simulated = CMR2().simulate(lists, repeats=5, seed=0)
     >>> simulated.recalled.shape, simulated.names_intrusions
-    ((100, 10), True)
+    ((100, 30), True)
     """
 
     name = "cmr2"
@@ -62,7 +65,7 @@ class CMR2(Model):
 
     # fmt: off
     encoding_drift_rate: float = parameter(
-        default=0.519769, search=(0.1, 0.9), valid=RATE,
+        default=0.519769, search=(0.1, 1), valid=RATE, by_item=True,
         symbol="β_enc", meaning="Drift toward each studied word")
     recall_drift_rate: float = parameter(
         default=0.627801, search=(0, 1), valid=RATE,
@@ -77,7 +80,7 @@ class CMR2(Model):
         default=0.895261, search=(0.15, 0.99), valid=RATE,
         symbol="γ_CF", meaning="Share of learning in the support that context gives")
     semantic_scale: float = parameter(
-        default=1.292411, search=(0.5, 3), valid=NOT_NEGATIVE,
+        default=1.292411, search=(0, 3), valid=NOT_NEGATIVE,
         symbol="s", meaning="Support between words per unit of similarity")
     primacy_scale: float = parameter(
         default=1.408899, search=(0, 8), valid=NOT_NEGATIVE,
@@ -92,20 +95,38 @@ class CMR2(Model):
         default=0.12962, search=(0, 0.25), valid=NOT_NEGATIVE,
         symbol="λ", meaning="Inhibition between accumulators")
     noise: float = parameter(
-        default=0.392847, search=(0, 0.5), valid=NOT_NEGATIVE,
+        default=0.392847, search=(0, 0.7), valid=NOT_NEGATIVE,
         symbol="η", meaning="Standard deviation of the accumulators' noise")
     threshold_boost: float = parameter(
-        default=11.894106, search=(5, 20), valid=NOT_NEGATIVE,
+        default=11.894106, search=(1, 40), valid=NOT_NEGATIVE,
         symbol="ω", meaning="Rise in the threshold of a word just retrieved")
     threshold_persistence: float = parameter(
         default=0.678955, search=(0.5, 1), valid=RATE,
         symbol="α_θ", meaning="Share of that rise that outlasts each later retrieval")
     context_threshold: float = parameter(
-        default=0.073708, search=(0, 0.5), valid=RATE,
+        default=0.073708, search=(0, 0.5), valid=NOT_NEGATIVE,
         symbol="c_thresh", meaning="Least match to context at which a retrieved word is said")
     retention_drift_rate: float = parameter(
         default=0, search=(0, 1), held=True, valid=RATE,
         symbol="β_ret", meaning="Drift between study and recall, for delayed recall")
+    encoding_strength: float = parameter(
+        default=1, search=(0, 4), held=True, valid=NOT_NEGATIVE, by_item=True,
+        symbol="σ", meaning="Factor on how strongly a word is bound to its context")
+    list_support: float = parameter(
+        default=0, search=(0, 1), held=True, valid=NOT_NEGATIVE,
+        symbol="a_0", meaning="Support and match that a word gains from being on the present list")
+    source_drift_rate: float = parameter(
+        default=0, search=(0, 1), held=True, valid=RATE,
+        symbol="β_source", meaning="Drift of source context, at every event")
+    source_learning_rate: float = parameter(
+        default=0, search=(0, 1), held=True, valid=NOT_NEGATIVE, by_item=True,
+        symbol="L_sw", meaning="Strength of source context as a cue")
+    source_match_weight: float = parameter(
+        default=0, search=(0, 1), held=True, valid=RATE,
+        symbol="μ", meaning="Weight of source context in a word's match")
+    start_delay: float = parameter(
+        default=0, search=(0, 6000), held=True, valid=NOT_NEGATIVE,
+        symbol="t_0", meaning="Time before the first race starts, in ms")
     time_constant: float = parameter(
         default=1000, search=(100, 2000), held=True, valid=POSITIVE,
         symbol="τ", meaning="Time constant of the accumulators, in ms")
@@ -113,15 +134,32 @@ class CMR2(Model):
         default=10.0, valid=POSITIVE, symbol="dt", meaning="Length of one step, in ms")
     max_competitors: int | None = parameter(
         default=None, valid=(1, MAX_SESSION_ITEMS),
-        symbol="N", meaning="Words in each race; if unset, four times the list length")
+        symbol="N", meaning="Words in each race; if unset, 40")
     max_outputs: int | None = parameter(
         default=None, valid=(1, MAX_RESPONSES),
-        meaning="Outputs that end a recall period; if unset, the list length")
+        meaning="Outputs that end a recall period; if unset, twice the list length plus 10")
+    authors_limits: bool = parameter(
+        default=False,
+        meaning="Whether those two, if unset, are instead four times and once the list length")
+    similarity_offset: float = parameter(
+        default=0.0, valid=ANY, meaning="Subtracted from every similarity")
+    neutral_source: str | float | None = label(
+        default=None, meaning="The source that has no unit of source context")
+    learn_after_context_update: bool = parameter(
+        default=False, meaning="Whether a word is bound to the context it has moved")
     externalized: bool = parameter(
         default=False, meaning="Whether poor matches are said too, and marked as rejected")
     drift_on_timeout: bool = parameter(
         default=True, meaning="Whether context shrinks when a race runs out of time")
     # fmt: on
+
+    def _unset(self, name: str) -> Value | None:
+        return K02_COMPETITORS if name == "max_competitors" and not self.authors_limits else None
+
+    def _limits(self, lengths: Array) -> tuple[Array, Array]:
+        """N and the cap on outputs, for lists of these lengths."""
+        cap = self.max_outputs or (lengths if self.authors_limits else 2 * lengths + 10)
+        return 0 * lengths + (self.max_competitors or 4 * lengths), 0 * lengths + cap
 
     @classmethod
     def preset(cls, name: str) -> Self:
@@ -174,15 +212,34 @@ class CMR2(Model):
                     "sets the network before the first list; let it differ only between sessions"
                 )
         self._check_sizes(lists)
+        neutral = self.neutral_source
+        if neutral is not None and lists.source is None:
+            raise InputError(
+                f"neutral_source is {neutral!r}, but these data have no sources; give source=, or "
+                "leave it out"
+            )
+        # Part of a fit's data may well lack it.
+        is_typed = neutral is not None and self.fitted_under is None
+        if is_typed and level_code(lists, "source", str(neutral)) is None:
+            raise unknown("neutral_source", neutral, levels(lists, "source")[0])
 
     def _check_sizes(self, lists: StudyLists) -> None:
+        conditions = Conditions(self, lists)
+
         def most(name: str) -> float:
-            return float(self.values_on(name, lists).max())
+            return float(conditions.extremes(name, self.vector[None])[1][0])
 
         h = self.dt / self.values_on("time_constant", lists).min()
-        semantic = max(1, most("semantic_scale")) * largest_similarity(lists)
-        check_drive("the support that primacy_scale gives", max(1, h) * (most("primacy_scale") + 1))
-        check_drive("the support that similarities give", max(1, h) * semantic)
+        similarity = largest_similarity(lists) + abs(self.similarity_offset)
+        phi = most("encoding_strength") * (most("primacy_scale") + 1)
+        supports = {
+            "primacy_scale and encoding_strength give": phi,
+            "list_support gives": phi * most("list_support"),
+            "source_learning_rate gives": phi * most("source_learning_rate"),
+            "similarities give": max(1, most("semantic_scale")) * similarity,
+        }
+        for what, size in supports.items():
+            check_drive(f"the support that {what}", max(1, h) * size)
         check_drive("noise·√(dt/time_constant)", h**0.5 * most("noise"))
 
     def plan_fit(self, plan: Plan) -> None:
@@ -195,9 +252,9 @@ class CMR2(Model):
                 plan.switch_off("semantic_scale", NO_SIMILARITIES)
         if len(lists) and lists.sessions.max() + 1 == len(lists):
             plan.idle["interlist_drift_rate"] = "no session has more than one list"
-        if plan.adapts and self.max_competitors is None and not np.ptp(lists.list_length):
+        if plan.adapts and not (self.authors_limits and np.ptp(lists.list_length)):
             # The fitted values mean something only with the N that they ran under.
-            plan.model = plan.model.replace(max_competitors=4 * lists.width or None)
+            plan.model = plan.model.replace(max_competitors=self._n_accumulators(lists.width))
         if "irt" in plan.aims:
             plan.also_free(["time_constant"], "for the times of recall")
 
@@ -212,16 +269,11 @@ class CMR2(Model):
         (lists,) str
             "recall period" or "output limit".
         """
-        is_full = (simulated.recalls != 0).sum(axis=1) == (
-            self.max_outputs or simulated.list_length
-        )
+        is_full = (simulated.recalls != 0).sum(axis=1) == self._limits(simulated.list_length)[1]
         return np.where(is_full, "output limit", "recall period")
 
-    def _sessions(self, lists: StudyLists) -> Sessions:
-        return Sessions(lists, self.dt, self.max_competitors, self.max_outputs)
-
     def simulator(self, lists: StudyLists) -> Simulator:
-        return SessionSimulator(Conditions(self, lists), self._sessions(lists))
+        return SessionSimulator(Conditions(self, lists), Sessions(lists, self))
 
     def trace(
         self, data: RecallData | StudyLists, index: int = 0, races: Races | None = None
@@ -252,11 +304,8 @@ class CMR2(Model):
             raise InputError("there is no list to trace; the data are empty")
         index = whole_number("index", index, -len(data), len(data) - 1) % len(data)
         members = data.lists.sessions == data.lists.sessions[index]
-        session = data[members]
-        conditions = Conditions(fitted_to(self, data.lists), session.lists)
-        values = kernel_values(conditions, self.vector[None])[0, conditions.kinds[0]]
         n_lists = int(members[: index + 1].sum())
-        return trace_session(session, self._sessions(session.lists), values, n_lists, races)
+        return trace_session(fitted_to(self, data.lists), data[members], n_lists, races)
 
 
 PRESETS: dict[str, dict[str, float]] = {
@@ -276,5 +325,6 @@ PRESETS: dict[str, dict[str, float]] = {
         "threshold_boost": 7.278702,
         "threshold_persistence": 0.793769,
         "context_threshold": 0.193591,
+        "max_competitors": 64,
     },
 }

@@ -208,7 +208,7 @@ class Conditions:
     def require_levels(self, name: str) -> None:
         """Refuse a name with a level that the lists lack, which is probably misspelt."""
         for field, level in self.varied[name].levels:
-            if _code(self.lists, field, level) is None:
+            if level_code(self.lists, field, level) is None:
                 raise unknown(f"{field} in {name}:", level, levels(self.lists, field)[0])
 
     def covariate(self, name: str) -> Array:
@@ -260,7 +260,7 @@ class Conditions:
         """(lists, 1 or width) bool: where every level in a name holds."""
         where = np.ones((len(self.lists), 1), dtype=bool)
         for field, level in declaration(type(self.model), name).levels:
-            code = _code(self.lists, field, level)
+            code = level_code(self.lists, field, level)
             where = where & (_columns(levels(self.lists, field)[1]) == code)
         return where
 
@@ -285,7 +285,8 @@ def levels(lists: StudyLists, field: str) -> tuple[list[str], Array]:
     return known[field]
 
 
-def _code(lists: StudyLists, field: str, level: str) -> int | None:
+def level_code(lists: StudyLists, field: str, level: str) -> int | None:
+    """The index of a level among the `levels` of a field, or None if the lists lack it."""
     words = levels(lists, field)[0]
     # A measure's label writes True as true.
     spellings = (level, str(labels.typed(level)) if level in ("true", "false") else level)

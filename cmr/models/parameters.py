@@ -29,7 +29,7 @@ class Parameter:
     """One parameter of one model. Validation, bounds, reports and docs all come from this.
 
     The default's type says what kind it is: a number, a whole number, a flag or a choice. A
-    default of None is for a whole number that the model works out unless it is set.
+    default of None is for a whole number that the model works out unless it is set, or for a label.
 
     Attributes
     ----------
@@ -49,6 +49,8 @@ class Parameter:
         The valid values of a setting that is text.
     by_item : bool
         Whether it can differ between the items of a list, and not only between lists.
+    is_label : bool
+        Whether it is a setting that names a level of a field, as text or a number.
     levels : tuple of (field, level)
         Where the value holds, for a name such as ``"noise[session=2]"``.
     slope : str
@@ -65,6 +67,7 @@ class Parameter:
     warp: int = 1
     choices: tuple[str, ...] = ()
     by_item: bool = False
+    is_label: bool = False
     levels: Levels = ()
     slope: str = ""
 
@@ -86,6 +89,8 @@ class Parameter:
     @property
     def allowed(self) -> str:
         """The valid values, in words."""
+        if self.is_label:
+            return "a label"
         if self.choices:
             return " or ".join(map(repr, self.choices))
         if isinstance(self.default, bool):
@@ -102,6 +107,10 @@ class Parameter:
             value = value.item()
         if value is None and self.default is None:
             return None
+        if self.is_label:
+            if not (isinstance(value, str) or (isinstance(value, Real) and low <= value <= high)):  # type: ignore[operator]
+                raise InputError(f"{self.name} must be a label, as text or a number, not {value!r}")
+            return int(value) if isinstance(value, float) and value.is_integer() else value
         if self.choices:
             if not isinstance(value, str) or value not in self.choices:
                 raise unknown(f"value for {self.name}", value, self.choices)
@@ -141,10 +150,12 @@ class Parameter:
         return low, high
 
     def as_number(self, value: Value | None) -> float:
-        """The value as kernels take it. One that is unset is 0.
+        """The value as kernels take it. One that is unset is 0, and so is a label.
 
         :meta private:
         """
+        if self.is_label:
+            return 0.0
         return float(self.choices.index(value) if isinstance(value, str) else value or 0)
 
 
@@ -197,6 +208,11 @@ def parameter(
     return Declared(own | {key: value for key, value in inheritable.items() if value is not None})
 
 
+def label(*, default: None, meaning: str) -> Any:
+    """Declare a setting that names a level of a field."""
+    return Declared({"default": default, "meaning": meaning, "is_label": True})
+
+
 @dataclass(frozen=True)
 class Declared:
     """What `parameter` was given, until the model's class gives it a name."""
@@ -216,7 +232,7 @@ class Declared:
         return declared
 
 
-@dataclass_transform(kw_only_default=True, field_specifiers=(parameter,))
+@dataclass_transform(kw_only_default=True, field_specifiers=(parameter, label))
 class DeclaresParameters:
     """Collects a class's `parameter` attributes into `declarations`, its signature and its docs."""
 
@@ -280,6 +296,6 @@ def _docstring_entry(declared: Parameter) -> str:
     kind = int if declared.default is None else type(declared.default)
     symbol = f" ({declared.symbol})" if declared.symbol else ""
     return (
-        f"{declared.name} : {kind.__name__}, default {declared.default!r}\n"
+        f"{declared.name} : {'label' if declared.is_label else kind.__name__}, default {declared.default!r}\n"
         f"    {declared.meaning}{symbol}. Valid: {declared.allowed}."
     )

@@ -4,19 +4,19 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from math import ceil
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from cmr import _threads
 from cmr._kernels import _sessions
-from cmr._kernels._sessions import N_LANES, PARAMETER_NAMES, Follower
+from cmr._kernels._sessions import ITEM_PARAMETER_NAMES, N_LANES, PARAMETER_NAMES, Follower
 from cmr.data import RecallData, StudyLists
 from cmr.data.arrays import Array
 from cmr.data.responses import Responses
 from cmr.errors import InputError, whole_number
 from cmr.limits import MAX_SESSION_ITEMS, MAX_SIMULATED_ITEMS, MAX_STEPS
-from cmr.models.conditions import Conditions
+from cmr.models.conditions import Conditions, level_code
 
 _LIST_NUMBERS = ("list", "trial")
 """Fields that, where they hold whole numbers, count a session's lists."""
@@ -75,6 +75,17 @@ def check_sessions(lists: StudyLists) -> None:
         )
 
 
+class Sources(NamedTuple):
+    """The units of source context, numbered from 0 in each session. -1 is the neutral source."""
+
+    of_item: Array
+    """(lists, width)"""
+    of_word: Array
+    """At each word's first presentation, in the order of `Sessions.words`."""
+    n_units: Array
+    """(sessions,)"""
+
+
 class Sessions:
     """Checked lists by session, with each session's words numbered from 0 in the pool's order.
 
@@ -86,17 +97,14 @@ class Sessions:
         Likewise, the pool rows of its words.
     studied : (lists, width)
         Each item's number among the words of its session.
-    n_competitors, max_outputs, last_ticks : (lists,)
-        The last is the highest multiple of `dt` below the recall period.
+    n_competitors, max_outputs : (lists,)
     n_items, n_words, n_units : (sessions,)
         Its study events, its distinct words, and the most that ever compete.
     """
 
-    def __init__(
-        self, lists: StudyLists, dt: float, max_competitors: int | None, max_outputs: int | None
-    ) -> None:
+    def __init__(self, lists: StudyLists, model: Any) -> None:
         assert lists.presented is not None
-        self.lists = lists
+        self.lists, self._model = lists, model
         session, lengths = lists.sessions, lists.list_length
         self.order = np.argsort(session, kind="stable")
         self.first_list = np.r_[0, np.bincount(session).cumsum()]
@@ -104,7 +112,7 @@ class Sessions:
 
         self._pool, rows = np.unique(lists.presented[lists.studied], return_inverse=True)
         of_item = session.astype(np.int64).repeat(lengths)
-        pairs, numbers = np.unique(of_item * len(self._pool) + rows, return_inverse=True)
+        pairs, self._firsts, numbers = np.unique(of_item * len(self._pool) + rows, True, True)
         self.rows = (pairs % len(self._pool)).astype(np.int32)
         self.words = self._pool[self.rows].astype(np.int32)
         self.n_words = np.bincount(pairs // len(self._pool))
@@ -112,26 +120,55 @@ class Sessions:
         self.studied = np.zeros(lists.studied.shape, dtype=np.int32)
         self.studied[lists.studied] = numbers - self.first_word[of_item]
 
-        wanted = np.full_like(lengths, max_competitors) if max_competitors else 4 * lengths
+        wanted, self.max_outputs = model._limits(lengths)
         self.n_competitors = np.minimum(wanted, self.n_words[session]).astype(np.int32)
         self.n_units = np.zeros_like(self.n_words)
         np.maximum.at(self.n_units, session, self.n_competitors)
-        self.max_outputs = np.full_like(lengths, max_outputs) if max_outputs else lengths
-        ticks = np.ceil(lists.recall_periods / dt)
-        self.last_ticks = (ticks - 1 - ((ticks - 1) * dt >= lists.recall_periods)).astype(np.int64)
 
     def similarity(self, dtype: type) -> Array | None:
         """[giver, receiver] among the studied words, as `rows` numbers them."""
         if self.lists.similarity is None:
             return None
         chosen: Array = self.lists.similarity.take(self._pool, axis=0).astype(dtype, copy=False)
+        chosen -= self._model.similarity_offset
         return np.ascontiguousarray(chosen.T[self._pool])
+
+    @cached_property
+    def sources(self) -> Sources:
+        lists, neutral = self.lists, self._model.neutral_source
+        has_unit = lists.studied.copy()
+        if neutral is not None and lists.source is not None:
+            has_unit &= lists.source_codes != level_code(lists, "source", str(neutral))
+        session, n_codes = lists.sessions[has_unit.nonzero()[0]], lists.source_codes.max() + 1
+        keys = session.astype(np.int64) * n_codes + lists.source_codes[has_unit]
+        pairs, numbers = np.unique(keys, return_inverse=True)
+        n_units = np.bincount(pairs // n_codes, minlength=len(self.n_words)).astype(np.int32)
+        of_item = np.full(has_unit.shape, -1, dtype=np.int32)
+        of_item[has_unit] = numbers - (n_units.cumsum() - n_units)[session]
+        return Sources(of_item, of_item[lists.studied][self._firsts], n_units)
 
 
 def kernel_values(conditions: Conditions, candidates: Array) -> Array:
     """(candidates, `Conditions.kinds` of list, the kernel's parameters)."""
     rows = conditions.kinds[1]
     return np.concatenate([conditions.values(n, candidates, rows) for n in PARAMETER_NAMES], axis=2)
+
+
+def item_values(conditions: Conditions, candidates: Array, rows: Array) -> tuple[Array, Array]:
+    """(candidates, kinds of list, width, the parameters of an item), and each list's kind.
+
+    They hold for the lists at `rows`.
+    """
+    kinds = np.zeros(len(conditions.lists), dtype=np.int32)
+    if all(term.base not in ITEM_PARAMETER_NAMES for term in conditions.terms):
+        rows = rows[:1]
+    kinds[rows] = np.arange(len(rows))
+    items = np.empty(
+        (len(candidates), len(rows), conditions.lists.width, len(ITEM_PARAMETER_NAMES))
+    )
+    for column, name in enumerate(ITEM_PARAMETER_NAMES):
+        items[..., column] = conditions.values(name, candidates, rows)
+    return items, kinds
 
 
 @dataclass(frozen=True)
@@ -166,29 +203,35 @@ class SessionSimulator:
     def simulate(
         self, candidates: Array, rows: range, repeats: int, key: int, timed: bool, threads: int
     ) -> Responses:
+        first_rows = np.arange(len(self.sessions.lists), dtype=np.int64) * repeats - rows.start
+        touched = np.arange(rows.start // repeats, ceil(rows.stop / repeats))
         sessions, kinds = self.sessions, self.conditions.kinds[0]
         responses = self._blank(len(candidates), len(rows), timed)
         values = kernel_values(self.conditions, candidates)
         semantic = values[..., PARAMETER_NAMES.index("semantic_scale")].any()
-        kernel = partial(_sessions.simulate, sessions, self._similarity if semantic else None)
-        needed = np.unique(
-            sessions.lists.sessions[rows.start // repeats : ceil(rows.stop / repeats)]
+        drifts = values[..., PARAMETER_NAMES.index("source_drift_rate")].any()
+        sources = sessions.sources if drifts else None
+        kernel = partial(
+            _sessions.simulate, sessions, self._similarity if semantic else None, sources
         )
+        needed = np.unique(sessions.lists.sessions[touched])
+        studied = np.flatnonzero(np.isin(sessions.lists.sessions, needed))
+        items, item_kinds = item_values(self.conditions, candidates, studied)
 
         tasks: list[_threads.Task] = []
         # The number of units decides which draw goes where, so a race holds only sessions alike.
         for n_units in np.unique(sessions.n_units[needed]):
             alike = needed[sessions.n_units[needed] == n_units]
             jobs = (alike[:, None].astype(np.int64) * repeats + np.arange(repeats)).ravel()
-            network_bytes = 8 * sessions.n_items[alike].max() * sessions.n_words[alike].max()
+            n_rows = sessions.n_items[alike].max() + (2 * sources.n_units.max() if sources else 0)
+            network_bytes = 8 * n_rows * sessions.n_words[alike].max()
             lanes = int(np.clip(_BYTES_PER_THREAD // network_bytes, 1, N_LANES))
             for group, chunk, shared in _plan(len(candidates), len(jobs), lanes, threads):
                 n_lanes = len(values[group]) if shared else min(lanes, len(jobs[chunk]))
                 own = [None if each is None else each[group] for each in responses]
-                placed = (rows.start, repeats, key, own)
-                tasks.append(
-                    partial(kernel, values[group], kinds, jobs[chunk], n_lanes, shared, *placed)
-                )
+                given = (values[group], kinds, items[group], item_kinds)
+                placed = (first_rows, repeats, key, own)
+                tasks.append(partial(kernel, given, jobs[chunk], n_lanes, shared, *placed))
         _threads.run(tasks, threads)
         return responses
 
@@ -241,8 +284,11 @@ class SessionTrace:
         Before each race. Support is not yet clipped at 0.
     competitors : (races, words) bool
         The words that took part.
+    source_context : (races, sources)
+        Before each race, over the session's sources but the neutral one, in ascending order.
     match : (races,)
-        The overlap of context with what the winner reinstates. NaN for a time-out.
+        The overlap of context with what the winner reinstates, plus the parts that `list_support`
+        and `source_match_weight` give. NaN for a time-out.
     is_output : (races,) bool
         Whether the model would say the winner.
     times : (races,)
@@ -256,26 +302,28 @@ class SessionTrace:
     support: Array
     thresholds: Array
     competitors: Array
+    source_context: Array
     match: Array
     is_output: Array
     times: Array
     context_length: float
 
 
-def trace_session(
-    data: RecallData, sessions: Sessions, values: Array, n_lists: int, races: Races | None
-) -> SessionTrace:
-    """Trace the last of the first `n_lists` of one session. `values` has a row for each list."""
+def trace_session(model: Any, data: RecallData, n_lists: int, races: Races | None) -> SessionTrace:
+    """Trace the last of the first `n_lists` of one session."""
     if races is not None and not isinstance(races, Sequence | np.ndarray):
         raise InputError(f"races is {races!r}; give each list's races as (word, steps) pairs")
     if races is not None and len(races) < n_lists:
         raise InputError(
             f"races covers {len(races)} lists of the session; give its first {n_lists}"
         )
+    sessions, conditions = Sessions(data.lists, model), Conditions(model, data.lists)
+    values = kernel_values(conditions, model.vector[None])[0, conditions.kinds[0]]
+    items, item_kinds = item_values(conditions, model.vector[None], np.arange(len(data)))
     words = sessions.words
-    network = Follower(sessions, 0, sessions.similarity(np.float64))
+    network = Follower(sessions, 0, sessions.similarity(np.float64), sessions.sources)
     for index in range(n_lists):
-        network.study(values[index])
+        network.study(values[index], items[0, item_kinds[index]])
         rows = []
         own = _responses(data, sessions, index) if races is None else _checked(races[index], words)
         for winner, steps in own:
@@ -295,9 +343,10 @@ def trace_session(
         support=column(1, float, len(words)),
         thresholds=column(2, float, len(words)),
         competitors=column(3, bool, len(words)),
-        match=column(4, float),
-        is_output=column(5, bool),
-        times=column(6, float) * (np.nan if races is None else 1),
+        source_context=column(4, float, sessions.sources.n_units[0]),
+        match=column(5, float),
+        is_output=column(6, bool),
+        times=column(7, float) * (np.nan if races is None else 1),
         context_length=network.context_length,
     )
 

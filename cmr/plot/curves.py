@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 Datasets = RecallData | Curve | Mapping[Any, RecallData | Curve]
 
 _MOST_MARKERS = 50
+_DODGE = 0.06
 _PANEL_INCHES = (3.8, 3.1)
 _TITLE_WIDTH = 36
 
@@ -180,6 +181,9 @@ def _draw_lines(ax: "Axes", name: Any, curve: Curve, interval: tuple[Any, Any] |
     # No line joins a point that stands apart, or backward lags to forward ones.
     crosses_zero = (x[:-1] < 0) & (x[1:] > 0) & (curve.measure.xlabel == "Lag")
     gaps = np.array([1]) if curve.measure.apart else np.flatnonzero(crosses_zero) + 1
+    if curve.names:
+        # Categories are not joined, and each data set stands a little to the right of the last.
+        x, gaps = x + _DODGE * len(ax.lines), np.arange(1, len(x))
     # Counting the lines already there lets a second call on the same axes take the next style.
     dataset = len(ax.lines) // len(means)
     for row, mean in enumerate(means):
@@ -202,6 +206,9 @@ def _finish_lines(ax: "Axes", longest: Curve, legend: bool) -> None:
     ax.set_xlabel(measure.xlabel or "")
     if x.dtype.kind == "i":
         ax.locator_params(axis="x", integer=True, steps=[1, 2, 5, 10], min_n_ticks=1)
+    if longest.names:
+        ax.set_xticks(x, [literal(name) for name in longest.names])
+        ax.set_xlim(x[0] - 0.5, x[-1] + 0.5)
     if apart := measure.apart:
         ticks = [tick for tick in ax.get_xticks() if x[0] + len(x) / 12 < tick <= x[-1]]
         ax.set_xticks([x[0], *ticks], [apart, *(f"{tick:g}" for tick in ticks)])

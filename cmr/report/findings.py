@@ -139,7 +139,8 @@ def _miss(comparison: Comparison) -> Miss | None:
     if observed.x is None:
         return Miss(size, f"{described.title}: {how} ({values}).")
 
-    place = f"{(described.xlabel or '').lower()} {observed.x[peak]:.3g}".replace(" -", " −")
+    point = observed.names[peak] if observed.names else f"{observed.x[peak]:.3g}"
+    place = f"{(described.xlabel or '').lower()} {point}".replace(" -", " −")
     if peak == 0 and described.apart:
         place = f'"{described.apart}"'
     if observed.series is not None:

@@ -13,6 +13,7 @@ from tests.analysis.cases import messy_data
 
 def count(data):
     hits, chances = Counter(), Counter()
+    labels = sorted({*data.source[data.lists.studied]})
     for row, responses in enumerate(data.recalls.tolist()):
         length = data.list_length[row]
         source = [None, *data.source[row]]
@@ -39,6 +40,10 @@ def count(data):
                     same = [source[a] == source[b] for a, b in moves[word]]
                     hits["source_factor", None] += sum(same) / len(same)
                     chances["source_factor", None] += 1
+                    alike = {w: source[places[w][0]] == source[places[previous][0]] for w in left}
+                    cell = "source_crp", labels.index(source[places[previous][0]]) + 1
+                    hits[cell] += alike[word] - sum(alike.values()) / len(left)
+                    chances[cell] += 1
                     for (a, b), kept in zip(moves[word], same, strict=True):
                         remote = (train[a] != train[b]) / len(same)
                         hits["source_factor[remote=true]", None] += remote * kept
@@ -69,12 +74,12 @@ def test_kernels_follow_the_definitions(lengths, n_lists, max_lag, repeated_word
     data = messy_data(lengths, n_lists, repeated_words=repeated_words)
     expected = count(data)
     for name in sorted({name for name, _ in expected}):
-        options = {"max_lag": max_lag} if name.endswith("crp") else {}
+        options = {"max_lag": max_lag} if name in ("lag_crp", "train_crp") else {}
         curve = analysis.measure(name, pooled=True, **options)(data)
         points = [None] if curve.x is None else curve.x
         wanted = [expected.get((name, point), np.nan) for point in points]
         assert_allclose(np.ravel(curve.mean), wanted, rtol=1e-12, err_msg=name)
-    assert len({name for name, _ in expected}) == 8
+    assert len({name for name, _ in expected}) == 9
 
 
 @pytest.mark.parametrize("repeated_words", [False, True])

@@ -65,11 +65,18 @@ def random_cmr2(rng, interior=False):
             values[name] = rng.uniform(*declared.search)
             if name.endswith(("_rate", "_persistence")) and not interior and rng.random() < 0.2:
                 values[name] = rng.integers(2)
+    values["start_delay"] /= 15  # so that it ends within the shortest recall period
+    for name in ("list_support", "source_drift_rate", "start_delay"):
+        values[name] *= rng.integers(2)
     return cmr.CMR2(
         **values,
         dt=rng.choice([50, 125, 250]),
         max_competitors=rng.choice([None, 1, 3, 8, 19]),
         max_outputs=rng.choice([None, 2, 12]),
+        authors_limits=rng.random() < 0.5,
+        similarity_offset=rng.choice([0, 0.1]),
+        neutral_source=rng.choice([None, 0]),
+        learn_after_context_update=rng.random() < 0.5,
         externalized=rng.random() < 0.3,
         drift_on_timeout=rng.random() < 0.7,
     )
@@ -79,8 +86,12 @@ def random_sessions(rng, n_sessions):
     """Interleaved sessions of mixed lengths, whose words recur within and between lists."""
     session = rng.permutation(np.arange(n_sessions).repeat(rng.integers(1, 8, n_sessions)))
     pool = rng.choice([6, 20, 60])
+    lengths = rng.integers(1, 9, len(session))
+    sources = [list(rng.integers(rng.integers(1, 5), size=n)) for n in lengths]
+    sources[0][0] = 0  # which `random_cmr2` may take as the neutral one
     return cmr.StudyLists(
-        presented=[list(rng.integers(pool, size=rng.integers(1, 9))) for _ in session],
+        presented=[list(rng.integers(pool, size=n)) for n in lengths],
+        source=sources,
         similarity=rng.normal(0.1, 0.3, (pool, pool)) if rng.random() < 0.7 else None,
         fields={"session": session},
         recall_period=rng.uniform(500, 8000),

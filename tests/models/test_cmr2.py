@@ -5,7 +5,8 @@ import pytest
 
 import cmr
 from cmr._kernels import _sessions
-from cmr.models.sessions import Sessions, kernel_values
+from cmr.models.conditions import Conditions
+from cmr.models.sessions import kernel_values
 from tests import oracle_cmr2 as oracle
 from tests.models.cases import golden, random_cmr2, random_sessions
 
@@ -39,13 +40,35 @@ def test_the_network_matches_the_authors_code(case):
         close(trace.context_length, expected["context_length"])
 
 
+@pytest.mark.parametrize(
+    "case", golden("cmr2-sources")["cases"], ids=lambda case: case["note"][:20]
+)
+def test_source_context_matches_its_authors_code(case):
+    lists = cmr.StudyLists(
+        presented=np.array(case["study"]) - 1,
+        source=case["source"],
+        similarity=case["similarity"],
+        recall_period=1e6,
+    )
+    model = cmr.CMR2(**case["parameters"])
+    races = [[(race["winner"] - 1, 1) for race in each["races"]] for each in case["lists"]]
+    for index, expected in enumerate(case["lists"]):
+        trace = model.trace(lists, index, races)
+        for k, race in enumerate(expected["races"]):
+            close(trace.support[k], race["support"])
+            close(trace.source_context[k], race["source_context"])
+            if race["winner"]:
+                close(trace.match[k], race["match"])
+                assert trace.is_output[k] == race["said"]
+
+
 @pytest.mark.parametrize("shared", [False, True])
 @pytest.mark.parametrize("race", golden("cmr2-race")["races"], ids=lambda race: race["note"][:20])
 def test_the_race_matches_the_authors_code(race, shared):
     model = cmr.CMR2(**race["parameters"])
     lists = cmr.StudyLists(presented=[[0]], recall_period=race["time_left"])
-    allowed = Sessions(lists, model.dt, None, None).last_ticks[0]
-    values = kernel_values(model, model.vector[None], lists)[0, 0]
+    allowed = int(np.ceil(race["time_left"] / model.dt)) - 1
+    values = kernel_values(Conditions(model, lists), model.vector[None])[0, 0]
     draws = np.vstack([race["draws"]] * 2)  # more than it may use
     steps, x, winner = _sessions.replay(
         values, race["support"], race["thresholds"], draws, allowed, shared
@@ -95,7 +118,9 @@ def test_simulations_match_the_authors_code():
         recall_period=run["recall_period"],
     )
     assert cmr.CMR2(**run["parameters"]) == cmr.CMR2(max_competitors=40, max_outputs=10)
-    found, extra_list = by_session(cmr.CMR2().simulate(lists, repeats=400), len(lists))
+    found, extra_list = by_session(
+        cmr.CMR2(max_outputs=10).simulate(lists, repeats=400), len(lists)
+    )
     assert extra_list < 0.001
     assert found.keys() | {"extra_list_intrusions"} == run["measures"].keys()
     for name, values in found.items():
@@ -109,11 +134,16 @@ def study_of(lists):
     return [row[row >= 0] for row in lists.presented]
 
 
+def oracle_of(model, lists):
+    sources = [row[:n] for row, n in zip(lists.source, lists.list_length, strict=True)]
+    return oracle.Session(model.parameters, study_of(lists), lists.similarity, sources)
+
+
 @pytest.mark.parametrize("seed", range(60))
 def test_a_trace_matches_the_oracle(seed):
     rng = np.random.default_rng(seed)
     model, lists = random_cmr2(rng), random_sessions(rng, 1)
-    session = oracle.Session(model.parameters, study_of(lists), lists.similarity)
+    session = oracle_of(model, lists)
     races = []
     for index, words in enumerate(study_of(lists)):
         session.study(words, lists.recall_period)
@@ -136,6 +166,42 @@ def test_a_trace_matches_the_oracle(seed):
             assert np.flatnonzero(competes).tolist() == sorted(largest)
 
 
+def test_values_by_item_match_the_oracle():
+    rng = np.random.default_rng(0)
+    theta = rng.normal(size=(3, 5))
+    lists = cmr.StudyLists(
+        presented=rng.integers(12, size=(3, 5)),
+        source=rng.integers(2, size=(3, 5)),
+        fields={"theta": theta},
+        recall_period=9000,
+    )
+    levels = {"encoding_strength[source=1]": 1.7, "source_learning_rate[source=0]": 0.1}
+    model = cmr.CMR2(source_drift_rate=0.6, source_learning_rate=0.4, list_support=0.2, noise=0)
+    model = model.replace(**levels, **{"encoding_drift_rate[theta]": 0.05})
+    session, simulated = oracle_of(model, lists), model.simulate(lists)
+    for index, words in enumerate(lists.presented):
+        by_item = [
+            {
+                "encoding_drift_rate": model.encoding_drift_rate + 0.05 * signal,
+                "encoding_strength": [1, 1.7][source],
+                "source_learning_rate": [0.1, 0.4][source],
+            }
+            for signal, source in zip(theta[index], lists.source[index], strict=True)
+        ]
+        session.study(words, lists.recall_period, by_item)
+        close(model.trace(simulated, index).support[0], session.support)
+        assert session.recall_without_noise() and session.outputs
+        assert simulated.recalled[index, simulated.recalls[index] != 0].tolist() == session.outputs
+
+
+def test_a_faint_source_context_is_still_a_neutral_words_input():
+    lists = cmr.StudyLists(presented=[range(300)], source=[[1] + [0] * 299], recall_period=1e4)
+    model = cmr.CMR2(source_drift_rate=0.99, neutral_source=0, learn_after_context_update=True)
+    faded, reinstated = model.trace(lists, 0, [[(299, 1), (-1, 0)]]).source_context[:, 0]
+    assert 0 < faded < 1e-200
+    assert reinstated == pytest.approx(0.99)
+
+
 def test_simulations_without_noise_match_the_oracle():
     """Each session is followed until the oracle meets a race that rounding could decide."""
     rng, compared = np.random.default_rng(0), 0
@@ -144,7 +210,7 @@ def test_simulations_without_noise_match_the_oracle():
         lists = random_sessions(rng, 3).replace(recall_period=20_000)
         simulated = model.simulate(lists)
         for own in (simulated[lists.sessions == code] for code in range(3)):
-            session = oracle.Session(model.parameters, study_of(own), lists.similarity)
+            session = oracle_of(model, own)
             for index, words in enumerate(study_of(own)):
                 session.study(words, lists.recall_period)
                 if not session.recall_without_noise():

@@ -83,13 +83,35 @@ def test_blocks_do_not_change_a_loss(lists, monkeypatch, interleaved):
         assert loss.batch(xs).tolist() == expected
 
 
-def test_unset_limits_follow_each_list_length():
+@pytest.mark.parametrize(
+    ("authors", "outputs", "competitors"),
+    [(True, [12, 2, 46], [48, 8, 60]), (False, [34, 14, 102], [40, 40, 40])],
+)
+def test_unset_limits(authors, outputs, competitors):
     lists = cmr.StudyLists(presented=[range(12), [12, 13], range(14, 60)], recall_period=1e6)
-    talkative = cmr.CMR2(dt=100, context_threshold=0, noise=1, inhibition=0)
+    talkative = cmr.CMR2(dt=100, context_threshold=0, noise=1, inhibition=0, authors_limits=authors)
     simulated = talkative.simulate(lists)
-    assert (simulated.recalls != 0).sum(axis=1).tolist() == [12, 2, 46]
+    assert (simulated.recalls != 0).sum(axis=1).tolist() == outputs
     assert talkative.endings(simulated).tolist() == ["output limit"] * 3
-    assert [talkative.trace(lists, k).competitors.sum() for k in range(3)] == [48, 8, 60]
+    assert [talkative.trace(lists, k).competitors.sum() for k in range(3)] == competitors
+
+
+def test_recall_does_not_collapse_on_long_lists():
+    def recalls(n):
+        lists = cmr.StudyLists(presented=np.arange(12 * n).reshape(12, n), recall_period=30_000)
+        return cmr.analysis.recall_count(QUICK.simulate(lists, repeats=8)).mean
+
+    assert recalls(40) > 0.7 * recalls(10)
+
+
+def test_the_default_cap_hides_no_intrusions():
+    lists = cmr.StudyLists(presented=np.arange(120).reshape(12, 10), recall_period=90_000)
+    capped, free = (model.simulate(lists, 16) for model in (QUICK, QUICK.replace(max_outputs=100)))
+    assert (capped.recalls == -1).sum() >= 0.99 * (free.recalls == -1).sum() > 50
+
+
+def test_a_delay_past_the_recall_period_leaves_no_recalls(lists):
+    assert not QUICK.replace(start_delay=lists.recall_period).simulate(lists).recalls.any()
 
 
 def test_values_can_differ_by_list(lists):
@@ -117,7 +139,7 @@ def test_a_trace_follows_the_responses(lists):
 
 @pytest.mark.parametrize("suffix", [".csv", ".h5"])
 def test_an_export_keeps_intruded_words_and_sessions(lists, tmp_path, suffix):
-    model = QUICK.replace(externalized=True)
+    model = QUICK.replace(externalized=True, max_outputs=6)
     simulated = model.simulate(lists.replace(similarity=None), repeats=2)
     cmr.io.save(simulated, tmp_path / f"simulated{suffix}")
     loaded = cmr.load(tmp_path / f"simulated{suffix}")
@@ -160,6 +182,14 @@ def test_lists_that_it_cannot_run_are_refused(lists, change, message):
     [
         (lambda x: cmr.CMR2.preset("L12"), "L13"),
         (lambda x: cmr.CMR2(**{"learning_rate[cue=a]": 0.1}).simulate(x), "only between sessions"),
+        (lambda x: cmr.CMR2(neutral_source=0).simulate(x), "have no sources"),
+        (lambda x: cmr.CMR2(neutral_source=[0]), "must be a label"),
+        (
+            lambda x: cmr.CMR2(neutral_source="nutral").simulate(
+                x.replace(source=np.where(x.presented % 2, "neutral", "sad"))
+            ),
+            "did you mean 'neutral'",
+        ),
         (lambda x: cmr.CMR2(max_outputs=2000).simulate(x, 10_000), "lower max_outputs"),
         (lambda x: QUICK.log_likelihood(QUICK.simulate(x)), "no tractable likelihood"),
         (lambda x: QUICK.trace(x, 1, races=[[]]), "give its first 2"),
