@@ -3,10 +3,10 @@
 import copy
 import math
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from itertools import compress
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 
@@ -14,14 +14,17 @@ from cmr import _threads
 from cmr.analysis import DEFAULT_MEASURES, Curve, JointTally, Measure, Tally
 from cmr.data import RecallData, StudyLists, as_data
 from cmr.data.arrays import Array
+from cmr.data.responses import Responses
 from cmr.errors import InputError
 from cmr.fitting import records, targets
 from cmr.fitting.objective import Neighbourhood, Objective
+from cmr.fitting.session_sample import SessionSampler, runs
 from cmr.fitting.targets import MeasureLike, Sampling
 from cmr.fitting.uncertainty import Derivatives, Units, sampling_units
 from cmr.limits import MAX_MAGNITUDE, MAX_SIMULATED_ITEMS
 from cmr.models import Model
 from cmr.models.model import check_size
+from cmr.models.sessions import SessionSimulator
 from cmr.notes import Note
 from cmr.seeds import Seed, seed_key, seed_number
 
@@ -50,6 +53,7 @@ class SquaredError(Objective):
     ----------
     repeats : int or "auto"
         Simulations of each list. "auto" simulates at least 1,000 lists, and 400 for each curve.
+        Where that is fewer than the data have, `CMR2` simulates a random sample of whole sessions.
     seed : int, SeedSequence or Generator
         Every evaluation uses this seed's noise, so the error is a deterministic function.
     measures : sequence, optional
@@ -74,6 +78,8 @@ class SquaredError(Objective):
         Their defined values, end to end.
     factors : (cells,)
         What each cell's error is multiplied by to give its residual.
+    share : float
+        The share of the sessions that is simulated.
     """
 
     kind = "curves"
@@ -116,7 +122,8 @@ class SquaredError(Objective):
             text = "Left out of some measures: lists in a cell that was not fitted."
             self.notes.append(Note(text, "left_out"))
         self._auto = isinstance(repeats, str) and repeats == "auto"
-        self.repeats = check_size(lists, self._enough_repeats() if self._auto else repeats)
+        enough = self._enough_repeats() if self._auto else 1.0
+        self.repeats = check_size(lists, math.ceil(enough) if self._auto else repeats)
         self.observed: list[Curve] = [target.observed for target in self.targets]
         self.tally = JointTally([target.tally for target in self.targets])
         self.measures = [curve.measure for curve in self.observed]
@@ -130,6 +137,11 @@ class SquaredError(Objective):
         self.target: Array = cells[self._defined]
         self.factors = self._factors(target.scale for target in self.targets)
         self._simulator = model.simulator(lists)
+        self.share, self._sampler = 1.0, None
+        # A user's function takes whole data sets.
+        if enough < 1 and isinstance(self._simulator, SessionSimulator) and not self.functions:
+            self.share = enough
+            self._sampler = SessionSampler(self._simulator.conditions, self.targets)
         self.optimizer = "cma" if model.has_likelihood and not chi_square else "gauss_newton"
 
     @property
@@ -188,7 +200,8 @@ class SquaredError(Objective):
         published = sampling.published[:, None] * jacobian
         between = "residuals" if len(alone) else "cells" if published.any() else self._units.between
         # The simulations behind the last step add their own noise.
-        noise = 1 + 1 / max(1, round(self.repeats * linear.effort))
+        last = self.resampled(self.seed, linear.effort)
+        noise = 1 + 1 / (last.repeats * last.share)
         return Derivatives(
             scale=1 / (2 * linear.variance),
             gradient=residuals @ jacobian,
@@ -291,7 +304,9 @@ class SquaredError(Objective):
         other.seed = seed_number(seed)
         other._key = seed_key(other.seed)
         most = MAX_SIMULATED_ITEMS // (len(self.data) * self.data.lists.width)
-        other.repeats = min(max(1, round(self.repeats * effort)), most)
+        wanted = self.repeats * self.share * effort
+        other.repeats = min(max(1, round(wanted)), most)
+        other.share = 1.0 if self._sampler is None else min(1.0, wanted)
         return other
 
     def on(self, data: RecallData | StudyLists, model: Model) -> "SquaredError":
@@ -336,9 +351,9 @@ class SquaredError(Objective):
         )
         return other
 
-    def _enough_repeats(self) -> int:
+    def _enough_repeats(self) -> float:
         per_curve = np.median([target.tally.selected.sum() for target in self.targets])
-        return math.ceil(max(AUTO_LISTS / len(self.data), AUTO_LISTS_PER_CURVE / per_curve))
+        return float(max(AUTO_LISTS / len(self.data), AUTO_LISTS_PER_CURVE / per_curve))
 
     def _scale(self, observed: Curve, tally: Tally | None) -> Array | None:
         if not self.chi_square:
@@ -367,13 +382,23 @@ class SquaredError(Objective):
         """Every cell's mean, counted a block of lists at a time so that memory stays flat."""
         threads = _threads.thread_count(self.threads)
         counts = self.tally.zeros(len(candidates), self.repeats)
-        size = max(1, _ITEMS_PER_BLOCK // (len(candidates) * self.data.lists.width))
-        for rows in self._simulator.blocks(self.repeats, size):
-            responses = self._simulator.simulate(
-                candidates, rows, self.repeats, self._key, self._timed, threads
-            )
-            self.tally.add(counts, responses, rows.start, threads)
+        for first_row, responses in self._responses(candidates, threads):
+            self.tally.add(counts, responses, first_row, threads)
         return self.tally.means(counts)
+
+    def _responses(self, candidates: Array, threads: int) -> Iterator[tuple[int, Responses]]:
+        """Consecutive rows of simulated responses, each time with the number of the first."""
+        size = max(1, _ITEMS_PER_BLOCK // (len(candidates) * self.data.lists.width))
+        how = (self._key, self._timed, threads)
+        if self._sampler is None or self.share == 1:
+            for rows in self._simulator.blocks(self.repeats, size):
+                yield rows.start, self._simulator.simulate(candidates, rows, self.repeats, *how)
+            return
+        for lists in self._sampler.blocks(self.share, self.seed, size):
+            sample = cast(SessionSimulator, self._simulator).simulate_once(candidates, lists, *how)
+            for run in runs(lists):
+                parts = sample.at(np.s_[:, run])
+                yield lists[run.start], Responses._make(a if a is None else a.copy() for a in parts)
 
 
 def recorded_options(

@@ -360,14 +360,14 @@ def moment_measures(models: Model | Iterable[Model], data: RecallData) -> list[M
     bins = {field: len(levels(lists, field)[0]) for field in fields if lists.field(field).ndim == 2}
     bins |= {name.slope: _SLOPE_BINS for name in varied if name.slope}
     names: list[str] = []
-    if lists.mixed_sources.any():
+    plans = [Plan(model, data) for model in models]
+    if lists.mixed_sources.any() and any(plan.has_sources for plan in plans):
         names += _OF_SOURCES
     if lists.similarity is not None:
         names.append("semantic_factor")
     if data.times is not None and all(model.has_times for model in models):
         names += OF_TIMES
-    own = [Plan(model, data).measures for model in models]
-    names += [name for name in own[0] if all(name in each for each in own)]
+    names += [name for name in plans[0].measures if all(name in each.measures for each in plans)]
     by_cell = [measure(name, where=cell) for cell in cells for name in IN_EACH_CELL]
     by_field = [measure("recall_by_field", field=field, bins=bins[field]) for field in bins]
     return [*by_cell, *map(measure, names), *by_field]

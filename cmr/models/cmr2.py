@@ -8,12 +8,13 @@ from cmr.data import RecallData, StudyLists, as_data, study_lists_of
 from cmr.data.arrays import Array
 from cmr.errors import InputError, unknown, whole_number
 from cmr.limits import MAX_RESPONSES, MAX_SESSION_ITEMS, MAX_STEPS
+from cmr.models import cmr2_plan
 from cmr.models.accumulator import check_drive
 from cmr.models.conditions import Conditions, level_code, levels
 from cmr.models.kernel_lists import largest_similarity
 from cmr.models.model import Model, Simulator, fitted_to
 from cmr.models.parameters import ANY, NOT_NEGATIVE, POSITIVE, RATE, Value, label, parameter
-from cmr.models.plan import NO_SIMILARITIES, Plan
+from cmr.models.plan import Plan
 from cmr.models.sessions import (
     Races,
     Sessions,
@@ -243,20 +244,7 @@ class CMR2(Model):
         check_drive("noise·√(dt/time_constant)", h**0.5 * most("noise"))
 
     def plan_fit(self, plan: Plan) -> None:
-        lists = plan.lists
-        plan.measures += ["prior_list_intrusions", "intrusion_recency", "repetitions"]
-        plan.measures += ["rejected_recalls", "rejected_intrusions"] * self.externalized
-        if lists.similarity is None:
-            plan.idle["semantic_scale"] = NO_SIMILARITIES
-            if plan.adapts and self.semantic_scale:
-                plan.switch_off("semantic_scale", NO_SIMILARITIES)
-        if len(lists) and lists.sessions.max() + 1 == len(lists):
-            plan.idle["interlist_drift_rate"] = "no session has more than one list"
-        if plan.adapts and not (self.authors_limits and np.ptp(lists.list_length)):
-            # The fitted values mean something only with the N that they ran under.
-            plan.model = plan.model.replace(max_competitors=self._n_accumulators(lists.width))
-        if "irt" in plan.aims:
-            plan.also_free(["time_constant"], "for the times of recall")
+        cmr2_plan.plan_fit(plan)
 
     def _n_accumulators(self, list_length: int) -> int:
         return self.max_competitors or 4 * list_length

@@ -52,6 +52,8 @@ class Plan:
         From a parameter to the attributes of its `Parameter` that differ from the declared ones.
     measures : list of str
         What the "moments" loss fits for this model, beside the measures that every model has.
+    has_sources : bool
+        Whether the model can tell sources apart, so that "moments" fits their measures.
     notes : list of Note
         What was changed or left out.
     """
@@ -80,6 +82,7 @@ class Plan:
         self.idle: dict[str, str] = {}
         self.searches: dict[str, dict[str, Any]] = {}
         self.measures: list[str] = []
+        self.has_sources = True
         self.notes: list[Note] = []
         self.model.plan_fit(self)
         if adapt:

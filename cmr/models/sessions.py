@@ -205,8 +205,30 @@ class SessionSimulator:
     ) -> Responses:
         first_rows = np.arange(len(self.sessions.lists), dtype=np.int64) * repeats - rows.start
         touched = np.arange(rows.start // repeats, ceil(rows.stop / repeats))
-        sessions, kinds = self.sessions, self.conditions.kinds[0]
         responses = self._blank(len(candidates), len(rows), timed)
+        return self._fill(responses, candidates, touched, first_rows, repeats, key, threads)
+
+    def simulate_once(
+        self, candidates: Array, chosen: Array, key: int, timed: bool, threads: int
+    ) -> Responses:
+        """A row for each of the `chosen` lists, as `simulate` gives it with one repeat."""
+        first_rows = np.full(len(self.sessions.lists), -1, dtype=np.int64)
+        first_rows[chosen] = np.arange(len(chosen))
+        responses = self._blank(len(candidates), len(chosen), timed)
+        return self._fill(responses, candidates, chosen, first_rows, 1, key, threads)
+
+    def _fill(
+        self,
+        responses: Responses,
+        candidates: Array,
+        touched: Array,
+        first_rows: Array,
+        repeats: int,
+        key: int,
+        threads: int,
+    ) -> Responses:
+        """Simulate the sessions of the `touched` lists. Each list's repeats go from its first row."""
+        sessions, kinds = self.sessions, self.conditions.kinds[0]
         values = kernel_values(self.conditions, candidates)
         semantic = values[..., PARAMETER_NAMES.index("semantic_scale")].any()
         drifts = values[..., PARAMETER_NAMES.index("source_drift_rate")].any()
