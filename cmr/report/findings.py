@@ -141,6 +141,8 @@ def _miss(comparison: Comparison) -> Miss | None:
 
     point = observed.names[peak] if observed.names else f"{observed.x[peak]:.3g}"
     place = f"{(described.xlabel or '').lower()} {point}".replace(" -", " −")
+    if described.x_unit:
+        place = f"{(described.xlabel or '').lower()} {observed.x[peak]:,g} {described.x_unit}"
     if peak == 0 and described.apart:
         place = f'"{described.apart}"'
     if observed.series is not None:
