@@ -1,13 +1,16 @@
 """What a fit of `CMR2` changes, holds and frees by default."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from cmr.data import StudyLists
 from cmr.models.plan import NO_SIMILARITIES, Plan, is_held
 from cmr.notes import listed
 
-STEP = 100.0
-FEWEST_COMPETITORS = 48
+STEP = 100
+COMPETITORS = 48
+"""On lists of up to half as many words. Longer lists keep that half for words of other lists."""
 
 HELD = {
     "support_learning_rate": 0.55,
@@ -53,28 +56,37 @@ def plan_fit(plan: Plan) -> None:
     if len(lists) and lists.sessions.max() + 1 == len(lists):
         plan.idle["interlist_drift_rate"] = "no session has more than one list"
     if plan.extends:
-        _extend(plan)
+        chosen = {*plan.model._chosen(), *plan.bounds}
+        _choose_settings(plan, chosen)
+        _free_extensions(plan)
+        if plan.is_active("list_support"):
+            _hold_the_redundant(plan, chosen)
     _plan_sources(plan)
     if plan.adapts and not (plan.model.authors_limits and np.ptp(lists.list_length)):
         # The fitted values mean something only with the N that they ran under.
         plan.model = plan.model.replace(max_competitors=plan.model._n_accumulators(lists.width))
 
 
-def _extend(plan: Plan) -> None:
-    """Depart from the paper wherever the user has made no choice."""
-    given, lists = plan.model, plan.lists
-    chosen = {*given._chosen(), *plan.bounds}
-    settings = {"dt": STEP, "max_competitors": max(FEWEST_COMPETITORS, 2 * lists.width)}
-    settings["max_outputs"] = 2 * lists.width
-    if given.authors_limits:
-        settings = {"dt": STEP}
-    if settings := {name: value for name, value in settings.items() if name not in chosen}:
-        plan.depart(f"The races ran with {_equations(settings)}.", **settings)
-    if plan.is_active("semantic_scale") and "similarity_offset" not in chosen:
-        if offset := round(_mean_similarity(lists), 4):
-            text = f"Similarities were centred on their mean over the studied words, {offset:g}."
-            plan.depart(text, similarity_offset=offset)
+def _choose_settings(plan: Plan, chosen: set[str]) -> None:
+    """Quick and stable races, and similarities that add no support on average."""
+    width, settings = plan.lists.width, {}
+    if not plan.model.authors_limits:
+        n_competitors = max(COMPETITORS, width + COMPETITORS // 2)
+        settings = {"max_competitors": n_competitors, "max_outputs": 2 * width}
+    settings = {name: value for name, value in settings.items() if name not in chosen}
+    if "dt" not in chosen:
+        # More competitors inhibit each other more, and need shorter steps to stay stable.
+        n_competitors = plan.model.replace(**settings)._n_accumulators(width)
+        settings["dt"] = STEP * COMPETITORS // max(COMPETITORS, n_competitors)
+    if settings:
+        plan.depart(f"Recall was simulated with {_equations(settings)}.", **settings)
+    is_centred = plan.is_active("semantic_scale") and "similarity_offset" not in chosen
+    if is_centred and (offset := round(_mean_similarity(plan.lists), 4)):
+        text = f"Similarities were centred on their mean over the studied words, {offset:g}."
+        plan.depart(text, similarity_offset=offset)
 
+
+def _free_extensions(plan: Plan) -> None:
     plan.also_free(["list_support"], "as a cue for the present list, which the paper's model lacks")
     plan.also_free(["retention_drift_rate"], "so that recency can differ from contiguity")
     if "irt" in plan.aims:
@@ -82,14 +94,20 @@ def _extend(plan: Plan) -> None:
     if "first_recall_time" in plan.aims:
         plan.also_free(["start_delay"], "for the time before recall begins")
 
-    # Rejections show the threshold, and bounds ask for a parameter to be fitted.
-    kept = {*plan.named, *plan.bounds, *["context_threshold"] * given.externalized}
-    kept |= {"time_constant"} & {*plan.usual}
-    if names := [name for name in HELD if name not in kept and not is_held(given, name)]:
+
+def _hold_the_redundant(plan: Plan, chosen: set[str]) -> None:
+    """Hold the parameters in `HELD`, at the user's values if there are any."""
+    model = plan.model
+    needed = {*plan.named, *plan.bounds, *{"time_constant"}.intersection(plan.usual)}
+    if model.externalized:
+        needed.add("context_threshold")  # which decides the rejections
+    if model.dt * model._n_accumulators(plan.lists.width) > STEP * COMPETITORS:
+        needed.add("inhibition")  # whose held value could make longer steps unstable
+    if names := [name for name in HELD if name not in needed and not is_held(model, name)]:
         plan.usual = [name for name in plan.usual if name not in names]
-        values = {name: given.value(name) if name in chosen else HELD[name] for name in names}
+        values = {name: model.value(name) if name in chosen else HELD[name] for name in names}
         plan.depart(f"{_equations(values)} {'were' if names[1:] else 'was'} held.", **values)
-    if given.fitted_under is None:
+    if model.fitted_under is None:
         unset = [name for name in plan.usual if name in TYPICAL and name not in chosen]
         plan.model = plan.model.replace(**{name: TYPICAL[name] for name in unset})
 
@@ -130,5 +148,5 @@ def _mean_similarity(lists: StudyLists) -> float:
     return float((among.sum() - among.trace()) / max(1, among.size - len(words)))
 
 
-def _equations(values: dict[str, float]) -> str:
+def _equations(values: Mapping[str, float]) -> str:
     return listed(f"{name} = {value:g}" for name, value in values.items())

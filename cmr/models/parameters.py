@@ -293,9 +293,10 @@ def _attribute(declared: Parameter) -> property:
 
 
 def _docstring_entry(declared: Parameter) -> str:
-    kind = int if declared.default is None else type(declared.default)
+    kind = "int" if declared.default is None else type(declared.default).__name__
+    kind = "label" if declared.is_label else kind
     symbol = f" ({declared.symbol})" if declared.symbol else ""
     return (
-        f"{declared.name} : {'label' if declared.is_label else kind.__name__}, default {declared.default!r}\n"
+        f"{declared.name} : {kind}, default {declared.default!r}\n"
         f"    {declared.meaning}{symbol}. Valid: {declared.allowed}."
     )

@@ -227,7 +227,7 @@ class SessionSimulator:
         key: int,
         threads: int,
     ) -> Responses:
-        """Simulate the sessions of the `touched` lists. Each list's repeats go from its first row."""
+        """Simulate the sessions of the `touched` lists, each into the rows from its first."""
         sessions, kinds = self.sessions, self.conditions.kinds[0]
         values = kernel_values(self.conditions, candidates)
         semantic = values[..., PARAMETER_NAMES.index("semantic_scale")].any()

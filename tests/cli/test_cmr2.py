@@ -27,7 +27,7 @@ def test_a_fit_holds_out_whole_sessions_and_can_be_simulated(run, here):
     printed = run(f"fit data.h5 {QUICK} {SEARCH} --out fit")
     assert "Fitting 24 of the 48 lists" in printed and "K02" in printed
     record = json.loads((here / "fit/fit.json").read_text())
-    assert (record["model"], record["parameters"]["max_competitors"]) == ("cmr2", 24)
+    assert (record["model"], record["parameters"]["max_competitors"]) == ("cmr2", 40)
     assert "Prior-list intrusions" in (here / "fit/report.html").read_text(encoding="utf-8")
 
     run("simulate data.h5 --parameters fit/fit.json --repeats 3 --out simulated.csv")
@@ -83,4 +83,5 @@ def test_a_recovery_uses_no_times_that_the_data_lack(experiment):
         study = cmr.studies.recover(cmr.CMR2(dt=250), data, 2, budget=4, repeats=1, jobs=1)
         return set(study.to_frame()["parameter"])
 
-    assert recovered(experiment) - recovered(experiment.replace(times=None)) == {"time_constant"}
+    timed, untimed = recovered(experiment), recovered(experiment.replace(times=None))
+    assert timed - untimed == {"time_constant", "start_delay"}
