@@ -16,6 +16,7 @@ from benchmarks.cases.accumulator import TWO_THREADS, need_cores
 RATIO = at_least(draw_ratio={"avx512": 20, "avx2": 13})
 BATCH_RATIO = at_least(draw_ratio={"avx512": 50, "avx2": 30})
 LONG_SESSIONS = at_least(lists_per_second=20_000)
+K02 = cmr.CMR2(authors_limits=True)
 MEASURES = ("spc", "pfr", "lag_crp", "prior_list_intrusions", "intrusion_recency", "repetitions")
 
 
@@ -56,18 +57,19 @@ def simulation(model: cmr.CMR2, lists: cmr.StudyLists, repeats: int = 1, threads
 
 
 def k02(count: int = 30, repeats: int = 1, threads: int = 1) -> Work:
-    return simulation(cmr.CMR2(), k02_design(count), repeats, threads)
+    return simulation(K02, k02_design(count), repeats, threads)
 
 
 def long_sessions(pool: int | None = 576, **settings: float) -> Work:
     """By default every session studies the same 576 words."""
     lists = sessions(96, 24, 24, 75_000, pool)
-    return simulation(cmr.CMR2.preset("L13").replace(**settings), lists)
+    model = cmr.CMR2.preset("L13").replace(max_competitors=None, authors_limits=True)
+    return simulation(model.replace(**settings), lists)
 
 
 def batch(threads: int = 1) -> Work:
-    data = cmr.CMR2().simulate(k02_design(), seed=1)
-    loss = cmr.CurveLoss(cmr.CMR2(), data, 1, measures=MEASURES, threads=need_cores(threads))
+    data = K02.simulate(k02_design(), seed=1)
+    loss = cmr.CurveLoss(K02, data, 1, measures=MEASURES, threads=need_cores(threads))
     xs = inputs.candidates(loss, 32)
     models = [cast(cmr.CMR2, loss.model_at(x)) for x in xs]
     work = sum(unit_steps(each, each.simulate(data, 1, loss.objective.seed)) for each in models)
@@ -77,7 +79,7 @@ def batch(threads: int = 1) -> Work:
 def fit_command() -> Figures:
     """`cmr fit` on recalls simulated for K02's design, with neither times nor similarities."""
     folder = Path(tempfile.mkdtemp(dir=inputs.scratch()))
-    simulated = cmr.CMR2().simulate(k02_design().replace(similarity=None), seed=1)
+    simulated = K02.simulate(k02_design().replace(similarity=None), seed=1)
     cmr.io.save(simulated.replace(times=None), folder / "data.csv")
     options = ("--model", "cmr2", "--out", folder / "fit")
     return processes.python("-m", "cmr", "fit", folder / "data.csv", *options)
