@@ -244,6 +244,7 @@ class CMR2(Model):
         check_drive("noise·√(dt/time_constant)", h**0.5 * most("noise"))
 
     def plan_fit(self, plan: Plan) -> None:
+        super().plan_fit(plan)
         cmr2_plan.plan_fit(plan)
 
     def _n_accumulators(self, list_length: int) -> int:
