@@ -111,7 +111,7 @@ class CMR2(Model):
         default=0, search=(0, 1), held=True, valid=RATE,
         symbol="β_ret", meaning="Drift between study and recall, for delayed recall")
     encoding_strength: float = parameter(
-        default=1, search=(0, 4), held=True, valid=NOT_NEGATIVE, by_item=True,
+        default=1, search=(0, 2), held=True, valid=NOT_NEGATIVE, by_item=True,
         symbol="σ", meaning="Factor on how strongly a word is bound to its context")
     list_support: float = parameter(
         default=0, search=(0, 1), held=True, valid=NOT_NEGATIVE,
@@ -120,7 +120,7 @@ class CMR2(Model):
         default=0, search=(0, 1), held=True, valid=RATE,
         symbol="β_source", meaning="Drift of source context, at every event")
     source_learning_rate: float = parameter(
-        default=0, search=(0, 1), held=True, valid=NOT_NEGATIVE, by_item=True,
+        default=0, search=(0, 1), warp=2, held=True, valid=NOT_NEGATIVE, by_item=True,
         symbol="L_sw", meaning="Strength of source context as a cue")
     source_match_weight: float = parameter(
         default=0, search=(0, 1), held=True, valid=RATE,

@@ -98,6 +98,8 @@ def _free_extensions(plan: Plan) -> None:
 def _hold_the_redundant(plan: Plan, chosen: set[str]) -> None:
     """Hold the parameters in `HELD`, at the user's values if there are any."""
     model = plan.model
+    # Primacy also multiplies list support, so the paper's range is far too wide for it.
+    plan.searches["primacy_scale"] = {"search": (0.0, 3.0)}
     needed = {*plan.named, *plan.bounds, *{"time_constant"}.intersection(plan.usual)}
     if model.externalized:
         needed.add("context_threshold")  # which decides the rejections
