@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from copy import copy
-from functools import partial
 from typing import Annotated, Any
 
 import numpy as np
@@ -135,19 +134,21 @@ def source_crp(tally: CountTally) -> None:
     Returns
     -------
     Curve
-        One value for each source, in ascending order. `Curve.names` gives the sources.
+        One value for each source, in ascending order. `levels` names them.
 
     Examples
     --------
     >>> from cmr import RecallData
     >>> curve = source_crp(RecallData([[1, 2, 4]], source=[list("aabbb")]))
-    >>> curve.names, curve.mean.tolist()
+    >>> curve.levels, curve.mean.tolist()
     (('a', 'b'), [0.375, nan])
     """
     lists = tally.lists
     if lists.source is not None:
         names = arrays.encode("source", lists.source[lists.studied])[0].tolist()
-        tally.as_curve = partial(tally.as_curve, names=tuple(names))
+        tally.levels = tuple(
+            int(n) if isinstance(n, float) and n.is_integer() else n for n in names
+        )
     is_first = lists.first_positions == np.arange(1, lists.width + 1)
     tally.count(
         "source_excess",

@@ -19,7 +19,6 @@ if TYPE_CHECKING:
 Datasets = RecallData | Curve | Mapping[Any, RecallData | Curve]
 
 _MOST_MARKERS = 50
-_DODGE = 0.06
 _PANEL_INCHES = (3.8, 3.1)
 _TITLE_WIDTH = 36
 
@@ -68,6 +67,7 @@ def curve(
         _finish_points(ax, first.measure)
     else:
         _finish_lines(ax, max(curves.values(), key=lambda each: np.size(each.mean)), legend)
+        name_levels(ax, curves.values())
     titles = {each.measure.title for each in curves.values()}
     title = titles.pop() if len(titles) == 1 else first.measure.heading or first.measure.name
     if len(title) > _TITLE_WIDTH:
@@ -183,9 +183,6 @@ def _draw_lines(ax: "Axes", name: Any, curve: Curve, interval: tuple[Any, Any] |
     # No line joins a point that stands apart, or backward lags to forward ones.
     crosses_zero = (x[:-1] < 0) & (x[1:] > 0) & (curve.measure.xlabel == "Lag")
     gaps = np.array([1]) if curve.measure.apart else np.flatnonzero(crosses_zero) + 1
-    if curve.names:
-        # Categories are not joined, and each data set stands a little to the right of the last.
-        x, gaps = x + _DODGE * len(ax.lines), np.arange(1, len(x))
     # Counting the lines already there lets a second call on the same axes take the next style.
     dataset = len(ax.lines) // len(means)
     for row, mean in enumerate(means):
@@ -216,9 +213,6 @@ def _finish_lines(ax: "Axes", longest: Curve, legend: bool) -> None:
         ax.minorticks_off()
     elif x.dtype.kind == "i":
         ax.locator_params(axis="x", integer=True, steps=[1, 2, 5, 10], min_n_ticks=1)
-    if longest.names:
-        ax.set_xticks(x, [literal(name) for name in longest.names])
-        ax.set_xlim(x[0] - 0.5, x[-1] + 0.5)
     if apart := measure.apart:
         ticks = [tick for tick in ax.get_xticks() if x[0] + len(x) / 12 < tick <= x[-1]]
         ax.set_xticks([x[0], *ticks], [apart, *(f"{tick:g}" for tick in ticks)])
@@ -240,6 +234,23 @@ def _finish_lines(ax: "Axes", longest: Curve, legend: bool) -> None:
             columns = 2
             ax.set_ylim(top=1.3 * ax.get_ylim()[1], auto=None)
         ax.legend(handles=handles, frameon=False, fontsize="small", handlelength=2.6, ncols=columns)
+
+
+def name_levels(ax: "Axes", curves: Iterable[Curve]) -> None:
+    """Mark the x axis with the curves' levels, if they have any. Levels that differ are stacked."""
+    curves = [each for each in curves if each.levels]
+    names: dict[int, dict[str, None]] = {}
+    for each in curves:
+        for x, level in zip(np.asarray(each.x), each.levels or (), strict=True):
+            if level is not None:
+                names.setdefault(x, {})[literal(level)] = None
+    if names:
+        crowded = len(names) * max(len(name) for each in names.values() for name in each) > 36
+        texts = ["\n".join(each) for each in names.values()]
+        texts = [text.replace(" to ", " to\n") for text in texts] if crowded else texts
+        ax.set_xticks([*names], texts, fontsize="x-small" if crowded else None)
+        ax.set_xlim(min(names) - 0.4, max(names) + 0.4)
+        ax.set_xlabel(literal(curves[0].xlabel))
 
 
 def _series_name(curve: Curve, row: int) -> str:

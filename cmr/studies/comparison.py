@@ -157,7 +157,7 @@ def compare(
     --------
     >>> import cmr
     >>> full = cmr.LuceCMR(primacy_scale=8)
-    >>> data = full.simulate(cmr.StudyLists(list_length=8, n_lists=400))
+    >>> data = full.simulate(cmr.StudyLists(list_length=8, n_lists=400), seed=0)
     >>> models = {"flat": full.hold(primacy_scale=0), "full": full}
     >>> found = compare(models, data, 2, free=["primacy_scale", "learning_rate"], jobs=1)
     >>> found.to_frame()["model"].tolist()
@@ -186,7 +186,8 @@ def compare(
         objective = spec.loss.objective.on(data[is_held_out], result.model)
         objective = objective.with_threads(threads).resampled(noise, RESCORE_EFFORT)
         present, own = np.unique(units.of_list[is_held_out], return_inverse=True)
-        held_out, parts = objective.influence(Units(own, units.between))
+        candidate = objective.model.vector[None]
+        [held_out], [parts] = objective.influence(Units(own, units.between), candidate)
         influence = np.bincount(present, parts, units.size)
         scored = {"name": name, "fold": fold, "held_out": held_out}
         known = [float(part) if np.isfinite(part) else None for part in influence]

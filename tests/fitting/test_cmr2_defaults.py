@@ -25,7 +25,7 @@ def design(n_subjects, n_lists=6, length=6, **more):
 def data():
     rng = np.random.default_rng(0)
     more = {"source": rng.integers(2, size=(72, 6)), "similarity": rng.uniform(0, 0.5, (40, 40))}
-    return PEOPLE.simulate(design(12, **more))
+    return PEOPLE.simulate(design(12, **more), seed=0)
 
 
 def departed(loss):
@@ -67,7 +67,7 @@ def test_the_users_choices_stand(data):
 
 @pytest.mark.parametrize(("model", "length"), [(cmr.CMR2(), 60), (cmr.CMR2(dt=400), 6)])
 def test_long_lists_and_long_steps_can_be_stable(model, length):
-    data = PEOPLE.simulate(design(8, 2, length)).replace(times=None)
+    data = PEOPLE.simulate(design(8, 2, length), seed=0).replace(times=None)
     loss = make_loss(model, data)
     assert loss.model.max_competitors > length
     assert loss.model_at([low for low, _ in loss.bounds]).oscillation(length) < 2
@@ -106,14 +106,14 @@ def test_a_stored_fit_keeps_the_authors_limits(data):
     record["parameters"]["max_competitors"] = None
     stored = cmr.FitResult.from_dict(record).model
     assert stored.trace(data).competitors[0].sum() == 24
-    assert stored.simulate(data).recalls.shape[1] == 6
+    assert stored.simulate(data, seed=0).recalls.shape[1] == 6
 
 
 @pytest.fixture(scope="module")
 def many():
     """Interleaved sessions. One has a rare cue."""
     lists = design(500, fields={"cue": np.where(np.arange(3000) == 999, "rare", "usual")})
-    return PEOPLE.simulate(lists[np.arange(3000).reshape(-1, 2, 6).swapaxes(1, 2).ravel()])
+    return PEOPLE.simulate(lists[np.arange(3000).reshape(-1, 2, 6).swapaxes(1, 2).ravel()], seed=0)
 
 
 def test_every_sample_holds_every_condition(many):
@@ -140,7 +140,7 @@ def test_a_sample_is_an_unbiased_part_of_the_whole(many, monkeypatch):
 
 
 def test_compare_finds_that_list_support_is_needed():
-    data = PEOPLE.simulate(design(24, length=10))
+    data = PEOPLE.simulate(design(24, length=10), seed=0)
     models = {"with": PEOPLE, "without": PEOPLE.hold(list_support=0)}
     free = ["list_support", "noise"]
     found = cmr.studies.compare(models, data, 2, free=free, budget=60, repeats=2, jobs=1)
@@ -152,7 +152,7 @@ def test_compare_finds_that_list_support_is_needed():
 def test_partial_pooling_orders_subjects_by_their_list_support():
     truth = np.linspace(0.1, 0.7, 6)
     own = {f"list_support[subject={k}]": value for k, value in enumerate(truth)}
-    data = PEOPLE.replace(**own).simulate(design(6, 12, 10))
+    data = PEOPLE.replace(**own).simulate(design(6, 12, 10), seed=0)
     options = {"free": ["list_support"], "budget": 60, "jobs": 1}
     pooled = cmr.studies.fit_each(PEOPLE, data, pooling="partial", **options)
     assert not pooled.failures

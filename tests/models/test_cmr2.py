@@ -119,7 +119,7 @@ def test_simulations_match_the_authors_code():
     )
     assert cmr.CMR2(**run["parameters"]) == cmr.CMR2(max_competitors=40, max_outputs=10)
     found, extra_list = by_session(
-        cmr.CMR2(max_outputs=10).simulate(lists, repeats=400), len(lists)
+        cmr.CMR2(max_outputs=10).simulate(lists, repeats=400, seed=0), len(lists)
     )
     assert extra_list < 0.001
     assert found.keys() | {"extra_list_intrusions"} == run["measures"].keys()
@@ -178,7 +178,7 @@ def test_values_by_item_match_the_oracle():
     levels = {"encoding_strength[source=1]": 1.7, "source_learning_rate[source=0]": 0.1}
     model = cmr.CMR2(source_drift_rate=0.6, source_learning_rate=0.4, list_support=0.2, noise=0)
     model = model.replace(**levels, **{"encoding_drift_rate[theta]": 0.05})
-    session, simulated = oracle_of(model, lists), model.simulate(lists)
+    session, simulated = oracle_of(model, lists), model.simulate(lists, seed=0)
     for index, words in enumerate(lists.presented):
         by_item = [
             {
@@ -208,7 +208,7 @@ def test_simulations_without_noise_match_the_oracle():
     for _ in range(40):
         model = random_cmr2(rng, interior=True).replace(noise=0, leak=0.05, inhibition=0.02)
         lists = random_sessions(rng, 3).replace(recall_period=20_000)
-        simulated = model.simulate(lists)
+        simulated = model.simulate(lists, seed=0)
         for own in (simulated[lists.sessions == code] for code in range(3)):
             session = oracle_of(model, own)
             for index, words in enumerate(study_of(own)):
@@ -232,7 +232,7 @@ def test_noisy_simulations_match_the_oracle(externalized):
     )
     study, similarity = np.array([[0, 1, 2, 1], [3, 4, 0, 5], [6, 7, 8, 9]]), rng.random((10, 10))
     lists = cmr.StudyLists(presented=study, similarity=similarity, recall_period=6000)
-    simulated = model.simulate(lists, repeats=5000)
+    simulated = model.simulate(lists, repeats=5000, seed=0)
     said = simulated.recalled.reshape(3, 5000, -1, 1) == np.arange(10)
     rejected = simulated.rejected.reshape(3, 5000, -1) if externalized else said[..., 0] & False
     ours = np.dstack([said.sum(axis=2), rejected.sum(axis=2)]).swapaxes(0, 1)

@@ -1,0 +1,161 @@
+"""Notes on the data's fields: effects that a fit pools, and covariates with missing values."""
+
+import json
+import math
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import combinations
+
+import numpy as np
+
+from cmr.analysis import valid_recalls
+from cmr.analysis.agreement import TRIVIAL
+from cmr.analysis.tally import between_groups, ratio
+from cmr.data import RecallData, StudyLists, arrays
+from cmr.data.arrays import Array
+from cmr.errors import InputError
+from cmr.fitting.losses import Loss
+from cmr.fitting.squared_error import AUTO_LISTS
+from cmr.models import Model
+from cmr.models.conditions import Conditions, levels, per_condition
+from cmr.notes import Note, listed, number
+
+FALSE_ALARMS = 0.001
+"""The chance of a note on pooled lists, over all fields, if none of them changes recall."""
+
+MOST_LEVELS = 8
+"""A per-list field with more is not taken for a condition of the experiment."""
+
+_BOOKKEEPING = re.compile(
+    r"(subj(ect)?|participant|sess(ion)?|ses|day|block|run|list|trial)"
+    r"[ _.-]?(id|n|no|nr|num|number|index|sess(ion)?)?",
+    re.IGNORECASE,
+)
+"""Fields that only number people or lists. Practice changes recall, but is no condition."""
+
+
+def condition_fields(lists: StudyLists) -> list[str]:
+    """The per-list fields that could be conditions of the experiment."""
+    return [
+        name
+        for name, values in lists.fields.items()
+        if values.ndim == 1
+        and not _BOOKKEEPING.fullmatch(name)
+        and not arrays.missing(values).any()
+        and 1 < len(set(values.tolist())) <= MOST_LEVELS
+    ]
+
+
+def missing_values(model: Model, lists: StudyLists) -> Iterator[Note]:
+    """A note for each slope whose field has missing values."""
+    conditions = Conditions(model, lists)
+    for name, declared in conditions.varied.items():
+        if declared.slope and (count := conditions.n_missing(name)):
+            what = "item" if lists.field(declared.slope).ndim == 2 else "list"
+            text = (
+                f"{declared.slope} is missing for {count:,} {what}{'s' * (count > 1)}. {name} "
+                f"takes the field's mean there, {number(conditions.stand_in(name))}."
+            )
+            yield Note(text, names=[name])
+
+
+def pooled_effects(model: Model, loss: Loss, simulated: RecallData) -> Iterator[Note]:
+    """A note for each field that changes the number of recalls, where the model ignores the field.
+
+    The effect must be clear both in the data and in what the model leaves unexplained, since a
+    field may only name a difference that the model sees, such as in the words or their sources.
+    """
+    data, lists = loss.data, loss.data.lists
+    varied = Conditions(model, lists).varied.values()
+    modelled = {by for each in varied for by in each.fields}
+    fields = [name for name in condition_fields(lists) if name not in modelled]
+    if not fields:
+        return
+    seen, predicted = _counts(data), _counts(simulated).reshape(len(data), -1).mean(axis=1)
+    # Levels are compared only among lists that the model treats alike.
+    traits = [lists.list_length, lists.mixed_sources, lists.recall_periods]
+    split = {by for each in varied for by, _ in each.levels if lists.field(by).ndim == 1}
+    traits += [levels(lists, by)[1] for by in sorted(split)]
+    strata = np.unique(np.column_stack(traits), axis=0, return_inverse=True)[1].ravel()
+    centred = [_centred(each, strata) for each in (seen, seen - predicted)]
+    chance = FALSE_ALARMS / sum(math.comb(len(levels(lists, name)[0]), 2) for name in fields)
+    for field in fields:
+        words, codes = levels(lists, field)
+        tables = [_by_subject(each, lists, codes) for each in centred]
+        gaps = {
+            pair: min(_clear_gap(table[:, pair], chance) for table in tables)
+            for pair in combinations(range(len(words)), 2)
+        }
+        pair = max(gaps, key=gaps.__getitem__)
+        if gaps[pair] > TRIVIAL * seen.mean():
+            people, model_gives = (
+                " and ".join(map(number, np.nanmean(_by_subject(each, lists, codes), 0)[[*pair]]))
+                for each in (seen, predicted)
+            )
+            text = (
+                f"Recall differs by {field}, which this fit pools: levels "
+                f"{listed(words[level] for level in pair)} give {people} recalls a list, and the "
+                f"model gives {model_gives}.{_advice(model, loss, field, gaps[pair])}"
+            )
+            yield Note(text, "pooled", [field])
+
+
+def _counts(data: RecallData) -> Array:
+    return np.count_nonzero(valid_recalls(data), axis=1)
+
+
+def _centred(values: Array, strata: Array) -> Array:
+    return values - (np.bincount(strata, values) / np.bincount(strata))[strata]
+
+
+def _by_subject(values: Array, lists: StudyLists, codes: Array) -> Array:
+    """(subjects, levels): the mean of each subject's lists at each level, or NaN without any."""
+    shape = (len(lists.subjects[0]), codes.max() + 1)
+    cells = np.ravel_multi_index((lists.subjects[1], codes), shape)
+    sums, counts = (np.bincount(cells, each, math.prod(shape)) for each in (values, None))
+    return ratio(sums, counts).reshape(shape)
+
+
+def _clear_gap(by_subject: Array, chance: float) -> float:
+    """The gap between the means of (subjects, 2), or 0 unless a t test finds it at this level.
+
+    The test is paired for subjects who have both values, and unpaired for the others.
+    """
+    from scipy.special import stdtrit
+
+    n_subjects, fewest = len(by_subject), np.isfinite(by_subject).sum(axis=0).min()
+    if fewest < 2:
+        return 0
+    errors = between_groups(by_subject, np.arange(n_subjects), n_subjects) @ [1, -1]
+    gap = abs(float(np.nanmean(by_subject, axis=0) @ [1, -1]))
+    return gap * bool(gap > stdtrit(fewest - 1, 1 - chance / 2) * np.linalg.norm(errors))
+
+
+def _advice(model: Model, loss: Loss, field: str, gap: float) -> str:
+    """The `free` that gives the field a parameter which can change recall by `gap`.
+
+    Which parameters do that depends on the model and its stop rule, so they are tried in turn.
+    """
+    data, varied = loss.data, Conditions(model, loss.data.lists).varied
+    taken = {*model.held, *(each.name for each in varied.values())}
+    repeats = math.ceil(AUTO_LISTS / len(data))
+
+    def recalled(base: str, end: float) -> float:
+        halfway = model.replace(**{base: (float(model.value(base)) + end) / 2})
+        return float(_counts(halfway.simulate(data, repeats, 1, loss.objective.threads)).mean())
+
+    reach = {}
+    for base in dict.fromkeys(["encoding_strength", *loss.names]):
+        if base in model.declarations and base not in taken:
+            ends = loss.space.ranges.get(base) or model.declarations[base].search or ()
+            with suppress(InputError):
+                reach[base] = np.ptp([recalled(base, end) for end in ends])
+            if reach.get(base, 0) > gap:
+                break
+    if not reach:
+        return ""
+    names = per_condition(max(reach, key=reach.__getitem__), field, data)[1:]
+    free = ["default", *(name for name in loss.names if name in varied), *names]
+    written = json.dumps(free, ensure_ascii=False)
+    return f" To model it, free a value for each level, as in free={written}."
