@@ -13,6 +13,7 @@ COMPETITORS = 48
 """On lists of up to half as many words. Longer lists keep that half for words of other lists."""
 
 HELD = {
+    "interlist_drift_rate": 0.5,
     "support_learning_rate": 0.55,
     "inhibition": 0.2,
     "threshold_persistence": 0.9,
@@ -24,7 +25,6 @@ HELD = {
 TYPICAL = {
     "encoding_drift_rate": 0.8,
     "recall_drift_rate": 0.6,
-    "interlist_drift_rate": 0.8,
     "retention_drift_rate": 0.3,
     "learning_rate": 0.4,
     "semantic_scale": 1.3,
