@@ -5,7 +5,15 @@ from collections.abc import Iterable
 from typing import Any, Literal, Self
 
 Kind = Literal[
-    "held", "departure", "left_out", "between_subjects", "misfit", "miss", "pooled", "caution"
+    "held",
+    "departure",
+    "left_out",
+    "between_subjects",
+    "few_subjects",
+    "misfit",
+    "miss",
+    "pooled",
+    "caution",
 ]
 
 MISSING = "–"
@@ -19,9 +27,9 @@ class Note(str):
     kind : str
         "held" for parameters that the data cannot inform, "departure" for a difference from the
         published model, "left_out" for a measure, "between_subjects" for parameters that differ
-        only between subjects, "misfit" for a model that does not describe the data, "miss" for one
-        measure that it misses, "pooled" for an effect that it lacks a parameter for, and otherwise
-        "caution".
+        only between subjects, "few_subjects" for values of groups too small to compare, "misfit"
+        for a model that does not describe the data, "miss" for one measure that it misses, "pooled"
+        for an effect that it lacks a parameter for, and otherwise "caution".
     names : tuple of str
         The parameters or measures that the note is about.
     """

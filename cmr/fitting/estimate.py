@@ -8,12 +8,20 @@ import numpy as np
 
 from cmr.data.arrays import Array
 from cmr.errors import InputError
+from cmr.fitting.contrasts import few_subjects
 from cmr.fitting.gauss_newton import REACHES, Quadratic, linearize
 from cmr.fitting.losses import Loss
 from cmr.fitting.objective import Linearization
 from cmr.fitting.search import Finalists, Search
 from cmr.fitting.space import bound_reached
-from cmr.fitting.uncertainty import FEWEST_SUBJECTS, Derivatives, Uncertainty, Z_90, sampling_units, sandwich
+from cmr.fitting.uncertainty import (
+    FEWEST_SUBJECTS,
+    Z_90,
+    Derivatives,
+    Uncertainty,
+    sampling_units,
+    sandwich,
+)
 from cmr.models.conditions import Conditions
 from cmr.notes import Note, listed
 from cmr.seeds import seed_number
@@ -93,8 +101,8 @@ def estimate(
             )
         elif all(each.has_converged is False for each in searches):
             notes.append(
-                "The search reached its budget before it converged, so estimates may differ between "
-                "seeds by more than their standard errors. Raise budget."
+                "The search reached its budget before it converged, so estimates may differ "
+                "between seeds by more than their standard errors. Raise budget."
             )
 
     # The winner of a noisy contest is also its luckiest entrant, so score it once more.
@@ -153,6 +161,8 @@ def _cautions(loss: Loss, point: Array, errors: Uncertainty | None) -> Iterator[
             f"With fewer than {FEWEST_SUBJECTS} subjects, or a value that only one has, standard "
             f"errors are between {errors.between}: they hold for these subjects, not for others."
         )
+    if errors:
+        yield from few_subjects(Conditions(loss.model, loss.data.lists), loss.names, errors.between)
     if errors and errors.between == "cells":
         yield (
             "Published curves do not say how their points covary, so standard errors take them as "
