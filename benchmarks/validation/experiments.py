@@ -79,3 +79,11 @@ EXPERIMENTS = {
     "repFR": Experiment(_files("embam/repFR.mat", recall_period=90_000)),
     "Pazdera": Experiment(pazdera),
 }
+
+CMR2_EXPERIMENTS = {
+    **{name: EXPERIMENTS[name] for name in ("K02", "Polyn", "PEERS", "Pazdera")},
+    "ltpFR2": Experiment(
+        _files("ltpfr2/ltpFR2_valence.mat", source="valence", recall_period=75_000),
+        ["default", "encoding_strength[source=1]", "encoding_strength[source=-1]"],
+    ),
+}

@@ -7,7 +7,13 @@ import numpy as np
 import pandas as pd
 
 import cmr
-from benchmarks.validation.experiments import EXPERIMENTS, POSITIVE, Experiment, ltpfr2
+from benchmarks.validation.experiments import (
+    CMR2_EXPERIMENTS,
+    EXPERIMENTS,
+    POSITIVE,
+    Experiment,
+    ltpfr2,
+)
 from benchmarks.validation.page import Section
 from cmr.fitting.targets import by_length
 from cmr.models import Model
@@ -85,6 +91,15 @@ SECTIONS = [
         EXPERIMENTS,
     ),
     of_model(cmr.LuceCMR(), "The method is the same.", EXPERIMENTS),
+    of_model(
+        cmr.CMR2(),
+        """
+        The method is the same, but the halves are of whole sessions, and the symbols are
+        [CMR2's](cmr2.md#parameters). ltpFR2 is all 24 sessions, fitted by the [recipe for emotional
+        memory](cmr2.md#emotional-memory). All five played a part in choosing the defaults.
+        """,
+        CMR2_EXPERIMENTS,
+    ),
     Section(
         "The effect of valence",
         """

@@ -27,6 +27,11 @@ CMR_KINDS = {
     "Learning": ["learning_rate", "semantic_scale", "primacy_scale", "primacy_decay"],
     "Accumulators": ["leak", "inhibition", "noise", "time_constant", "start_delay"],
 }
+CMR2_KINDS = {
+    "Drift rates": [*DRIFTS, "retention_drift_rate"],
+    "Learning": ["learning_rate", "list_support", "primacy_scale", "primacy_decay"],
+    "Accumulators": ["leak", "noise", "threshold_boost", "time_constant", "start_delay"],
+}
 
 
 def _summary(
@@ -91,6 +96,22 @@ def simulated_subjects(n_subjects: int, count: int) -> pd.DataFrame:
     return _summary(lambda seed: fitted(seed).to_frame(), count, truth, CMR_KINDS)
 
 
+def simulated_sessions(n_subjects: int, count: int) -> pd.DataFrame:
+    words = np.arange(144).reshape(12, 12)
+    lists = cmr.StudyLists(
+        presented=np.tile(words, (n_subjects, 1)),
+        subject=np.arange(n_subjects).repeat(len(words)),
+        recall_period=20_000,
+    )
+    truth = cmr.fitting.make_loss(cmr.CMR2(), cmr.CMR2(dt=100).simulate(lists, seed=0)).model
+
+    def experiment(seed: int) -> pd.DataFrame:
+        data = truth.simulate(lists, seed=seed, threads=1)
+        return cmr.fit(cmr.CMR2(), data, seed=seed, threads=1, progress=False).to_frame()
+
+    return _summary(experiment, count, truth.parameters, CMR2_KINDS)
+
+
 def bootstrap(count: int) -> pd.DataFrame:
     truth = cmr.LuceCMR(stopping="logistic")
     free = [*DRIFTS, "learning_rate", "stop_log_odds"]
@@ -127,6 +148,16 @@ SECTIONS = [
         """,
         "Subjects",
         {"30": partial(simulated_subjects, 30, 40)},
+    ),
+    Section(
+        "Intervals of CMR2",
+        """
+        Identical subjects each recall one session of 12 lists of 12 words for 20 s, with times.
+        The truth is the default loss's own model. There are so many lists that the search
+        simulates samples of the sessions.
+        """,
+        "Subjects",
+        {"150": partial(simulated_sessions, 150, 20)},
     ),
     Section(
         "Bootstrap intervals",
