@@ -39,6 +39,9 @@ class Loss:
         Built for ``space.model``.
     """
 
+    start: Mapping[str, float] = {}
+    """Where a search starts by default, for parameters that do not start in the middle."""
+
     def __init__(self, objective: Objective, space: ParameterSpace) -> None:
         self.objective = objective
         self.space = space
@@ -402,6 +405,7 @@ def make_loss(
         options |= {"measures": moment_measures(plan.model, data), "drop_uninformed": True}
     made = build(plan.model, data, free=plan.ranges, **options)
     made.notes[:0] = plan.notes
+    made.start = plan.start
     return made
 
 

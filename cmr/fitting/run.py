@@ -22,7 +22,7 @@ from cmr.fitting.optimizers import OPTIMIZERS, explaining_bad_options
 from cmr.fitting.records import Checkpoint, data_and_model
 from cmr.fitting.result import FitResult
 from cmr.fitting.search import Log, Search
-from cmr.fitting.space import MAX_OSCILLATION, ParameterSpace, StableRegion
+from cmr.fitting.space import MAX_OSCILLATION, StableRegion
 from cmr.fitting.squared_error import SquaredError
 from cmr.fitting.targets import MeasureLike
 from cmr.models import Model
@@ -45,7 +45,7 @@ def fit(
     measures: MeasureLike | Iterable[MeasureLike] | None = None,
     weights: Mapping[str, float] | None = None,
     repeats: int | Literal["auto"] | None = None,
-    start: Start = "middle",
+    start: Start | None = None,
     budget: int | None = None,
     best_of: int | None = None,
     options: Mapping[str, Any] | None = None,
@@ -86,8 +86,9 @@ def fit(
         A factor on the squared errors of a measure, by its label or name.
     repeats : int or "auto", optional
         Simulations of each list in one evaluation. By default, enough for 1,000 lists.
-    start : "middle", "random", a model, a mapping or (free,) values
-        Where the search starts. Parameters that a mapping leaves out start in the middle.
+    start : "middle", "random", a model, a mapping or (free,) values, optional
+        Where the search starts. By default, and for parameters that a mapping leaves out, in the
+        middle of each range; but a default fit of `CMR2` has typical values.
     budget : int, optional
         The most evaluations of the loss in one search, though each runs at least one round.
     best_of : int, optional
@@ -141,7 +142,7 @@ def fit(
     seed = seed_number(seed)
     # The start has a stream of its own, so that starting from the recorded point repeats the fit.
     start_rng, rng = np.random.default_rng(seed).spawn(2)
-    start_values = _starting_values(space, start, start_rng)
+    start_values = _starting_values(loss, {} if start is None else start, start_rng)
     until_converged = best_of is None
     if best_of is None:
         best_of = method.searches(loss, budget)
@@ -225,7 +226,8 @@ def _plain_options(options: Any) -> dict[str, Any]:
         ) from None
 
 
-def _starting_values(space: ParameterSpace, start: Start, rng: np.random.Generator) -> Array:
+def _starting_values(loss: Loss, start: Start, rng: np.random.Generator) -> Array:
+    space = loss.space
     low, high = np.transpose(space.bounds)
     middle = (low + high) / 2
     if isinstance(start, str):
@@ -238,7 +240,9 @@ def _starting_values(space: ParameterSpace, start: Start, rng: np.random.Generat
     if isinstance(start, Mapping):
         for name in start.keys() - space.names:
             raise unknown("free parameter in start", name, space.names)
-        start = [start.get(name, value) for name, value in zip(space.names, middle, strict=True)]
+        usual = [loss.start.get(name, x) for name, x in zip(space.names, middle, strict=True)]
+        pairs = zip(space.names, np.clip(usual, low, high), strict=True)
+        start = [start.get(name, value) for name, value in pairs]
     values = arrays.numbers("start", arrays.copied("start", start)).astype(np.float64)
     arrays.require_shape("start", values, low.shape, f"one value for each of {space.names}")
     for name, value, bounds in zip(space.names, values, space.bounds, strict=True):

@@ -37,7 +37,8 @@ TYPICAL = {
     "start_delay": 1000.0,
     "time_constant": 750.0,
 }
-"""Free values that suit `HELD`, as K02's do not. Studies simulate around a loss's own values."""
+"""Free values that suit `HELD`, as K02's do not. From the middle of the ranges, a search can end
+where list support is so strong that no word intrudes, and nothing leads it back."""
 
 LAYER = {"source_drift_rate": 0.6, "source_learning_rate": 0.1}
 """The same for source context, which is in use unless one of the two is 0."""
@@ -109,7 +110,10 @@ def _hold_the_redundant(plan: Plan, chosen: set[str]) -> None:
         plan.usual = [name for name in plan.usual if name not in names]
         values = {name: model.value(name) if name in chosen else HELD[name] for name in names}
         plan.depart(f"{_equations(values)} {'were' if names[1:] else 'was'} held.", **values)
+    typical, bases = TYPICAL | LAYER, {name: model.declaration(name) for name in model.parameters}
+    plan.start = {n: typical[d.name] for n, d in bases.items() if d.name in typical and not d.slope}
     if model.fitted_under is None:
+        # Studies simulate around a loss's own values.
         unset = [name for name in plan.usual if name in TYPICAL and name not in chosen]
         plan.model = plan.model.replace(**{name: TYPICAL[name] for name in unset})
 

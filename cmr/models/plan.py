@@ -52,6 +52,8 @@ class Plan:
         From a parameter to the attributes of its `Parameter` that differ from the declared ones.
     measures : list of str
         What the "moments" loss fits for this model, beside the measures that every model has.
+    start : dict
+        Where the search starts, for parameters that should not start in the middle of their range.
     has_sources : bool
         Whether the model can tell sources apart, so that "moments" fits their measures.
     notes : list of Note
@@ -82,6 +84,7 @@ class Plan:
         self.idle: dict[str, str] = {}
         self.searches: dict[str, dict[str, Any]] = {}
         self.measures: list[str] = []
+        self.start: dict[str, float] = {}
         self.has_sources = True
         self.notes: list[Note] = []
         self.model.plan_fit(self)

@@ -99,6 +99,15 @@ def test_a_saved_fit_centres_similarities_as_the_fit_did(data, tmp_path):
     assert make_loss(saved, data).names == result.free
 
 
+def test_the_search_starts_from_typical_values_within_the_bounds(data):
+    def start(**options):
+        return cmr.fit(cmr.CMR2(), data, budget=4, repeats=1, **options).search["start"]
+
+    usual = start(bounds={"noise": (0.1, 0.3)}, start={"leak": 0.2})
+    assert (usual["list_support"], usual["noise"], usual["leak"]) == (0.3, 0.3, 0.2)
+    assert start(start="middle")["list_support"] == 0.5
+
+
 def test_a_stored_fit_keeps_the_authors_limits(data):
     record = cmr.fit(cmr.CMR2(), data, free=["noise"], budget=4, repeats=1).to_dict()
     assert not cmr.FitResult.from_dict(record).model.authors_limits
