@@ -32,7 +32,7 @@ TYPICAL = {
     "primacy_decay": 1.0,
     "leak": 0.08,
     "noise": 0.48,
-    "threshold_boost": 15.0,
+    "threshold_boost": 6.0,
     "list_support": 0.3,
     "start_delay": 1000.0,
     "time_constant": 750.0,
@@ -62,6 +62,9 @@ def plan_fit(plan: Plan) -> None:
         _free_extensions(plan)
         if plan.is_active("list_support"):
             _hold_the_redundant(plan, chosen)
+    if plan.is_active("list_support"):
+        # Over most of ω's range no word is ever repeated, which gives a search no slope.
+        plan.searches["threshold_boost"] = {"warp": 3}
     _plan_sources(plan)
     if plan.adapts and not (plan.model.authors_limits and np.ptp(lists.list_length)):
         # The fitted values mean something only with the N that they ran under.
