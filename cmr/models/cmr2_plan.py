@@ -37,8 +37,7 @@ TYPICAL = {
     "start_delay": 1000.0,
     "time_constant": 750.0,
 }
-"""Free values that suit `HELD`, as K02's do not. From the middle of the ranges, a search can end
-where list support is so strong that no word intrudes, and nothing leads it back."""
+"""Free values that suit `HELD`, as K02's do not."""
 
 LAYER = {"source_drift_rate": 0.6, "source_learning_rate": 0.1}
 """The same for source context, which is in use unless one of the two is 0."""
@@ -61,7 +60,7 @@ def plan_fit(plan: Plan) -> None:
         _choose_settings(plan, chosen)
         _free_extensions(plan)
         if plan.is_active("list_support"):
-            _hold_the_redundant(plan, chosen)
+            _suit_list_support(plan, chosen)
     if plan.is_active("list_support"):
         # Over most of ω's range no word is ever repeated, which gives a search no slope.
         plan.searches["threshold_boost"] = {"warp": 3}
@@ -99,11 +98,14 @@ def _free_extensions(plan: Plan) -> None:
         plan.also_free(["start_delay"], "for the time before recall begins")
 
 
-def _hold_the_redundant(plan: Plan, chosen: set[str]) -> None:
-    """Hold the parameters in `HELD`, at the user's values if there are any."""
+def _suit_list_support(plan: Plan, chosen: set[str]) -> None:
+    """Hold the parameters in `HELD`, and search the others where they suit those values."""
     model = plan.model
     # Primacy also multiplies list support, so the paper's range is far too wide for it.
     plan.searches["primacy_scale"] = {"search": (0.0, 3.0)}
+    if (plan.data.recalls < 0).any():
+        # With less noise no word intrudes, so a search that went there would have no slope back.
+        plan.searches["noise"] = {"search": (0.4, 0.7)}
     needed = {*plan.named, *plan.bounds, *{"time_constant"}.intersection(plan.usual)}
     if model.externalized:
         needed.add("context_threshold")  # which decides the rejections
