@@ -18,11 +18,8 @@ DEFLATE_RATIO = 1100
 
 _PICKLES = (".egg", ".fegg", ".pkl", ".pickle")
 _ALWAYS_ALLOWED_BYTES = 2**25
-_SOONEST_LAST_RESPONSE = 300
-"""In ms. Nobody answers so soon, so times that never pass it are seconds."""
-
-_LATEST_FIRST_RESPONSE = 100_000
-"""In ms. Somebody always answers sooner."""
+_LATEST_START = {1: 100_000, 5: 10_000}
+"""In ms, by number of lists. In so many lists, somebody always answers sooner."""
 
 _MOST_FALLS = 0.2
 """The falls in time, for each rise, that can be slips of scoring."""
@@ -64,13 +61,9 @@ def _check_file(path: Path) -> None:
             "get_rec_items()), and export a CSV with a row per event and the columns subject, "
             "list, trial_type, position and item"
         )
-    size = path.stat().st_size
-    if size == 0:
+    if not (size := path.stat().st_size):
         raise InputError("the file is empty; copy or export it again")
-    if size > limits.MAX_FILE_BYTES:
-        raise InputError(
-            f"its {size:,} bytes are past the limit of {limits.MAX_FILE_BYTES:,}; split the file"
-        )
+    check_size("it", size, "split the file")
 
 
 @contextmanager
@@ -88,13 +81,16 @@ def damaged(kind: str, detail: str) -> InputError:
     return InputError(f"this is not {kind}, or it is damaged ({detail}); copy or export it again")
 
 
-def check_expansion(what: str, size: int, stored: int, ratio: int) -> None:
-    """Refuse to make `size` bytes out of `stored` if that is over `ratio` times or the limit."""
+def check_size(what: str, size: int, mend: str) -> None:
     if size > limits.MAX_FILE_BYTES:
         raise InputError(
-            f"{what} would take {size:,} bytes, past the limit of {limits.MAX_FILE_BYTES:,}; "
-            "look for damage, or split the data"
+            f"{what} would take {size:,} bytes, past the limit of {limits.MAX_FILE_BYTES:,}; {mend}"
         )
+
+
+def check_expansion(what: str, size: int, stored: int, ratio: int) -> None:
+    """Refuse to make `size` bytes out of `stored` if that is over `ratio` times or the limit."""
+    check_size(what, size, "look for damage, or split the data")
     if size > max(_ALWAYS_ALLOWED_BYTES, ratio * stored):
         raise InputError(
             f"{what} would take {size:,} bytes, out of all proportion to the {stored:,} stored; "
@@ -109,24 +105,24 @@ def check_padding(lists: int, width: int, values: int) -> None:
     )
 
 
-def refuse_other_clocks(name: str, data: RecallData, otherwise: str) -> None:
-    """Refuse times that are not in ms, or that do not count from the start of recall."""
+def refuse_other_clocks(name: str, data: RecallData, mend: str) -> None:
+    """Refuse times that do not count from the start of recall."""
     if data.times is None:
         return
     times = np.where(data.recalls != 0, data.times, np.nan)
-    if 0 < (latest := np.nanmax(times, initial=0)) <= _SOONEST_LAST_RESPONSE:
-        raise InputError(
-            f"{name} never passes {latest:g}, so it looks like seconds; multiply it by 1000, "
-            f"or {otherwise}"
+    timed, steps = ~np.isnan(times).all(axis=1), np.diff(times)
+    first, last = (end.reduce(times[timed], axis=1, initial=np.nan) for end in (np.fmin, np.fmax))
+    goes_on = (first[1:] > last[:-1])[np.diff(data.lists.sessions[timed]) == 0]
+    of_session = goes_on.sum() > 0.8 * len(goes_on) and (len(goes_on) > 5 or first.max() > 60_000)
+    if of_session or any(len(first) >= n and first.min() > ms for n, ms in _LATEST_START.items()):
+        cause = (
+            f"of first responses runs from {first.min():,.0f} to {first.max():,.0f}, so it is in "
+            "another unit or counts from before recall began"
         )
-    if np.inf > (soonest := np.nanmin(times, initial=np.inf)) > _LATEST_FIRST_RESPONSE:
-        raise InputError(
-            f"{name} is never under {soonest:,.0f}, so it is in another unit or counts from "
-            f"before recall began; convert it, or {otherwise}"
-        )
-    steps = np.diff(times)
-    if (steps < 0).sum() > _MOST_FALLS * (steps > 0).sum():
-        raise InputError(
-            f"{name} often falls within a list, so it looks like times between responses; add "
-            f"them up, or {otherwise}"
-        )
+    elif len(first) > 1 and not first.any() and last.any():
+        cause = "starts at 0 in every list, so it counts from the first response"
+    elif (steps < 0).sum() > _MOST_FALLS * (steps > 0).sum():
+        cause = "often falls within a list, so it looks like times between responses"
+    else:
+        return
+    raise InputError(f"{name} {cause}; convert it to ms since recall began, or {mend}")

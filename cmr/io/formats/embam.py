@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from cmr.data import INTRUSION, RecallData, StudyLists, arrays, concat
+from cmr.data import INTRUSION, Account, RecallData, StudyLists, arrays, concat
 from cmr.data.arrays import Array
 from cmr.errors import InputError, unknown
 from cmr.io import matlab
 from cmr.io.checks import refuse_other_clocks
 from cmr.io.formats import jaxcmr, matrices
 from cmr.io.formats.reading import Reading
-from cmr.io.names import bare, find_name, find_subject, plain_name, spelled
+from cmr.io.names import bare, find_name, find_subject, plain_name, refuse_several, spelled
 from cmr.io.words import pools
 
 _REPEAT = -2
@@ -24,7 +24,9 @@ _NOT_FIELDS = {
 }
 
 
-def read(given: Any, group: str | None = None, list_length: int | None = None) -> Reading:
+def read(
+    given: Any, group: str | None = None, list_length: int | None = None, columns: Any = None
+) -> Reading:
     variables = matlab.read_mat(given) if isinstance(given, Path) else given
     groups = {name: struct for name, struct in matlab.structs(variables) if _holds_lists(struct)}
     if not groups:
@@ -33,22 +35,21 @@ def read(given: Any, group: str | None = None, list_length: int | None = None) -
             f"its variables are {', '.join(variables) or 'none'}"
         )
     names = list(groups) if group is None else [_group_name(n, groups) for n in group.split(",")]
-    parts = {name: _read_group(name, groups[name], list_length) for name in names}
+    parts = {name: _read_group(name, groups[name], list_length, columns) for name in names}
     by_last_name = {name.rpartition(".")[2]: part for name, part in parts.items()}
     if group is None and by_last_name.keys() == {"full", "co", "sh"}:
         return Reading(_without_practice(**by_last_name))
     lengths = [length for part in parts.values() for length in np.unique(part.list_length)]
     if group is None and len(set(lengths)) < len(lengths):
-        raise InputError(
-            f"it holds several groups of lists ({', '.join(parts)}); choose with "
-            f"{spelled('group', 'NAME')}, with commas between several"
-        )
+        refuse_several("groups of lists", parts, can_join=True)
     data = _joined(list(parts.values()))
+    data.account.parts["group"] = " and ".join(parts) or "the whole file"
+    data.account.leave_out(len(groups) - len(parts), "group", "not chosen")
     # Groups that divide a session between them do not say how their lists were interleaved.
     n_sessions = sum(len(np.unique(part.lists.sessions)) for part in parts.values())
     has_whole = any(name.rpartition(".")[2] == "full" for name in groups.keys() - parts.keys())
     if has_whole or n_sessions > len(np.unique(data.lists.sessions)):
-        data.lists.forget_places()
+        data.lists.set_places(-1)
     return Reading(data)
 
 
@@ -64,11 +65,13 @@ def _group_name(wanted: str, groups: Mapping[str, Any]) -> str:
     return matches[0]
 
 
-def _read_group(name: str, struct: Mapping[str, Any], list_length: int | None) -> RecallData:
+def _read_group(
+    name: str, struct: Mapping[str, Any], list_length: int | None, columns: Any
+) -> RecallData:
     try:
         if "pres_itemids" in struct:
-            return jaxcmr.read(struct).data
-        return _Struct(struct).read(list_length)
+            return jaxcmr.read(struct, columns).data
+        return _Struct(struct, columns).read(list_length)
     except InputError as error:
         raise InputError(f"in {name}, {error}" if name else str(error)) from None
 
@@ -85,6 +88,7 @@ def _without_practice(full: RecallData, co: RecallData, sh: RecallData) -> Recal
     data = full[[key in tested for key in keys(full)]]
     if len(data) != len(co) + len(sh):
         raise InputError(f"co and sh are not part of full; give {spelled('group', 'NAME')}")
+    data.account.leave_out(len(full) - len(data), "list", "for practice, in neither co nor sh")
     kept = ("session", "list_type", "pres_task")
     return data.replace(fields={name: data.fields[name] for name in data.fields if name in kept})
 
@@ -99,9 +103,9 @@ def _joined(parts: list[RecallData]) -> RecallData:
 
 
 class _Struct:
-    def __init__(self, struct: Mapping[str, Any]) -> None:
-        self.struct = struct
-        self.subject = find_subject(struct) or "subject"
+    def __init__(self, struct: Mapping[str, Any], columns: Any) -> None:
+        self.struct, self.columns, self.account = struct, columns, Account()
+        self.subject = (columns or {}).get("subject") or find_subject(struct) or "subject"
         # One list, or one response per list, has been squeezed to a vector.
         given = [self.get(name) for name in ("recalls", "rec_itemnos", "pres_itemnos")]
         heights = [len(m) for m in given if m is not None and arrays.copied("it", m).ndim == 2]
@@ -143,10 +147,16 @@ class _Struct:
     def whole(self, name: str, low: int, meaning: str) -> Array | None:
         if (values := self.rows(name)) is None:
             return None
-        if low < 0 and (name == "recalls" or self.get("recalls") is None):
-            values = matrices.with_zero_intrusions(name, arrays.numbers(name, values))
-        if name == "recalls" and self.get("rec_itemnos") is None:
-            values = matrices.with_zero_padding(name, values)
+        if low < 0:
+            values, is_positions = arrays.numbers(name, values), name == "recalls"
+            # rec_itemnos is read first, and shows whether a negative code pads the positions too.
+            may_pad = self.get("rec_itemnos") is None or "padding" in self.account.parts
+            if not is_positions and self.get("recalls") is not None:
+                values = np.nan_to_num(values)
+            if may_pad or not is_positions:
+                lengths = self.lengths if is_positions else None
+                values = matrices.with_zero_padding(name, values, self.account, lengths)
+            values = matrices.with_zero_intrusions(name, values, self.account)
         return matrices.whole(name, values, low, meaning)
 
     def read(self, list_length: int | None) -> RecallData:
@@ -159,16 +169,19 @@ class _Struct:
             )
         lengths = None if stated is None else np.squeeze(stated)
         lists = StudyLists(lengths, self.count, presented=presented)
+        self.lengths: Array = lists.list_length
         recalls, recalled = self.recalls(lists.presented)
         times = self.rows("times")
         if times is not None:
             times = _as_wide(arrays.numbers("times", times).astype(float), recalls.shape[1], np.nan)
         labels = self.fields(lists.studied, recalls.shape[1])
         if (subject := self.rows(self.subject)) is not None:
-            labels["subject"] = subject[:, :1]
+            labels[self.subject] = subject[:, :1]
         data = matrices.build(
             recalls,
             labels,
+            self.account,
+            self.columns,
             list_length=lists.list_length,
             presented=presented,
             times=times,
@@ -179,8 +192,8 @@ class _Struct:
 
     def recalls(self, presented: Array | None) -> tuple[Array, Array]:
         """Serial positions, and the pool row of each response."""
-        recalls = self.whole("recalls", _REPEAT, _CODES)
         numbers = self.whole("rec_itemnos", -(2**31), "give word-pool numbers")
+        recalls = self.whole("recalls", _REPEAT, _CODES)
         if presented is None or numbers is None:
             assert recalls is not None
             mend = "a repeat's position comes from rec_itemnos and pres_itemnos; add them"

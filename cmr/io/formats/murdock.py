@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from cmr.data import INTRUSION, arrays
+from cmr.data import INTRUSION, Account, arrays
 from cmr.data.arrays import Array
 from cmr.errors import InputError, whole_number
 from cmr.io.formats import matrices
 from cmr.io.formats.reading import Reading
-from cmr.io.names import find_name, is_automatic, spelled
+from cmr.io.names import find_name, is_automatic, pointing, spelled
 from cmr.io.tables.numbers import Lines, padded, read_numbers, read_subjects
 
 _INTRUSION_CODE = 88
@@ -20,18 +20,36 @@ _MOST_PAST_END = 0.002
 
 
 def read(
-    path: Path, group: str | None = None, list_length: int | None = None, subjects: Any = None
+    path: Path,
+    group: str | None = None,
+    list_length: int | None = None,
+    subjects: Any = None,
+    columns: Any = None,
 ) -> Reading:
     lines, labels, header = read_numbers(path, group)
     values = padded([*lines.values()] if labels else _without_stray_lines(lines))
     if not any(labels) and all(map(is_automatic, header)):
         _refuse_unnamed_labels(values)
+    is_numbered = find_name("list", labels) or find_name("trial", labels)
+    keys = [*zip(*labels.values(), strict=True)]
+    if labels and (values.shape[1] == 1 or (is_numbered and 2 * len({*keys}) < len(keys))):
+        raise InputError(
+            "its lists seem to take several rows each; for a row per response, name the serial "
+            f"and output positions with {pointing('input')}, and likewise output"
+        )
+    if is_numbered and (blank := arrays.missing(labels[is_numbered])).any():
+        raise InputError(
+            f"line {[*lines][blank.argmax()]}: {is_numbered} is blank; fill it in, or remove the "
+            "row if it is not a list"
+        )
+    account = Account(parts={"responses": f"{header[0]} to {header[-1]}"} if header else {})
+    account.leave_out(sum(map(bool, lines.values())) > len(values), "row", "a stray 0 at the end")
     labels.pop("", None)  # The row numbers of pandas and R.
     stated = labels.pop(find_name("list_length", labels) or "", None)
     length = _list_length(path, list_length) if stated is None else stated
     if np.asarray(length).dtype.kind == "O":
         raise InputError("the column of list lengths needs a whole number in every row")
-    recalls = matrices.usual_codes("these rows", values).astype(np.int64)
+    recalls = matrices.usual_codes("the matrix", values, account, length).astype(np.int64)
     if recalls.max(initial=0) == 1 and (recalls == 1).sum() > len(recalls):
         raise InputError(
             "it holds only 0 and 1, which do not give the order of recall; give each list's "
@@ -45,10 +63,19 @@ def read(
             f"so check {spelled('list_length', 'N')}"
         )
         arrays.refuse("recalls", recalls, past_end, mend)
+    is_padded = (recalls[:, 1:] == 0)[recalls[:, 0] != 0].any() or len(recalls) == 1
+    if off_list[:, -1].any() and (
+        not is_padded or 2 * off_list[:, -2:].all(1).sum() > len(recalls)
+    ):
+        raise InputError(
+            f"{recalls[off_list[:, -1], -1][0]} at the ends of rows could be padding or an "
+            "intrusion; write 0 to pad and -1 for an intrusion"
+        )
     if subjects is not None:
         labels["subject"] = read_subjects(subjects, len(recalls))
+    account.add_codes("intrusion", np.unique(recalls[off_list]))
     recalls[off_list] = INTRUSION
-    return Reading(matrices.build(recalls, labels, list_length=length))
+    return Reading(matrices.build(recalls, labels, account, columns, list_length=length))
 
 
 def _without_stray_lines(lines: Lines) -> list[list[float]]:
