@@ -157,7 +157,7 @@ SECTIONS = [
         simulates samples of the sessions.
         """,
         "Subjects",
-        {"150": partial(simulated_sessions, 150, 20)},
+        {"150": partial(simulated_sessions, 150, 14)},
     ),
     Section(
         "Bootstrap intervals",
