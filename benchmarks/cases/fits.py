@@ -67,6 +67,11 @@ def cases() -> Iterator[Case]:
         ("compare,polyn,models=3", compare_papers_models, 90),
         ("fit_each,luce,subjects=126", partial(on_peers, "fit_each", 126), 120),
         (
+            "fit_each,luce,pooled,subjects=30",
+            partial(on_peers, "fit_each", 30, pooling="partial"),
+            20,
+        ),
+        (
             "fit_each,luce,pooled,subjects=126",
             partial(on_peers, "fit_each", 126, pooling="partial"),
             120,

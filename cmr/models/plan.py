@@ -60,6 +60,8 @@ class Plan:
         Where the search starts, for parameters that should not start in the middle of their range.
     has_sources : bool
         Whether the model can tell sources apart, so that "moments" fits their measures.
+    common : list of str
+        The parameters that partial pooling fits once for all subjects, unless they are named.
     notes : list of Note
         What was changed or left out.
     """
@@ -90,6 +92,7 @@ class Plan:
         self.measures: list[str] = []
         self.start: dict[str, float] = {}
         self.has_sources = True
+        self.common: list[str] = []
         self.notes: list[Note] = []
         self.model.plan_fit(self)
         if adapt:

@@ -1,0 +1,239 @@
+"""Whether comparisons of groups hold: false effects, coverage, and agreement between seeds."""
+
+import time
+from functools import cache, partial
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit, logit
+
+import cmr
+from benchmarks.validation.experiments import peers
+from benchmarks.validation.page import Section
+from cmr.fitting import make_loss
+from cmr.studies import Population, fit_each
+from cmr.studies.population import simulate_each
+
+SUBJECTS = 20
+SHORT_RUN = 640
+"""Draws for each of the many studies. Their error can only add to the false effects."""
+
+ONE_CORE = {"threads": 1, "progress": False}
+SENSITIVITY = 4
+RIDGE = ["learning_rate", "primacy_scale", "shared_support", "item_support", "choice_sensitivity"]
+
+# A typical subject's value, the SD of its logit, and how much of that is one shared factor.
+# These are roughly those of PEERS.
+PEOPLE = {
+    "encoding_drift_rate": (0.78, 0.45, 0.2),
+    "recall_drift_rate": (0.85, 0.5, 0),
+    "learning_rate": (0.3, 0.8, 0.8),
+    "primacy_scale": (4, 0.5, -0.8),
+    "primacy_decay": (1.4, 0.7, -0.5),
+    "start_drift_rate": (0.2, 1, 0.2),
+    "shared_support": (0.36, 0.2, -0.6),
+    "item_support": (0.5, 0.8, -0.8),
+    "stop_log_odds": (-2.6, 0.3, -0.3),
+    "stop_output_slope": (5, 0.45, 0),
+}
+
+
+_peers = cache(peers)
+
+
+def _in_groups(count, rng):
+    """So many PEERS subjects, in two arbitrary groups of one size."""
+    chosen = rng.choice(_peers().lists.subjects[0], count, replace=False)
+    data = _peers().select(subject=chosen.tolist())
+    return data.replace(fields={"group": np.where(np.isin(data.subject, chosen[::2]), "a", "b")})
+
+
+def _pooled(data, between="group", held=None, **options):
+    model = cmr.LuceCMR().hold(**held or {})
+    return fit_each(model, data, pooling="partial", between=between, **ONE_CORE, **options)
+
+
+def _contrasts(data, names, seed):
+    """The contrast of group b with group a, in a default fit that lets these parameters differ."""
+    levels = {f"{name}[group=b]": name for name in names}
+    result = cmr.fit(cmr.LuceCMR(), data, seed=seed, free=["default", *levels], **ONE_CORE)
+    return {name: result.contrast(level, name) for level, name in levels.items()}
+
+
+def _shares(rows, title):
+    """From (quantity, parameter, is true or None if withheld), a line for each quantity."""
+    table = pd.DataFrame(rows, columns=["quantity", "parameter", "found"]).astype({"found": float})
+    lines = []
+    for quantity, own in table.groupby("quantity", sort=False):
+        found, on_ridge = own["found"], own["parameter"].isin(RIDGE)
+        shares = {title: found, "On the ridge": found[on_ridge], "Off it": found[~on_ridge]}
+        lines.append(
+            {"Quantity": quantity, "Cases": found.count(), "Withheld": found.isna().sum()}
+            | {name: f"{each.mean():.1%}" if each.count() else "" for name, each in shares.items()}
+        )
+    return pd.DataFrame(lines)
+
+
+def false_effects_by_pooling(studies=40):
+    """The share of effects whose 95% interval leaves out 0, for PEERS in arbitrary groups."""
+    rows = []
+    for seed in range(studies):
+        data = _in_groups(SUBJECTS, np.random.default_rng(seed))
+        for row in _pooled(data, seed=seed, max_draws=SHORT_RUN).effects(0.95).itertuples():
+            found = None if np.isnan(row.low) else row.low * row.high > 0
+            rows.append(("differences", row.parameter, found))
+    return _shares(rows, "Significant")
+
+
+def false_effects_by_contrast(studies=40):
+    """The same for contrasts. Each fit lets the stop rule and three random parameters differ."""
+    rows = []
+    for seed in range(studies):
+        data = _in_groups(SUBJECTS, rng := np.random.default_rng(seed))
+        names = [*rng.choice(list(PEOPLE)[:-2], 3, replace=False), "stop_log_odds"]
+        for name, found in _contrasts(data, names, seed).items():
+            rows.append(("differences", name, found.p < 0.05))
+    return _shares(rows, "Significant")
+
+
+def _simulated(rng):
+    """An experiment on correlated parameters with effects of group and age, and its true values.
+
+    Each difference between the groups is drawn with an SD of the subjects' own. The slope for one
+    SD of age is half as large.
+    """
+    subject, group = np.arange(SUBJECTS).repeat(28), np.arange(SUBJECTS) % 2
+    age = rng.normal(size=SUBJECTS)
+    lists = cmr.StudyLists(
+        16, subject=subject, fields={"group": group[subject], "age": age[subject]}
+    )
+    model = cmr.LuceCMR(choice_sensitivity=SENSITIVITY, stopping="logistic")
+    space = make_loss(model, model.simulate(lists, seed=0), free=list(PEOPLE)).space
+    typical, sd, loading = np.transpose(list(PEOPLE.values()))
+    difference, slope = rng.normal(0, [sd, sd / 2])
+    normals = rng.normal(size=(5000, SUBJECTS, len(sd) + 1))
+    own = sd * (loading * normals[..., :1] + np.sqrt(1 - loading**2) * normals[..., 1:])
+
+    def values(group, age):
+        """(samples, subjects, parameters)"""
+        moved = np.multiply.outer(group - 0.5, difference) + np.multiply.outer(age, slope)
+        return space.from_unit(expit(logit(space.to_unit(typical)) + moved + own))
+
+    truths = {
+        "means": values(group, age).mean(axis=(0, 1)),
+        "SDs": values(group, age).std(axis=(0, 1)),
+        "differences": (values(1, age) - values(0, age)).mean(axis=(0, 1)),
+        "slopes": (values(group, age + 0.01) - values(group, age - 0.01)).mean(axis=(0, 1)) / 0.02,
+    }
+    models = [space.model_at(each) for each in values(group, age)[0]]
+    data = simulate_each(models, subject, lists, 1, int(rng.integers(2**32)), 1)
+    return data, pd.DataFrame(truths, index=list(PEOPLE))
+
+
+def coverage_by_pooling(studies=20, held=None):
+    """The share of 90% intervals that hold the truth, for simulated subjects with real effects."""
+    rows = []
+    for seed in range(studies):
+        data, truths = _simulated(np.random.default_rng(seed))
+        pooled = _pooled(data, ["group", "age"], held, seed=seed, max_draws=SHORT_RUN)
+        summary, effects = (t.set_index("parameter") for t in (pooled.summary(), pooled.effects()))
+        intervals = {
+            "differences": effects.loc[effects["term"] != "age", ["low", "high"]],
+            "slopes": effects.loc[effects["term"] == "age", ["low", "high"]],
+            "means": summary[["mean_low", "mean_high"]],
+            "SDs": summary[["sd_low", "sd_high"]],
+        }
+        for quantity, table in intervals.items():
+            for name, low, high in table.itertuples():
+                covered = None if np.isnan(low) else low <= truths.loc[name, quantity] <= high
+                rows.append((quantity, name, covered))
+    return _shares(rows, "Coverage")
+
+
+def coverage_by_contrast(studies=40):
+    """The same for contrasts, whose truth is taken as the difference between the groups' means."""
+    spread = {"encoding_drift_rate": 0.07, "recall_drift_rate": 0.06, "stop_log_odds": 0.5}
+    changes = {"encoding_drift_rate": -0.1, "recall_drift_rate": -0.08, "stop_log_odds": 0.5}
+    first, rows = cmr.LuceCMR(stopping="logistic"), []
+    second = first.replace(**{name: first.value(name) + changes[name] for name in changes})
+    for seed in range(studies):
+        parts = []
+        for index, model in enumerate([first, second]):
+            subject = np.arange(index, SUBJECTS, 2).repeat(28)
+            lists = cmr.StudyLists(
+                16, subject=subject, fields={"group": ["ab"[index]] * len(subject)}
+            )
+            parts.append(Population(model, spread).simulate(lists, seed=2 * seed + index))
+        for name, found in _contrasts(cmr.concat(parts), changes, seed).items():
+            low, high = found.interval
+            rows.append(("differences", name, low <= changes[name] <= high))
+    return _shares(rows, "Coverage")
+
+
+def default_runs(count, seeds):
+    """The cost of default runs on the first PEERS subjects, and how far their seeds disagree."""
+    data = _peers()[: 28 * count]
+    data = data.replace(fields={"group": data.lists.subjects[1] % 2})
+    runs, seconds = [], []
+    for seed in range(seeds):
+        began = time.process_time()
+        pooled = _pooled(data, seed=seed)
+        seconds.append(time.process_time() - began)
+        means = pooled.summary()[["mean", "mean_se", "mean_ess"]]
+        runs.append(np.vstack([means, pooled.effects()[["estimate", "se", "ess"]]]))
+    estimates, errors, ess = np.transpose(runs, (2, 0, 1))
+    move = (np.ptp(estimates, axis=0) / errors.mean(axis=0)).max()
+    change = (np.ptp(errors, axis=0) / errors.min(axis=0)).max()
+    line = {
+        "Seeds": seeds,
+        "CPU seconds": ", ".join(f"{each:.0f}" for each in seconds),
+        "Least ESS": f"{ess.min():.0f}",
+        "Largest move": f"{move:.2f}" * (seeds > 1),
+        "Largest change of error": f"{change:.0%}" * (seeds > 1),
+    }
+    return pd.DataFrame([line])
+
+
+SECTIONS = [
+    Section(
+        "False effects between groups",
+        f"""
+        {SUBJECTS} PEERS subjects are drawn and put in two arbitrary groups, 40 times. An effect is
+        significant if its 95% interval leaves out 0, which should happen 5% of the time. The ridge
+        is `learning_rate`, `primacy_scale` and both supports. Pooling stops at {SHORT_RUN} draws,
+        so it withholds more than a default run would. Each fit for contrasts lets `stop_log_odds`
+        and three random parameters differ.
+        """,
+        "Route",
+        {"Partial pooling": false_effects_by_pooling, "Contrasts": false_effects_by_contrast},
+    ),
+    Section(
+        "Coverage of real effects",
+        f"""
+        The share of 90% intervals that hold the truth, with {SUBJECTS} simulated subjects who each
+        recall 28 lists of 16. For pooling there are 20 experiments of {SHORT_RUN} draws each.
+        Ten correlated parameters vary about as in PEERS, and each depends on group and age. The
+        common `choice_sensitivity` is fitted, as by default, or held at its true value. For
+        contrasts there are 40 experiments, in which both drift rates and `stop_log_odds` vary and
+        differ between the groups. The truth is the difference between the groups' means.
+        """,
+        "Route",
+        {
+            "Partial pooling": coverage_by_pooling,
+            "Partial pooling, true sensitivity": partial(
+                coverage_by_pooling, held={"choice_sensitivity": SENSITIVITY}
+            ),
+            "Contrasts": coverage_by_contrast,
+        },
+    ),
+    Section(
+        "Seeds and cost of partial pooling",
+        """
+        Default runs of `LuceCMR` on the first PEERS subjects in two groups, on one thread. Over all
+        means and effects, a move is the range of the seeds' estimates in standard errors, and a
+        change of error is the range of those errors over the least.
+        """,
+        "Subjects",
+        {"30": partial(default_runs, 30, 3), "126": partial(default_runs, 126, 1)},
+    ),
+]
