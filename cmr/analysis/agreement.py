@@ -246,6 +246,9 @@ def _contrasts(curve: Curve) -> Iterator[tuple[str, str, Array]]:
         if is_defined.any():
             meaning = "the difference" if curve.x is None else "the mean difference"
             yield "Difference", meaning, is_defined / is_defined.sum()
+    elif curve.measure.name == "source_crp" and curve.levels:
+        for point in np.flatnonzero(is_defined):
+            yield "Clustering", f"source {curve.levels[point]} minus chance", mean_at(x[point])
     elif curve.levels:
         points = np.flatnonzero(is_defined)
         for point in points[1:]:

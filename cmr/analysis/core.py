@@ -339,8 +339,8 @@ class Curve:
         Each subject's own values. None for published figures.
     subjects : (subjects,) or None
     levels : tuple or None
-        For `recall_by_field`, the level or the range of values at each point, or None at a point
-        that has none. `x` then only numbers the points.
+        For `source_crp`, the sources. For `recall_by_field`, the level or the range of values at
+        each point, or None at a point that has none. `x` then only numbers the points.
     """
 
     measure: Measure
@@ -369,7 +369,8 @@ class Curve:
     def xlabel(self) -> str:
         """What the points stand for: the measure's `xlabel`, or the field of the `levels`."""
         first = (self.measure.terms or [self.measure])[0]
-        return str(dict(first.options).get("field") if self.levels else first.xlabel or "")
+        field = dict(first.options).get("field") if self.levels else None
+        return str(field or first.xlabel or "")
 
     def ci(self, level: float = 0.95) -> tuple[Any, Any]:
         """The low and high ends of Student's t confidence interval, each shaped like `mean`.
