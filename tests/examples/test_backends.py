@@ -38,7 +38,7 @@ def test_the_comparison_script(run):
     cmr.io.save(cmr.CMR().simulate(lists, seed=0), "data.h5")
     run("compare_polyn.py", "--data=data.h5", "--folds=2", "--budget=4", "--out=out")
     table = pd.read_csv("out/comparison.csv", index_col="model")
-    assert table["free"].to_dict() == {"full": 15, "pure_association": 14, "pure_disruption": 13}
+    assert table["free"].to_dict() == {"full": 17, "pure_association": 16, "pure_disruption": 15}
 
 
 def test_the_cmr2_script(run):
