@@ -1,10 +1,15 @@
 """Seeds, taken as numpy.random takes them."""
 
+from random import SystemRandom
+
 import numpy as np
 
 from cmr.errors import whole_number
 
 Seed = int | np.random.SeedSequence | np.random.Generator | None
+
+_DRAWN = (2**32, 2**53)
+"""Clear of the seeds that people type, and exact in any JSON reader."""
 
 
 def seed_number(seed: Seed) -> int:
@@ -13,11 +18,12 @@ def seed_number(seed: Seed) -> int:
     An integer or a `SeedSequence` always gives the same one. A `Generator` is advanced, so it
     gives a new one each time, as does None, which takes one from the operating system.
     """
-    if seed is None or isinstance(seed, np.random.SeedSequence):
+    if seed is None:
+        return SystemRandom().randrange(*_DRAWN)
+    if isinstance(seed, np.random.SeedSequence):
         seed = np.random.default_rng(seed)
     if isinstance(seed, np.random.Generator):
-        # Clear of the seeds that people type, and exact in any JSON reader.
-        return int(seed.integers(2**32, 2**53))
+        return int(seed.integers(*_DRAWN))
     return whole_number("seed", seed, 0)
 
 

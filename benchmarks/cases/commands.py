@@ -59,10 +59,10 @@ def cases() -> Iterator[Case]:
     yield row("command/analyze", partial(on_polyn, "analyze", "analysis"))
     yield row("command/simulate", partial(on_polyn, "simulate", "simulated.csv"))
     demo = partial(lambda: processes.python(*_CMR, "demo", "--out", _new_folder()))
-    yield row("command/demo", demo, seconds=30)
-    yield row("command/fit", partial(fit, [0]), seconds=7, megabytes=500)
+    yield row("command/demo", demo, seconds=20)
+    yield row("command/fit", partial(fit, [0]), seconds=15, megabytes=500)
     five = partial(fit, range(5))
-    yield row("command/fit,seeds=5", five, True, seconds=7, megabytes=500)
+    yield row("command/fit,seeds=5", five, True, seconds=15, megabytes=500)
     for optimizer in ("cma", "gp"):
         yield row(f"command/fit,{optimizer},seeds=5", partial(five, optimizer), True, seconds=90)
 

@@ -46,7 +46,7 @@ def count_moments(n_lists: int, n_candidates: int = 16) -> Work:
     """Every measure of the default loss, on simulations that are already made."""
     data = inputs.resized(inputs.polyn(), n_lists)
     tally = analysis.JointTally(
-        [each.prepare(data.lists) for each in moment_measures(cmr.CMR(), data)]
+        [each.settled(data).prepare(data.lists) for each in moment_measures(cmr.CMR(), data)]
     )
     simulated = [cmr.CMR().simulate(data, seed=seed) for seed in range(n_candidates)]
     recalls, times = (

@@ -164,6 +164,8 @@ def fit(
     job: dict[str, Any] = data_and_model(space.model, data) | settings
     job |= {"loss": criterion, "bounds": list(space.ranges.items())}
 
+    planned = 1 if until_converged and objective.is_noisy else best_of
+
     def report(evaluations: int, best: float) -> None:
         bar.set_postfix_str(f"loss {best:.5g}", refresh=False)
         bar.update(evaluations)
@@ -171,7 +173,7 @@ def fit(
     # The optimizers' matrices are tiny: BLAS threads would only spin on the kernels' cores.
     with (
         Checkpoint(checkpoint, job) as saved,
-        progress_bar(progress, total=budget * best_of, desc="Fitting", unit="") as bar,
+        progress_bar(progress, total=budget * planned, desc="Fitting", unit="") as bar,
         threadpool_limits(1),
     ):
         log = Log(saved, report)
@@ -188,7 +190,8 @@ def fit(
             )
             search = Search(reweighted, region, log)
         finalists, left = [], budget - log.evaluations
-        for _ in range(best_of):
+        for done in range(best_of):
+            bar.total = budget * max(planned, done + 1)
             with explaining_bad_options(options):
                 finalists.append(method.run(search, point, left, rng, options))
             point, left = rng.random(len(point)), budget

@@ -25,6 +25,7 @@ UNCLIPPED = (-1e300, 1e300)
 """Kernels are compiled for finite numbers."""
 
 _LEVELS: WeakKeyDictionary[StudyLists, dict[str, tuple[list[str], Array]]] = WeakKeyDictionary()
+_NUMBERS: WeakKeyDictionary[StudyLists, dict[str, tuple[Array, Array]]] = WeakKeyDictionary()
 
 
 def declaration(model: type[DeclaresParameters], name: str) -> Parameter:
@@ -101,9 +102,12 @@ class Conditions:
 
     def __init__(self, model: DeclaresParameters, lists: StudyLists) -> None:
         self.model, self.lists = model, lists
-        self._column = {name: index for index, name in enumerate(model.parameters)}
-        names = list(self._column)[len(model.declarations) :]
+        names = list(model.parameters)[len(model.declarations) :]
         self.varied = {name: declaration(type(model), name) for name in names}
+
+    @cached_property
+    def _column(self) -> dict[str, int]:
+        return {name: index for index, name in enumerate(self.model.parameters)}
 
     @cached_property
     def terms(self) -> list[Term]:
@@ -227,6 +231,12 @@ class Conditions:
 
     def _numbers(self, name: str) -> tuple[Array, Array]:
         """A slope's field where the slope applies and otherwise 0, and where it is missing."""
+        known = _NUMBERS.setdefault(self.lists, {})
+        if name not in known:
+            known[name] = self._read_numbers(name)
+        return known[name]
+
+    def _read_numbers(self, name: str) -> tuple[Array, Array]:
         declared = declaration(type(self.model), name)
         given, applies = _columns(self.lists.field(declared.slope)), self._applies(name)
         missing = arrays.missing(given) & applies
@@ -242,7 +252,7 @@ class Conditions:
             ) from None
         wrong = ~(np.abs(values) <= MAX_MAGNITUDE)
         arrays.refuse(declared.slope, values, wrong, "give finite numbers")
-        return values, missing
+        return arrays.frozen(values), arrays.frozen(missing)
 
     def _applies(self, name: str) -> Array:
         where, slope = self._at_levels(name), declaration(type(self.model), name).slope

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from typing import NamedTuple
 from weakref import WeakKeyDictionary, finalize
 
@@ -12,7 +12,7 @@ from cmr import _threads
 from cmr._kernels import _lists
 from cmr._kernels._lists import PARAMETER_NAMES
 from cmr.data import StudyLists
-from cmr.data.arrays import Array
+from cmr.data.arrays import Array, frozen
 from cmr.data.responses import Responses
 from cmr.models import associations
 from cmr.models.conditions import UNCLIPPED, Conditions, Term
@@ -29,8 +29,13 @@ def kernel_columns(model: Model) -> Array:
 
     The other retrieval rule's parameters are never read.
     """
-    column = {name: index for index, name in enumerate(model.parameters)}
-    return np.array([*(column.get(name, 0) for name in PARAMETER_NAMES), *column.values()])
+    return _columns(tuple(model.parameters))
+
+
+@lru_cache(maxsize=64)
+def _columns(names: tuple[str, ...]) -> Array:
+    column = {name: index for index, name in enumerate(names)}
+    return frozen(np.array([*(column.get(name, 0) for name in PARAMETER_NAMES), *column.values()]))
 
 
 def kernel_terms(conditions: Conditions, names: Sequence[str]) -> list[Term]:

@@ -84,8 +84,8 @@ class NetworkModel(Model):
         super().check(data)
         if self._has_associations(study_lists_of(data)):
             return
-        for name, value in self.parameters.items():
-            if value and self.declaration(name).name == "semantic_scale":
+        for name in ("semantic_scale", *list(self._values)[len(self.declarations) :]):
+            if (value := self._values[name]) and self.declaration(name).name == "semantic_scale":
                 raise InputError(
                     f"{name} is {value} but {NO_SIMILARITIES}; give similarity= or "
                     f"vectors='embed' to cmr.load, or {self._mend}"

@@ -32,12 +32,15 @@ def read_similarity(given: Any) -> WordMatrix:
     if matrix.values.shape[0] != matrix.values.shape[1]:
         raise _not_square(f"it has shape {matrix.values.shape}")
     values, own = matrix.values, np.eye(len(matrix.values), dtype=bool)
-    blank, above = np.isnan(values), np.triu(~own)
+    blank = np.isnan(values)
     if blank.any() and (own | (blank != blank.T)).all():
         return matrix._replace(values=np.where(own & blank, 1, np.fmax(values, values.T)))
-    for half, other in ((values[above], values[above.T]), (values[above.T], values[above])):
-        if len(half) > 2 and np.ptp(half) == 0 and (other != half[0]).mean() > 0.5:
-            raise InputError(f"one triangle holds only {half[0]:g}; fill it in, or leave it blank")
+    for side in (values, values.T):
+        if len(side) > 2 and np.ptp(side[0, 1:]) == 0:
+            half, other = side[np.triu(~own)], side.T[np.triu(~own)]
+            if np.ptp(half) == 0 and (other != half[0]).mean() > 0.5:
+                only = f"one triangle holds only {half[0]:g}"
+                raise InputError(f"{only}; fill it in, or leave it blank")
     return matrix
 
 
