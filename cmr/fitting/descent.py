@@ -63,7 +63,8 @@ class Terrain:
     def _simulate(self, points: Array, effort: float) -> None:
         residuals = self.search.residuals(points, seed_number(self.rng), effort)
         repeats = np.full(len(points), self.search.repeats(effort))
-        self._batches.append(Simulations(points, residuals, repeats))
+        batch = np.full(len(points), len(self._batches))
+        self._batches.append(Simulations(points, residuals, repeats, batch))
 
 
 class Descent:
@@ -93,24 +94,27 @@ class Descent:
         if len(self.path) < 16:  # fewer rounds cannot tell a slow drift from rest
             return False
         linear = self._linearization(self._surface, self.point)
-        errors = self.search.standard_errors(linear)
+        errors = np.sqrt(self.search.covariance(linear).diagonal())
         quarters = [each.mean(axis=0) for each in np.array_split(np.array(self.path), 4)]
         # Where the model misfits, the loss can fall a long way along an open parameter.
         drift = np.abs(quarters[3] - quarters[2]) / np.minimum(errors, _WIDE)
         # A path can also rest by chance, while noise in the slopes still holds it off the minimum.
         inverse = np.linalg.inv(linear.curvature + _prior(linear.variance, len(errors)))
-        noise = inverse @ self._surface.slope_error(self.point) @ inverse * self._surface.noise
+        noise = inverse @ linear.gradient_noise @ inverse
         return bool(max(drift.max(), np.median(np.sqrt(noise.diagonal()) / errors)) < _SETTLED)
 
     def probes(self) -> list["Descent"]:
-        """If a parameter is open, descents from the ends of its range, where other minima lie."""
-        errors = self.search.standard_errors(self._linearization(self._surface, self.point))
-        widest = errors.argmax()
-        if 2 * Z_90 * errors[widest] < OPEN_SHARE:
-            return []
-        along = self._axes @ self._axes[widest]
-        moves = np.array([0, 1]) - self.point[widest]
-        starts = self.point + np.outer(moves[np.abs(moves) > _WIDE], along / along[widest])
+        """Descents from the far ends of each open direction, where other minima lie."""
+        covariance = self.search.covariance(self._linearization(self._surface, self.point))
+        cloud, starts = self._axes @ self._axes.T, np.empty((0, len(self.point)))
+        while 2 * Z_90 * covariance.diagonal().max() ** 0.5 > OPEN_SHARE:
+            widest = covariance.diagonal().argmax()
+            moves = np.array([0, 1]) - self.point[widest]
+            along = cloud[widest] / cloud[widest, widest]
+            starts = np.vstack([starts, self.point + np.outer(moves[np.abs(moves) > _WIDE], along)])
+            # Parameters that only trade off with this one need no probes of their own.
+            tied = covariance[widest]
+            covariance = covariance - np.outer(tied, tied) / tied[widest]
         return [Descent(self.terrain, each) for each in self.search.region.pull_in(starts)]
 
     def finish(self, moves: bool = True) -> tuple[Array, Linearization]:
@@ -135,7 +139,8 @@ class Descent:
         prior = _prior(variance, len(point))
         curvature = within(information + prior + bend, information + prior, _LEAST_CURVATURE)
         curvature = within(curvature - prior, information, _LEAST_CURVATURE)
-        return Linearization(surface.jacobian(point), curvature, residuals, variance, surface.error)
+        noise = surface.error, surface.slope_error(point) * surface.noise
+        return Linearization(surface.jacobian(point), curvature, residuals, variance, *noise)
 
     def _lowest(self, surface: Surface, caution: float) -> Array:
         """The surface's minimum near its centre, by Levenberg-Marquardt steps."""

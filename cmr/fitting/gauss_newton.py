@@ -36,7 +36,8 @@ def gauss_newton(search: Search, start: Array, budget: int, rng: np.random.Gener
     descents = [Descent(terrain, point) for point in points]
     if len(descents) > 1:
         descents = _race(descents, _ROUNDS - 2, rng)[:2]
-        descents = _race(descents + descents[0].probes(), _ROUNDS, rng)[:2]
+        descents = _race(descents + descents[0].probes(), _ROUNDS // 2, rng)[:4]
+        descents = _race(descents, _ROUNDS // 2, rng)[:2]
         descents = _race(descents, _ROUNDS, rng)
     descent, room = descents[0], limit - terrain.cloud_size - 2
     if len(descent.path) == 1 and search.log.evaluations > room:

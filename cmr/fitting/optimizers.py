@@ -203,7 +203,7 @@ class Optimizer(NamedTuple):
 
 
 def _gauss_newton_budget(loss: Loss) -> int:
-    return (1200 if loss.objective.is_likelihood else 500) * (len(loss.space) + 3)
+    return (1200 if loss.objective.is_likelihood else 750) * (len(loss.space) + 3)
 
 
 def _cma_searches(loss: Loss) -> int:

@@ -14,7 +14,7 @@ from cmr.fitting.objective import IMPOSSIBLE_LIST, SCORES_PER_CALL, Linearizatio
 from cmr.fitting.records import Checkpoint
 from cmr.fitting.space import StableRegion
 from cmr.fitting.squared_error import SquaredError
-from cmr.fitting.uncertainty import SCORE_SHIFT, sandwich
+from cmr.fitting.uncertainty import SCORE_SHIFT, rough_covariance
 from cmr.seeds import seed_number
 
 LEAST_EFFORT = 0.4
@@ -112,10 +112,9 @@ class Search:
         objective = cast(SquaredError, self.loss.objective).resampled(0, effort)
         return objective.repeats * objective.share
 
-    def standard_errors(self, linear: Linearization) -> Array:
-        """(free,) standard errors of a squared error's estimate, from the residuals near it."""
-        found = cast(SquaredError, self.loss.objective).derivatives_of(linear)
-        return np.sqrt(np.diagonal(sandwich(found, self.loss.space.warps).covariance))
+    def covariance(self, linear: Linearization) -> Array:
+        """(free, free) covariance of a squared error's estimate, from the residuals near it."""
+        return rough_covariance(cast(SquaredError, self.loss.objective).derivatives_of(linear))
 
     def losses(self, points: Array, seed: int | None = None, effort: float = 1) -> Array:
         """The loss at any points, as a step of the search."""

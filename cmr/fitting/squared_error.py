@@ -217,7 +217,8 @@ class SquaredError(Objective):
             information=np.sqrt(shares[unit, cell, None] * linear.variance) * jacobian[cell],
             unit_of_row=unit,
             between=between,
-            known_variance=published.T @ published * noise,
+            known_variance=published.T @ published * noise
+            + linear.gradient_noise / linear.variance**2,
         )
 
     def influence(self, units: Units, candidates: Array) -> tuple[Array, Array]:

@@ -17,6 +17,8 @@ class Simulations(NamedTuple):
     residuals: Array
     repeats: Array
     """(points,) how often each point simulated the data."""
+    batches: Array
+    """(points,) a number that is the same for points that shared their random draws."""
 
     def nearness(self, centre: Array, axes: Array) -> Array:
         """(points,) each point's weight in a `Surface`: 1 at its centre, and 0 far from it."""
@@ -30,6 +32,9 @@ class Surface:
 
     The products have a ridge penalty each, by automatic relevance determination (MacKay 1992). So
     a product that no cell depends on adds no noise to the slopes.
+
+    About half of a point's noise is common to its batch. The regression is by generalised least
+    squares, so that this half cancels between the points of a batch.
 
     Parameters
     ----------
@@ -45,7 +50,8 @@ class Surface:
     error : float
         The variance of the residuals at the centre, as a share of one simulation's variance.
     noise : float
-        The variance of one such simulation's residuals, projected on those at the centre.
+        The variance that one simulation does not share with its batch, projected on the residuals
+        at the centre.
     """
 
     def __init__(self, found: Simulations, centre: Array, axes: Array) -> None:
@@ -56,7 +62,11 @@ class Surface:
         weights = nearness * found.repeats[near]
         self.size = float(weights.sum())
         self._first, self._second = _terms(axes, min(_MOST_PRODUCTS, int(nearness.sum() / 2)))
-        features = self._features(offsets)
+        members = found.batches[near] == np.unique(found.batches[near])[:, None]
+        features, residuals = (
+            _within_batches(each, members, nearness)
+            for each in (self._features(offsets), residuals)
+        )
         weighted = features.T * weights
         gram, moments = weighted @ features, weighted @ residuals
         total = weights @ np.square(residuals).sum(axis=1)
@@ -74,7 +84,7 @@ class Surface:
             scatter = max(unexplained, 0) / freedom
             ridge[is_product] = np.clip(scatter * used / (squares + 1e-30), 1e-6, 1e9)[is_product]
         self._covariance, self._scatter = inverse * discount, scatter
-        self.error = self._covariance[0, 0]
+        self.error = self._covariance[0, 0] / 2
         along = self._coefficients[0]
         errors = residuals @ along - features @ (self._coefficients @ along)
         self.noise = float(weights @ np.square(errors) / freedom)
@@ -98,7 +108,7 @@ class Surface:
         return within(product - self._scatter * self.slope_error(point) / 2, product, 1 / 2)
 
     def slope_error(self, point: Array) -> Array:
-        """(free, free): the covariance of a cell's slopes, over one simulation's variance."""
+        """(free, free): the covariance of a cell's slopes, over a simulation's unshared variance."""
         slopes = self._slopes(point)
         return np.asarray(slopes @ self._covariance @ slopes.T)
 
@@ -118,6 +128,13 @@ class Surface:
         rates = np.insert(self.whiten, 0, 0, axis=1)
         first, second = self._first, self._second
         return np.asarray(rates[:, first] * factors[second] + rates[:, second] * factors[first])
+
+
+def _within_batches(values: Array, members: Array, nearness: Array) -> Array:
+    """Take from (points, columns) the part of each batch's mean that leaves independent noise."""
+    sizes = members @ nearness
+    shares = (1 - 1 / np.sqrt(1 + sizes)) / sizes
+    return np.asarray(values - (members * nearness @ values * shares[:, None])[members.argmax(0)])
 
 
 def _terms(axes: Array, n_products: int) -> tuple[Array, Array]:

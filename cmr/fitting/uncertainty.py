@@ -219,6 +219,14 @@ def sandwich(found: Derivatives, warps: list[int]) -> "Uncertainty":
     return Uncertainty(covariance.tolist(), warps, found.between, freedom, count, pairwise)
 
 
+def rough_covariance(found: Derivatives) -> Array:
+    """The covariance of `sandwich` without its small-sample correction, which takes far longer."""
+    identity = np.eye(len(found.gradient))
+    scores = found.scores - found.scores.sum(axis=0) / max(1, len(found.scores))
+    bread = np.linalg.inv(found.curvature + identity)
+    return np.asarray(bread @ (identity + found.known_variance + scores.T @ scores) @ bread)
+
+
 def _leverages(rows: Array, unit_of_row: Array, scores: Array) -> tuple[Array, Array]:
     """Each unit's leverage, as eigenvalues (units, axes) and eigenvectors (units, axes, free)."""
     n_units, n_free = scores.shape
