@@ -100,8 +100,8 @@ class Descent:
         drift = np.abs(quarters[3] - quarters[2]) / np.minimum(errors, _WIDE)
         # A path can also rest by chance, while noise in the slopes still holds it off the minimum.
         inverse = np.linalg.inv(linear.curvature + _prior(linear.variance, len(errors)))
-        noise = inverse @ linear.gradient_noise @ inverse
-        return bool(max(drift.max(), np.median(np.sqrt(noise.diagonal()) / errors)) < _SETTLED)
+        noise = inverse @ self._surface.slope_error(self.point) @ inverse * self._surface.noise
+        return bool(np.max([drift, np.sqrt(noise.diagonal()) / errors]) < _SETTLED)
 
     def probes(self) -> list["Descent"]:
         """Descents from the far ends of each open direction, where other minima lie."""
@@ -139,8 +139,7 @@ class Descent:
         prior = _prior(variance, len(point))
         curvature = within(information + prior + bend, information + prior, _LEAST_CURVATURE)
         curvature = within(curvature - prior, information, _LEAST_CURVATURE)
-        noise = surface.error, surface.slope_error(point) * surface.noise
-        return Linearization(surface.jacobian(point), curvature, residuals, variance, *noise)
+        return Linearization(surface.jacobian(point), curvature, residuals, variance, surface.error)
 
     def _lowest(self, surface: Surface, caution: float) -> Array:
         """The surface's minimum near its centre, by Levenberg-Marquardt steps."""

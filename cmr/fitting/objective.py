@@ -48,8 +48,6 @@ class Linearization:
         A typical residual's variance: from sampling, or from the model's misfit if that is larger.
     noise : float
         The variance that simulation gives `residuals`, as a share of their sampling variance.
-    gradient_noise : (free, free)
-        The covariance that the noise in `jacobian` gives Jᵀr. It grows with the model's misfit.
     """
 
     jacobian: Array
@@ -57,7 +55,6 @@ class Linearization:
     residuals: Array
     variance: float
     noise: float
-    gradient_noise: Array
 
 
 class Objective(ABC):

@@ -217,8 +217,7 @@ class SquaredError(Objective):
             information=np.sqrt(shares[unit, cell, None] * linear.variance) * jacobian[cell],
             unit_of_row=unit,
             between=between,
-            known_variance=published.T @ published * noise
-            + linear.gradient_noise / linear.variance**2,
+            known_variance=published.T @ published * noise,
         )
 
     def influence(self, units: Units, candidates: Array) -> tuple[Array, Array]:
