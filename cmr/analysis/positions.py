@@ -208,6 +208,7 @@ def recall_by_field(
     tally.count(
         "recall_by_label", x, only=np.asarray(known.any(axis=1)), lacking=lacking, labels=cells
     )
+    tally.informing += [(cells == each).any(axis=1) for each in range(cells.max() + 1)]
 
 
 def level_names(levels: Array) -> tuple[Any, ...]:

@@ -40,6 +40,8 @@ class Tally(ABC):
         Why no list counts, or empty.
     counters : dict
         What ``cmr._kernels._measures.Counters`` takes, by a name that equal counters share.
+    informing : list of (lists,) bool
+        Sets of lists. A sample of the lists defines the curve if it holds one list of each set.
     needs : set of str
         The arrays of `Responses` that it reads, beside the recalls.
     keeps_responses : bool
@@ -60,6 +62,7 @@ class Tally(ABC):
             self.subjects = self.subjects[present]
             self._subject = (present.cumsum(dtype=np.int32) - 1)[self._subject]
         self.counters: dict[str, dict[str, Any]] = {}
+        self.informing: list[Array] = []
         self.needs: set[str] = set()
         self.keeps_responses = False
         self.lacking = ""
@@ -144,7 +147,7 @@ class CountTally(Tally):
         self.x, self.series, self.lacking = x, series, "" if counted.any() else lacking
         self.shape = tuple(len(axis) for axis in (series, x) if axis is not None)
         self.n_cells = math.prod(self.shape)
-        self.needs = set(needs)
+        self.informing, self.needs = [counted], set(needs)
         self._subject = np.where(counted, self._subject, np.int32(-1))
         self._name = f"{self.label}:{counter}"
         self._settings: dict[str, Any] = {"count": counter}
@@ -263,6 +266,7 @@ class DifferenceTally(Tally):
         super().__init__(label, first.lists, selected, pooled, as_curve)
         self.terms = first, second
         self.counters, self.needs = first.counters | second.counters, first.needs | second.needs
+        self.informing = first.informing + second.informing
         self.keeps_responses = first.keeps_responses or second.keeps_responses
         self.lacking = first.lacking or second.lacking
         self.x, self.series = first.x, first.series

@@ -161,6 +161,7 @@ class RecallData(Selectable):
         """
         labels, codes = self.lists.subjects
         sets = min(self.lists.repeats, _MOST_SUBJECTS_APART // len(labels))
+        # A lone subject's errors are between lists, and far larger than the bias of one ratio.
         if sets < 2 or len(labels) == 1:
             return self
         lists, repeat = copy(self.lists), np.arange(len(self), dtype=np.int32) % self.lists.repeats

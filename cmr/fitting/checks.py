@@ -104,7 +104,7 @@ def measures_by_cell(lists: StudyLists) -> list[Measure]:
     """
     cells = design_cells(lists)
     if cells == [{}]:
-        usable = condition_fields(lists)
+        usable = [name for name in condition_fields(lists) if lists.field(name).ndim == 1]
         cells = design_cells(lists, [name for name in _DESIGN_FIELDS if name in usable])
     names = [*IN_EACH_CELL, *["spacing_curve"] * bool(lists.has_repeated_words.any())]
     return [measure(name, where=cell) for cell in cells for name in names]

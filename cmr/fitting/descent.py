@@ -99,7 +99,10 @@ class Descent:
         # Where the model misfits, the loss can fall a long way along an open parameter.
         drift = np.abs(quarters[3] - quarters[2]) / np.minimum(errors, _WIDE)
         # A path can also rest by chance, while noise in the slopes still holds it off the minimum.
-        inverse = np.linalg.inv(linear.curvature + _prior(linear.variance, len(errors)))
+        # That noise does not move a parameter which stays on a bound.
+        moves = np.ptp(self.path[len(self.path) // 2 :], axis=0) > 1e-6
+        curvature = linear.curvature * np.outer(moves, moves) + _prior(linear.variance, len(errors))
+        inverse = np.linalg.inv(curvature) * moves
         noise = inverse @ self._surface.slope_error(self.point) @ inverse * self._surface.noise
         return bool(np.max([drift, np.sqrt(noise.diagonal()) / errors]) < _SETTLED)
 

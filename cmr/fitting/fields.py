@@ -6,10 +6,11 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import combinations
+from typing import NamedTuple, cast
 
 import numpy as np
 
-from cmr.analysis import valid_recalls
+from cmr.analysis import measure, valid_recalls
 from cmr.analysis.agreement import TRIVIAL
 from cmr.analysis.tally import between_groups, ratio
 from cmr.data import RecallData, StudyLists, arrays
@@ -22,10 +23,10 @@ from cmr.models.conditions import Conditions, levels, per_condition
 from cmr.notes import Note, listed, number
 
 FALSE_ALARMS = 0.001
-"""The chance of a note on pooled lists, over all fields, if none of them changes recall."""
+"""The chance of a note on a pooled field, over all fields, if none of them changes recall."""
 
 MOST_LEVELS = 8
-"""A per-list field with more is not taken for a condition of the experiment."""
+"""A field with more is not taken for a condition of the experiment."""
 
 _BOOKKEEPING = re.compile(
     r"(subj(ect)?|participant|sess(ion)?|ses|day|block|run|list|trial)"
@@ -36,14 +37,13 @@ _BOOKKEEPING = re.compile(
 
 
 def condition_fields(lists: StudyLists) -> list[str]:
-    """The per-list fields that could be conditions of the experiment."""
+    """The per-list and per-item fields that could be conditions of the experiment."""
     return [
         name
         for name, values in lists.fields.items()
-        if values.ndim == 1
-        and not _BOOKKEEPING.fullmatch(name)
-        and not arrays.missing(values).any()
-        and 1 < len(set(values.tolist())) <= MOST_LEVELS
+        if not _BOOKKEEPING.fullmatch(name)
+        and (values.ndim == 2 or not arrays.missing(values).any())
+        and 1 < len(levels(lists, name)[0]) <= MOST_LEVELS
     ]
 
 
@@ -61,44 +61,65 @@ def missing_values(model: Model, lists: StudyLists) -> Iterator[Note]:
 
 
 def pooled_effects(model: Model, loss: Loss, simulated: RecallData) -> Iterator[Note]:
-    """A note for each field that changes the number of recalls, where the model ignores the field.
+    """A note for each field that changes how much is recalled, where the model ignores the field.
 
     The effect must be clear both in the data and in what the model leaves unexplained, since a
     field may only name a difference that the model sees, such as in the words or their sources.
     """
     data, lists = loss.data, loss.data.lists
-    varied = Conditions(model, lists).varied.values()
-    modelled = {by for each in varied for by in each.fields}
+    modelled = {by for each in Conditions(model, lists).varied.values() for by in each.fields}
     fields = [name for name in condition_fields(lists) if name not in modelled]
-    if not fields:
-        return
+    n_pairs = sum(math.comb(len(levels(lists, name)[0]), 2) for name in fields)
+    for field in fields:
+        words, by_item = levels(lists, field)[0], lists.field(field).ndim == 2
+        found = (_shares if by_item else _counts_by_level)(field, model, data, simulated)
+        gaps = {
+            pair: min(_clear_gap(each[:, pair], FALSE_ALARMS / n_pairs) for each in found.tested)
+            for pair in combinations(range(len(words)), 2)
+        }
+        pair = max(gaps, key=gaps.__getitem__)
+        if gaps[pair] > TRIVIAL * np.nanmean(found.seen):
+            people, model_gives = (
+                " and ".join(map(number, np.nanmean(each[:, pair], axis=0)))
+                for each in (found.seen, found.predicted)
+            )
+            amount = f"recall probabilities of {people}" if by_item else f"{people} recalls a list"
+            text = (
+                f"Recall differs by {field}, which this fit pools: levels "
+                f"{listed(words[level] for level in pair)} give {amount}, and the model gives "
+                f"{model_gives}.{_advice(model, loss, field, gaps[pair])}"
+            )
+            yield Note(text, "pooled", [field])
+
+
+class _ByLevel(NamedTuple):
+    """How much is recalled at each level of a field, in tables of (subjects, levels)."""
+
+    seen: Array
+    predicted: Array
+    tested: list[Array]
+    """The tables in which levels must differ: the data, and what the model leaves unexplained."""
+
+
+def _shares(field: str, model: Model, data: RecallData, simulated: RecallData) -> _ByLevel:
+    """The share of items recalled, for a per-item field."""
+    by_level = measure("recall_by_field", field=field, bins=len(levels(data.lists, field)[0]))
+    seen, predicted = (cast(Array, by_level(each).by_subject) for each in (data, simulated))
+    return _ByLevel(seen, predicted, [seen, seen - predicted])
+
+
+def _counts_by_level(field: str, model: Model, data: RecallData, simulated: RecallData) -> _ByLevel:
+    """The recalls of a list, for a per-list field."""
+    lists, varied = data.lists, Conditions(model, data.lists).varied.values()
     seen, predicted = _counts(data), _counts(simulated).reshape(len(data), -1).mean(axis=1)
     # Levels are compared only among lists that the model treats alike.
     traits = [lists.list_length, lists.mixed_sources, lists.recall_periods]
     split = {by for each in varied for by, _ in each.levels if lists.field(by).ndim == 1}
     traits += [levels(lists, by)[1] for by in sorted(split)]
     strata = np.unique(np.column_stack(traits), axis=0, return_inverse=True)[1].ravel()
-    centred = [_centred(each, strata) for each in (seen, seen - predicted)]
-    chance = FALSE_ALARMS / sum(math.comb(len(levels(lists, name)[0]), 2) for name in fields)
-    for field in fields:
-        words, codes = levels(lists, field)
-        tables = [_by_subject(each, lists, codes) for each in centred]
-        gaps = {
-            pair: min(_clear_gap(table[:, pair], chance) for table in tables)
-            for pair in combinations(range(len(words)), 2)
-        }
-        pair = max(gaps, key=gaps.__getitem__)
-        if gaps[pair] > TRIVIAL * seen.mean():
-            people, model_gives = (
-                " and ".join(map(number, np.nanmean(_by_subject(each, lists, codes), 0)[[*pair]]))
-                for each in (seen, predicted)
-            )
-            text = (
-                f"Recall differs by {field}, which this fit pools: levels "
-                f"{listed(words[level] for level in pair)} give {people} recalls a list, and the "
-                f"model gives {model_gives}.{_advice(model, loss, field, gaps[pair])}"
-            )
-            yield Note(text, "pooled", [field])
+    by_list = seen, predicted, _centred(seen, strata), _centred(seen - predicted, strata)
+    tables = [_by_subject(each, lists, levels(lists, field)[1]) for each in by_list]
+    return _ByLevel(tables[0], tables[1], tables[2:])
 
 
 def _counts(data: RecallData) -> Array:
@@ -145,13 +166,17 @@ def _advice(model: Model, loss: Loss, field: str, gap: float) -> str:
         halfway = model.replace(**{base: (float(model.value(base)) + end) / 2})
         return float(_counts(halfway.simulate(data, repeats, 1, loss.objective.threads)).mean())
 
-    reach = {}
-    for base in dict.fromkeys(["encoding_strength", *loss.names]):
-        if base in model.declarations and base not in taken:
+    bases = dict.fromkeys(["encoding_strength", *loss.names])
+    reach = {base: 0.0 for base in bases if base in model.declarations and base not in taken}
+    if data.lists.field(field).ndim == 2:
+        # Any value that differs by item changes which items win, if not how many.
+        reach = {base: 0.0 for base in reach if model.declarations[base].by_item}
+    else:
+        for base in reach:
             ends = loss.space.ranges.get(base) or model.declarations[base].search or ()
             with suppress(InputError):
                 reach[base] = np.ptp([recalled(base, end) for end in ends])
-            if reach.get(base, 0) > gap:
+            if reach[base] > gap:
                 break
     if not reach:
         return ""

@@ -60,7 +60,7 @@ class ParameterSpace:
         free: Free = None,
         bounds: Mapping[str, Any] | None = None,
     ) -> None:
-        is_design, lists = not as_data(lists).recalls.shape[1], study_lists_of(lists)
+        data, lists = as_data(lists), study_lists_of(lists)
         plan = Plan(model, lists, free, bounds)
         ranges = plan.ranges
         self.names: list[str] = list(ranges)
@@ -78,8 +78,8 @@ class ParameterSpace:
         self.warps = [each.warp for each in declared]
         middle = self.model_at(self.from_unit(np.full(len(self), 0.5)))
         middle.check(lists)
-        if is_design and not model.fitted_under:
-            require_pauses(middle, lists)
+        if not model.fitted_under:
+            require_pauses(middle, data)
 
     def __len__(self) -> int:
         return len(self.names)

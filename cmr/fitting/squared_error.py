@@ -3,30 +3,28 @@
 import copy
 import math
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from itertools import compress
-from typing import Any, Self, cast
+from typing import Any, Self
 
 import numpy as np
 
 from cmr import _threads
 from cmr.analysis import DEFAULT_MEASURES, Curve, JointTally, Measure, Tally
-from cmr.analysis.tally import ratio
 from cmr.data import RecallData, StudyLists, as_data
 from cmr.data.arrays import Array
-from cmr.data.responses import Responses
 from cmr.errors import InputError
 from cmr.fitting import records, targets
-from cmr.fitting.list_sample import ListSampler, runs
 from cmr.fitting.objective import Linearization, Neighbourhood, Objective
+from cmr.fitting.simulated_cells import CellSimulator
 from cmr.fitting.targets import MeasureLike, Sampling
 from cmr.fitting.uncertainty import Derivatives, Units, sampling_units
 from cmr.limits import MAX_MAGNITUDE, MAX_SIMULATED_ITEMS
 from cmr.models import Model
-from cmr.models.model import SampleSimulator, check_size
+from cmr.models.model import check_size
 from cmr.notes import Note
-from cmr.seeds import Seed, seed_key, seed_number
+from cmr.seeds import Seed, seed_number
 
 AUTO_LISTS = 1000
 """With fewer simulated lists than this, an optimizer fits the noise of one seed."""
@@ -37,7 +35,6 @@ AUTO_LISTS_PER_CURVE = 400
 FEW_LISTS = 500
 
 _LISTS_FOR_ERRORS = 4000
-_ITEMS_PER_BLOCK = 2**21
 
 
 class SquaredError(Objective):
@@ -130,7 +127,7 @@ class SquaredError(Objective):
         self.tally = JointTally([target.tally for target in self.targets])
         self.measures = [curve.measure for curve in self.observed]
         # A user's function may read the times.
-        self._timed = model.has_times and any(m.needs_times or m.function for m in self.measures)
+        timed = model.has_times and any(m.needs_times or m.function for m in self.measures)
         if not model.has_times and any(each.needs_times for each in self.measures):
             raise InputError(f"{type(model).__name__} gives no recall times; fit them with CMR")
 
@@ -138,12 +135,9 @@ class SquaredError(Objective):
         self._defined = np.flatnonzero(~np.isnan(cells))
         self.target: Array = cells[self._defined]
         self.factors = self._factors(target.scale for target in self.targets)
-        self._simulator = model._simulator_of(self.data)
-        self.share, self._sampler = 1.0, None
-        # A user's function takes whole data sets.
-        if self._auto and isinstance(self._simulator, SampleSimulator) and not self.functions:
-            self.share = min(1.0, enough) if model.runs_sessions else 1.0
-            self._sampler = ListSampler(model, lists, self.targets)
+        self._simulator = CellSimulator(model, self.data, self.tally, timed, self.separate_repeats)
+        self._samples = self._auto and self._simulator.can_sample
+        self.share = min(1.0, enough) if self._samples and model.runs_sessions else 1.0
         self.optimizer = "cma" if model.has_likelihood and not chi_square else "gauss_newton"
 
     @property
@@ -273,11 +267,8 @@ class SquaredError(Objective):
         -------
         (candidates, cells)
         """
-        summaries = np.empty((len(candidates), len(self.target)))
-        calls = math.ceil(len(candidates) / self._simulator.candidates_per_call)
-        for group in _threads.split(len(candidates), calls):
-            summaries[group] = self._defined_cells(self._simulate(candidates[group]))
-        return summaries
+        how = self.repeats, self.share, self.seed, _threads.thread_count(self.threads)
+        return self._defined_cells(self._simulator.means(candidates, *how))
 
     def distance(self, curves: Iterable[Curve]) -> float:
         """The error of some curves, as if a simulation had given them.
@@ -311,7 +302,7 @@ class SquaredError(Objective):
         most = MAX_SIMULATED_ITEMS // (len(self.data) * self.data.lists.width)
         wanted = self.repeats * self.share * effort
         other.repeats = min(max(1, round(wanted)), most)
-        other.share = 1.0 if self._sampler is None else min(1.0, wanted)
+        other.share = min(1.0, wanted) if self._samples else 1.0
         return other
 
     def on(self, data: RecallData | StudyLists, model: Model) -> "SquaredError":
@@ -390,41 +381,6 @@ class SquaredError(Objective):
         cells = cells.take(self._defined, axis=1)
         cells[np.isnan(cells)] = 0
         return cells
-
-    def _simulate(self, candidates: Array) -> Array:
-        """Every cell's mean, counted a part at a time so that memory stays flat."""
-        threads, apart = _threads.thread_count(self.threads), self.separate_repeats
-        n_parts = math.ceil(self.repeats * self.tally.size * 8 / _ITEMS_PER_BLOCK) if apart else 1
-        means, weights = [], []
-        for index, part in enumerate(_threads.split(self.repeats, max(1, n_parts))):
-            repeats, key = part.stop - part.start, seed_key(self.seed + (index << 64))
-            counts = self.tally.zeros(len(candidates), repeats, apart)
-            for first_row, responses in self._responses(candidates, repeats, key, threads):
-                self.tally.add(counts, responses, first_row, threads)
-            means.append(self.tally.means(counts))
-            weights.append(repeats * ~np.isnan(means[-1]))
-        if len(means) == 1:
-            return means[0]
-        return ratio(np.nansum(np.multiply(means, weights), axis=0), np.sum(weights, axis=0))
-
-    def _responses(
-        self, candidates: Array, repeats: int, key: int, threads: int
-    ) -> Iterator[tuple[int, Responses]]:
-        """Yield chunks of simulated responses, each with the number of its first row."""
-        size = max(1, _ITEMS_PER_BLOCK // (len(candidates) * self.data.lists.width))
-        how = (key, self._timed, threads)
-        if self._sampler is None or self.share == 1:
-            for rows in self._simulator.blocks(repeats, size):
-                yield rows.start, self._simulator.simulate(candidates, rows, repeats, *how)
-            return
-        for lists in self._sampler.blocks(self.share, self.seed, size):
-            sample = cast(SampleSimulator, self._simulator).simulate_once(candidates, lists, *how)
-            for run in runs(lists):
-                parts = sample.at(np.s_[:, run])
-                yield (
-                    lists[run.start],
-                    Responses._make(a if a is None else np.ascontiguousarray(a) for a in parts),
-                )
 
 
 def recorded_options(

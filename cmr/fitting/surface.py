@@ -108,7 +108,7 @@ class Surface:
         return within(product - self._scatter * self.slope_error(point) / 2, product, 1 / 2)
 
     def slope_error(self, point: Array) -> Array:
-        """(free, free): the covariance of a cell's slopes, over a simulation's unshared variance."""
+        """(free, free): the covariance of a cell's slopes, over a point's unshared variance."""
         slopes = self._slopes(point)
         return np.asarray(slopes @ self._covariance @ slopes.T)
 

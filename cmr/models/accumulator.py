@@ -158,7 +158,8 @@ class CMR(NetworkModel):
         for what, size in sizes.items():
             check_drive(what, size)
 
-    def simulator(self, lists: StudyLists) -> Simulator:
+    def simulator(self, data: RecallData) -> Simulator:
+        lists = data.lists
         # Candidates share their draws, but each needs its own tables, which grow as n².
         together = min(32, max(1, 160_000 // max(1, lists.width) ** 2))
         return KernelSimulator(_accumulator.simulate, KernelLists(self, lists, 48), together)

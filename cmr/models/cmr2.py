@@ -261,8 +261,8 @@ class CMR2(Model):
         is_full = (simulated.recalls != 0).sum(axis=1) == self._limits(simulated.list_length)[1]
         return np.where(is_full, "output limit", "recall period")
 
-    def simulator(self, lists: StudyLists) -> Simulator:
-        return SessionSimulator(Conditions(self, lists), Sessions(lists, self))
+    def simulator(self, data: RecallData) -> Simulator:
+        return SessionSimulator(Conditions(self, data.lists), Sessions(data.lists, self))
 
     def trace(
         self, data: RecallData | StudyLists, index: int = 0, races: Races | None = None

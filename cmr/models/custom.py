@@ -78,7 +78,8 @@ class CustomModel(Model):
         """
         raise InputError(f"{type(self).__name__} has no likelihood; give it a score method")
 
-    def simulator(self, lists: StudyLists) -> Simulator:
+    def simulator(self, data: RecallData) -> Simulator:
+        lists = data.lists
         if type(self).recall is CustomModel.recall:
             self.recall(lists, np.random.default_rng(0))  # raises
         return _Simulator(Conditions(fitted_to(self, lists), lists))

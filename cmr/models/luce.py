@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from cmr._kernels import _choice
-from cmr.data import INTRUSION, RecallData, StudyLists, as_data
+from cmr.data import INTRUSION, RecallData, StudyLists
 from cmr.data.arrays import Array
 from cmr.errors import InputError
 from cmr.models.conditions import Conditions, name_of, per_condition
@@ -147,11 +147,7 @@ class LuceCMR(NetworkModel):
             if plan.extends and (names := _stops_by_condition(plan)):
                 plan.also_free(names, "so that conditions can differ in how much is recalled")
 
-    def simulator(self, lists: StudyLists) -> Simulator:
-        return self._simulator_of(lists)
-
-    def _simulator_of(self, data: RecallData | StudyLists) -> Simulator:
-        data = as_data(data)
+    def simulator(self, data: RecallData) -> Simulator:
         bound = KernelLists(self, data.lists, _LISTS_PER_TASK)
         if self.stopping != "observed":
             bound.most_recalls = _most_recalls(data.lists, self.allow_repeated_recalls)

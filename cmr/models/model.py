@@ -316,13 +316,9 @@ class Model(DeclaresParameters):
         """
         return None
 
-    def simulator(self, lists: StudyLists) -> Simulator:
+    def simulator(self, data: RecallData) -> Simulator:
         """The model bound to checked lists, ready to simulate many candidates."""
         raise InputError(f"{type(self).__name__} cannot simulate; fit its likelihood")
-
-    def _simulator_of(self, data: RecallData | StudyLists) -> Simulator:
-        """`simulator`, for a model that may take something from the data's recalls."""
-        return self.simulator(study_lists_of(data))
 
     def scorer(self, data: RecallData) -> Scorer:
         """The model bound to checked data, ready to score many candidates."""
@@ -357,13 +353,12 @@ class Model(DeclaresParameters):
         RecallData
             The same lists with simulated recalls, and their times in ms if the model has any.
         """
-        lists = study_lists_of(data)
+        lists, data = study_lists_of(data), as_data(data)
         self.check(lists)
-        if not as_data(data).recalls.shape[1]:
-            require_pauses(self, lists)
+        require_pauses(self, data)
         repeats = check_size(lists, repeats)
         rows, key = range(len(lists) * repeats), seed_key(seed)
-        responses = self._simulator_of(data).simulate(
+        responses = self.simulator(data).simulate(
             self.vector[None], rows, repeats, key, self.has_times, thread_count(threads)
         )
         if self.has_times:

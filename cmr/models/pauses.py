@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from cmr.data import StudyLists
+from cmr.data import RecallData, StudyLists
 from cmr.data.designs import PAUSES
 from cmr.errors import InputError
 from cmr.models.conditions import Conditions, name_of
@@ -22,10 +22,11 @@ def plan_pauses(plan: Plan) -> None:
             _require(plan.model, plan.lists, by)
 
 
-def require_pauses(model: Any, lists: StudyLists) -> None:
-    """Refuse a design whose pauses would be simulated as if they were not there."""
-    for by in PAUSES:
-        _require(model, lists, by)
+def require_pauses(model: Any, data: RecallData) -> None:
+    """Refuse a design, which has no recalls, if its pauses would be simulated as if not there."""
+    if not data.recalls.shape[1]:
+        for by in PAUSES:
+            _require(model, data.lists, by)
 
 
 def _without_values(model: Any, lists: StudyLists, by: str) -> list[str]:

@@ -71,7 +71,7 @@ class FitSpec:
     def can_simulate(self) -> bool:
         """Whether the model can simulate. A user's model may have only a likelihood."""
         try:
-            self.loss.model._simulator_of(self.loss.data)
+            self.loss.model.simulator(self.loss.data)
         except InputError:
             return False
         return True

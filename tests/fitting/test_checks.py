@@ -82,6 +82,17 @@ def test_a_pooled_effect_is_noted_with_the_free_that_models_it(model, slower, be
     assert predicted == pytest.approx(gain(data).mean, abs=2 * gain(data).sem)
 
 
+def test_a_pooled_effect_of_a_per_item_field_is_noted_until_it_is_modelled():
+    rng, name = np.random.default_rng(0), "encoding_strength[emotional=1]"
+    fields = {each: rng.integers(2, size=(600, 10)) for each in ("emotional", "colour")}
+    lists = cmr.StudyLists(10, subject=np.arange(600) // 30, fields=fields)
+    data = LUCE.replace(**{name: 2.0}).simulate(lists, seed=1)
+    (note,) = pooled(cmr.fit(LUCE, data, free=TWO, **QUICK))
+    assert note.names == ("emotional",)
+    assert note.endswith(f'free=["default", "{name}"].')
+    assert not pooled(cmr.fit(LUCE, data, free=[*TWO, name], **QUICK))
+
+
 def test_bookkeeping_and_other_names_for_a_modelled_field_get_no_note():
     data = two_paces(LUCE, {"stop_log_odds": -1.0})
     slow = data.fields["pace"] == "slow"

@@ -144,7 +144,7 @@ def test_a_sample_is_an_unbiased_part_of_the_whole(many, monkeypatch):
     found = np.vstack([auto.resampled(k, 0.3).summaries(PEOPLE.vector[None]) for k in range(30)])
     error = found.std(axis=0) * np.sqrt(1 / 30 + 1 / 10)
     assert (np.abs(found.mean(axis=0) - expected) <= 4 * error).all()
-    monkeypatch.setattr("cmr.fitting.squared_error._ITEMS_PER_BLOCK", 200)
+    monkeypatch.setattr("cmr.fitting.simulated_cells._ITEMS_PER_BLOCK", 200)
     assert auto.resampled(0, 0.3).summaries(PEOPLE.vector[None])[0].tolist() == found[0].tolist()
 
 

@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import cmr
+from cmr.data import as_data
 from cmr.limits import MAX_SESSION_ITEMS
 from cmr.models import sessions
 from tests import oracle_cmr2 as oracle
@@ -39,7 +40,7 @@ def test_candidates_side_by_side_give_what_each_gives_alone(seed):
         model.replace(**{name: other.value(name) for name in varied})
         for other in (random_cmr2(rng) for _ in range(18))
     ]
-    simulator, rows = model.simulator(lists), range(len(lists) * 9)
+    simulator, rows = model.simulator(as_data(lists)), range(len(lists) * 9)
     together = simulator.simulate(np.array([each.vector for each in models]), rows, 9, 5, True, 2)
     for k, each in enumerate(models):
         alone = simulator.simulate(each.vector[None], rows, 9, 5, True, 1)
@@ -79,7 +80,7 @@ def test_blocks_do_not_change_a_loss(lists, monkeypatch, interleaved):
     xs = loss.x * np.random.default_rng(0).uniform(0.8, 1, (5, len(loss.x)))
     expected = [loss(x) for x in xs]
     for items in (2**21, 2000, 30):
-        monkeypatch.setattr("cmr.fitting.squared_error._ITEMS_PER_BLOCK", items)
+        monkeypatch.setattr("cmr.fitting.simulated_cells._ITEMS_PER_BLOCK", items)
         assert loss.batch(xs).tolist() == expected
 
 
