@@ -28,7 +28,7 @@ from cmr._kernels._vector cimport padded, real
 
 cdef struct Context:
     void* table
-    void* state  # rows n and n + 1, as they are now
+    void* state  # rows n and n + 1 as they are now, and then any state of the feature layer
     Py_ssize_t n_items
     Py_ssize_t n_sources  # 0 if they give no support
     double recall_drift_rate
@@ -37,7 +37,7 @@ cdef struct Context:
     void* cues
     void* cue  # the last recall's row of `cues`
     void* features
-    void* feature_state
+    Py_ssize_t feature_state  # its place in `state`
     double feature_drift_rate
 
 
@@ -71,7 +71,8 @@ cdef class Study:
 
 cdef class Networks:
     cdef Study study
-    cdef Py_ssize_t n_lanes, row_bytes, state_bytes, latest, latest_list, latest_sources
+    cdef Py_ssize_t n_lanes, row_bytes, state_bytes, whole_state_bytes
+    cdef Py_ssize_t latest, latest_list, latest_sources
     cdef const double* candidate
     cdef list memory
     cdef char* tables
@@ -83,7 +84,6 @@ cdef class Networks:
     cdef void begin(
         self, Py_ssize_t lane, Parameters* p, Py_ssize_t index, uint64_t key, double gain
     ) noexcept nogil
-    cdef void copy_context(self, Py_ssize_t lane, Py_ssize_t origin) noexcept nogil
 
 
 cdef inline real* support(Context* context, real* scratch) noexcept nogil:
@@ -105,34 +105,45 @@ cdef inline real* support(Context* context, real* scratch) noexcept nogil:
             scratch[i] = a[i] + given[i]
         a = scratch
     if context.features != NULL:
-        given = <real*>context.feature_state + stride
+        given = <real*>context.state + context.feature_state + stride
         for i in range(stride):
             scratch[i] = a[i] + given[i]
         a = scratch
     return a
 
 
-cdef inline real* recall(Context* context, Py_ssize_t item, real* scratch) noexcept nogil:
-    """Drift every layer toward an item's input. Returns the `support` that follows."""
+cdef inline void drift_sources(
+    Context* context, real* g, real* before, Py_ssize_t item
+) noexcept nogil:
+    """g ← the source layer `before`, drifted toward an item's input. The two may be the same."""
     cdef Py_ssize_t k, row = 2 * padded(context.n_items, sizeof(real))
-    cdef real* table = <real*>context.table
-    cdef real* state = <real*>context.state
-    cdef real* g = state + row
-    cdef real* input = table + (context.n_items + 2) * row + item
-    cdef real rate = context.recall_drift_rate, overlap = 0, rho
-    blend(state, retention(rate, state[item]), table + item * row, rate, row)
+    cdef real* input = <real*>context.table + (context.n_items + 2) * row + item
+    cdef real rate = context.source_drift_rate, overlap = 0, rho
     if context.n_sources > 1:
         for k in range(context.n_sources):
-            overlap += g[k] * input[k * row]
-        rate = context.source_drift_rate
-        rho = retention(rate, overlap)
+            overlap += before[k] * input[k * row]
+        rho = retention(context.source_drift_rate, overlap)
         for k in range(context.n_sources):
-            g[k] = rho * g[k] + rate * input[k * row]
+            g[k] = rho * before[k] + rate * input[k * row]
+    elif context.n_sources:
+        g[0] = before[0]
+
+
+cdef inline real* recall(Context* context, Py_ssize_t item, real* scratch) noexcept nogil:
+    """Drift every layer toward an item's input. Returns the `support` that follows."""
+    cdef Py_ssize_t row = 2 * padded(context.n_items, sizeof(real))
+    cdef real* state = <real*>context.state
+    cdef double rate = context.recall_drift_rate
+    blend(state, retention(rate, state[item]), <real*>context.table + item * row, <real>rate, row)
+    drift_sources(context, state + row, state + row, item)
     if context.cues != NULL:
         context.cue = <real*>context.cues + item * (row // 2)
     if context.features != NULL:
-        state, rate = <real*>context.feature_state, context.feature_drift_rate
-        blend(state, retention(rate, state[item]), <real*>context.features + item * row, rate, row)
+        state, rate = state + context.feature_state, context.feature_drift_rate
+        blend(
+            state, retention(rate, state[item]), <real*>context.features + item * row, <real>rate,
+            row,
+        )
     return support(context, scratch)
 
 

@@ -1,6 +1,6 @@
 """Study a list, and write the table from which `_context.pxd` recalls it.
 
-The accumulators take the table in float32 and the choice rule in float64, from this one source.
+The table is in float32 or in float64, from this one source.
 """
 
 from libc.string cimport memcpy
@@ -75,8 +75,8 @@ cdef void closed_form(Study study, Parameters* p, double gain, real* table) noex
     cdef real rho, kept, phi, own, learned, scale, l_e, l_b, l_t
     for i in range(stride):
         beta[i] = e.values[ENCODING_DRIFT][i]
-        rho = retention(beta[i], zero)
-        kept = retention(<real>e.values[DISTRACTOR_DRIFT][i], zero)
+        rho = retention(e.values[ENCODING_DRIFT][i], zero)
+        kept = retention(e.values[DISTRACTOR_DRIFT][i], zero)
         kept *= shift if e.shifts[i] else one
         phi = narrowed(gain * e.values[STRENGTH][i], table)
         # ℓ_j's overlaps with e_j, b_j and t_j.
@@ -84,7 +84,7 @@ cdef void closed_form(Study study, Parameters* p, double gain, real* table) noex
         l_b = rho if after else one
         l_t = one if after else rho
         learned = e.values[LEARNING][i]
-        own = one - learned
+        own = 1 - e.values[LEARNING][i]
         scale = one / root(own * own + learned * learned + (own + own) * learned * l_e)
         own *= scale
         learned *= scale
@@ -100,7 +100,7 @@ cdef void closed_form(Study study, Parameters* p, double gain, real* table) noex
     cdef real start = delay  # how much of the start unit is left
     for j in range(n):
         start *= shrink[j]
-    delay *= retention(back, start)
+    delay *= retention(p.start_drift_rate, start)
 
     # One cache line of items at a time, so that the two rows stay in registers. Only the rows of
     # the line's own items have both earlier and later items in it.
@@ -200,7 +200,7 @@ cdef inline void source_rows(Episode* e, Parameters* p, double gain, real* g) no
     else:
         for j in range(n):
             source, following = e.source[j], e.source[min(j + 1, n - 1)]
-            rho = retention(rate, overlap)
+            rho = retention(p.source_drift_rate, overlap)
             # The next root then need not wait for g to pass through memory.
             overlap = rho * g[following] + rate * <real>(following == source)
             for k in range(n_sources):
@@ -348,10 +348,11 @@ cdef class Networks:
         self.used = <int32_t*>reserve(self.memory, n_lanes * sizeof(int32_t))
         self.contexts = <Context*>zeros(self.memory, n_lanes * sizeof(Context))
         cdef Py_ssize_t apart = self.state_bytes + study.lists.has_features * row
+        self.whole_state_bytes = apart
         cdef char* states = <char*>reserve(self.memory, n_lanes * apart)
         for lane in range(n_lanes):
             self.contexts[lane].state = states + lane * apart
-            self.contexts[lane].feature_state = states + lane * apart + self.state_bytes
+            self.contexts[lane].feature_state = self.state_bytes // study.item_size
             self.contexts[lane].n_items = n
 
     cdef void use(self, const double* candidate) noexcept nogil:
@@ -359,6 +360,7 @@ cdef class Networks:
         cdef Py_ssize_t lane
         self.candidate = candidate
         self.latest_list = -1
+        self.study.values_of = NULL  # as the same memory may hold other values by now
         for lane in range(self.n_lanes):
             self.used[lane] = -1
             self.users[lane] = 0
@@ -394,13 +396,8 @@ cdef class Networks:
         if self.study.lists.has_features:
             context.features = table + self.study.features_at
             context.feature_drift_rate = p.feature_recall_drift_rate
-            copy_lines(context.feature_state, <char*>context.features + first_state, self.row_bytes)
-
-    cdef void copy_context(self, Py_ssize_t lane, Py_ssize_t origin) noexcept nogil:
-        """Give a lane the context of another that has the same table."""
-        cdef Py_ssize_t size = self.state_bytes + self.study.lists.has_features * self.row_bytes
-        copy_lines(self.contexts[lane].state, self.contexts[origin].state, size)
-        self.contexts[lane].cue = self.contexts[origin].cue
+            table = <char*>context.features + first_state
+            copy_lines(<char*>context.state + self.state_bytes, table, self.row_bytes)
 
 
 cdef inline void copy_lines(void* target, void* source, Py_ssize_t size) noexcept nogil:

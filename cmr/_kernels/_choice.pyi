@@ -23,20 +23,26 @@ def log_likelihood(
     rows: Array,
     recalls: Array,
     n_recalls: Array,
+    single: bool,
     scores: Array,
     checkpoint: CancelCheck,
 ) -> None: ...
-def log_likelihood_by_group(
-    candidates: Array,
-    given: View,
-    n_items: int,
-    rows: Array,
-    starts: Array,
-    recalls: Array,
-    n_recalls: Array,
-    scores: Array,
-    checkpoint: CancelCheck,
-) -> None: ...
+
+class Scorer:
+    def __init__(
+        self,
+        candidates: Array,
+        given: View,
+        n_items: int,
+        recalls: Array,
+        n_recalls: Array,
+        single: bool,
+        capacity: int,
+        n_groups: int = 1,
+    ) -> None: ...
+    def set_groups(self, rows: Array, starts: Array) -> None: ...
+    def score_groups(self, candidates: Array, scores: Array) -> None: ...
+
 def in_order_of_recalls(recalls: Array) -> Array: ...
 def scorable(
     responses: Array,

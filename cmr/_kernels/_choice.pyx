@@ -7,20 +7,38 @@ working on many lists in turn keeps the processor busy. Vectors run along a list
 from libc.math cimport M_LN2, fabs, log
 from libc.stdint cimport int16_t, int32_t, int64_t, uint64_t
 
-from cmr._context cimport Context, Networks, Study, recall, support
-from cmr._kernels._lists cimport LOGISTIC, OBSERVED, POSITIONAL, SUPPORT_RATIO, Lists, Parameters
+from cmr._context cimport Context, Networks, Study, drift_sources, recall, support
+from cmr._kernels._drift cimport blend_into, retention_at, slack_of
+from cmr._kernels._lists cimport (
+    LOGISTIC,
+    MAX_ROW,
+    OBSERVED,
+    POSITIONAL,
+    SUPPORT_RATIO,
+    Lists,
+    Parameters,
+)
 from cmr._kernels._memory cimport reserve, zeros
 from cmr._kernels._random cimport list_key, uniform
-from cmr._kernels._vector cimport larger, padded, smaller, vector_exp2, vector_log2
+from cmr._kernels._vector cimport (
+    doubles,
+    larger,
+    padded,
+    real,
+    reals,
+    smaller,
+    vector_exp2,
+    vector_log2,
+)
 from cmr._kernels._weights cimport (
     WIDTH,
     mask_row,
     pick,
-    scale_row,
-    sum_row,
+    reduce_rows,
+    sensitivity_of,
+    sum_lines,
     take_logs,
-    take_powers,
-    total_of,
+    weigh_rows,
 )
 
 import numpy as np
@@ -29,37 +47,56 @@ import numpy as np
 cdef enum:
     BATCH = 32
     CACHED = 8192  # pairs of items in the tables of a batch
-    MOST_SHARED = 16  # rounds that a list can sit out
     WORK_PER_CHECKPOINT = 1 << 22  # in pairs of items: some milliseconds
 
-cdef double EPSILON = 2.0 ** -23
-cdef double SOFTMAX_FLOOR = 1e-6
-# The logistic stop rule's terms are 0 after 8 recalls from 16 items, which is typical of people.
-cdef double TYPICAL_OUTPUT = 9, TYPICAL_LENGTH = 16
 cdef double LOG_ZERO = -1e300  # kernels are compiled for finite numbers only
 IMPOSSIBLE = LOG_ZERO / 2  # log-likelihoods below this stand for minus infinity
 
+include "_stopping.pxi"
 
-cdef class Chooser:
-    """Takes lists of one length through their choices, for one candidate at a time."""
+
+cdef Py_ssize_t tables_at_once(Lists lists) noexcept:
+    """Fewer for long lists, whose tables would not stay in the cache."""
+    cdef Py_ssize_t pairs = lists.n_items * lists.n_items * (1 + lists.has_features)
+    return min(<Py_ssize_t>BATCH, max(4, CACHED // pairs))
+
+
+cdef inline Py_ssize_t mark_words(Lists lists, Py_ssize_t index, real* available) noexcept nogil:
+    """1 at the first position of each word of a list, and otherwise 0. Returns how many words."""
+    cdef const int16_t* first_positions = lists.repeated_words(index)
+    cdef int i, n = lists.n_items, n_words = n
+    for i in range(<int>padded(n, sizeof(real))):
+        available[i] = 1 if i < n else 0
+    if first_positions != NULL:
+        for i in range(n):
+            available[i] = first_positions[i] == i + 1
+            n_words -= first_positions[i] != i + 1
+    return n_words
+
+
+cdef class Sampler:
+    """Draws recalls of lists of one length. Row r is repeat r % repeats of list r // repeats."""
 
     cdef Lists lists
     cdef Networks networks
     cdef Parameters* settings  # the candidate, for what all its lists share
+    cdef const int32_t[::1] counts  # by list, the most recalls
     cdef Py_ssize_t n_items, size, batch, n_lanes, work
-    cdef int64_t repeats
+    cdef int64_t first_row, repeats
+    cdef uint64_t key
     cdef list memory
 
-    # By lane. P(stop) is stop_floor + exp(stop_exponent), or under the logistic rule has
-    # stop_exponent as its log odds. It is at most 1 - ε·n_available.
-    cdef int64_t rows[BATCH]
+    # By lane.
     cdef int64_t index[BATCH]
-    cdef double sensitivity[BATCH]  # the factor on log2 of support or, under softmax, on support
-    cdef double stop_floor[BATCH]
-    cdef double stop_growth[BATCH]
-    cdef double stop_exponent[BATCH]
+    cdef uint64_t keys[BATCH]
+    cdef int16_t* sequence[BATCH]
+    cdef double sensitivity[BATCH]
+    cdef StopRule rules[BATCH]
+    cdef double floors[BATCH]
+    cdef double exponents[BATCH]
     cdef double n_available[BATCH]
-    cdef double stop[BATCH]
+    cdef double reached[BATCH]  # the probability of having come so far
+    cdef double patience[BATCH]  # recall stops when `reached` falls to this uniform draw
     cdef double* support[BATCH]  # which recall updates in place
     cdef double* scratch  # [lane][item]
     cdef double* available  # [lane][item], 1 or 0
@@ -67,59 +104,45 @@ cdef class Chooser:
     # By place among the lanes that go on recalling.
     cdef Py_ssize_t n_active
     cdef Py_ssize_t active[BATCH]
-    cdef Py_ssize_t chosen[BATCH]
-    cdef double top[BATCH]
-    cdef double* sums  # [place][WIDTH]
+    cdef double* is_open  # [place][item], the rows of `available`
+    cdef double* masked  # [place][item]
     cdef double* weights  # [place][item]
+    cdef double* sums  # [place][WIDTH]
 
     def __init__(
         self, const double[:, ::1] candidates, given, Py_ssize_t n_items, Py_ssize_t n_rows
     ):
         cdef bint assignment = (<Parameters*>&candidates[0, 0]).equations != 0
         self.lists = Lists(given, n_items)
+        self.counts = given.most_recalls
         self.n_items = n_items
         self.size = padded(n_items, sizeof(double))
-        # Fewer long lists, whose tables would not stay in the cache.
-        cdef Py_ssize_t pairs = n_items * n_items * (1 + self.lists.has_features)
-        self.batch = max(1, min(<Py_ssize_t>BATCH, n_rows, max(4, CACHED // pairs)))
+        self.batch = max(1, min(n_rows, tables_at_once(self.lists)))
         self.networks = Networks(Study(self.lists, sizeof(double), assignment), self.batch)
         self.memory = []
-        self.scratch = <double*>zeros(self.memory, 3 * self.batch * self.size * sizeof(double))
-        self.available = self.scratch + self.batch * self.size
-        self.weights = self.available + self.batch * self.size
+        cdef Py_ssize_t block = padded(self.batch, sizeof(double)) * self.size
+        self.scratch = <double*>zeros(self.memory, 5 * block * sizeof(double))
+        self.available, self.is_open = self.scratch + block, self.scratch + 2 * block
+        self.masked, self.weights = self.scratch + 3 * block, self.scratch + 4 * block
         self.sums = <double*>reserve(self.memory, BATCH * WIDTH * sizeof(double))
 
-    cdef void start(self) noexcept nogil:
-        """Get ready for a new batch."""
-
-    cdef void drop_stopped(self, Py_ssize_t k) noexcept nogil:
-        """Leave in `active` the lanes that go on after k recalls."""
-
-    cdef void choose(self, Py_ssize_t k) noexcept nogil:
-        """Set `chosen` for recall k of each active lane."""
-
-    cdef void finish(self) noexcept nogil:
-        """Record the batch."""
-
     cdef int run(
-        self, const double* candidate, const int64_t[::1] rows, checkpoint
+        self, const double* candidate, const int64_t[::1] rows, int16_t[:, ::1] recalls, checkpoint
     ) except -1 nogil:
-        cdef Py_ssize_t k, taken = 0
+        cdef Py_ssize_t k, lane, taken = 0
         self.settings = <Parameters*>candidate
         self.networks.use(candidate)
         while taken < rows.shape[0]:
-            self.n_lanes = min(self.batch, rows.shape[0] - taken)
-            self.begin(&rows[taken])
-            self.start()
+            self.n_active = self.n_lanes = min(self.batch, rows.shape[0] - taken)
+            for lane in range(self.n_lanes):
+                self.begin(lane, rows[taken + lane])
+                self.sequence[lane] = &recalls[rows[taken + lane] - self.first_row, 0]
             for k in range(self.n_items):
-                self.set_stop(k)
                 self.drop_stopped(k)
                 if not self.n_active:
                     break
                 self.weigh()
                 self.choose(k)
-                self.reinstate()
-            self.finish()
             taken += self.n_lanes
             self.work += self.n_lanes * self.n_items * self.n_items
             if self.work > WORK_PER_CHECKPOINT:
@@ -128,171 +151,92 @@ cdef class Chooser:
                     checkpoint()
         return 0
 
-    cdef void begin(self, const int64_t* rows) noexcept nogil:
-        cdef Py_ssize_t lane, index, size = padded(self.n_items, sizeof(double))
-        cdef double scale = 0, log_scale = LOG_ZERO
-        cdef double log_length = log(self.n_items / TYPICAL_LENGTH)
-        cdef double log_output = log(1 / TYPICAL_OUTPUT)
-        cdef const int16_t* first_positions
-        cdef double* available
+    cdef void begin(self, Py_ssize_t lane, int64_t row) noexcept nogil:
+        cdef Py_ssize_t index = row // self.repeats, first = lane * self.size
         cdef Parameters own
-        cdef Parameters* p
-        cdef int i, n_words, n = self.n_items
-        self.n_active = self.n_lanes
-        for lane in range(self.n_lanes):
-            self.active[lane] = lane
-            self.rows[lane] = rows[lane]
-            index = self.index[lane] = rows[lane] // self.repeats
-            p = self.lists.parameters(<double*>self.settings, index, &own)
-            self.networks.begin(lane, p, index, 0, 1)
-            self.support[lane] = support(&self.networks.contexts[lane], self.scratch + lane * size)
+        cdef Parameters* p = self.lists.parameters(<double*>self.settings, index, &own)
+        self.networks.begin(lane, p, index, 0, 1)
+        self.support[lane] = support(&self.networks.contexts[lane], self.scratch + first)
+        self.n_available[lane] = mark_words(self.lists, index, self.available + first)
+        self.active[lane], self.index[lane] = lane, index
+        self.sensitivity[lane] = sensitivity_of(p)
+        if lane and not self.lists.varies_by_list:
+            self.rules[lane] = self.rules[0]
+        else:
+            self.rules[lane] = stop_rule(p, self.n_items)
+        self.floors[lane] = self.rules[lane].floor
+        self.keys[lane] = list_key(self.key, index, row - index * self.repeats)
+        self.patience[lane] = uniform(self.keys[lane], 0)
+        self.reached[lane] = 1
 
-            available = self.available + lane * size
-            for i in range(size):
-                available[i] = 1 if i < n else 0
-            first_positions, n_words = self.lists.repeated_words(index), n
-            if first_positions != NULL:
-                for i in range(n):
-                    available[i] = first_positions[i] == i + 1
-                    n_words -= first_positions[i] != i + 1
-            self.n_available[lane] = n_words
-
-            if p.stop_probability_scale != scale:
-                scale = p.stop_probability_scale
-                log_scale = log(scale) if scale > 0 else LOG_ZERO
-            self.stop_floor[lane] = scale if p.stopping == SUPPORT_RATIO else 0
-            self.stop_exponent[lane] = log_scale
-            self.stop_growth[lane] = p.stop_probability_growth
-            if p.stopping == LOGISTIC:
-                self.stop_growth[lane] = p.stop_output_slope
-                self.stop_exponent[lane] = (
-                    p.stop_log_odds
-                    + p.stop_output_slope * log_output
-                    + p.stop_length_slope * log_length
-                )
-            elif p.stopping == OBSERVED:
-                self.stop_exponent[lane] = LOG_ZERO
-            self.sensitivity[lane] = (
-                2 / (p.temperature * M_LN2) if p.choice else p.choice_sensitivity
-            )
-
-    cdef void set_stop(self, Py_ssize_t k) noexcept nogil:
-        """Each lane's probability of stopping after k recalls."""
-        cdef Py_ssize_t lane, place, n_lanes = padded(self.n_lanes, sizeof(double))
-        cdef double step, odds, exponent
+    cdef void drop_stopped(self, Py_ssize_t k) noexcept nogil:
+        """Leave in `active` the lanes that go on after k recalls."""
+        cdef Py_ssize_t place, lane, kept = 0
+        cdef double stops[BATCH]
+        cdef double progress = progress_after(self.settings, k)
+        cdef Supports split
         if self.settings.stopping == SUPPORT_RATIO:
             for place in range(self.n_active):
                 lane = self.active[place]
-                self.stop_exponent[lane] = self.support_ratio_exponent(lane)
-        elif k > 0:
-            step = 1 if self.settings.stopping == POSITIONAL else log((k + 1.0) / k)
-            for lane in range(n_lanes):
-                self.stop_exponent[lane] += step * self.stop_growth[lane]
-        if self.settings.stopping == LOGISTIC:
-            for lane in range(n_lanes):
-                exponent = self.stop_exponent[lane]
-                odds = vector_exp2(-fabs(exponent) * (1 / M_LN2))
-                self.stop[lane] = (1 if exponent > 0 else odds) / (1 + odds)
+                split = split_support(
+                    self.lists, self.index[lane], self.support[lane],
+                    self.available + lane * self.size,
+                )
+                self.exponents[lane] = ratio_exponent(&self.rules[lane], split)
         else:
-            for lane in range(n_lanes):
-                odds = vector_exp2(smaller(self.stop_exponent[lane], 0.0) * (1 / M_LN2))
-                self.stop[lane] = self.stop_floor[lane] + odds
-        for lane in range(n_lanes):
-            self.stop[lane] = smaller(self.stop[lane], 1 - EPSILON * self.n_available[lane])
-
-    cdef double support_ratio_exponent(self, Py_ssize_t lane) noexcept nogil:
-        """-θ_r·U/R, with U the support of the words still available and R that of the others."""
-        cdef const int16_t* first_positions = self.lists.repeated_words(self.index[lane])
-        cdef double* a = self.support[lane]
-        cdef double* available = self.available + lane * self.size
-        cdef double remaining = 0, recalled = 0
-        cdef Py_ssize_t i
-        for i in range(self.n_items):
-            if first_positions == NULL or first_positions[i] == i + 1:
-                remaining += a[i] * available[i]
-                recalled += a[i] * (1 - available[i])
-        if recalled <= 0:
-            return LOG_ZERO
-        return -self.stop_growth[lane] * remaining / larger(recalled, 1e-140)
+            for lane in range(self.n_lanes):
+                self.exponents[lane] = stop_exponent(&self.rules[lane], progress)
+        stop_probabilities(
+            stops, self.settings, self.floors, self.exponents, self.n_available, self.n_lanes
+        )
+        # Counting takes no branch, whose outcome the processor could not guess.
+        for place in range(self.n_active):
+            lane = self.active[kept] = self.active[place]
+            self.reached[lane] *= 1 - stops[lane]
+            kept += (self.reached[lane] > self.patience[lane]) & (k < self.counts[self.index[lane]])
+        self.n_active = kept
 
     cdef void weigh(self) noexcept nogil:
-        """Fill `weights` and `sums`. Both rules are 2^(sensitivity·(y - max y)) for some y."""
         cdef Py_ssize_t place, lane, size = padded(self.n_items, sizeof(double))
         cdef Py_ssize_t n_active = self.n_active
         cdef bint softmax = self.settings.choice != 0
-        cdef double lowest = SOFTMAX_FLOOR if softmax else 0
-        cdef double* w = self.weights
-        cdef double* available = self.available
+        cdef double tops[BATCH]
+        cdef double sensitivities[BATCH]
+        cdef double* available
         for place in range(n_active):
             lane = self.active[place]
-            self.top[place] = mask_row(
-                w + place * size, self.support[lane], available + lane * size, lowest, size
+            available = self.available + lane * size
+            mask_row(
+                self.masked + place * size, self.is_open + place * size, self.support[lane],
+                available, available, softmax, size,
             )
-        if not softmax:
-            take_logs(w, n_active * size)
-            take_logs(self.top, padded(n_active, sizeof(double)))
+            sensitivities[place] = self.sensitivity[lane]
+        weigh_rows(
+            self.weights, self.masked, self.is_open, &tops[0], &sensitivities[0], softmax,
+            n_active, size,
+        )
         for place in range(n_active):
-            scale_row(w + place * size, self.top[place], self.sensitivity[self.active[place]], size)
-        take_powers(w, 0 if softmax else EPSILON, n_active * size)
-        for place in range(n_active):
-            lane = self.active[place]
-            sum_row(w + place * size, available + lane * size, self.sums + WIDTH * place, size)
+            sum_lines(self.sums + place * WIDTH, self.weights + place * size, size)
 
-    cdef void reinstate(self) noexcept nogil:
+    cdef void choose(self, Py_ssize_t k) noexcept nogil:
+        """Draw recall k of each active lane, and reinstate it."""
         cdef Py_ssize_t place, lane, item, size = self.size
         cdef double left = self.settings.allow_repeated_recalls
         cdef Context* contexts = self.networks.contexts
         for place in range(self.n_active):
-            lane, item = self.active[place], self.chosen[place]
-            recall(&contexts[lane], item, self.scratch + lane * size)
-            self.available[lane * size + item] = left
-            self.n_available[lane] -= 1 - left
-
-
-cdef class Sampler(Chooser):
-    """Draws recalls. Row r is repeat r % repeats of list r // repeats."""
-
-    cdef int16_t[:, :, ::1] recalls
-    cdef const int32_t[::1] counts  # by list, the most recalls
-    cdef Py_ssize_t candidate
-    cdef int64_t first_row
-    cdef uint64_t key
-    cdef uint64_t keys[BATCH]
-    cdef int16_t* sequence[BATCH]
-    cdef Py_ssize_t most[BATCH]
-    cdef double reached[BATCH]  # the probability of having come so far
-    cdef double patience[BATCH]  # recall stops when `reached` falls to this uniform draw
-
-    cdef void start(self) noexcept nogil:
-        cdef Py_ssize_t lane
-        cdef int64_t repeat
-        for lane in range(self.n_lanes):
-            repeat = self.rows[lane] - self.index[lane] * self.repeats
-            self.keys[lane] = list_key(self.key, self.index[lane], repeat)
-            self.sequence[lane] = &self.recalls[self.candidate, self.rows[lane] - self.first_row, 0]
-            self.patience[lane] = uniform(self.keys[lane], 0)
-            self.reached[lane] = 1
-            self.most[lane] = self.counts[self.index[lane]]
-
-    cdef void drop_stopped(self, Py_ssize_t k) noexcept nogil:
-        cdef Py_ssize_t place, lane, kept = 0
-        for place in range(self.n_active):
-            lane = self.active[kept] = self.active[place]
-            self.reached[lane] *= 1 - self.stop[lane]
-            kept += (self.reached[lane] > self.patience[lane]) & (k < self.most[lane])
-        self.n_active = kept
-
-    cdef void choose(self, Py_ssize_t k) noexcept nogil:
-        cdef Py_ssize_t place, lane, size = self.size
-        for place in range(self.n_active):
             lane = self.active[place]
-            self.chosen[place] = pick(
+            self.sequence[lane][k] = 1 + pick(
                 self.weights + place * size,
                 self.sums + WIDTH * place,
                 size,
                 uniform(self.keys[lane], k + 1),
             )
-            self.sequence[lane][k] = self.chosen[place] + 1
+        for place in range(self.n_active):
+            lane = self.active[place]
+            item = self.sequence[lane][k] - 1
+            recall(&contexts[lane], item, self.scratch + lane * size)
+            self.available[lane * size + item] = left
+            self.n_available[lane] -= 1 - left
 
 
 def simulate(
@@ -310,15 +254,13 @@ def simulate(
     """Write each candidate's recalls of `rows` to recalls[candidate, row - first_row]."""
     cdef Sampler sampler = Sampler(candidates, given, n_items, rows.shape[0])
     cdef Py_ssize_t c
-    sampler.recalls = recalls
-    sampler.counts = given.most_recalls
     sampler.first_row = first_row
     sampler.repeats = repeats
     sampler.key = key
     with nogil:
         for c in range(candidates.shape[0]):
-            sampler.candidate = c
-            sampler.run(&candidates[c, 0], rows, checkpoint)
+            sampler.run(&candidates[c, 0], rows, recalls[c], checkpoint)
 
 
+include "_paths.pxi"
 include "_likelihood.pxi"

@@ -24,7 +24,7 @@ cdef object support_now(Context* context):
     if context.cue != NULL:
         parts[1] = copied(<double*>context.cue, 1, n)
     if context.features != NULL:
-        parts[2] = copied(<double*>context.feature_state + padded(n, sizeof(double)), 1, n)
+        parts[2] = copied(<double*>context.state + context.feature_state + padded(n, 8), 1, n)
     return parts
 
 

@@ -1,65 +1,115 @@
-# From support to the weights of the choice rule. Each loop is short, because the processor overlaps
-# the rounds of short loops better. Sizes are multiples of WIDTH.
+# From support to the weights of the choice rule. Both rules are 2^(sensitivity·(y − max y)), where
+# y is log2 of support or, under softmax, support itself. Each loop is short, because the processor
+# overlaps the rounds of short loops better. Sizes are whole cache lines.
 
-from cmr._kernels._vector cimport doubles, larger, smaller, vector_exp2, vector_log2
+from libc.math cimport M_LN2
+
+from cmr._kernels._lists cimport Parameters
+from cmr._kernels._vector cimport (
+    doubles,
+    larger,
+    padded,
+    real,
+    reals,
+    smaller,
+    vector_exp2,
+    vector_log2,
+)
 
 
 cdef enum:
-    WIDTH = 8
+    WIDTH = 8  # of a cache line, in float64
 
 
-cdef inline double mask_row(
-    doubles w, doubles support, doubles available, double lowest, Py_ssize_t size
+cdef inline double sensitivity_of(Parameters* p) noexcept nogil:
+    return 2 / (p.temperature * M_LN2) if p.choice else p.choice_sensitivity
+
+
+cdef inline void mask_row(
+    reals y, reals available, real* support, real* earlier, real* kept, bint softmax,
+    Py_ssize_t size,
 ) noexcept nogil:
-    """w ← the available items' support, and no less than `lowest`. Returns the largest."""
-    cdef double top = lowest
+    """available ← earlier·kept, and y ← the support of those items, or else the rule's floor."""
+    cdef real lowest = softmax * <real>1e-6
     cdef Py_ssize_t i
     for i in range(size):
-        w[i] = larger(support[i] * available[i], lowest)
-        top = larger(w[i], top)
-    return top
+        available[i] = earlier[i] * kept[i]
+        y[i] = larger(support[i] * available[i], lowest)
 
 
-cdef inline void take_logs(doubles w, Py_ssize_t size) noexcept nogil:
-    """w ← log2(w). What stands for log 0 is far down, but can be multiplied by any parameter."""
+cdef inline void join_pairs(reals out, real* terms, bint is_sum, Py_ssize_t size) noexcept nogil:
     cdef Py_ssize_t i
     for i in range(size):
-        w[i] = vector_log2(w[i]) if w[i] > 1e-300 else -1e250
+        if is_sum:
+            out[i] = terms[2 * i] + terms[2 * i + 1]
+        else:
+            out[i] = larger(terms[2 * i], terms[2 * i + 1])
 
 
-cdef inline void scale_row(doubles w, double top, double factor, Py_ssize_t size) noexcept nogil:
-    cdef Py_ssize_t i
-    for i in range(size):
-        w[i] = smaller(factor * (w[i] - top), 0.0)
-
-
-cdef inline void take_powers(doubles w, double added, Py_ssize_t size) noexcept nogil:
-    """w ← 2^w + added, for w ≤ 0."""
-    cdef Py_ssize_t i
-    for i in range(size):
-        w[i] = vector_exp2(w[i]) + added
-
-
-cdef inline void sum_row(
-    doubles w, doubles available, doubles sums, Py_ssize_t size
+cdef inline void reduce_rows(
+    real* out, real* rows, bint is_sum, Py_ssize_t count, Py_ssize_t size, real* scratch
 ) noexcept nogil:
-    """Clear the weights of items not available. sums[k] adds up items k, k + WIDTH, and so on."""
-    cdef double partial[WIDTH]
-    cdef Py_ssize_t _, k
+    """out ← each row's sum, or else its maximum. `count` is padded, and `scratch` is like `rows`.
+
+    Joining neighbours in all the rows at once is quicker than working across each vector.
+    """
+    cdef Py_ssize_t i, k
+    count = padded(count, sizeof(real))
+    while size % 2 == 0:
+        size //= 2
+        join_pairs(scratch if size > 1 else out, rows, is_sum, padded(count * size, sizeof(real)))
+        if size == 1:
+            return
+        rows, scratch = scratch, scratch + count * size
+    for i in range(count):
+        out[i] = rows[i * size]
+    for k in range(1, size):
+        for i in range(count):
+            out[i] = out[i] + rows[i * size + k] if is_sum else larger(out[i], rows[i * size + k])
+
+
+cdef inline void take_logs(real* y, Py_ssize_t size) noexcept nogil:
+    """y ← log2(y). In float64, log 0 is far down, but can be multiplied by any parameter."""
+    cdef Py_ssize_t i
+    for i in range(size):
+        y[i] = vector_log2(y[i]) if real is float or y[i] > 1e-300 else <real>-1e250
+
+
+cdef inline void take_powers(
+    reals w, real* y, real* available, real top, real sensitivity, real added, Py_ssize_t size
+) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(size):
+        w[i] = (vector_exp2(smaller(sensitivity * (y[i] - top), <real>0)) + added) * available[i]
+
+
+cdef inline void weigh_rows(
+    real* w, real* y, real* available, real* tops, real* sensitivities, bint softmax,
+    Py_ssize_t count, Py_ssize_t size,
+) noexcept nogil:
+    """w ← the weights of `count` rows from `mask_row`. `y` and `tops` are left as y and max y.
+
+    `w`, `y` and `tops` must have room for `count` when it is padded.
+    """
+    cdef Py_ssize_t row, i
+    cdef real added = 0 if softmax else 2.0 ** -23
+    reduce_rows(tops, y, False, count, size, w)
+    if not softmax:
+        take_logs(y, count * size)
+        take_logs(tops, padded(count, sizeof(real)))
+    for row in range(count):
+        i = row * size
+        take_powers(w + i, y + i, available + i, tops[row], sensitivities[row], added, size)
+
+
+cdef inline void sum_lines(doubles sums, double* w, Py_ssize_t size) noexcept nogil:
+    """sums[k] adds up items k, k + WIDTH, and so on."""
+    cdef Py_ssize_t line, k
     for k in range(WIDTH):
-        partial[k] = 0
-    for _ in range(size // WIDTH):
+        sums[k] = w[k]
+    for line in range(1, size // WIDTH):
         for k in range(WIDTH):
-            w[k] *= available[k]
-            partial[k] += w[k]
-        w += WIDTH
-        available += WIDTH
-    for k in range(WIDTH):
-        sums[k] = partial[k]
-
-
-cdef inline double total_of(double* sums) noexcept nogil:
-    return ((sums[0] + sums[1]) + (sums[2] + sums[3])) + ((sums[4] + sums[5]) + (sums[6] + sums[7]))
+            sums[k] += w[line * WIDTH + k]
 
 
 cdef inline Py_ssize_t pick(double* w, double* sums, Py_ssize_t size, double draw) noexcept nogil:

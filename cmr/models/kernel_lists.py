@@ -140,6 +140,12 @@ class KernelLists:
         used = {*compress(names, np.logical_or.reduce(vectors).tolist())}
         return used | {varied[name].name for name in used & varied.keys()}
 
+    def check_features(self, vectors: Array) -> None:
+        """Refuse candidates at whose `source_overlap` the feature layer is not defined."""
+        if self.lists.similarity is not None:
+            overlap = self.conditions.values("source_overlap", vectors).min(axis=0)
+            require_vectors(self.lists, overlap[:, 0])
+
     def view(self, candidates: Array, n_items: int) -> "View":
         """What a kernel reads, without the large parts that these candidates have no use for."""
         vectors = candidates[:, len(PARAMETER_NAMES) :]
@@ -148,9 +154,8 @@ class KernelLists:
         semantic = not used.isdisjoint(SEMANTIC)
         private = semantic and self.private
         private = private and self.conditions.extremes("semantic_match", vectors)[0].min() < 1
-        if features and self.lists.similarity is not None:
-            overlap = self.conditions.values("source_overlap", vectors).min(axis=0)
-            require_vectors(self.lists, overlap[:, 0])
+        if features:
+            self.check_features(vectors)
         view = View(self.lists, self.terms, self.n_sources, self.has_repeats, cue, features)
         return view._replace(
             blocks=_similarity_blocks(view) if semantic else None,

@@ -1,6 +1,7 @@
 """`LuceCMR`: CMR's network with Luce's choice rule, which gives an exact likelihood."""
 
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, Self
 from weakref import WeakKeyDictionary
 
@@ -11,6 +12,7 @@ from cmr.data import INTRUSION, RecallData, StudyLists
 from cmr.data.arrays import Array
 from cmr.errors import InputError
 from cmr.models.conditions import Conditions, name_of, per_condition
+from cmr.models.features import FEATURE_SUPPORTS
 from cmr.models.kernel_lists import SEMANTIC, KernelLists, KernelSimulator
 from cmr.models.model import Scorer, Simulator, n_words
 from cmr.models.network import NetworkModel
@@ -238,9 +240,9 @@ class _ChoiceScorer:
             return self.order
         return np.arange(len(self.order), dtype=np.int64)  # that of their similarities in memory
 
-    def log_likelihoods(self, candidates: Array, threads: int) -> Array:
+    def log_likelihoods(self, candidates: Array, threads: int, single: bool = False) -> Array:
         scores = np.empty((len(candidates), len(self.order)))
-        shared = (self.recalls, self.n_recalls, scores)
+        shared = (self.recalls, self.n_recalls, single, scores)
         self.bound.run(
             _choice.log_likelihood, candidates, self._rows(candidates), 1, threads, *shared
         )
@@ -249,23 +251,33 @@ class _ChoiceScorer:
 
     def by_group(self, group_of: Array) -> Callable[[Array], Array]:
         """See `GroupScorer`."""
-        bound, n_recalls, parts = self.bound, self.n_recalls, []
-        order = self._rows(np.ones((1, len(bound.conditions.model.parameters))))  # any may be used
+        bound, own = self.bound, threading.local()
+
+        def log_likelihoods(vectors: Array) -> Array:
+            candidates, scores = bound.candidates(vectors), np.empty(len(group_of))
+            # A thread keeps its scorers for as long as the same parameters are in use.
+            in_use = np.logical_or.reduce(vectors).tobytes()
+            if getattr(own, "in_use", None) != in_use:
+                own.scorers, own.in_use = list(self._group_scorers(vectors, group_of)), in_use
+                own.has_features = not bound.in_use(vectors).isdisjoint(FEATURE_SUPPORTS)
+            if own.has_features:
+                bound.check_features(vectors)
+            for scorer in own.scorers:
+                scorer.score_groups(candidates, scores)
+            scores[scores < _choice.IMPOSSIBLE] = -np.inf
+            return scores
+
+        return log_likelihoods
+
+    def _group_scorers(self, vectors: Array, group_of: Array) -> Iterator[_choice.Scorer]:
+        """A scorer in float32 for each list length."""
+        bound, order, candidates = self.bound, self._rows(vectors), self.bound.candidates(vectors)
         # Neighbours that are alike share a table, and the work of the recalls that they share.
         kinds = np.zeros(len(order)) if bound.kinds is None else bound.kinds
         order = order[np.lexsort((kinds[order], group_of[order]))]
         for n_items in bound.lengths:
             rows = order[bound.lists.list_length[order] == n_items]
-            parts.append((n_items, rows, group_of[rows].searchsorted(range(group_of.max() + 2))))
-
-        def log_likelihoods(vectors: Array) -> Array:
-            candidates, scores = bound.candidates(vectors), np.empty(len(order))
-            for n_items, rows, starts in parts:
-                where = (bound.view(candidates, n_items), n_items, rows, starts)
-                _choice.log_likelihood_by_group(
-                    candidates, *where, self.recalls, n_recalls, scores, lambda: None
-                )
-            scores[scores < _choice.IMPOSSIBLE] = -np.inf
-            return scores
-
-        return log_likelihoods
+            given = (bound.view(candidates, n_items), n_items, self.recalls, self.n_recalls)
+            scorer = _choice.Scorer(candidates, *given, True, len(rows), len(vectors))
+            scorer.set_groups(rows, group_of[rows].searchsorted(range(len(vectors) + 1)))
+            yield scorer

@@ -68,7 +68,10 @@ class GroupScorer(Protocol):
     """A `Scorer` that can score many groups of lists in one call, each at its own values."""
 
     def by_group(self, group_of: Array) -> Callable[[Array], Array]:
-        """A function from (groups, values) to each list's log-likelihood. Threads may share it."""
+        """A function from (groups, values) to each list's log-likelihood, which may be in float32.
+
+        Threads may share the function.
+        """
 
 
 @dataclass(frozen=True)

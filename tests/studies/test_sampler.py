@@ -86,5 +86,5 @@ def test_one_call_scores_each_subject_as_their_own_likelihood_does():
     space, likelihood = ParameterSpace(model, data), Likelihood(model, data)
     candidates = space.candidates_at(rng.uniform(0.2, 0.6, (5, len(space))))
     expected = [-likelihood.log_likelihoods(candidates)[i, subject == i].sum() for i in range(5)]
-    assert likelihood.by_group(subject)(candidates) == pytest.approx(expected, rel=1e-12)
+    assert likelihood.by_group(subject)(candidates) == pytest.approx(expected, abs=1e-4)  # float32
     assert Objective.by_group(likelihood, subject)(candidates) == pytest.approx(expected, rel=1e-12)
