@@ -73,9 +73,10 @@ class ParameterSpace:
             if (why := plan.idle.get(each.name))
         ]
         self._vector = self.model.vector
-        self._columns = [list(self.model.parameters).index(name) for name in self.names]
+        self._columns = np.array([list(self.model.parameters).index(name) for name in self.names])
         self._lowest, self._highest = np.transpose([each.valid for each in declared])
         self.warps = [each.warp for each in declared]
+        self._cube = np.array(self.bounds, dtype=float), np.array(self.warps, dtype=float)
         middle = self.model_at(self.from_unit(np.full(len(self), 0.5)))
         middle.check(lists)
         if not model.fitted_under:
@@ -144,7 +145,7 @@ class ParameterSpace:
         -------
         (..., free)
         """
-        return from_unit(points, self.bounds, self.warps)
+        return from_unit(points, *self._cube)
 
     def to_unit(self, xs: ArrayLike) -> Array:
         """The inverse of `from_unit`.
@@ -170,9 +171,9 @@ class ParameterSpace:
         return values
 
 
-def from_unit(points: ArrayLike, bounds: list[Range], warps: list[int]) -> Array:
-    low, high = np.transpose(bounds)
-    return np.minimum(low + np.clip(points, 0, 1) ** warps * (high - low), high)
+def from_unit(points: ArrayLike, bounds: ArrayLike, warps: ArrayLike) -> Array:
+    low, high = np.asarray(bounds).T
+    return np.minimum(low + np.maximum(points, 0) ** np.asarray(warps) * (high - low), high)
 
 
 def to_unit(xs: ArrayLike, bounds: list[Range], warps: list[int]) -> Array:

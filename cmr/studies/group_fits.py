@@ -84,7 +84,7 @@ class GroupFits(StudyResult):
                 "noise inflates the spread of separate fits; fit with pooling='partial'"
             )
         if self.distribution.population is None:
-            raise InputError("a mean or an SD has not converged, as the notes say; raise max_draws")
+            raise InputError("the population has not converged, as the notes say; raise max_draws")
         return self.distribution.population
 
     @property

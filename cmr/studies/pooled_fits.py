@@ -31,7 +31,7 @@ class Distribution:
     Attributes
     ----------
     population : Population or None
-        None if a mean or an SD has not converged.
+        None if a mean, an SD, a correlation or a common value has not converged.
     columns : dict
         The columns of `GroupFits.summary` that describe the distribution.
     posterior : Posterior or None
@@ -130,10 +130,8 @@ def starting_logits(space: ParameterSpace, values: dict[str, float]) -> Array:
 
 def population_of(
     model: Model, space: ParameterSpace, columns: dict[str, Array], correlations: Any = None
-) -> Population | None:
-    """The population with the summary's means and SDs, or None if any of them is withheld."""
-    if np.isnan([columns["mean"], columns["sd"]]).any():
-        return None
+) -> Population:
+    """The population with the summary's means and SDs."""
     spread = dict(zip(space.names, columns["sd"].tolist(), strict=True))
     return Population(
         with_values(model, space, columns["mean"]), spread, space.ranges, correlations

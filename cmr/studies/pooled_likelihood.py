@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from functools import partial
-from itertools import islice
 
 import numpy as np
 
@@ -15,7 +14,7 @@ from cmr.fitting import ParameterSpace
 from cmr.fitting.records import Checkpoint
 from cmr.studies import sampler
 from cmr.studies.between import Between
-from cmr.studies.hierarchy import Draws, Hierarchy, expit
+from cmr.studies.hierarchy import Draws, Hierarchy
 from cmr.studies.pooled_fits import (
     Distribution,
     Pooling,
@@ -36,6 +35,7 @@ def pool_likelihood(
 
     The parameters in `common` have one value for all groups, which is sampled with the rest.
     """
+    from scipy.special import expit
     from threadpoolctl import threadpool_limits
 
     loss = job.spec.loss
@@ -57,11 +57,10 @@ def pool_likelihood(
         free = {name: ends for name, ends in loss.space.ranges.items() if name not in common}
         whole = ParameterSpace(job.model, data, free | loss.space.ranges)
         losses = loss.objective.on(data, job.model).by_group(group_of)
-        hierarchy = Hierarchy(
-            lambda logits: -losses(whole.candidates_at(expit(logits))), between.design, len(free)
-        )
+        shape = between.design, len(free), len(whole) - len(free)
+        hierarchy = Hierarchy(lambda logits: -losses(whole.candidates_at(expit(logits))), *shape)
         start = starting_logits(whole, fitted)
-        posterior, logits = _sample(job, hierarchy, start, whole, between, saved, max_draws)
+        posterior, logits, rhats = _sample(job, hierarchy, start, whole, between, saved, max_draws)
         shared = posterior.draws.common.mean(axis=(0, 1)).tolist()
         model = job.model.replace(**dict(zip(posterior.common_names, shared, strict=True)))
         space, places = ParameterSpace(model, data, free), expit(logits.astype(np.float64))
@@ -73,7 +72,7 @@ def pool_likelihood(
             )
         outcome = here.run(tasks, job.settings | {"draws": len(np.concatenate(places))}, False)
 
-    rhat = dict(zip(names, Convergence.rhat_of(places).max(axis=1).tolist(), strict=True))
+    rhat = dict(zip(names, rhats.tolist(), strict=True))
     total = sum(record["loss"] for record in outcome.results.values())
     notes = [*loss.notes, *loss.objective.cautions(total), *posterior.notes()]
     for row in posterior.common(0.9).to_dict("records"):
@@ -91,8 +90,9 @@ def pool_likelihood(
             f"estimates are therefore rough: {first_few(unsettled)}. See the column rhat, and "
             "raise max_draws."
         )
-    columns = posterior.summary()
-    population = population_of(model, space, columns, posterior.mean_correlations())
+    columns, population = posterior.summary(), None
+    if posterior.has_population:
+        population = population_of(model, space, columns, posterior.mean_correlations())
     found = Distribution(population, columns, posterior, space.from_unit(places), rhat)
     outcome = replace(outcome, failures=failures)
     return outcome, notes, found
@@ -121,8 +121,11 @@ def _sample(
     between: Between,
     saved: Checkpoint,
     max_draws: int,
-) -> tuple[Posterior, Array]:
-    """Sample until convergence or `max_draws`. Returns the draws, and each group's logits."""
+) -> tuple[Posterior, Array, Array]:
+    """Sample until convergence or `max_draws`.
+
+    Returns the draws, the groups' logits, and the largest R-hat of each group's logits.
+    """
     # A user's own code may not be safe on threads, and would hold Python's lock anyway.
     is_own = has_own_code(space.model, job.spec.loss.objective.functions)
     threads = 1 if is_own else thread_count(job.runner.threads)
@@ -133,12 +136,14 @@ def _sample(
     quantities: list[Quantities] = []
     shown = {"desc": "Sampling", "unit": " draws", "postfix": "warming up"}
     with progress_bar(job.runner.progress, **shown) as bar:
-        for block in islice(blocks, -(-max_draws // size)):
-            kept.append(block)
+        while True:
+            kept.append(block := next(blocks))
             quantities.append(Quantities.of(block, space, between))
             posterior = Posterior(*labels, Quantities.joined(quantities))
             bar.set_postfix_str(posterior.progress, refresh=False)
             bar.update(size)
-            if posterior.is_enough:
-                break
-    return posterior, Draws.joined(kept).logits
+            if (is_last := len(kept) * size >= max_draws) or posterior.is_enough:
+                logits = Draws.joined(kept).logits
+                rhats = Convergence.rhat_of(logits).max(axis=1)
+                if is_last or rhats.max() <= MAX_RHAT:
+                    return posterior, logits, rhats

@@ -213,7 +213,7 @@ class Population:
         if record is None:
             raise InputError(
                 f"{path} holds no population; run fit-each with --pooling partial, and with more "
-                "--max-draws if its notes say that a mean or an SD was withheld"
+                "--max-draws if its notes say that a result was withheld"
             )
         try:
             record = records.upgrade(record)

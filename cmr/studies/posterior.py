@@ -219,6 +219,12 @@ class Posterior:
         table = frame(self.pairs, ["parameter", "other"])
         return table.assign(**self.columns("correlation", level))
 
+    @property
+    def has_population(self) -> bool:
+        """Whether all that defines a `Population` has converged."""
+        kinds = "mean", "sd", "correlation", "common"
+        return all(self.convergence(kind).holds.all() for kind in kinds)
+
     def mean_correlations(self) -> dict[str, dict[str, float]]:
         """The posterior means, nested as `Population` takes them."""
         nested: dict[str, dict[str, float]] = {}

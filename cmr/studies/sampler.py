@@ -3,38 +3,24 @@
 import base64
 import io
 from collections.abc import Iterator
-from functools import partial
-from itertools import count
-from typing import NamedTuple
+from functools import cache, partial
+from itertools import count, islice
 from zipfile import BadZipFile
 
 import numpy as np
 
 from cmr import _threads
+from cmr._kernels._chain import Chain
 from cmr.data.arrays import Array
 from cmr.errors import CheckpointError
 from cmr.fitting.records import Checkpoint
-from cmr.studies.chain import Chain, Steps
 from cmr.studies.guides import Guide
-from cmr.studies.hierarchy import Draws, Hierarchy, with_common
+from cmr.studies.hierarchy import Draws, Hierarchy
 from cmr.studies.runner import derived_seed, libraries
 
 CHAINS = 4
-WARM_UP = (1, 1, 1, 2)
+WARM_UP = (1, 1, 2, 4)
 """The lengths of the blocks that are discarded, in eighths of a block that is kept."""
-
-
-class _Block(NamedTuple):
-    """A block's draws, each chain's final step sizes, and gradients at evenly spaced draws."""
-
-    draws: Draws
-    steps: list[Steps]
-    slopes: Array
-
-    @property
-    def with_slopes(self) -> Draws:
-        stride = self.draws.logits.shape[1] // self.slopes.shape[1]
-        return self.draws.at(slice(None), slice(None, None, stride))
 
 
 def block_length(n_free: int) -> int:
@@ -50,75 +36,102 @@ def blocks(
     `start` has the logits of the free parameters and then of the common ones. A block depends only
     on the seed and the blocks before it, so neither threads nor an interruption change it.
     """
-    block, guide = _first(model, start, seed), Guide.around(start, len(model.design), model.n_free)
-    history: list[_Block] = []
+    history = [_scattered(model, start, seed)]
     for number in count():
-        name = f"block {number + 1} of the chains"
+        n_kept, name = number - len(WARM_UP), f"block {number + 1} of the chains"
+        # After warm-up the guide changes only when the draws have doubled, so adaptation dies away.
+        # It is learned on first use, which spares a resumed run the guides of its saved blocks.
+        if n_kept < 0 or n_kept.bit_count() <= 1:
+            guide = cache(partial(_learn, model, history[1:] or history[:], threads))
         if name in saved.done:
             block = _unpacked(saved, name)
         else:
-            block = _advance(model, guide, block, seed, number, threads)
+            block = _advance(model, guide(), history[-1], seed, number, threads)
             if saved.path:
                 saved.add(name, {"result": _packed(block), "libraries": libraries()})
-        if number >= len(WARM_UP):
-            yield block.draws
-        # Each block adds less to what the guide knows, so the adaptation dies away.
         history.append(block)
-        settled = history[min(number, 2) :]  # the first two are still on their way from the start
-        draws = Draws.joined(each.with_slopes for each in settled)
-        slopes = np.concatenate([each.slopes for each in settled], axis=1)
-        guide = Guide.learned(draws, slopes, model.design)
+        if n_kept >= 0:
+            yield block
 
 
-def _first(model: Hierarchy, start: Array, seed: int) -> _Block:
-    """(chains, 1) states, scattered about the start so that R-hat can detect poor mixing."""
-    rng, (n_subjects, n_columns), n = np.random.default_rng(seed), model.design.shape, model.n_free
-    effects = np.zeros((CHAINS, 1, n_columns, n))
-    effects[:, :, 0] = rng.normal(start[:n], 0.3, (CHAINS, 1, n))
-    covariance = np.eye(n) * rng.uniform(0.2, 0.6, (CHAINS, 1, 1, n)) ** 2
-    common = rng.normal(start[n:], 0.1, (CHAINS, 1, len(start) - n))
-    draws = Draws(effects, covariance, common, rng.normal(model.design @ effects, 0.1))
-    sizes = (
-        np.full(n_subjects, 0.3),
-        np.full(1, 0.3),
-        np.full(n, 0.3),
-        np.full(len(start) - n, 0.03),
-    )
-    return _Block(draws, [Steps(*map(np.copy, sizes)) for _ in range(CHAINS)], np.empty(0))
+def _scattered(model: Hierarchy, start: Array, seed: int) -> Draws:
+    """(chains, draws) states about the start, from which the first guide is learned.
+
+    Each chain starts from its last state, so the chains start apart, as R-hat needs.
+    """
+    rng, n = np.random.default_rng(seed), model.n_free
+    size = CHAINS, block_length(n) // 8
+    effects = rng.normal(0, 0.2, (*size, model.design.shape[1], n))
+    effects[:, :, 0] += start[:n]
+    sds = rng.uniform(0.2, 0.4, (*size, 1, n))
+    common = rng.normal(start[n:], 0.1, (*size, model.n_common))
+    return Draws(effects, np.eye(n) * sds**2, common, rng.normal(model.design @ effects, sds))
+
+
+def _learn(model: Hierarchy, history: list[Draws], threads: int) -> Guide:
+    """A guide from the gradients at up to half a block of evenly spaced draws.
+
+    They come from the later half of the history, since the chains were at first on their way.
+    """
+    draws = Draws.joined(history)
+    length = max(draws.logits.shape[1] // 2, history[-1].logits.shape[1])
+    stride = -(-2 * length // block_length(model.n_free))
+    some = Draws(*(np.concatenate(each[:, -length::stride]) for each in draws))
+    points = some.with_common
+    slopes = np.empty_like(points)
+
+    def run(index: int, check: _threads.CancelCheck) -> None:
+        slopes[index] = model.slopes(points[index])
+
+    _threads.run([partial(run, index) for index in range(len(points))], threads)
+    return Guide.learned(model, some, slopes, draws.position)
 
 
 def _advance(
-    model: Hierarchy, guide: Guide, last: _Block, seed: int, number: int, threads: int
-) -> _Block:
-    is_warming = number < len(WARM_UP)
-    length = block_length(model.n_free) * (WARM_UP[number] if is_warming else 8) // 8
-    found: dict[int, tuple[Draws, list[Array]]] = {}
+    model: Hierarchy, guide: Guide, last: Draws, seed: int, number: int, threads: int
+) -> Draws:
+    length = block_length(model.n_free) * (WARM_UP[number] if number < len(WARM_UP) else 8) // 8
+    found: dict[int, Draws] = {}
 
     def run(index: int, check: _threads.CancelCheck) -> None:
-        rng = np.random.default_rng(derived_seed(seed, "chain", index, number))
-        chain = Chain(model, guide, last.draws.at(index, -1), last.steps[index], rng)
-        draws, slopes = chain.run(length, is_warming, check), []
-        for logits in with_common(draws.logits, draws.common)[:: 1 if is_warming else 4]:
+        own_seed, draws = derived_seed(seed, "chain", index, number), []
+        for draw in islice(_draws(model, guide, last.at(index, -1), own_seed), length):
             check()
-            slopes.append(model.slopes(logits))
-        found[index] = draws, slopes
+            draws.append(draw)
+        found[index] = Draws.stacked(draws)
 
     _threads.run([partial(run, index) for index in range(CHAINS)], threads)
-    draws, slopes = zip(*(found[index] for index in range(CHAINS)), strict=True)
-    return _Block(Draws.stacked(draws), last.steps, np.array(slopes))
+    return Draws.stacked(found[index] for index in range(CHAINS))
 
 
-def _packed(block: _Block) -> str:
+def _draws(model: Hierarchy, guide: Guide, last: Draws, seed: int) -> Iterator[Draws]:
+    """One chain's draws after `last`. Each takes more moves when parameters are many."""
+    rng, n = np.random.default_rng(seed), model.n_free
+    chain = Chain(model, guide, last, rng.bit_generator.random_raw())
+    # A long walk on a somewhat flattened guide crosses a subject's posterior. A short walk on a
+    # much flatter guide frees a subject from a tail that the guide lacks.
+    long, short = (12 * n, 0.4, 1), (n, 0, 0.5)
+    walks = [long, short, long] * (1 + n // 5)
+    while True:
+        leaders = rng.choice(len(guide.shares), (len(walks), 2), p=guide.shares).tolist()
+        for walk, own in zip(walks, leaders, strict=True):
+            chain.walk(*walk)
+            chain.gibbs()
+            for leader in own:
+                chain.slide(leader)
+        common, effects = np.split(chain.position[:-n].copy(), [model.n_common])
+        logits = chain.logits[:, :n].astype(np.float32)
+        yield Draws(effects.reshape(-1, n), np.linalg.inv(chain.precision), common, logits)
+
+
+def _packed(block: Draws) -> str:
     """The block as text for a checkpoint. Lists of numbers would be four times as long."""
-    steps = map(np.array, zip(*block.steps, strict=True))
-    np.savez(file := io.BytesIO(), block.slopes, *block.draws, *steps)
+    np.savez(file := io.BytesIO(), *block)
     return base64.b64encode(file.getvalue()).decode()
 
 
-def _unpacked(saved: Checkpoint, name: str) -> _Block:
+def _unpacked(saved: Checkpoint, name: str) -> Draws:
     try:
-        slopes, *parts = np.load(io.BytesIO(base64.b64decode(saved.done[name]["result"]))).values()
-        steps = [Steps(*each) for each in zip(*parts[len(Draws._fields) :], strict=True)]
-        return _Block(Draws(*parts[: len(Draws._fields)]), steps, slopes)
+        return Draws(*np.load(io.BytesIO(base64.b64decode(saved.done[name]["result"]))).values())
     except (BadZipFile, EOFError, KeyError, TypeError, ValueError):
         raise CheckpointError(f"{saved.path} is damaged; delete it to start again") from None

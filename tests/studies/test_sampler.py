@@ -15,7 +15,7 @@ from cmr.studies.posterior import Convergence
 
 
 def sample(score, design, n_free, blocks, n_common=0):
-    model = Hierarchy(score, design, n_free)
+    model = Hierarchy(score, design, n_free, n_common)
     made = sampler.blocks(model, np.zeros(n_free + n_common), 0, Checkpoint(None, {}), threads=1)
     return Draws.joined(islice(made, blocks))
 
