@@ -78,6 +78,15 @@ class Descent:
     def point(self) -> Array:
         return self.path[-1]
 
+    @property
+    def has_begun(self) -> bool:
+        return len(self.path) > 1
+
+    @property
+    def variance(self) -> float:
+        """The change in the loss that is worth one unit of χ² here."""
+        return self.search.variance(self._surface.residuals(self.point))
+
     def advance(self, moves: bool = True) -> None:
         """Take one round. With ``moves=False`` the point stays, and only the surface improves."""
         self.terrain.survey(self.point, self._axes)

@@ -2,8 +2,10 @@
 
 Each simulation gives a whole vector of residuals, so a few dozen give the Jacobian J and a step.
 A search on the loss alone would need hundreds for such a step. The starts first take large, rough
-steps, and the better ones then become a `Descent` each. All points are in the unit cube.
+steps, and the better ones then race as a `Descent` each. All points are in the unit cube.
 """
+
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -15,7 +17,10 @@ from cmr.fitting.search import LEAST_EFFORT, RESCORE_EFFORT, STARTS, Finalists, 
 from cmr.seeds import seed_number
 
 _ROUNDS = 8
-"""The rounds that competing descents take before the worse ones are dropped."""
+"""The rounds that the last two descents take before the worse one may be dropped."""
+
+_CLOSE = 4
+"""A descent that is within this many units of χ² of the best goes on until it converges."""
 
 _LARGE_STEPS = 3
 _SHIFT = 0.07
@@ -23,49 +28,81 @@ _SHIFT = 0.07
 
 def gauss_newton(search: Search, start: Array, budget: int, rng: np.random.Generator) -> Finalists:
     """The best point from several starts, or from `start` alone if the budget is small."""
-    limit, count = search.log.evaluations + budget, min(STARTS, len(start) + 1)
     terrain = Terrain(search, rng, budget // 4)
-    if budget < 11 * _ROUNDS * terrain.cloud_size:  # the most that the starts and races can take
-        points = approach(search, start, budget // 4, rng)[None]
+    room = search.log.evaluations + budget - terrain.cloud_size - STARTS
+    if budget < 11 * _ROUNDS * terrain.cloud_size:  # about what the starts and the heats take
+        race = _Race([Descent(terrain, approach(search, start, budget // 4, rng))], room)
     else:
-        points = search.starts(start, count, 2 * STARTS, rng)
-        for keep in (count + 1) // 2, None:
-            for _ in range(_LARGE_STEPS):
-                points = np.array([_large_step(search, each, rng, LEAST_EFFORT) for each in points])
-            points = points[np.argsort(search.losses(points, seed_number(rng)))[:keep]]
-    descents = [Descent(terrain, point) for point in points]
-    if len(descents) > 1:
-        descents = _race(descents, _ROUNDS - 2, rng)[:2]
-        descents = _race(descents + descents[0].probes(), _ROUNDS // 2, rng)[:4]
-        descents = _race(descents, _ROUNDS // 2, rng)[:2]
-        descents = _race(descents, _ROUNDS, rng)
-    descent, room = descents[0], limit - terrain.cloud_size - 2
-    if len(descent.path) == 1 and search.log.evaluations > room:
-        return Finalists(descent.point[None], has_converged=False)
-    while search.log.evaluations <= room and not descent.has_converged:
-        descent.advance()
-    point, linear = descent.finish()
-    minima = [point, *(each.point for each in descents[1:])]
-    return Finalists(point[None], linear, descent.has_converged, minima)
+        race = _Race([Descent(terrain, each) for each in _starts(search, start, rng)], room)
+        race.heat(_ROUNDS - 2, keep=2)
+        race.descents += race.descents[0].probes()
+        race.heat(_ROUNDS // 2, keep=4)
+        race.heat(_ROUNDS // 2, keep=2)
+        race.heat(_ROUNDS, keep=2, within=_CLOSE)
+    return race.finish()
 
 
-def _race(descents: list[Descent], rounds: int, rng: np.random.Generator) -> list[Descent]:
-    """Advance descents side by side until they meet. Returns the distinct ones, the best first."""
-    for _ in range(rounds):
-        if len(descents) == 1:
-            break
-        for each in descents:
-            each.advance()
-        descents = [
+def _starts(search: Search, start: Array, rng: np.random.Generator) -> Array:
+    """The better half of the starts, after their large steps."""
+    count = min(STARTS, len(start) + 1)
+    points = search.starts(start, count, 2 * STARTS, rng)
+    for keep in (count + 1) // 2, None:
+        for _ in range(_LARGE_STEPS):
+            points = np.array([_large_step(search, each, rng, LEAST_EFFORT) for each in points])
+        points = points[np.argsort(search.losses(points, seed_number(rng)))[:keep]]
+    return points
+
+
+class _Race:
+    """Descents that advance side by side, while the log has no more evaluations than `room`."""
+
+    def __init__(self, descents: list[Descent], room: int) -> None:
+        self.descents, self._room = descents, room
+        self._search, self._rng = descents[0].search, descents[0].terrain.rng
+        self._runners_up: list[Array] = []
+
+    def heat(self, rounds: int, keep: int, within: float = np.inf) -> None:
+        """Advance, and keep the best few that are `within` so many units of χ² of the first."""
+        for _ in range(rounds):
+            if self.descents[1:] or not self.descents[0].has_begun:
+                self._advance(self.descents)
+        if self.descents[1:]:
+            losses = self._losses([each.point for each in self.descents], 4 * RESCORE_EFFORT)
+            order = np.argsort(losses)[:keep]
+            reach = losses.min() + within * self.descents[order[0]].variance
+            self._runners_up = [self.descents[i].point for i in order if losses[i] > reach]
+            self.descents = [self.descents[i] for i in order if losses[i] <= reach]
+
+    def finish(self) -> Finalists:
+        """Advance until every descent has converged, and choose the best."""
+        while self._advance([each for each in self.descents if not each.has_converged]):
+            pass
+        if not self.descents[0].has_begun:
+            return Finalists(self.descents[0].point[None], has_converged=False)
+        descents = [each for each in self.descents if each.has_begun]
+        points, linear = zip(*(each.finish() for each in descents), strict=True)
+        # What is left is a close call, which every seed should decide in the same way.
+        best = self._losses(points, 16 * RESCORE_EFFORT).argmin() if points[1:] else 0
+        minima = [*points, *self._runners_up]
+        return Finalists(points[best][None], linear[best], descents[best].has_converged, minima)
+
+    def _advance(self, some: list[Descent]) -> bool:
+        """Take a round, and merge descents that have met. Returns whether any advanced."""
+        log = self._search.log
+        before = log.evaluations
+        for each in some:
+            if log.evaluations <= self._room:
+                each.advance()
+        self.descents = [
             each
-            for index, each in enumerate(descents)
-            if not any(earlier.has_reached(each) for earlier in descents[:index])
+            for index, each in enumerate(self.descents)
+            if not any(earlier.has_reached(each) for earlier in self.descents[:index])
         ]
-    if len(descents) == 1:
-        return descents
-    points = np.array([each.point for each in descents])
-    losses = descents[0].search.losses(points, seed_number(rng), 4 * RESCORE_EFFORT / len(points))
-    return [descents[index] for index in np.argsort(losses)]
+        return log.evaluations > before
+
+    def _losses(self, points: Sequence[Array], effort: float) -> Array:
+        """The losses of some points, on shared noise and with `effort` divided among them."""
+        return self._search.losses(np.array(points), seed_number(self._rng), effort / len(points))
 
 
 def approach(search: Search, start: Array, budget: int, rng: np.random.Generator) -> Array:
