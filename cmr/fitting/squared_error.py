@@ -82,6 +82,7 @@ class SquaredError(Objective):
 
     kind = "curves"
     is_noisy = True
+    optimizer = "gauss_newton"
 
     def __init__(
         self,
@@ -138,7 +139,6 @@ class SquaredError(Objective):
         self._simulator = CellSimulator(model, self.data, self.tally, timed, self.separate_repeats)
         self._samples = self._auto and self._simulator.can_sample
         self.share = min(1.0, enough) if self._samples and model.runs_sessions else 1.0
-        self.optimizer = "cma" if model.has_likelihood and not chi_square else "gauss_newton"
 
     @property
     def cells(self) -> list[str]:

@@ -109,6 +109,23 @@ class Valley(cmr.CustomModel):
         return -np.sort(-recalled, axis=1)
 
 
+class Plateau(cmr.CustomModel):
+    """Nothing depends on `idle`. The loss is flat in `far`, except for a well at its upper end."""
+
+    idle: float = cmr.parameter(default=0.5, search=(0, 1))
+    far: float = cmr.parameter(default=1, search=(0, 1))
+
+    def recall(self, lists, rng):
+        share = 0.4 + 0.2 * np.clip(500 * (self.far - 0.998), 0, 1) + 0.002 * self.far
+        return -np.sort(-np.arange(1, 9) * (rng.random((len(lists), 8)) < share), axis=1)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_search_tries_the_far_ends_of_every_open_parameter(seed):
+    data = Plateau().simulate(cmr.StudyLists(8, 600), seed=0)
+    assert cmr.fit(Plateau(), data, seed=seed, measures=["spc"]).model.far > 0.998
+
+
 def test_seeds_agree_along_a_curved_valley():
     data = Valley().simulate(cmr.StudyLists(8, 600), seed=0)
     fits = [cmr.fit(Valley(), data, seed=seed, measures=["spc"]) for seed in range(3)]

@@ -9,12 +9,14 @@ from cmr.fitting.surface import Simulations, Surface
 CENTRE, AXES = np.full(3, 0.5), np.diag([0.2, 0.1, 0.05])
 
 
-def surface_of(function, noise):
+def surface_of(function, noise, shared_noise=0):
     rng = np.random.default_rng(0)
     points = CENTRE + rng.standard_normal((2000, 3)) @ AXES
     residuals = function(*points.T).T
-    found = Simulations(points, residuals + rng.normal(0, noise, residuals.shape), np.ones(2000))
-    return Surface(found, CENTRE, AXES)
+    batches = np.arange(2000) // 16
+    residuals += rng.normal(0, noise, residuals.shape)
+    residuals += rng.normal(0, shared_noise, residuals.shape)[batches]
+    return Surface(Simulations(points, residuals, np.ones(2000), batches), CENTRE, AXES)
 
 
 def test_a_surface_gives_the_derivatives_of_a_quadratic():
@@ -32,6 +34,14 @@ def test_noise_does_not_pass_for_curvature():
     surface = surface_of(lambda a, b, c: np.array([a + b] * 200), noise=1)
     unpenalised = 1 / np.sqrt(2000) / np.outer(AXES.diagonal(), AXES.diagonal())
     assert (surface.bends().std(axis=2) < unpenalised / 2).all()
+
+
+def test_noise_that_a_batch_shares_stays_out_of_the_slopes():
+    def error(**noise):
+        return surface_of(lambda a, b, c: np.array([0 * a] * 200), **noise).jacobian(CENTRE).std()
+
+    # Plain least squares would be √2 times as noisy.
+    assert error(noise=1, shared_noise=1) < 1.1 * error(noise=1)
 
 
 @pytest.mark.parametrize("repeats", [40, 1000])
