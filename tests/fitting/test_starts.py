@@ -4,6 +4,10 @@ import numpy as np
 import pytest
 
 import cmr
+from cmr.fitting.descent import Descent, Terrain
+from cmr.fitting.records import Checkpoint
+from cmr.fitting.search import Log, Search
+from cmr.fitting.space import StableRegion
 
 
 def two_wells(x, gap):
@@ -109,21 +113,28 @@ class Valley(cmr.CustomModel):
         return -np.sort(-recalled, axis=1)
 
 
-class Plateau(cmr.CustomModel):
-    """Nothing depends on `idle`. The loss is flat in `far`, except for a well at its upper end."""
+class Ridge(cmr.CustomModel):
+    """The data tell only the sum of `a` and `b`, and nothing of `idle`."""
 
+    a: float = cmr.parameter(default=0.5, search=(0, 1))
+    b: float = cmr.parameter(default=0.5, search=(0, 1))
     idle: float = cmr.parameter(default=0.5, search=(0, 1))
-    far: float = cmr.parameter(default=1, search=(0, 1))
 
     def recall(self, lists, rng):
-        share = 0.4 + 0.2 * np.clip(500 * (self.far - 0.998), 0, 1) + 0.002 * self.far
-        return -np.sort(-np.arange(1, 9) * (rng.random((len(lists), 8)) < share), axis=1)
+        recalled = rng.random((len(lists), 8)) < (self.a + self.b) / 2
+        return -np.sort(-np.arange(1, 9) * recalled, axis=1)
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_a_search_tries_the_far_ends_of_every_open_parameter(seed):
-    data = Plateau().simulate(cmr.StudyLists(8, 600), seed=0)
-    assert cmr.fit(Plateau(), data, seed=seed, measures=["spc"]).model.far > 0.998
+def test_probes_start_at_both_ends_of_each_open_direction():
+    data = Ridge().simulate(cmr.StudyLists(8, 600), seed=0)
+    loss = cmr.fitting.make_loss(Ridge(), data, "moments", measures=["spc"])
+    log = Log(Checkpoint(None, {}), lambda *_: None)
+    search = Search(loss, StableRegion(loss.space, data.lists, None), log)
+    descent = Descent(Terrain(search, np.random.default_rng(0), 1000), np.full(3, 0.5))
+    for _ in range(20):
+        descent.advance(moves=False)
+    starts = sorted((2 * each.point).round().tolist() for each in descent.probes())
+    assert starts == [[0, 2, 1], [1, 1, 0], [1, 1, 2], [2, 0, 1]]
 
 
 def test_seeds_agree_along_a_curved_valley():
