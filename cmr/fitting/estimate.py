@@ -77,13 +77,12 @@ def estimate(
         notes.append(f"There are no standard errors, as {found}. The bootstrap can give them.")
     else:
         errors = sandwich(found, loss.space.warps)
-        minima = [each for own in searches for each in own.minima if (each != point).any()]
-        if rivals := _rivals(search, point, minima, rng):
+        if rivals := _rivals(search, point, searches, rng):
             errors, widened = errors.spanning(np.array(rivals) - point)
             if names := list(compress(loss.names, widened)):
                 text = (
-                    "Another minimum fits about as well, with other values of "
-                    f"{listed(names)}. The standard errors and intervals are widened to span it."
+                    f"Quite different values of {listed(names)} fit about as well. The standard "
+                    "errors and intervals are widened to span them."
                 )
                 notes.append(Note(text, names=names))
         if _stopped_short(search, point, found, seed_number(rng)):
@@ -114,12 +113,19 @@ def estimate(
 
 
 def _rivals(
-    search: Search, point: Array, minima: list[Array], rng: np.random.Generator
+    search: Search, point: Array, searches: list[Finalists], rng: np.random.Generator
 ) -> list[Array]:
-    """The minima that would beat the point in over 5% of the samples of subjects, or of lists."""
-    if not minima:
+    """The points of the searches that 90% intervals must reach.
+
+    Another minimum counts if it would beat the point in over 5% of the samples of subjects. Any
+    other point must be twice as near in loss: on a parabola, k standard errors from the minimum
+    raise the loss by only k/2 standard errors of that rise.
+    """
+    minima = [each for own in searches for each in own.minima if (each != point).any()]
+    others = [*minima, *(each for own in searches for each in own.passed)]
+    if not others:
         return []
-    objective, candidates = search.loss.objective, search.candidates(np.array([point, *minima]))
+    objective, candidates = search.loss.objective, search.candidates(np.array([point, *others]))
     units = sampling_units(objective.data.lists, objective.model)
     # Several simulations show how much of a difference in loss is their own noise.
     n_runs = RESCORE_EFFORT // 2 if objective.is_noisy else 1
@@ -130,7 +136,8 @@ def _rivals(
     gaps = np.array([losses[1:] - losses[0] for losses, _ in runs])
     parts = np.mean([parts[1:] - parts[0] for _, parts in runs], axis=0)
     variances = np.square(parts).sum(axis=1) + gaps.var(axis=0) / max(1, n_runs - 1)
-    return list(compress(minima, gaps.mean(axis=0) < Z_90 * np.sqrt(variances)))
+    limits = np.where(np.arange(len(others)) < len(minima), Z_90, Z_90 / 2)
+    return list(compress(others, gaps.mean(axis=0) < limits * np.sqrt(variances)))
 
 
 def _stopped_short(search: Search, point: Array, found: Derivatives, seed: int) -> bool:

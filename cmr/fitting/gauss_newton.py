@@ -20,7 +20,7 @@ _ROUNDS = 8
 """The rounds that the last two descents take before the worse one may be dropped."""
 
 _CLOSE = 4
-"""A descent that is within this many units of χ² of the best goes on until it converges."""
+"""A descent is close to the best if it is within this many units of χ²."""
 
 _LARGE_STEPS = 3
 _SHIFT = 0.07
@@ -38,7 +38,7 @@ def gauss_newton(search: Search, start: Array, budget: int, rng: np.random.Gener
         race.descents += race.descents[0].probes()
         race.heat(_ROUNDS // 2, keep=4)
         race.heat(_ROUNDS // 2, keep=2)
-        race.heat(_ROUNDS, keep=2, within=_CLOSE)
+        race.heat(_ROUNDS, keep=2, is_last=True)
     return race.finish()
 
 
@@ -60,18 +60,22 @@ class _Race:
         self.descents, self._room = descents, room
         self._search, self._rng = descents[0].search, descents[0].terrain.rng
         self._runners_up: list[Array] = []
+        self._passed: list[Array] = []
 
-    def heat(self, rounds: int, keep: int, within: float = np.inf) -> None:
-        """Advance, and keep the best few that are `within` so many units of χ² of the first."""
+    def heat(self, rounds: int, keep: int, is_last: bool = False) -> None:
+        """Advance, and keep the best few. The last heat keeps only those close to the best."""
         for _ in range(rounds):
             if self.descents[1:] or not self.descents[0].has_begun:
                 self._advance(self.descents)
-        if self.descents[1:]:
-            losses = self._losses([each.point for each in self.descents], 4 * RESCORE_EFFORT)
-            order = np.argsort(losses)[:keep]
-            reach = losses.min() + within * self.descents[order[0]].variance
-            self._runners_up = [self.descents[i].point for i in order if losses[i] > reach]
-            self.descents = [self.descents[i] for i in order if losses[i] <= reach]
+        if not self.descents[1:]:
+            return
+        losses = self._losses([each.point for each in self.descents], 4 * RESCORE_EFFORT)
+        ranked = [self.descents[index] for index in np.argsort(losses)]
+        n_close = int(np.sum(losses <= losses.min() + _CLOSE * ranked[0].variance))
+        self._passed += [each.point for each in ranked[keep:n_close]]
+        if is_last:
+            keep, self._runners_up = n_close, [each.point for each in ranked[n_close:]]
+        self.descents = ranked[:keep]
 
     def finish(self) -> Finalists:
         """Advance until every descent has converged, and choose the best."""
@@ -84,7 +88,9 @@ class _Race:
         # What is left is a close call, which every seed should decide in the same way.
         best = self._losses(points, 16 * RESCORE_EFFORT).argmin() if points[1:] else 0
         minima = [*points, *self._runners_up]
-        return Finalists(points[best][None], linear[best], descents[best].has_converged, minima)
+        return Finalists(
+            points[best][None], linear[best], descents[best].has_converged, minima, self._passed
+        )
 
     def _advance(self, some: list[Descent]) -> bool:
         """Take a round, and merge descents that have met. Returns whether any advanced."""

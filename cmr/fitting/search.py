@@ -40,6 +40,8 @@ class Finalists(NamedTuple):
     """None if the search cannot tell."""
     minima: Sequence[Array] = ()
     """Where the search's separate descents ended, if it has any."""
+    passed: Sequence[Array] = ()
+    """Points that are not minima, but whose loss was close to the best."""
 
 
 class Log:

@@ -54,7 +54,7 @@ def test_an_interval_spans_a_minimum_that_other_subjects_could_have_preferred():
     result = scored(gap=0.1, between_subjects=0.3)
     assert result.model.x == pytest.approx(0.9, abs=0.01)
     assert result.intervals()["x"][0] <= 0.4
-    assert "Another minimum" in " ".join(result.notes)
+    assert "Quite different values of x" in " ".join(result.notes)
 
 
 def test_a_search_that_does_not_converge_says_so(plain):
