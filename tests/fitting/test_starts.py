@@ -4,6 +4,10 @@ import numpy as np
 import pytest
 
 import cmr
+from cmr.fitting.descent import Descent, Terrain
+from cmr.fitting.records import Checkpoint
+from cmr.fitting.search import Log, Search
+from cmr.fitting.space import StableRegion
 
 
 def two_wells(x, gap):
@@ -50,7 +54,7 @@ def test_an_interval_spans_a_minimum_that_other_subjects_could_have_preferred():
     result = scored(gap=0.1, between_subjects=0.3)
     assert result.model.x == pytest.approx(0.9, abs=0.01)
     assert result.intervals()["x"][0] <= 0.4
-    assert "Another minimum" in " ".join(result.notes)
+    assert "Quite different values of x" in " ".join(result.notes)
 
 
 def test_a_search_that_does_not_converge_says_so(plain):
@@ -107,6 +111,30 @@ class Valley(cmr.CustomModel):
         shares = np.r_[np.full(7, 0.5 + np.tanh(3 * (self.b - self.a**2)) / 2), self.a / 2]
         recalled = np.arange(1, 9) * (rng.random((len(lists), 8)) < shares)
         return -np.sort(-recalled, axis=1)
+
+
+class Ridge(cmr.CustomModel):
+    """The data tell only the sum of `a` and `b`, and nothing of `idle`."""
+
+    a: float = cmr.parameter(default=0.5, search=(0, 1))
+    b: float = cmr.parameter(default=0.5, search=(0, 1))
+    idle: float = cmr.parameter(default=0.5, search=(0, 1))
+
+    def recall(self, lists, rng):
+        recalled = rng.random((len(lists), 8)) < (self.a + self.b) / 2
+        return -np.sort(-np.arange(1, 9) * recalled, axis=1)
+
+
+def test_probes_start_at_both_ends_of_each_open_direction():
+    data = Ridge().simulate(cmr.StudyLists(8, 600), seed=0)
+    loss = cmr.fitting.make_loss(Ridge(), data, "moments", measures=["spc"])
+    log = Log(Checkpoint(None, {}), lambda *_: None)
+    search = Search(loss, StableRegion(loss.space, data.lists, None), log)
+    descent = Descent(Terrain(search, np.random.default_rng(0), 1000), np.full(3, 0.5))
+    for _ in range(20):
+        descent.advance(moves=False)
+    starts = sorted((2 * each.point).round().tolist() for each in descent.probes())
+    assert starts == [[0, 2, 1], [1, 1, 0], [1, 1, 2], [2, 0, 1]]
 
 
 def test_seeds_agree_along_a_curved_valley():
