@@ -59,6 +59,7 @@ def _short_run(data, between, seed, count):
     found = dict(zip(["differences", "slopes"], np.moveaxis(draws.effect, -1, 0), strict=False))
     found = {name: (each, posterior.names) for name, each in found.items()}
     found |= {"means": (draws.mean, posterior.names), "SDs": (draws.sd, posterior.names)}
+    found["correlations"] = draws.correlation, [", ".join(pair) for pair in posterior.pairs]
     found["common"] = draws.common, posterior.common_names
     return {kind: pd.DataFrame(np.vstack(x), columns=names) for kind, (x, names) in found.items()}
 
@@ -75,7 +76,7 @@ def _shares(rows, title):
     table = pd.DataFrame(rows, columns=["quantity", "parameter", "found"]).astype({"found": float})
     lines = []
     for quantity, own in table.groupby("quantity", sort=False):
-        found, on_ridge = own["found"], own["parameter"].isin(RIDGE)
+        found, on_ridge = own["found"], own["parameter"].str.split(", ").map(set(RIDGE).issuperset)
         shares = {title: found, "On the ridge": found[on_ridge], "Off it": found[~on_ridge]}
         lines.append(
             {"Quantity": quantity, "Cases": found.count()}
@@ -123,10 +124,13 @@ def _simulated(rng):
     normals = rng.normal(size=(5000, SUBJECTS, len(sd) + 1))
     own = sd * (loading * normals[..., :1] + np.sqrt(1 - loading**2) * normals[..., 1:])
 
-    def values(group, age):
+    def logits(group, age):
         """(samples, subjects, parameters)"""
         moved = np.multiply.outer(group - 0.5, difference) + np.multiply.outer(age, slope)
-        return space.from_unit(expit(logit(space.to_unit(typical)) + moved + own))
+        return logit(space.to_unit(typical)) + moved + own
+
+    def values(group, age):
+        return space.from_unit(expit(logits(group, age)))
 
     truths = {
         "means": values(group, age).mean(axis=(0, 1)),
@@ -137,10 +141,12 @@ def _simulated(rng):
     models = [space.model_at(each) for each in values(group, age)[0]]
     data = simulate_each(models, subject, lists, 1, int(rng.integers(2**32)), 1)
     truths = {kind: dict(zip(PEOPLE, each, strict=True)) for kind, each in truths.items()}
+    matrix = pd.DataFrame(np.vstack(logits(group, age)), columns=list(PEOPLE)).corr()
+    truths["correlations"] = {", ".join(pair): r for pair, r in matrix.stack().items()}
     return data, truths | {"common": {"choice_sensitivity": SENSITIVITY}}
 
 
-def coverage_by_pooling(studies=20):
+def coverage_by_pooling(studies=40):
     """The share of 90% intervals that hold the truth, for simulated subjects with real effects."""
     rows = []
     for seed in range(studies):
@@ -180,14 +186,16 @@ def coverage_by_contrast(studies=40):
     return _shares(rows, "Coverage").assign(**{"Error / miss": ""})
 
 
-def default_runs(count, seeds, **options):
+def default_runs(count, seeds):
     """The cost of default runs on the first PEERS subjects, and how far their seeds disagree."""
     data = _peers()[: 28 * count]
     data = data.replace(fields={"group": data.lists.subjects[1] % 2})
-    runs, seconds = [], []
+    runs, seconds, draws, withheld = [], [], [], 0
     for seed in range(seeds):
         began = time.process_time()
-        pooled = _pooled(data, seed=seed, **options)
+        pooled = _pooled(data, seed=seed)
+        draws.append(pooled.outcome.settings["draws"])
+        withheld += len(pooled.distribution.posterior.withheld)
         seconds.append(time.process_time() - began)
         means = pooled.summary()[["mean", "mean_se", "mean_ess"]]
         runs.append(np.vstack([means, pooled.effects()[["estimate", "se", "ess"]]]))
@@ -197,7 +205,9 @@ def default_runs(count, seeds, **options):
     line = {
         "Seeds": seeds,
         "CPU seconds": ", ".join(f"{each:.0f}" for each in seconds),
+        "Draws": ", ".join(map(str, draws)),
         "Least ESS": f"{ess.min():.0f}",
+        "Withheld": withheld,
         "Largest move": f"{move:.2f}" * (seeds > 1),
         "Largest change of error": f"{change:.0%}" * (seeds > 1),
     }
@@ -221,11 +231,12 @@ SECTIONS = [
         "Coverage of real effects",
         f"""
         The share of 90% intervals that hold the truth, with {SUBJECTS} simulated subjects who each
-        recall 28 lists of 16. For pooling there are 20 experiments of {2 * SHORT_RUN} draws, and
+        recall 28 lists of 16. For pooling there are 40 experiments of {2 * SHORT_RUN} draws, and
         every interval is counted. Ten correlated parameters vary about as in PEERS, and each
         depends on group and age. `choice_sensitivity` is common to all subjects. *Error / miss* is
         the root mean square of the posterior SDs over that of the estimates' distances from the
-        truth, for the median parameter; above 1, intervals are wider than they need be.
+        truth, for the median parameter; above 1, intervals are wider than they need be. A
+        correlation is on the ridge if both of its parameters are.
 
         For contrasts there are 40 experiments, in which both drift rates and `stop_log_odds` vary
         and differ between the groups. The truth is the difference between the groups' means.
@@ -242,9 +253,9 @@ SECTIONS = [
         These are default runs of `LuceCMR` on the first PEERS subjects in two groups, on one
         thread. The *move* of a mean or an effect is the range of its estimates over the seeds, in
         standard errors. Its *change of error* is the range of its standard errors, divided by the
-        smallest. The run of 126 subjects stops after 1,920 draws.
+        smallest.
         """,
         "Subjects",
-        {"30": partial(default_runs, 30, 3), "126": partial(default_runs, 126, 1, max_draws=1920)},
+        {"30": partial(default_runs, 30, 3), "126": partial(default_runs, 126, 1)},
     ),
 ]

@@ -1,6 +1,7 @@
 """Effects of groups and covariates under partial pooling."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import arviz_stats
@@ -119,6 +120,20 @@ def test_what_has_not_converged_is_withheld(data, tmp_path, monkeypatch):
     found.save(tmp_path / "study.json")
     with pytest.raises(InputError, match="withheld"):
         Population.load(tmp_path / "study.json")
+
+
+@pytest.mark.parametrize("kind", ["correlation", "common"])
+def test_a_population_needs_every_value_that_it_holds(pooled, kind):
+    posterior = pooled.distribution.posterior
+    assert posterior.has_population
+    apart = posterior.draws.correlation + np.arange(4)[:, None, None]
+    assert not replace(posterior, draws=posterior.draws._replace(**{kind: apart})).has_population
+
+
+def test_sampling_goes_on_while_the_chains_disagree_about_a_subject(data, monkeypatch):
+    monkeypatch.setattr("cmr.studies.posterior.Posterior.is_enough", True)
+    monkeypatch.setattr("cmr.studies.pooled_likelihood.MAX_RHAT", 0)
+    assert pool(data[:80], max_draws=500).outcome.settings["draws"] >= 500
 
 
 def test_the_choice_sensitivity_is_common_to_all_unless_it_is_named(data, monkeypatch):

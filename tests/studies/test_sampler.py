@@ -28,13 +28,16 @@ def assert_mean(draws, expected):
 
 def test_a_flat_likelihood_gives_back_the_prior():
     design = np.column_stack([np.ones(4), [-0.5, -0.5, 0.5, 0.5]])
-    draws = sample(lambda logits: np.zeros(4), design, 2, blocks=5, n_common=1)
+    draws = sample(lambda logits: np.zeros(4), design, 3, blocks=10, n_common=1)
     assert_mean(draws.effects, 0)
     assert_mean(draws.effects**2, [[4], [1]])
     assert_mean(draws.common**2, 4)
     sds = np.sqrt(draws.covariance.diagonal(0, 2, 3))
     assert_mean(2 * stats.norm.cdf(sds) - 1, 0.5)
-    assert_mean((draws.covariance[..., 0, 1] / sds.prod(axis=2)) ** 2, 1 / 5)
+    correlations = (draws.covariance / sds[..., None] / sds[..., None, :])[
+        ..., [0, 0, 1], [1, 2, 2]
+    ]
+    assert_mean(correlations**2, 1 / 6)  # as under LKJ(2)
 
 
 def test_a_skewed_likelihood_gives_the_posterior_by_quadrature():
@@ -74,6 +77,24 @@ def test_a_common_parameter_on_a_ridge_has_its_exact_posterior():
     for each, grid in zip(found, (mean, common, sd), strict=True):
         assert_mean(each, np.average(grid, weights=posterior))
         assert_mean(each**2, np.average(grid**2, weights=posterior))
+
+
+def test_a_narrow_curved_ridge_is_followed_quickly_and_exactly():
+    """The lists tell only own − common², and little of the common logit itself."""
+    observed, error = np.random.default_rng(0).normal(0, 0.05, 20), 0.05
+
+    def score(logits):
+        own, common = logits.T
+        return -(((own - common**2 - observed) / error) ** 2 + (common - 1) ** 2 / 2) / 2
+
+    # The mean is integrated out: it is within 0.02 of common² + the mean of what was observed.
+    common = np.linspace(-2, 4, 601)
+    squares = 10 * (common - 1) ** 2 + (common**2 + (common**2 + observed.mean()) ** 2) / 4
+    expected = np.average([common, common**2], axis=1, weights=np.exp(-squares / 2))
+
+    draws = sample(score, np.ones((20, 1)), 1, blocks=8, n_common=1)
+    assert_mean(draws.common ** [1, 2], expected)
+    assert Convergence.of(draws.common).ess > draws.common.size / 20
 
 
 def test_one_call_scores_each_subject_as_their_own_likelihood_does():
