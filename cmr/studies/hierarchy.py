@@ -19,6 +19,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cmr.data.arrays import Array
+from cmr.fitting.objective import IMPOSSIBLE_LIST
 
 MEAN_PRIOR_SD = 2.0
 """About the SD of a logit whose value is uniform over its range."""
@@ -101,4 +102,6 @@ class Hierarchy:
         """The gradient of each subject's log-likelihood at (subjects, free + common) logits."""
         step = 1e-3  # long enough for a likelihood in single precision
         shifted = [self.score(logits + shift) for shift in step * np.eye(logits.shape[1])]
-        return np.transpose(shifted - self.score(logits)) / step
+        changes = np.transpose(shifted - self.score(logits))
+        # Where a list becomes impossible there is a cliff, whose slope would swamp a guide.
+        return np.where(abs(changes) < IMPOSSIBLE_LIST / 2, changes / step, 0)

@@ -8,6 +8,7 @@ from scipy import stats
 
 import cmr
 from cmr.fitting import Likelihood, Objective, ParameterSpace
+from cmr.fitting.objective import IMPOSSIBLE_LIST
 from cmr.fitting.records import Checkpoint
 from cmr.studies import sampler
 from cmr.studies.hierarchy import Draws, Hierarchy
@@ -95,6 +96,18 @@ def test_a_narrow_curved_ridge_is_followed_quickly_and_exactly():
     draws = sample(score, np.ones((20, 1)), 1, blocks=8, n_common=1)
     assert_mean(draws.common ** [1, 2], expected)
     assert Convergence.of(draws.common).ess > draws.common.size / 20
+
+
+def test_chains_mix_beside_values_that_make_a_list_impossible():
+    observed = np.random.default_rng(0).normal(0, 0.3, (20, 3))
+
+    def score(logits):
+        is_impossible = logits[:, 0] + logits[:, 2] > 0.4
+        return -2 * ((logits - observed) ** 2).sum(axis=1) - IMPOSSIBLE_LIST * is_impossible
+
+    draws = sample(score, np.ones((20, 1)), 2, blocks=8, n_common=1)
+    assert (draws.logits[..., 0] + draws.common <= 0.4 + 1e-6).all()
+    assert (Convergence.of(draws.position).ess > 50).all()
 
 
 def test_one_call_scores_each_subject_as_their_own_likelihood_does():
