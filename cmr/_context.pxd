@@ -17,7 +17,7 @@
 # that each item gives once it is recalled, and zeros for the first recall. The feature layer's is
 # like rows 0 to n, and has a state of its own.
 
-from libc.stdint cimport int32_t, uint64_t
+from libc.stdint cimport int16_t, int32_t, uint64_t
 
 from cmr._kernels._drift cimport blend, retention
 from cmr._kernels._lists cimport Episode, Lists, Parameters
@@ -55,6 +55,10 @@ cdef class Study:
     cdef double* gathered
     cdef void* converted
 
+    # The positions, from 1, that may be recalled. Study may leave out the rows of the others.
+    cdef const int16_t* wanted
+    cdef Py_ssize_t n_wanted
+
     cdef double* pairs  # the rows of a Layer in `_overlaps.pxi`
 
     # For lists that need the matrices.
@@ -84,32 +88,39 @@ cdef class Networks:
     cdef void begin(
         self, Py_ssize_t lane, Parameters* p, Py_ssize_t index, uint64_t key, double gain
     ) noexcept nogil
+    cdef void begin_for(
+        self, Py_ssize_t lane, Parameters* p, Py_ssize_t index, const int16_t* recalls,
+        Py_ssize_t n_recalls,
+    ) noexcept nogil
 
 
 cdef inline real* support(Context* context, real* scratch) noexcept nogil:
     """Each item's support, with something finite in the padding. It may be put in `scratch`."""
-    cdef Py_ssize_t i, k, stride = padded(context.n_items, sizeof(real))
+    cdef Py_ssize_t i, k, line, first, width = 64 // sizeof(real)
+    cdef Py_ssize_t stride = padded(context.n_items, sizeof(real))
     cdef real* a = <real*>context.state + stride
     cdef real* g = a + stride
     cdef real* given = <real*>context.table + (context.n_items + 2) * 2 * stride + stride
-    cdef real weight
-    for k in range(context.n_sources):
-        weight = g[k]
-        for i in range(stride):
-            scratch[i] = a[i] + weight * given[i]
-        a = scratch
-        given += 2 * stride
-    if context.cue != NULL:
-        given = <real*>context.cue
-        for i in range(stride):
-            scratch[i] = a[i] + given[i]
-        a = scratch
-    if context.features != NULL:
-        given = <real*>context.state + context.feature_state + stride
-        for i in range(stride):
-            scratch[i] = a[i] + given[i]
-        a = scratch
-    return a
+    cdef real total[16]
+    if not context.n_sources and context.cue == NULL and context.features == NULL:
+        return a
+    # One cache line at a time, so that the sum stays in registers.
+    for line in range(stride // width):
+        first = line * width
+        for i in range(width):
+            total[i] = a[first + i]
+        for k in range(context.n_sources):
+            for i in range(width):
+                total[i] += g[k] * given[2 * stride * k + first + i]
+        if context.cue != NULL:
+            for i in range(width):
+                total[i] += (<real*>context.cue)[first + i]
+        if context.features != NULL:
+            for i in range(width):
+                total[i] += a[context.feature_state + first + i]
+        for i in range(width):
+            scratch[first + i] = total[i]
+    return scratch
 
 
 cdef inline void drift_sources(

@@ -248,6 +248,11 @@ cdef void read_similarity(
         study.similarity, study.similarity_stride = row, apart
         study.next_block = study.lists.blocks.shape[1] * apart if study.lists.has_blocks else 0
         return
+    elif study.lists.has_single_blocks:
+        apart = study.lists.single_blocks.shape[2]
+        study.similarity, study.similarity_stride = &study.lists.single_blocks[index, 0, 0], apart
+        study.next_block = study.lists.single_blocks.shape[1] * apart
+        return
     elif not is_new:
         return
     study.similarity, study.similarity_stride = out, padded(n, sizeof(real))
@@ -285,7 +290,7 @@ cdef class Study:
     """Workspace in which lists are studied one at a time, into tables of `item_size` bytes."""
 
     def __init__(self, Lists lists, Py_ssize_t item_size, bint assignment):
-        cdef Py_ssize_t n = lists.n_items, half_row = padded(n, item_size) * item_size
+        cdef Py_ssize_t i, n = lists.n_items, half_row = padded(n, item_size) * item_size
         self.lists = lists
         self.item_size = item_size
         self.cues_at = (n + 2 + lists.max_sources) * 2 * half_row
@@ -293,11 +298,15 @@ cdef class Study:
         self.table_bytes = self.features_at + lists.has_features * (n + 1) * 2 * half_row
         self.episode_of = self.similarity_of = -1
         self.memory = []
+        cdef int16_t* positions = <int16_t*>reserve(self.memory, n * sizeof(int16_t))
+        for i in range(n):
+            positions[i] = i + 1
+        self.wanted, self.n_wanted = positions, n
         self.episode = <Episode*>zeros(self.memory, sizeof(Episode))
         self.similarity = self.converted = zeros(self.memory, n * half_row)
         self.gathered = <double*>zeros(self.memory, n * padded(n, sizeof(double)) * 8)
         if lists.has_features or lists.has_repeats:
-            self.pairs = <double*>zeros(self.memory, (n + 1) * 2 * padded(n, 8) * sizeof(double))
+            self.pairs = <double*>zeros(self.memory, (n + 2) * 2 * padded(n, 8) * sizeof(double))
         if assignment or (lists.has_repeats and lists.max_sources > 1):
             self.use_matrices()
 
@@ -398,6 +407,17 @@ cdef class Networks:
             context.feature_drift_rate = p.feature_recall_drift_rate
             table = <char*>context.features + first_state
             copy_lines(<char*>context.state + self.state_bytes, table, self.row_bytes)
+
+    cdef void begin_for(
+        self, Py_ssize_t lane, Parameters* p, Py_ssize_t index, const int16_t* recalls,
+        Py_ssize_t n_recalls,
+    ) noexcept nogil:
+        """As `begin`, with a table that need serve only these recalls, and so is not shared."""
+        cdef const int16_t* every = self.study.wanted
+        self.study.wanted, self.study.n_wanted, self.latest_list = recalls, n_recalls, -1
+        self.begin(lane, p, index, 0, 1)
+        self.study.wanted, self.study.n_wanted = every, self.study.lists.n_items
+        self.latest_list = -1
 
 
 cdef inline void copy_lines(void* target, void* source, Py_ssize_t size) noexcept nogil:

@@ -23,7 +23,6 @@ def log_likelihood(
     rows: Array,
     recalls: Array,
     n_recalls: Array,
-    single: bool,
     scores: Array,
     checkpoint: CancelCheck,
 ) -> None: ...

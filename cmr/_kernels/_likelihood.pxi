@@ -150,7 +150,7 @@ cdef inline void copy_row(reals out, real* row, Py_ssize_t size) noexcept nogil:
 cdef void score_batch(
     Scorer scorer, Workspace space, Batch* batch, double* scores, real precision
 ) noexcept nogil:
-    cdef Py_ssize_t i
+    cdef Py_ssize_t i, row
     cdef Py_ssize_t apart = padded(space.networks.whole_state_bytes // sizeof(real), sizeof(real))
     cdef real* states = <real*>space.states
     cdef Context* contexts = space.networks.contexts
@@ -160,8 +160,14 @@ cdef void score_batch(
     cdef Chunk chunk
     chunk.has_sources = False
     for i in range(batch.n_networks):
-        p = scorer.lists.parameters(<double*>scorer.settings, batch.first_rows[i], &own)
-        space.networks.begin(i, p, batch.first_rows[i], 0, 1)
+        row = batch.first_rows[i]
+        p = scorer.lists.parameters(<double*>scorer.settings, row, &own)
+        if batch.n_networks == batch.n_lists:
+            space.networks.begin_for(
+                i, p, row, &scorer.paths.recalls[row, 0], scorer.paths.n_recalls[row]
+            )
+        else:
+            space.networks.begin(i, p, row, 0, 1)
         copy_row(states + i * apart, <real*>contexts[i].state, apart)
         chunk.has_sources |= contexts[i].n_sources > 0
         scorer.sensitivity[i] = sensitivity_of(p)
@@ -378,15 +384,14 @@ def log_likelihood(
     const int64_t[::1] rows,
     recalls,
     n_recalls,
-    bint single,
     double[:, ::1] scores,
     checkpoint,
 ):
-    """Write scores[candidate, row] for `rows`."""
+    """Write scores[candidate, row] for `rows`, in float64."""
     cdef Py_ssize_t c, first = 0, step = max(4, WORK_PER_CHECKPOINT // (n_items * n_items))
     # Similarities should stay in the cache for all the candidates.
     step = min(step, rows.shape[0], 2 * BATCH if given.blocks is not None else ROWS_PER_PLAN)
-    cdef Scorer scorer = Scorer(candidates, given, n_items, recalls, n_recalls, single, step)
+    cdef Scorer scorer = Scorer(candidates, given, n_items, recalls, n_recalls, False, step)
     with nogil:
         while first < rows.shape[0]:
             scorer.paths.n_batches = scorer.paths.n_lists = 0

@@ -92,8 +92,10 @@ cdef class Lists:
     cdef const int32_t[:, ::1] presented
     cdef const double[:, ::1] pool
     cdef const double[:, :, ::1] blocks
+    cdef const float[:, :, ::1] single_blocks
     cdef const float[:, ::1] bank
-    cdef bint has_repeats, has_similarity, has_blocks, has_bank, varies_by_list
+    cdef bint has_repeats, has_similarity, has_blocks, has_single_blocks, has_bank
+    cdef bint varies_by_list
     cdef bint has_cue, has_features  # whether any candidate uses the item cue, or the feature layer
     cdef Py_ssize_t n_items, max_sources, n_terms
     cdef Term* terms

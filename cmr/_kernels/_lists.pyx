@@ -35,6 +35,8 @@ cdef class Lists:
             self.pool = lists.similarity
         self.blocks = given.blocks
         self.has_blocks = self.blocks is not None
+        self.single_blocks = given.single_blocks
+        self.has_single_blocks = self.single_blocks is not None
         self.bank = given.bank
         self.has_bank = self.bank is not None
         self.has_cue, self.has_features = given.has_cue, given.has_features

@@ -3,26 +3,27 @@
 #     K[i, j] = (1 − w)·S[i, j] + w·[i and j have the same source]
 
 
-cdef void cue_rows(Study study, Parameters* p, double gain, real* row) noexcept nogil:
+cdef void cue_rows(Study study, Parameters* p, double gain, real* rows) noexcept nogil:
     """Row j is the support that recalling word j gives the others. Row n stays 0."""
     cdef Episode* e = study.episode
-    cdef Py_ssize_t i, j, n = e.n_items, stride = padded(n, sizeof(real))
-    cdef real semantic = narrowed(gain * p.item_cue_scale * (1 - p.source_overlap), row)
-    cdef real shared = narrowed(gain * p.item_cue_scale * p.source_overlap, row), zero = 0
-    cdef const real* similarity = <real*>study.similarity
+    cdef Py_ssize_t i, j, k, stride = padded(e.n_items, sizeof(real))
+    cdef real semantic = narrowed(gain * p.item_cue_scale * (1 - p.source_overlap), rows)
+    cdef real shared = narrowed(gain * p.item_cue_scale * p.source_overlap, rows), zero = 0
+    cdef const real* similarity
+    cdef real* row
     cdef real is_word[MAX_ROW]
     cdef real source[MAX_ROW]
     mark_words(e, &is_word[0], stride)
     for i in range(stride):
         source[i] = e.source[i]
-    for j in range(n):
+    for k in range(study.n_wanted):
+        j = study.wanted[k] - 1
+        row, similarity = rows + j * stride, <real*>study.similarity + j * study.similarity_stride
         for i in range(stride):
             row[i] = is_word[i] * (
                 semantic * similarity[i] + (shared if source[i] == source[j] else zero)
             )
         row[j] = 0
-        row += stride
-        similarity += study.similarity_stride
 
 
 cdef void feature_rows(Study study, Parameters* p, double gain, real* table) noexcept nogil:
@@ -57,4 +58,4 @@ cdef void feature_rows(Study study, Parameters* p, double gain, real* table) noe
         row += 2 * size
         similarity += apart
         mirrored += size
-    study_layer(&layer, e, p, gain, table)
+    study_layer(&layer, study, p, gain, table)

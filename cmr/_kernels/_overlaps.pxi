@@ -11,7 +11,8 @@
 
 cdef struct Layer:
     # A row for each position, and then the start unit's. While they are studied, their halves are
-    # interleaved, so that a column is one run of pairs.
+    # interleaved, so that a column is one run of pairs. A loop that also touches a row in float32
+    # runs to that row's end, which can be in the next of these rows, so one is spare.
     double* rows
     bint is_orthogonal  # whether context has no overlap with the inputs of words yet to come
     double is_word[MAX_ROW]  # 0 at a word's later positions, and in the padding
@@ -28,7 +29,7 @@ cdef inline void set_up_layer(Layer* layer, Episode* e, double* rows) noexcept n
     """Fill in what all layers have alike."""
     cdef Py_ssize_t i, size = padded(e.n_items, sizeof(double))
     layer.rows = rows
-    mark_words(e, &layer.is_word[0], size)
+    mark_words(e, &layer.is_word[0], padded(e.n_items, sizeof(float)))
     for i in range(size):
         # At γ = 1 a trace of the word's own unit gives the input its limiting direction.
         layer.own[i] = layer.is_word[i] * larger(1 - e.values[LEARNING][i], 1e-50)
@@ -71,9 +72,10 @@ cdef inline void add_to_column(
 
 
 cdef void study_layer(
-    Layer* layer, Episode* e, Parameters* p, double gain, real* table
+    Layer* layer, Study study, Parameters* p, double gain, real* table
 ) noexcept nogil:
     """Take `rows` from their values before study to the table, with support times `gain`."""
+    cdef Episode* e = study.episode
     cdef Py_ssize_t i, j, k, count, n = e.n_items, size = 2 * padded(n, sizeof(double))
     cdef double context[2 * MAX_ROW]
     cdef double before[2 * MAX_ROW]
@@ -113,31 +115,43 @@ cdef void study_layer(
     kept = retention(p.retention_drift_rate, 0.0)
     kept *= retention(p.start_drift_rate, kept * start)
     blend(start_row, p.start_drift_rate, &context[0], kept, size)
-    write_table(layer, n, gain, table)
+    write_table(layer, study, gain, table)
 
 
-cdef inline void write_table(Layer* layer, Py_ssize_t n, double gain, real* table) noexcept nogil:
-    """Scale the inputs to unit length, and part the halves of each word's row."""
-    cdef Py_ssize_t j, k, size = padded(n, sizeof(double)), stride = padded(n, sizeof(real))
+cdef inline void write_row(
+    real* q, real* a, doubles pairs, doubles inverse, double scale, double gain, Py_ssize_t size
+) noexcept nogil:
+    cdef Py_ssize_t k
+    for k in range(size):
+        q[k] = pairs[2 * k] * inverse[k] * scale
+        a[k] = narrowed(pairs[2 * k + 1] * (scale * gain), a)
+
+
+cdef inline void write_table(Layer* layer, Study study, double gain, real* table) noexcept nogil:
+    """Scale the inputs to unit length, and part the halves of each row that is wanted."""
+    cdef Py_ssize_t j, k, n = study.lists.n_items
+    cdef Py_ssize_t size = padded(n, sizeof(double)), stride = padded(n, sizeof(real))
     cdef double* inverse = layer.inverse
-    cdef double* row = layer.rows
-    cdef double scale
+    cdef real* row
     for k in range(size):
         inverse[k] = inverse_length(layer, k)
-    for j in range(n + 1):
+    for k in range(size, stride):
+        inverse[k] = 0
+    for k in range(study.n_wanted + 1):
+        j = study.wanted[k] - 1 if k < study.n_wanted else n
         if j == n or layer.is_word[j]:
-            scale = inverse[j] if j < n else 1
-            for k in range(size):
-                table[k] = row[2 * k] * inverse[k] * scale
-                table[stride + k] = narrowed(row[2 * k + 1] * (scale * gain), table)
-        row += 2 * size
-        table += 2 * stride
+            row = table + 2 * stride * j
+            write_row(
+                row, row + stride, layer.rows + 2 * size * j, inverse, inverse[j] if j < n else 1,
+                gain, stride,
+            )
 
 
 cdef void with_repeats(Study study, Parameters* p, double gain, real* table) noexcept nogil:
     """The table of a list in which words repeat, and at most one source gives support."""
     cdef Episode* e = study.episode
     cdef Py_ssize_t i, j, n = e.n_items, size = padded(n, sizeof(double))
+    cdef Py_ssize_t stride = padded(n, sizeof(real))
     cdef const real* similarity
     cdef double shift = retention(p.shift_drift_rate, 0.0), semantic, shared
     cdef double* row
@@ -153,14 +167,13 @@ cdef void with_repeats(Study study, Parameters* p, double gain, real* table) noe
         row = study.pairs + 2 * size * j
         similarity = <real*>study.similarity + study.similarity_stride * j
         semantic, shared = layer.own[j] * p.semantic_scale, layer.own[j] * p.shared_support
-        for i in range(size):
+        for i in range(stride):
             row[2 * i] = 0
             row[2 * i + 1] = layer.is_word[i] * (semantic * similarity[i] + shared)
         row[2 * j] = layer.squared[j]
         row[2 * j + 1] = layer.own[j] * p.item_support
-    study_layer(&layer, e, p, gain, table)
+    study_layer(&layer, study, p, gain, table)
 
-    cdef Py_ssize_t stride = padded(n, sizeof(real))
     cdef real* given = table + (2 * (n + 2) + 1) * stride
     if p.source_learning_rate > 0:
         source_rows(e, p, gain, table + 2 * (n + 1) * stride)

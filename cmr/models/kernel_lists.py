@@ -25,7 +25,7 @@ SEMANTIC = ("semantic_scale", "item_cue_scale", *FEATURE_SUPPORTS)
 
 _MOST_BLOCK_VALUES = 2**22
 
-_BLOCKS: WeakKeyDictionary[StudyLists, Array] = WeakKeyDictionary()
+_BLOCKS: WeakKeyDictionary[StudyLists, dict[bool, Array]] = WeakKeyDictionary()
 _LATEST: WeakKeyDictionary[StudyLists, tuple[object, list[Term], Array | None]] = (
     WeakKeyDictionary()
 )
@@ -146,8 +146,11 @@ class KernelLists:
             overlap = self.conditions.values("source_overlap", vectors).min(axis=0)
             require_vectors(self.lists, overlap[:, 0])
 
-    def view(self, candidates: Array, n_items: int) -> "View":
-        """What a kernel reads, without the large parts that these candidates have no use for."""
+    def view(self, candidates: Array, n_items: int, single: bool = False) -> "View":
+        """What a kernel reads, without the large parts that these candidates have no use for.
+
+        With `single`, it has the similarities in float32 too.
+        """
         vectors = candidates[:, len(PARAMETER_NAMES) :]
         used = self.in_use(vectors)
         cue, features = "item_cue_scale" in used, not used.isdisjoint(FEATURE_SUPPORTS)
@@ -158,7 +161,8 @@ class KernelLists:
             self.check_features(vectors)
         view = View(self.lists, self.terms, self.n_sources, self.has_repeats, cue, features)
         return view._replace(
-            blocks=_similarity_blocks(view) if semantic else None,
+            blocks=_similarity_blocks(view, False) if semantic else None,
+            single_blocks=_similarity_blocks(view, True) if semantic and single else None,
             bank=associations.bank(n_items) if private else None,
             periods=self.periods,
             most_recalls=self.most_recalls,
@@ -175,22 +179,41 @@ class View(NamedTuple):
     has_cue: bool
     has_features: bool
     blocks: Array | None = None
+    single_blocks: Array | None = None
     bank: Array | None = None
     periods: Array | None = None
     most_recalls: Array | None = None
 
 
-def _similarity_blocks(view: View) -> Array | None:
+def _similarity_blocks(view: View, single: bool) -> Array | None:
     """Each list's similarities side by side, which are far quicker to read than the pool."""
     lists = view.lists
-    shape = (len(lists), lists.width, -(-lists.width // 8) * 8)
-    if lists.similarity is None or np.prod(shape) > _MOST_BLOCK_VALUES:
+    if (
+        lists.similarity is None
+        or len(lists) * lists.width * (lists.width + 7) > _MOST_BLOCK_VALUES
+    ):
         return None
-    if lists not in _BLOCKS:
-        blocks = np.zeros(shape)
-        _lists.gather_blocks(view, blocks)
-        _BLOCKS[lists] = blocks
-    return _BLOCKS[lists]
+    known = _BLOCKS.setdefault(lists, {})
+    if single not in known:
+        blocks = _in_cache_lines(len(lists), lists.width, np.float32 if single else np.float64)
+        if single:
+            exact = known[False][..., : lists.width]
+            np.clip(exact, -1e12, 1e12, out=blocks[..., : lists.width])  # as the kernel would
+        else:
+            _lists.gather_blocks(view, blocks)
+        known[single] = blocks
+    return known[single]
+
+
+def _in_cache_lines(count: int, width: int, dtype: type) -> Array:
+    """Zeros for `count` square matrices, with each row padded to fill whole cache lines."""
+    row = -(-width * np.dtype(dtype).itemsize // 64) * 64
+    memory = np.zeros(count * width * row + 63, dtype=np.uint8)
+    return (
+        memory[-memory.ctypes.data % 64 :][: count * width * row]
+        .reshape(count, width, row)
+        .view(dtype)
+    )
 
 
 def largest_similarity(lists: StudyLists) -> float:

@@ -240,12 +240,11 @@ class _ChoiceScorer:
             return self.order
         return np.arange(len(self.order), dtype=np.int64)  # that of their similarities in memory
 
-    def log_likelihoods(self, candidates: Array, threads: int, single: bool = False) -> Array:
+    def log_likelihoods(self, candidates: Array, threads: int) -> Array:
         scores = np.empty((len(candidates), len(self.order)))
-        shared = (self.recalls, self.n_recalls, single, scores)
-        self.bound.run(
-            _choice.log_likelihood, candidates, self._rows(candidates), 1, threads, *shared
-        )
+        shared = (self.recalls, self.n_recalls, scores)
+        rows = self._rows(candidates)
+        self.bound.run(_choice.log_likelihood, candidates, rows, 1, threads, *shared)
         scores[scores < _choice.IMPOSSIBLE] = -np.inf
         return scores
 
@@ -277,7 +276,7 @@ class _ChoiceScorer:
         order = order[np.lexsort((kinds[order], group_of[order]))]
         for n_items in bound.lengths:
             rows = order[bound.lists.list_length[order] == n_items]
-            given = (bound.view(candidates, n_items), n_items, self.recalls, self.n_recalls)
+            given = (bound.view(candidates, n_items, True), n_items, self.recalls, self.n_recalls)
             scorer = _choice.Scorer(candidates, *given, True, len(rows), len(vectors))
             scorer.set_groups(rows, group_of[rows].searchsorted(range(len(vectors) + 1)))
             yield scorer

@@ -1,4 +1,4 @@
-"""The float32 likelihood of the search and the sampler, against float64."""
+"""The float32 likelihood of the sampler, against float64."""
 
 from concurrent.futures import ThreadPoolExecutor
 
@@ -10,6 +10,7 @@ import cmr
 from cmr.fitting import make_loss
 
 FEATURES = {"feature_support": 0.3, "feature_encoding_drift_rate": 0.5, "source_overlap": 0.2}
+LAYER = [name for name in cmr.LuceCMR.declarations if name.startswith("feature_")]
 
 
 def subject(kind, rng, n_lists=28):
@@ -36,6 +37,13 @@ def all_over(space, rng, count):
     return space.candidates_at(np.vstack(np.where(is_moved, abs(inside.round() - gaps), inside)))
 
 
+def in_both(model, data, candidates):
+    """(candidates, lists) in float64 and in float32."""
+    scorer = model.scorer(data)
+    single = scorer.by_group(np.zeros(len(data), dtype=int))
+    return scorer.log_likelihoods(candidates, 1), np.array([single(c[None]) for c in candidates])
+
+
 @pytest.mark.parametrize("stopping", ["positional", "support_ratio", "logistic", "observed"])
 @pytest.mark.parametrize("choice", ["power", "softmax"])
 @pytest.mark.parametrize("kind", ["plain", "similar", "repeats", "features"])
@@ -43,9 +51,8 @@ def test_a_subject_scores_alike_all_over_the_search_ranges(kind, choice, stoppin
     rng = np.random.default_rng(0)
     data = subject(kind, rng)
     model = cmr.LuceCMR(choice=choice, stopping=stopping, **FEATURES if kind == "features" else {})
-    candidates = all_over(make_loss(model, data).space, rng, 30)
-    scorer = model.scorer(data)
-    exact, single = (scorer.log_likelihoods(candidates, 1, single) for single in (False, True))
+    loss = make_loss(model, data, free=["default", *LAYER] if kind == "features" else None)
+    exact, single = in_both(loss.model, data, all_over(loss.space, rng, 30))
     assert not np.isnan(single).any()
     assert np.array_equal(np.isinf(single), np.isinf(exact))
     errors = np.subtract(single, exact, out=np.zeros_like(exact), where=np.isfinite(exact))
@@ -66,8 +73,8 @@ def test_a_subject_scores_alike_all_over_the_search_ranges(kind, choice, stoppin
 )
 def test_float64_takes_over_beyond_the_range_of_float32(values):
     model, data = cmr.LuceCMR(**values), cmr.RecallData([[1, 16, 8], [16, 15, 1]], list_length=16)
-    single = model.scorer(data).log_likelihoods(model.vector[None], 1, True)[0]
-    assert single.tolist() == model.log_likelihood(data).tolist()
+    exact, single = in_both(model, data, model.vector[None])
+    assert single.tolist() == exact.tolist()
 
 
 @pytest.mark.parametrize("kind", ["plain", "repeats"])
@@ -75,13 +82,13 @@ def test_a_score_does_not_depend_on_its_neighbours_or_on_earlier_calls(kind):
     rng = np.random.default_rng(1)
     data, group_of = subject(kind, rng, 200), rng.integers(4, size=200)
     loss = make_loss(cmr.LuceCMR(), data)
-    scorer = loss.objective.model.scorer(data)
+    scorer = loss.model.scorer(data)
     rounds = all_over(loss.space, rng, 20).reshape(15, 4, -1)
-    rounds[::3] = loss.objective.model.vector  # which leaves sources and similarities unused
+    rounds[::3] = loss.model.vector  # which leaves sources and similarities unused
     with ThreadPoolExecutor(2) as threads:
         found = list(threads.map(scorer.by_group(group_of), rounds))
     for candidates, scores in zip(rounds, found, strict=True):
-        together = scorer.log_likelihoods(candidates, 2, True)
+        _, together = in_both(loss.model, data, candidates)
         assert scores.tolist() == together[group_of, np.arange(200)].tolist()
 
 
@@ -90,6 +97,5 @@ def test_differences_of_a_thousandth_give_the_gradient():
     loss = make_loss(cmr.LuceCMR(), data)
     shifts = np.vstack([np.zeros(len(loss.names)), 1e-3 * np.eye(len(loss.names))])
     candidates = loss.space.candidates_at(loss.space.to_unit(loss.x) + shifts)
-    scorer = loss.objective.model.scorer(data)
-    exact, single = (scorer.log_likelihoods(candidates, 1, s).sum(axis=1) for s in (False, True))
+    exact, single = np.sum(in_both(loss.model, data, candidates), axis=2)
     assert_allclose((single[1:] - single[0]) / 1e-3, (exact[1:] - exact[0]) / 1e-3, atol=0.1)
