@@ -1,6 +1,6 @@
 """`LuceCMR` and its losses, varied one thing at a time around PEERS."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
@@ -15,12 +15,14 @@ from benchmarks.cases.accumulator import (
     TWO_THREADS,
     need_cores,
 )
+from cmr.fitting.objective import Likelihood
 
 LIKELIHOOD_RATE = at_least(lists_per_second=1.2e6)
 SIMULATION_RATE = at_least(lists_per_second=1e6)
 POLYN_RATE = at_least(lists_per_second=1.2e6)
 BY_ITEM_RATE = at_least(lists_per_second=1.6e6)
 STUDIED_TWICE_RATE = at_least(lists_per_second=3e5)
+POOLING_RATE = at_least(lists_per_second=7.8e6)
 TEN_TIMES = at_least(speedup=10)
 SUPPORT_RATIO: dict[str, Any] = {"stopping": "support_ratio", "stop_probability_growth": 5}
 ON_POLYN: dict[str, Any] = {
@@ -40,6 +42,7 @@ FEATURES: dict[str, Any] = {
 }
 AS_CYMR = FEATURES | {"choice": "softmax", "temperature": 2, "stop_probability_growth": 0.2}
 """These values keep every event above cymr's floor on probabilities."""
+POOLED_SUBJECTS = 30
 SUBJECT_CANDIDATES = 165
 """One generation of differential evolution: 15 for each of 11 parameters."""
 
@@ -102,6 +105,41 @@ def batch(kind: str, count: int) -> Work:
     return Work(partial(loss.batch, inputs.candidates(loss, count)), lists)
 
 
+def by_group(loss: cmr.fitting.Loss, count: int) -> Work:
+    """Partial pooling's call, with the lists cut into `count` groups that each have a candidate."""
+    score = loss.objective.by_group(np.arange(len(loss.data)) * count // len(loss.data))
+    candidates = loss.space.candidates(inputs.candidates(loss, count, spread=0.02))
+    return Work(partial(score, candidates), len(loss.data))
+
+
+def one_group(data: Callable[[], cmr.RecallData], **values: Any) -> Work:
+    model, given = cmr.LuceCMR(**values), data()
+    score = Likelihood(model, given).by_group(np.zeros(len(given), dtype=int))
+    return Work(partial(score, model.vector[None]), len(given))
+
+
+def pooled_subjects() -> Work:
+    data = inputs.resized(inputs.peers(), POOLED_SUBJECTS * inputs.SUBJECT_LISTS)
+    return by_group(cmr.fitting.make_loss(cmr.LuceCMR(), data), POOLED_SUBJECTS)
+
+
+def batch_in_float32() -> Work:
+    data = subject_loss().data
+    copies = inputs.resized(data, SUBJECT_CANDIDATES * len(data))
+    return by_group(cmr.LikelihoodLoss(cmr.LuceCMR(), copies), SUBJECT_CANDIDATES)
+
+
+def float32_cases() -> Iterator[Case]:
+    yield Case("luce/float32,subjects=30", pooled_subjects, POOLING_RATE)
+    yield Case("luce/float32", partial(one_group, inputs.peers), TEN_TIMES, "jaxcmr/likelihood")
+    yield Case("luce/float32,batch,lists=28", batch_in_float32, TEN_TIMES, "jaxcmr/batch")
+    yield Case("luce/float32,polyn", partial(one_group, inputs.polyn, **ON_POLYN), POLYN_RATE)
+    by_item = partial(one_group, lambda: inputs.with_item_fields(inputs.peers()), **inputs.BY_ITEM)
+    yield Case("luce/float32,by-item", by_item, BY_ITEM_RATE)
+    twice, peer = partial(one_group, lists_with_repeats), "jaxcmr/likelihood,studied-twice"
+    yield Case("luce/float32,studied-twice", twice, STUDIED_TWICE_RATE, peer)
+
+
 def cases() -> Iterator[Case]:
     for name, method, rate in (
         ("likelihood", "log_likelihood", LIKELIHOOD_RATE),
@@ -126,6 +164,8 @@ def cases() -> Iterator[Case]:
         yield Case(f"{row},support_ratio", partial(work, **SUPPORT_RATIO))
         peer = "jaxcmr/likelihood,studied-twice" if name == "likelihood" else None
         yield Case(f"{row},studied-twice", partial(studied_twice, method), STUDIED_TWICE_RATE, peer)
+
+    yield from float32_cases()
 
     row = "likelihood,features"
     yield Case(f"luce/{row},softmax", as_cymr, at_least(speedup=100), f"cymr/{row}")

@@ -20,6 +20,8 @@ ROWS = (
     "luce/likelihood,polyn,features",
     "luce/likelihood,studied-twice",
     "luce/batch,lists=28",
+    "luce/float32,subjects=30",
+    "luce/float32,polyn",
     "measures/moments,lists=1262",
     "trace/polyn",
 )
