@@ -32,11 +32,11 @@ from cmr._kernels._vector cimport (
 )
 from cmr._kernels._weights cimport (
     WIDTH,
+    join_lines,
     mask_row,
     pick,
     reduce_rows,
     sensitivity_of,
-    sum_lines,
     take_logs,
     weigh_rows,
 )
@@ -215,8 +215,7 @@ cdef class Sampler:
             self.weights, self.masked, self.is_open, &tops[0], &sensitivities[0], softmax,
             n_active, size,
         )
-        for place in range(n_active):
-            sum_lines(self.sums + place * WIDTH, self.weights + place * size, size)
+        join_lines(self.sums, self.weights, True, n_active, size)
 
     cdef void choose(self, Py_ssize_t k) noexcept nogil:
         """Draw recall k of each active lane, and reinstate it."""

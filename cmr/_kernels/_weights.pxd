@@ -5,16 +5,7 @@
 from libc.math cimport M_LN2
 
 from cmr._kernels._lists cimport Parameters
-from cmr._kernels._vector cimport (
-    doubles,
-    larger,
-    padded,
-    real,
-    reals,
-    smaller,
-    vector_exp2,
-    vector_log2,
-)
+from cmr._kernels._vector cimport larger, padded, real, reals, smaller, vector_exp2, vector_log2
 
 
 cdef enum:
@@ -37,35 +28,48 @@ cdef inline void mask_row(
         y[i] = larger(support[i] * available[i], lowest)
 
 
+cdef inline real joined(real a, real b, bint is_sum) noexcept nogil:
+    return a + b if is_sum else larger(a, b)
+
+
+cdef inline void join_lines(
+    reals out, real* rows, bint is_sum, Py_ssize_t count, Py_ssize_t size
+) noexcept nogil:
+    """Line i of `out` ← the sum, or else the maximum, of the cache lines of row i."""
+    cdef Py_ssize_t i, line, k, width = 64 // sizeof(real)
+    cdef real partial[16]
+    for i in range(count):
+        for k in range(width):
+            partial[k] = rows[i * size + k]
+        for line in range(1, size // width):
+            for k in range(width):
+                partial[k] = joined(partial[k], rows[i * size + line * width + k], is_sum)
+        for k in range(width):
+            out[i * width + k] = partial[k]
+
+
 cdef inline void join_pairs(reals out, real* terms, bint is_sum, Py_ssize_t size) noexcept nogil:
     cdef Py_ssize_t i
     for i in range(size):
-        if is_sum:
-            out[i] = terms[2 * i] + terms[2 * i + 1]
-        else:
-            out[i] = larger(terms[2 * i], terms[2 * i + 1])
+        out[i] = joined(terms[2 * i], terms[2 * i + 1], is_sum)
 
 
 cdef inline void reduce_rows(
     real* out, real* rows, bint is_sum, Py_ssize_t count, Py_ssize_t size, real* scratch
 ) noexcept nogil:
-    """out ← each row's sum, or else its maximum. `count` is padded, and `scratch` is like `rows`.
+    """out ← each row's sum, or else its maximum. `scratch` is like `rows`, with `count` padded.
 
     Joining neighbours in all the rows at once is quicker than working across each vector.
     """
-    cdef Py_ssize_t i, k
-    count = padded(count, sizeof(real))
-    while size % 2 == 0:
-        size //= 2
-        join_pairs(scratch if size > 1 else out, rows, is_sum, padded(count * size, sizeof(real)))
-        if size == 1:
-            return
-        rows, scratch = scratch, scratch + count * size
-    for i in range(count):
-        out[i] = rows[i * size]
-    for k in range(1, size):
-        for i in range(count):
-            out[i] = out[i] + rows[i * size + k] if is_sum else larger(out[i], rows[i * size + k])
+    cdef Py_ssize_t width = 64 // sizeof(real), most = padded(count, sizeof(real))
+    if size > width:
+        join_lines(scratch, rows, is_sum, count, size)
+        rows, scratch = scratch, scratch + most * width
+    while width > 2:
+        width //= 2
+        join_pairs(scratch, rows, is_sum, padded(most * width, sizeof(real)))
+        rows, scratch = scratch, scratch + most * width
+    join_pairs(out, rows, is_sum, most)
 
 
 cdef inline void take_logs(real* y, Py_ssize_t size) noexcept nogil:
@@ -100,16 +104,6 @@ cdef inline void weigh_rows(
     for row in range(count):
         i = row * size
         take_powers(w + i, y + i, available + i, tops[row], sensitivities[row], added, size)
-
-
-cdef inline void sum_lines(doubles sums, double* w, Py_ssize_t size) noexcept nogil:
-    """sums[k] adds up items k, k + WIDTH, and so on."""
-    cdef Py_ssize_t line, k
-    for k in range(WIDTH):
-        sums[k] = w[k]
-    for line in range(1, size // WIDTH):
-        for k in range(WIDTH):
-            sums[k] += w[line * WIDTH + k]
 
 
 cdef inline Py_ssize_t pick(double* w, double* sums, Py_ssize_t size, double draw) noexcept nogil:
