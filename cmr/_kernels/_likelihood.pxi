@@ -21,12 +21,6 @@ cdef struct Chunk:
     Py_ssize_t apart  # from one state to the next
     bint has_sources
 
-cdef struct Stops:
-    # What `scores` was last found for.
-    StopRule rule
-    Py_ssize_t n_words
-    double scores[MAX_ROW]  # by number of recalls: the log-probability of making exactly so many
-
 
 cdef class Workspace:
     """What scoring needs in one precision. Arrays by node have that precision."""
@@ -49,7 +43,8 @@ cdef class Workspace:
     def __init__(self, Paths paths, Py_ssize_t item_size):
         cdef Parameters* settings = &paths.in_use
         cdef Py_ssize_t n = paths.lists.n_items, size = padded(n, item_size), row = size * item_size
-        cdef Py_ssize_t n_nodes = paths.most_lists * (n + 1) + CHUNK
+        cdef Py_ssize_t i, n_nodes = paths.most_lists * (n + 1) + CHUNK
+        cdef bint is_kept
         cdef Study study = Study(paths.lists, item_size, settings.equations != 0)
         self.networks = Networks(study, paths.most_networks)
         self.memory = []
@@ -62,11 +57,12 @@ cdef class Workspace:
         self.totals = reserve(self.memory, n_nodes * item_size)
         self.splits = <Supports*>reserve(self.memory, n_nodes * sizeof(Supports))
         self.others = reserve(self.memory, 2 * row)
-        for n in range(2 * size):
+        for i in range(2 * size):
+            is_kept = i != size or settings.allow_repeated_recalls != 0
             if item_size == sizeof(float):
-                (<float*>self.others)[n] = n != size or settings.allow_repeated_recalls != 0
+                (<float*>self.others)[i] = is_kept
             else:
-                (<double*>self.others)[n] = n != size or settings.allow_repeated_recalls != 0
+                (<double*>self.others)[i] = is_kept
 
 
 cdef class Scorer:
@@ -150,6 +146,7 @@ cdef inline void copy_row(reals out, real* row, Py_ssize_t size) noexcept nogil:
 cdef void score_batch(
     Scorer scorer, Workspace space, Batch* batch, double* scores, real precision
 ) noexcept nogil:
+    """scores[i] ← the log-likelihood of list i. Only the type of `precision` matters."""
     cdef Py_ssize_t i, row
     cdef Py_ssize_t apart = padded(space.networks.whole_state_bytes // sizeof(real), sizeof(real))
     cdef real* states = <real*>space.states
@@ -162,7 +159,7 @@ cdef void score_batch(
     for i in range(batch.n_networks):
         row = batch.first_rows[i]
         p = scorer.lists.parameters(<double*>scorer.settings, row, &own)
-        if batch.n_networks == batch.n_lists:
+        if batch.n_networks == batch.n_lists:  # no table is shared
             space.networks.begin_for(
                 i, p, row, &scorer.paths.recalls[row, 0], scorer.paths.n_recalls[row]
             )
@@ -345,36 +342,6 @@ cdef inline double follow_path(
             exponents[k] = stop_exponent(rule, progress_after(scorer.settings, k))
         score_stops(stops, scorer.settings, rule, scorer.n_words[network], exponents, n, n)
     return score + stops.scores[count]
-
-
-cdef void score_stops(
-    Stops* stops, Parameters* p, StopRule* rule, Py_ssize_t n_words, double* exponents,
-    Py_ssize_t last, Py_ssize_t n_items,
-) noexcept nogil:
-    """Fill `stops` from the exponents after 0 to `last` recalls."""
-    cdef int k, size = padded(last + 1, sizeof(double))
-    cdef double floors[MAX_ROW]
-    cdef double n_available[MAX_ROW]
-    cdef double chances[MAX_ROW]
-    cdef double going_on[MAX_ROW]
-    cdef double reached = 0, used_up = 1 - p.allow_repeated_recalls, least
-    stops.rule, stops.n_words = rule[0], n_words
-    for k in range(size):
-        floors[k], n_available[k] = rule.floor, n_words - used_up * k
-    for k in range(last + 1, size):
-        exponents[k] = 0
-    stop_probabilities(chances, p, floors, exponents, n_available, size)
-    for k in range(size):
-        going_on[k] = M_LN2 * vector_log2(1 - chances[k])
-        stops.scores[k] = M_LN2 * vector_log2(chances[k])
-    for k in range(last + 1):
-        if p.stopping == OBSERVED or k == n_items or n_available[k] == 0:
-            stops.scores[k] = 0
-        elif chances[k] < 1e-280:
-            least = log(rule.floor) if rule.floor > 0 else LOG_ZERO
-            stops.scores[k] = larger(exponents[k], least)
-        stops.scores[k] += reached
-        reached += going_on[k]
 
 
 def log_likelihood(

@@ -19,6 +19,12 @@ cdef struct Supports:
     double remaining  # of the words still available
     double recalled
 
+cdef struct Stops:
+    # What `scores` was last found for.
+    StopRule rule
+    Py_ssize_t n_words
+    double scores[MAX_ROW]  # by number of recalls: the log-probability of making exactly so many
+
 
 cdef inline StopRule stop_rule(Parameters* p, Py_ssize_t n_items) noexcept nogil:
     cdef double scale = p.stop_probability_scale, of_length
@@ -76,3 +82,33 @@ cdef inline void stop_probabilities(
             stops[i] = floors[i] + vector_exp2(smaller(exponents[i], 0.0) * (1 / M_LN2))
     for i in range(size):
         stops[i] = smaller(stops[i], 1 - EPSILON * n_available[i])
+
+
+cdef void score_stops(
+    Stops* stops, Parameters* p, StopRule* rule, Py_ssize_t n_words, double* exponents,
+    Py_ssize_t last, Py_ssize_t n_items,
+) noexcept nogil:
+    """Fill `stops` from the exponents after 0 to `last` recalls."""
+    cdef int k, size = padded(last + 1, sizeof(double))
+    cdef double floors[MAX_ROW]
+    cdef double n_available[MAX_ROW]
+    cdef double chances[MAX_ROW]
+    cdef double going_on[MAX_ROW]
+    cdef double reached = 0, used_up = 1 - p.allow_repeated_recalls, least
+    stops.rule, stops.n_words = rule[0], n_words
+    for k in range(size):
+        floors[k], n_available[k] = rule.floor, n_words - used_up * k
+    for k in range(last + 1, size):
+        exponents[k] = 0
+    stop_probabilities(chances, p, floors, exponents, n_available, size)
+    for k in range(size):
+        going_on[k] = M_LN2 * vector_log2(1 - chances[k])
+        stops.scores[k] = M_LN2 * vector_log2(chances[k])
+    for k in range(last + 1):
+        if p.stopping == OBSERVED or k == n_items or n_available[k] == 0:
+            stops.scores[k] = 0
+        elif chances[k] < 1e-280:
+            least = log(rule.floor) if rule.floor > 0 else LOG_ZERO
+            stops.scores[k] = larger(exponents[k], least)
+        stops.scores[k] += reached
+        reached += going_on[k]

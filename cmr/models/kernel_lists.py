@@ -186,12 +186,13 @@ class View(NamedTuple):
 
 
 def _similarity_blocks(view: View, single: bool) -> Array | None:
-    """Each list's similarities side by side, which are far quicker to read than the pool."""
+    """Each list's similarities side by side, which are far quicker to read than the pool.
+
+    The blocks in float32 (`single`) are made from those in float64, which must come first.
+    """
     lists = view.lists
-    if (
-        lists.similarity is None
-        or len(lists) * lists.width * (lists.width + 7) > _MOST_BLOCK_VALUES
-    ):
+    n_values = len(lists) * lists.width * -(-lists.width // 8) * 8
+    if lists.similarity is None or n_values > _MOST_BLOCK_VALUES:
         return None
     known = _BLOCKS.setdefault(lists, {})
     if single not in known:
@@ -209,11 +210,8 @@ def _in_cache_lines(count: int, width: int, dtype: type) -> Array:
     """Zeros for `count` square matrices, with each row padded to fill whole cache lines."""
     row = -(-width * np.dtype(dtype).itemsize // 64) * 64
     memory = np.zeros(count * width * row + 63, dtype=np.uint8)
-    return (
-        memory[-memory.ctypes.data % 64 :][: count * width * row]
-        .reshape(count, width, row)
-        .view(dtype)
-    )
+    start = -memory.ctypes.data % 64
+    return memory[start : start + count * width * row].reshape(count, width, row).view(dtype)
 
 
 def largest_similarity(lists: StudyLists) -> float:

@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose
 
 import cmr
 from cmr.fitting import make_loss
+from tests import oracle
 
 FEATURES = {"feature_support": 0.3, "feature_encoding_drift_rate": 0.5, "source_overlap": 0.2}
 LAYER = [name for name in cmr.LuceCMR.declarations if name.startswith("feature_")]
@@ -90,6 +91,17 @@ def test_a_score_does_not_depend_on_its_neighbours_or_on_earlier_calls(kind):
     for candidates, scores in zip(rounds, found, strict=True):
         _, together = in_both(loss.model, data, candidates)
         assert scores.tolist() == together[group_of, np.arange(200)].tolist()
+
+
+@pytest.mark.parametrize("choice", ["power", "softmax"])
+def test_long_recalls_match_the_oracle_in_both_precisions(choice):
+    model = cmr.LuceCMR(choice=choice, choice_sensitivity=40, stopping="logistic")
+    recalls = np.random.default_rng(2).permutation(90)[:70] + 1
+    expected = oracle.log_likelihood(model.parameters, [0] * 90, None, recalls)
+    exact, single = in_both(model, cmr.RecallData([recalls], 90), model.vector[None])
+    assert exact.item() == pytest.approx(expected, abs=1e-8)
+    assert single.item() == pytest.approx(expected, abs=1e-3)
+    assert single.item() != exact.item()
 
 
 def test_differences_of_a_thousandth_give_the_gradient():
