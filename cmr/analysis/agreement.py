@@ -125,8 +125,8 @@ def _is_close(comparison: Comparison) -> bool:
 def is_captured(comparison: Comparison) -> bool:
     """Whether the model is close to the curve, and has each of its effects in the right direction.
 
-    Points can each lie in their intervals while a difference between them, which is known far
-    better within subjects, has the wrong sign.
+    Closeness is not enough: two points can both lie in their intervals while their difference has
+    the wrong sign. Within subjects, that difference is known far more precisely than the points.
     """
     return _is_close(comparison) and all(
         each.data * each.model > 0 for each in _effects(comparison)

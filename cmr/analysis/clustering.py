@@ -110,7 +110,7 @@ def binned_lag_crp(
     from_position: Annotated[int, options.position] = 1,
     to_position: Annotated[int | None, options.optional_count] = None,
 ) -> None:
-    """A `lag_crp_by_output` for ranges of lags, which reaches the rare long ones.
+    """A `lag_crp_by_output` with lags grouped in ranges, so that rare long lags can be measured.
 
     The transitions into a range of lags, divided by the unrecalled items in that range.
 
@@ -128,7 +128,7 @@ def binned_lag_crp(
     Returns
     -------
     Curve
-        (ranges of outputs, ranges of lags). `x` holds the middles of the latter.
+        (ranges of outputs, ranges of lags). `x` holds the middle of each range of lags.
 
     References
     ----------
@@ -212,9 +212,9 @@ def compound_lag_crp(
 def temporal_factor(tally: CountTally, *, shuffles: Annotated[int, options.count] = 0) -> None:
     """Temporal clustering: how near in the list each recall was to the one before.
 
-    The share of the other unrecalled words that were farther away than the one recalled, with a
-    tie as half, averaged over transitions. Words studied twice are as near as their nearest
-    positions.
+    Each transition scores the share of the other unrecalled words that were farther away than the
+    recalled word. Ties count half. The scores are averaged. For a word that was studied twice, the
+    nearest position is used.
 
     Parameters
     ----------
@@ -284,7 +284,8 @@ def semantic_factor(tally: CountTally, *, shuffles: Annotated[int, options.count
 def semantic_rank(tally: CountTally, *, max_back: Annotated[int, options.position] = 3) -> None:
     """`semantic_factor` by similarity to the recall 1, 2, ... back: how long meaning guides recall.
 
-    Every point counts the same recalls: those that end `max_back` transitions in a row.
+    Every point uses the same recalls. A recall counts only if it ends an unbroken run of `max_back`
+    transitions.
 
     Parameters
     ----------

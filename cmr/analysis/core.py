@@ -128,7 +128,7 @@ class Measure:
 
     @cached_property
     def label(self) -> str:
-        """The name with whatever differs from the defaults. `measure` reads it back."""
+        """The measure's name and non-default settings, as text that `measure` accepts."""
         if self.terms:
             return " - ".join(each.label for each in self.terms)
         defaults = {} if self.function else dict(DECLARED[self.name].measure.options)
@@ -155,7 +155,7 @@ class Measure:
 
     @property
     def selection(self) -> str:
-        """The lists that it counts, in words. Empty for all lists."""
+        """The lists that the measure counts, in words. Empty for all lists."""
         parts = []
         for name, value in self.where:
             values = " or ".join(map(str, value if isinstance(value, tuple) else [value]))
@@ -254,16 +254,18 @@ def measure(
     ----------
     what : str, Measure or callable
         A name in `MEASURES`, a label such as ``"spc[list_type=2]"`` or
-        ``"source_factor - source_baseline"``, a measure to vary, or your own function that
-        returns numbers of a fixed shape. That is either ``f(data)``, which gets
-        `RecallData`, or ``f(recalls, presentations)``, which gets two arrays of (lists, longest
-        list), padded with 0: the valid recalls, closed up, and the positions 1..L.
+        ``"source_factor - source_baseline"``, a `Measure` whose options you want to change, or your
+        own function. The function must return numbers of a fixed shape. ``f(data)`` gets
+        `RecallData`. ``f(recalls, presentations)`` gets the valid recalls, without gaps, and the
+        positions 1..L. Both arrays are (lists, longest list), padded with 0.
     pooled : bool, optional
-        Pool all lists instead of averaging over subjects. By default only a function is pooled.
+        Pool all lists instead of averaging over subjects. By default only your own function is
+        pooled.
     where : mapping, optional
         Count only the lists that meet these conditions, as in `RecallData.select`.
     **options
-        Those of the function of the same name. Your own function takes `name`.
+        The options of the built-in measure, such as `max_lag`. For your own function, `name` sets
+        the measure's name.
 
     Examples
     --------

@@ -26,7 +26,7 @@ def count(
     repeats: int,
     threads: int,
 ) -> None:
-    """Run the kernel in threads, which divide the candidates, and also the subjects if needed."""
+    """Run the kernel on threads, splitting the work by candidate and, if needed, by subject."""
     n_candidates, n_rows = responses.recalls.shape[:2]
     threads = min(threads, n_candidates * n_rows // _ROWS_PER_THREAD)
     if threads <= 1:
@@ -43,14 +43,17 @@ def count(
 
 
 def cell_means(kernel: _measures.Counters, sums: Array) -> Array:
-    """(candidates, cells): hits over chances, averaged over the groups. NaN without a chance."""
+    """(candidates, cells): hits / chances, averaged over groups. NaN if chances is 0."""
     means = np.full((len(sums), kernel.n_cells), np.nan)
     kernel.means(sums, means)
     return means
 
 
 def next_presentations(lists: StudyLists) -> Array | None:
-    """For each item, the next position of its word, from 0 and in a cycle. None without repeats."""
+    """For each item, the next position (from 0) of the same word, or None if no word repeats.
+
+    A word's last position points back to its first.
+    """
     if not lists.has_repeated_words.any():
         return None
     following = np.tile(np.arange(lists.width, dtype=np.int16), (len(lists), 1))

@@ -93,7 +93,7 @@ def intrusion_recency(tally: CountTally, *, max_lag: Annotated[int, options.posi
 
 @declare("Extra-list intrusions", "Intrusions per list", unit="intrusions")
 def extra_list_intrusions(tally: CountTally) -> None:
-    """The number of intrusions per list that no earlier list of the session held.
+    """The number of intrusions per list whose word was on no earlier list of the session.
 
     A known word counts once per list, and each response whose word is unknown counts. Do not fit
     this measure, because a model's only extra-list words are those of later lists.
@@ -119,7 +119,7 @@ def extra_list_intrusions(tally: CountTally) -> None:
 
 @declare("Repetitions", "Repetitions per list", unit="repetitions")
 def repetitions(tally: CountTally) -> None:
-    """The number of responses per list that name a word of the list which was already recalled.
+    """The number of responses per list that repeat an already recalled word of the list.
 
     Parameters
     ----------
@@ -191,7 +191,7 @@ def rejected_intrusions(tally: CountTally) -> None:
 
 
 def _history(lists: StudyLists, skip_lists: int = 0) -> dict[str, Any]:
-    """The arguments of `count` with which the kernel's `list_lag` traces an intrusion."""
+    """The arguments for `count` that let the kernel find which list an intrusion came from."""
     if lists.presented is None:
         raise InputError("the data do not say which words were studied, so none can be traced")
     order = np.argsort(lists.sessions, kind="stable")

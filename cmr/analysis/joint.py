@@ -40,7 +40,7 @@ class JointTally:
 
     @property
     def size(self) -> int:
-        """How many numbers the counts of one candidate take, or of each repeat that is apart."""
+        """The number of counts per candidate, or per repeat if repeats are counted separately."""
         return self._kernel.size
 
     def zeros(self, n_candidates: int, repeats: int, apart: bool = False) -> Counts:

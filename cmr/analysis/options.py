@@ -91,7 +91,7 @@ def knots(name: str, value: Any) -> tuple[float, ...] | None:
 
 
 def range_names(starts: Sequence[int]) -> tuple[str, ...]:
-    """The ranges that `rising_positions` start, as in "1", "2-4" and "5+"."""
+    """Name the ranges that begin at `starts`, as in "1", "2-4" and "5+"."""
     names = [str(a) if b == a + 1 else f"{a}-{b - 1}" for a, b in pairwise(starts)]
     return (*names, f"{starts[-1]}+")
 

@@ -217,7 +217,7 @@ def level_names(levels: Array) -> tuple[Any, ...]:
 
 
 def _span(values: Array) -> str | None:
-    """The name of a bin that holds these rising values."""
+    """Name a bin by the first and last of its sorted `values`, as in "1 to 4"."""
     if not len(values):
         return None
     ends = (f"{end:.0f}" if abs(end) >= 1000 else f"{end:.3g}" for end in values[[0, -1]])
@@ -231,7 +231,7 @@ def recall_gain(
     field: Annotated[str, options.text] = "condition",
     level: Annotated[Any, options.level] = None,
 ) -> Tally:
-    """The share recalled of the items at one level of a field, minus that of the other items.
+    """The recall probability of items at one level of a field, minus that of the other items.
 
     It is a paired difference: if any subjects have both kinds of item, only those subjects count.
 

@@ -192,7 +192,7 @@ def category_crp(tally: CountTally) -> None:
 
 
 def _sources_of_words(lists: StudyLists) -> Array:
-    """Each item's source code, or -1 at a word's later positions."""
+    """Each item's source code, or -1 where a word is studied again."""
     return np.where(lists.first_positions == np.arange(1, lists.width + 1), lists.source_codes, -1)
 
 
@@ -284,7 +284,7 @@ def shift_cost(
     """The task-shift cost: how much longer a transition takes when it changes the source.
 
     The mean inter-response time of transitions that change the source, minus that of those that
-    keep it, on mixed lists. It goes by output position, because recall slows as it goes on.
+    keep it, on mixed lists. It is given by output position, because recall slows as it goes on.
 
     Parameters
     ----------

@@ -123,7 +123,8 @@ def valid_recalls(data: RecallData) -> Array:
     Returns
     -------
     (lists, longest list) int16
-        Serial positions from 1, closed up and padded with 0. A word studied twice has its first.
+        Serial positions from 1, closed up and padded with 0. A word studied twice has its first
+        position.
 
     Examples
     --------

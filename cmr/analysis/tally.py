@@ -41,7 +41,7 @@ class Tally(ABC):
     counters : dict
         What ``cmr._kernels._measures.Counters`` takes, by a name that equal counters share.
     informing : list of (lists,) bool
-        Sets of lists. A sample of the lists defines the curve if it holds one list of each set.
+        Sets of lists. A sample needs one list from each set for the curve to be defined.
     needs : set of str
         The arrays of `Responses` that it reads, beside the recalls.
     keeps_responses : bool
@@ -76,7 +76,7 @@ class Tally(ABC):
 
     @abstractmethod
     def cells(self, counted: dict[str, Array], simulated: list[RecallData]) -> Array:
-        """(candidates, cells) from each counter's means, or from each candidate's data."""
+        """The values (candidates, cells), from the counters' means or from simulated data."""
 
     @abstractmethod
     def influence(self, data: RecallData, units: Array) -> Array:
@@ -224,7 +224,7 @@ class CountTally(Tally):
     def _count(
         self, counter: dict[str, Any], responses: Responses
     ) -> tuple[_measures.Counters, Array]:
-        """The kernel of one counter, and its sums over the responses."""
+        """Run this tally's counter on the responses, and return the kernel and its sums."""
         kernel = kernel_for(self.lists, [counter])
         sums = np.zeros((1, kernel.size))
         # Below this a measure takes less time than starting a thread.
@@ -306,7 +306,10 @@ class DifferenceTally(Tally):
 
 
 def between_groups(by_group: Array, unit_of: Array, n_units: int) -> Array:
-    """The influence on a mean over (groups, cells), of units that hold whole groups."""
+    """Each unit's contribution to the sampling error of the mean over groups.
+
+    `by_group` is (groups, cells), and `unit_of` gives each group's unit.
+    """
     defined = ~np.isnan(by_group)
     n_groups, n = defined.sum(axis=0), (sum_by(unit_of, defined, n_units) > 0).sum(axis=0)
     deviations = by_group - ratio(np.nansum(by_group, axis=0), n_groups)

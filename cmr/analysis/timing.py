@@ -69,7 +69,7 @@ def irt(
 
 
 def _knots_of(data: RecallData) -> list[float]:
-    """Quantiles of the waits before all responses, to two digits."""
+    """The default knots: quantiles of the wait before each response, to two digits."""
     if data.times is None:
         raise InputError("the data have no recall times, which irt_distribution needs")
     waits = np.diff(data.times, prepend=0)[data.recalls != 0]

@@ -43,7 +43,7 @@ class RecallData(Selectable):
         As in `StudyLists`.
     recalled : (lists, responses), optional
         Each response's row of `words`, from 0, or -1 for padding and for an unknown word. Needed
-        only to say which words intruded: the others follow from `recalls` and `presented`.
+        only to say which words intruded. Other words follow from `recalls` and `presented`.
     rejected : (lists, responses) of bool, optional
         In externalised recall, the responses that were said but marked as not from this list.
 

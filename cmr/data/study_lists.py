@@ -162,7 +162,7 @@ class StudyLists(Selectable):
 
     @cached_property
     def sessions(self) -> Array:
-        """(lists,) int32: a code from 0 for each subject and value of the field `session`."""
+        """(lists,) int32: each list's session, numbered from 0 across all subjects."""
         codes = self.subjects[1].astype(np.int64)
         for name in ("session", REPEAT_FIELD):
             if name in self.fields and len(self):

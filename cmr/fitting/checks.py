@@ -1,4 +1,4 @@
-"""Every fit checks itself: its model is simulated and set beside the data."""
+"""Check a finished fit by simulating its model and comparing the result with the data."""
 
 import math
 
@@ -19,13 +19,13 @@ from cmr.models import Model
 from cmr.notes import Note
 
 POOR_FIT = 4
-"""A χ² of this much a cell means misses of two standard errors on average."""
+"""The χ² per cell above which a fit is poor: a typical miss of two standard errors."""
 
 _DESIGN_FIELDS = ("list_type", "condition")
 
 
 def check_fit(model: Model, loss: Loss, value: float) -> list[str]:
-    """Notes on how a fitted model, whose loss has this value, falls short of the data."""
+    """Notes on where a fitted model misses the data. `value` is the fit's loss."""
     objective, data = loss.objective, loss.data
     most = max(1, MAX_SIMULATED_ITEMS // (len(data) * data.lists.width))
     repeats = min(max(RESCORE_EFFORT // 2, math.ceil(AUTO_LISTS / len(data))), most)
@@ -78,7 +78,7 @@ def _misfit(objective: Objective, value: float, comparisons: list[Comparison]) -
 
 
 def observed_curves(objective: Objective) -> list[Curve]:
-    """The observed curves of the fitted measures, then those of the main measures not fitted."""
+    """The observed curves of the fitted measures, followed by any other main measures."""
     data, lists = objective.data, objective.data.lists
     if not data.recalls.any():
         return objective.observed
@@ -98,9 +98,10 @@ def observed_curves(objective: Objective) -> list[Curve]:
 
 
 def measures_by_cell(lists: StudyLists) -> list[Measure]:
-    """The main measures for each cell of the design, with lengths still to be split.
+    """The main measures for each cell of the design, not yet split by list length.
 
-    Where sources do not tell the lists apart, the field `list_type` or `condition` may.
+    The cells are mixed and single-source lists. If that gives no split, the lists are split by the
+    field `list_type` or `condition`.
     """
     cells = design_cells(lists)
     if cells == [{}]:

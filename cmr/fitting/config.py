@@ -47,7 +47,7 @@ def read_config(path: PathLike, data: RecallData) -> dict[str, Any]:
         `free`, `bounds`, `measures`, `weights`, `loss`, `repeats`, `optimizer`, `seed`, `start`,
         `budget`, `best_of` and `max_oscillation` are as in `fit`. Any other key is refused.
     data : RecallData
-        Gives the levels of those fields.
+        Gives the levels of the fields named in `vary`.
 
     Returns
     -------
@@ -58,7 +58,7 @@ def read_config(path: PathLike, data: RecallData) -> dict[str, Any]:
 
 
 def read_settings(path: PathLike) -> dict[str, Any]:
-    """The file's keys and values, checked for their kinds."""
+    """The file's keys and values, with each value's type checked."""
     file = Path(path).expanduser()
     if not file.is_file():
         raise InputError(f"there is no file {path}; check the path")
@@ -92,7 +92,7 @@ def named_model(name: str) -> Model:
 
 
 def hold(model: Model, values: Mapping[str, Any], data: RecallData) -> Model:
-    """`model.hold`, refusing a value for a condition that none of these lists is in."""
+    """Hold parameters at `values`. Refuse a value for a condition that no list is in."""
     model = model.replace(**values).hold(*values)
     for name in values:
         if model.declaration(name).fields:

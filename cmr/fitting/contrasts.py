@@ -20,7 +20,7 @@ FEWEST_IN_GROUP = FEWEST_SUBJECTS // 2
 
 @dataclass(frozen=True, repr=False)
 class Contrast:
-    """A fitted value less another value or a number, in the parameter's own units.
+    """A fitted value minus another value or a number, in the parameter's own units.
 
     Attributes
     ----------
@@ -28,7 +28,7 @@ class Contrast:
         Such as "noise[group=old] − noise".
     estimate, se : float
     degrees_of_freedom : float
-        Satterthwaite's, for this difference. Infinite where the fit's errors are taken as known.
+        Satterthwaite's degrees of freedom. Infinite if the standard errors are taken as known.
     level : float
         The confidence of the interval.
     interval : (float, float)
@@ -65,7 +65,7 @@ class Contrast:
 
 
 def contrast(result: Any, name: str, other: str | float, level: float) -> Contrast:
-    """`FitResult.contrast`."""
+    """Compute the contrast for `FitResult.contrast`."""
     from scipy.special import stdtr, stdtrit
 
     if isinstance(other, bool) or not (
@@ -161,9 +161,9 @@ def usual_pairs(result: Any) -> Iterator[tuple[str, str | float]]:
 
 
 def few_subjects(conditions: Conditions, free: list[str], between: str) -> list[Note]:
-    """A note on the free values that belong to groups too small to compare, if there are any.
+    """A note that names any free parameters whose group has too few subjects for a contrast.
 
-    Two subjects' own values can be compared, since that claims nothing about other people.
+    Per-subject parameters are exempt, because comparing two subjects claims nothing about others.
     """
     subject, names = conditions.lists.subjects[1], []
     by_group = {

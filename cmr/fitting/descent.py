@@ -1,8 +1,8 @@
 """Descent to a minimum of a simulated squared error, on response surfaces.
 
 Each round simulates a cloud of points, fits a `Surface` to all the simulations nearby, and moves to
-the surface's minimum. A quadratic surface follows a curved valley, such as that of κ, λ and τ,
-which a straight step leaves. As simulations gather around the minimum, their noise averages out.
+the surface's minimum. Unlike a straight step, a quadratic surface can follow a curved valley, such
+as the one that κ, λ and τ form. As simulations gather around the minimum, their noise averages out.
 """
 
 import numpy as np
@@ -17,13 +17,13 @@ from cmr.fitting.uncertainty import OPEN_SHARE, Z_90
 from cmr.seeds import seed_number
 
 _BATCH = 16
-"""How many points share their noise. The kernels simulate such a batch for the price of a few."""
+"""How many points share their noise. Such a batch costs as much as a few separate points."""
 
 _SPREAD = 2
 """The cloud's standard deviation, in standard errors of the estimate."""
 
 _NARROW, _WIDE = 0.04, 0.2
-"""The first cloud's standard deviation, and any cloud's largest. `_WIDE` also limits a step."""
+"""A cloud's initial and largest standard deviations. `_WIDE` is also the longest step."""
 
 _SETTLED = 0.25
 """A descent has converged when its drift and its noise are under this many standard errors."""
@@ -95,7 +95,7 @@ class Descent:
         self._reshape(self._surface)
 
     def has_reached(self, other: "Descent") -> bool:
-        """Whether the other's point is well within this cloud, so that one of them is enough."""
+        """Whether `other` is well inside this descent's cloud, so that the two can be merged."""
         return bool(np.linalg.norm(np.linalg.solve(self._axes, other.point - self.point)) < 1.5)
 
     @property
@@ -116,7 +116,7 @@ class Descent:
         return bool(np.max([drift, np.sqrt(noise.diagonal()) / errors]) < _SETTLED)
 
     def probes(self) -> list["Descent"]:
-        """Descents from the far ends of each open direction, where other minima lie."""
+        """New descents that look for other minima, from the far ends of each open direction."""
         covariance = self.search.covariance(self._linearization(self._surface, self.point))
         cloud, starts = self._axes @ self._axes.T, np.empty((0, len(self.point)))
         while 2 * Z_90 * covariance.diagonal().max() ** 0.5 > OPEN_SHARE:
@@ -130,7 +130,10 @@ class Descent:
         return [Descent(self.terrain, each) for each in self.search.region.pull_in(starts)]
 
     def finish(self, moves: bool = True) -> tuple[Array, Linearization]:
-        """The mean of the later path, brought back to the valley's floor, and its residuals."""
+        """The final point and the residuals near it.
+
+        The point is the mean of the second half of the path, moved to the surface's minimum.
+        """
         point, found = np.mean(self.path[len(self.path) // 2 :], axis=0), self.terrain.found
         if found.nearness(point, self._axes) @ found.repeats < self._surface.size / 2:
             point = self.point  # the path was still on its way

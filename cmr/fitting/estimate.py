@@ -1,4 +1,4 @@
-"""From a search's finalists to the estimate: its loss, its errors, and what to watch for."""
+"""Choose the estimate from a search's finalists, and compute its loss, errors and notes."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -59,7 +59,7 @@ def estimate(
 ) -> Estimate:
     """Choose the best finalist on fresh noise, and assess it.
 
-    `loss` is the one to report. The search's own may have been reweighted.
+    `loss` is the loss to report. The search may have used a reweighted copy of it.
     """
     if search.log.is_flat(loss.objective.is_noisy):
         raise InputError(
@@ -115,11 +115,13 @@ def estimate(
 def _rivals(
     search: Search, point: Array, searches: list[Finalists], rng: np.random.Generator
 ) -> list[Array]:
-    """The points of the searches that 90% intervals must reach.
+    """The other points from the searches that the 90% intervals must be widened to cover.
 
-    Another minimum counts if it would beat the point in over 5% of the samples of subjects. Any
-    other point must be twice as near in loss: on a parabola, k standard errors from the minimum
-    raise the loss by only k/2 standard errors of that rise.
+    Another minimum counts if it would beat `point` in over 5% of the samples of subjects. That is,
+    its excess loss must have a z score under `Z_90`.
+
+    For a point that is not a minimum, the limit is `Z_90` / 2. If the loss is quadratic, a point
+    that lies k standard errors from the minimum has an excess loss with z = k/2.
     """
     minima = [each for own in searches for each in own.minima if (each != point).any()]
     others = [*minima, *(each for own in searches for each in own.passed)]

@@ -26,14 +26,14 @@ FALSE_ALARMS = 0.001
 """The chance of a note on a pooled field, over all fields, if none of them changes recall."""
 
 MOST_LEVELS = 8
-"""A field with more is not taken for a condition of the experiment."""
+"""A field with more levels than this is not treated as a condition of the experiment."""
 
 _BOOKKEEPING = re.compile(
     r"(subj(ect)?|participant|sess(ion)?|ses|day|block|run|list|trial)"
     r"[ _.-]?(id|n|no|nr|num|number|index|sess(ion)?)?",
     re.IGNORECASE,
 )
-"""Fields that only number people or lists. Practice changes recall, but is no condition."""
+"""Fields that only number people or lists. Practice changes recall, but is not a condition."""
 
 
 def condition_fields(lists: StudyLists) -> list[str]:
@@ -63,8 +63,8 @@ def missing_values(model: Model, lists: StudyLists) -> Iterator[Note]:
 def pooled_effects(model: Model, loss: Loss, simulated: RecallData) -> Iterator[Note]:
     """A note for each field that changes how much is recalled, where the model ignores the field.
 
-    The effect must be clear both in the data and in what the model leaves unexplained, since a
-    field may only name a difference that the model sees, such as in the words or their sources.
+    The effect must be significant both in the data and in the residuals (data minus model). The
+    model may already explain the effect in another way, such as by the words or their sources.
     """
     data, lists = loss.data, loss.data.lists
     modelled = {by for each in Conditions(model, lists).varied.values() for by in each.fields}
@@ -98,18 +98,18 @@ class _ByLevel(NamedTuple):
     seen: Array
     predicted: Array
     tested: list[Array]
-    """The tables in which levels must differ: the data, and what the model leaves unexplained."""
+    """The tables to test for an effect: the data, and the data minus the model."""
 
 
 def _shares(field: str, model: Model, data: RecallData, simulated: RecallData) -> _ByLevel:
-    """The share of items recalled, for a per-item field."""
+    """The share of items recalled at each level of a per-item field."""
     by_level = measure("recall_by_field", field=field, bins=len(levels(data.lists, field)[0]))
     seen, predicted = (cast(Array, by_level(each).by_subject) for each in (data, simulated))
     return _ByLevel(seen, predicted, [seen, seen - predicted])
 
 
 def _counts_by_level(field: str, model: Model, data: RecallData, simulated: RecallData) -> _ByLevel:
-    """The recalls of a list, for a per-list field."""
+    """The mean number of recalls per list at each level of a per-list field."""
     lists, varied = data.lists, Conditions(model, data.lists).varied.values()
     seen, predicted = _counts(data), _counts(simulated).reshape(len(data), -1).mean(axis=1)
     # Levels are compared only among lists that the model treats alike.
@@ -139,9 +139,10 @@ def _by_subject(values: Array, lists: StudyLists, codes: Array) -> Array:
 
 
 def _clear_gap(by_subject: Array, chance: float) -> float:
-    """The gap between the means of (subjects, 2), or 0 unless a t test finds it at this level.
+    """The gap between the two columns' means, or 0 if it is not significant at p < `chance`.
 
-    The test is paired for subjects who have both values, and unpaired for the others.
+    `by_subject` is (subjects, 2). The t test is paired for subjects who have both values, and
+    unpaired for the others.
     """
     from scipy.special import stdtrit
 
@@ -154,9 +155,10 @@ def _clear_gap(by_subject: Array, chance: float) -> float:
 
 
 def _advice(model: Model, loss: Loss, field: str, gap: float) -> str:
-    """The `free` that gives the field a parameter which can change recall by `gap`.
+    """A sentence that suggests what to free so that the model can show the field's effect.
 
-    Which parameters do that depends on the model and its stop rule, so they are tried in turn.
+    Parameters are tried in turn until one can change recall by `gap`, because the answer depends on
+    the model and its stop rule.
     """
     data, varied = loss.data, Conditions(model, loss.data.lists).varied
     taken = {*model.held, *(each.name for each in varied.values())}

@@ -1,8 +1,9 @@
 """Damped Gauss-Newton steps on simulated residuals, from several starts.
 
 Each simulation gives a whole vector of residuals, so a few dozen give the Jacobian J and a step.
-A search on the loss alone would need hundreds for such a step. The starts first take large, rough
-steps, and the better ones then race as a `Descent` each. All points are in the unit cube.
+A search on the loss alone would need hundreds for such a step. The search first takes large, rough
+steps from each start. Each of the better starts then becomes a `Descent`. All points are in the
+unit cube.
 """
 
 from collections.abc import Sequence
@@ -54,7 +55,7 @@ def _starts(search: Search, start: Array, rng: np.random.Generator) -> Array:
 
 
 class _Race:
-    """Descents that advance side by side, while the log has no more evaluations than `room`."""
+    """Descents that advance side by side, until the fit has used `room` evaluations."""
 
     def __init__(self, descents: list[Descent], room: int) -> None:
         self.descents, self._room = descents, room
@@ -63,7 +64,7 @@ class _Race:
         self._passed: list[Array] = []
 
     def heat(self, rounds: int, keep: int, is_last: bool = False) -> None:
-        """Advance, and keep the best few. The last heat keeps only those close to the best."""
+        """Advance the descents and keep the best `keep`, or if `is_last` all near the best."""
         for _ in range(rounds):
             if self.descents[1:] or not self.descents[0].has_begun:
                 self._advance(self.descents)

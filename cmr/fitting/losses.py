@@ -1,4 +1,4 @@
-"""Losses, each an objective joined to a parameter space, and `make_loss`, which builds them."""
+"""The losses and `make_loss`. A loss joins an objective to a parameter space."""
 
 import copy
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
@@ -48,7 +48,7 @@ class Loss:
         """What was left out, and why."""
 
     def __call__(self, x: ArrayLike) -> float:
-        """The loss at x, shaped (free,)."""
+        """The loss at x, which holds one value for each free parameter."""
         return float(self.batch([x])[0])  # type: ignore[arg-type]
 
     def batch(self, xs: ArrayLike) -> Array:
@@ -67,12 +67,12 @@ class Loss:
 
     @property
     def model(self) -> Model:
-        """Holds the values of the parameters that are not free."""
+        """The model, which gives the values of the parameters that are not free."""
         return self.space.model
 
     @property
     def data(self) -> RecallData:
-        """What is fitted."""
+        """The data that are fitted."""
         return self.objective.data
 
     @property
@@ -226,7 +226,7 @@ class CurveLoss(Loss):
         repeats: int = 20,
         **options: Any,
     ) -> Self:
-        """The error of a function of your own; see `cmr.analysis.measure`.
+        """The squared error of a measure that you write; see `cmr.analysis.measure`.
 
         Parameters
         ----------
@@ -248,7 +248,7 @@ class CurveLoss(Loss):
         return self.objective.cells
 
     def summaries(self, xs: ArrayLike) -> Array:
-        """The simulated counterparts of `target`, all on the loss's noise.
+        """Each candidate's simulated values for the cells of `target`, using the loss's seed.
 
         Parameters
         ----------
@@ -368,7 +368,7 @@ def make_loss(
     Parameters
     ----------
     model : Model
-        Its `Model.plan_fit` adapts it to the data, and the loss's notes say how.
+        `Model.plan_fit` adapts the model to the data. The loss's notes list the changes.
     loss : str, Loss or callable, optional
         A name, a ready loss to apply to this model and these data, or a function of model and data.
     named : sequence of str
@@ -423,7 +423,7 @@ def plan_of(
     aims: Collection[str] = (),
     named: Iterable[str] = (),
 ) -> Plan:
-    """The plan of a fit, which is where the model chooses its defaults: see `Model.plan_fit`."""
+    """Build a fit's `Plan`, in which `Model.plan_fit` chooses the model's defaults."""
     if study_lists_of(data).lost_similarity:
         raise InputError(
             "these lists had similarities, which their table does not hold; give them again with "
@@ -442,7 +442,7 @@ def recorded_objective(
     data: RecallData | StudyLists,
     threads: int | None,
 ) -> Objective:
-    """The objective that `Objective.to_dict` described. `functions` are what a file cannot hold."""
+    """Rebuild an objective from `Objective.to_dict`. `functions` supplies any user's code."""
     if record["kind"] == Likelihood.kind:
         return Likelihood(model, data, threads)
     if record["kind"] == SquaredError.kind:
@@ -462,7 +462,7 @@ def recorded_loss(
     threads: int | None,
     free: Free,
 ) -> Loss:
-    """`recorded_objective`, as a function of these free parameters."""
+    """Like `recorded_objective`, but return a `Loss` over these free parameters."""
     if record["kind"] == Likelihood.kind:
         return LikelihoodLoss(model, as_data(data), threads, free=free)
     if record["kind"] == SquaredError.kind:

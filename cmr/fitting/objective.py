@@ -70,7 +70,7 @@ class Objective(ABC):
     is_likelihood : bool
         Whether it is a negative log-likelihood.
     optimizer : str
-        The one that `fit` uses by default.
+        The name of the optimizer that `fit` uses by default.
     measures : list of Measure
         The measures that it compares, if any.
     observed : list of Curve
@@ -84,7 +84,7 @@ class Objective(ABC):
     is_likelihood: ClassVar[bool] = False
     optimizer = "cma"
     needs_reweighting = False
-    """Whether its weights are so noisy that a fit should replace them by `weighted_by`."""
+    """Whether the weights are so noisy that a fit should call `weighted_by` for new ones."""
 
     def __init__(
         self, model: Model, data: RecallData | StudyLists, threads: int | None = None
@@ -119,7 +119,7 @@ class Objective(ABC):
         """What defines the objective apart from its model and data, ready for JSON."""
 
     def terms(self, candidates: Array) -> Array | None:
-        """Each list's part in the distance, if it is such a sum. Standard errors come from these.
+        """Each list's term, if the distance is a sum over lists. Standard errors use these.
 
         Parameters
         ----------
@@ -136,7 +136,7 @@ class Objective(ABC):
         raise InputError("gauss_newton needs a squared error's residuals; use optimizer='cma'")
 
     def derivatives(self, near: Neighbourhood) -> Derivatives | str:
-        """Each sampling unit's score, and the curvature; or why there are none.
+        """Each sampling unit's gradient and the curvature, or text on why they are missing.
 
         :meta private:
         """
@@ -150,7 +150,7 @@ class Objective(ABC):
         )
 
     def influence(self, units: Units, candidates: Array) -> tuple[Array, Array]:
-        """Each candidate's distance, and each unit's part in that distance's sampling error.
+        """Each candidate's distance, and each unit's contribution to its sampling error.
 
         :meta private:
         """
@@ -173,7 +173,7 @@ class Objective(ABC):
         )
 
     def cautions(self, value: float) -> list[str]:
-        """What a user should know of a fit that reaches this value.
+        """Warnings for the user about a fit whose final loss is `value`.
 
         :meta private:
         """

@@ -116,7 +116,7 @@ def gaussian_process(
 
 
 def _surrogate(points: Array, values: Array) -> Any:
-    """A Gaussian process with its scales fitted to these points, once and for all."""
+    """A Gaussian process whose length scales are fitted to these points and then fixed."""
     from scipy.optimize import minimize
     from skopt.learning import GaussianProcessRegressor
     from skopt.learning.gaussian_process.kernels import ConstantKernel, Matern
@@ -175,7 +175,7 @@ def differential_evolution(
 
 @contextmanager
 def explaining_bad_options(options: Options) -> Iterator[None]:
-    """Turn a package's own complaint about the user's options into ours."""
+    """Raise `InputError` if the optimizer's package fails on the user's `options`."""
     try:
         yield
     except InputError:

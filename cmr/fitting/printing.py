@@ -38,7 +38,7 @@ def plus_minus(value: float, error: float, digits: int = 3) -> str:
 
 
 def span(low: float, high: float) -> str:
-    """An interval's ends to two digits, or to as many as tell them apart."""
+    """Format an interval to two significant digits, or more if its ends would look equal."""
     for digits in range(2, 12):
         ends = [f"{float(f'{end:.{digits}g}'):.12g}" for end in (low, high)]
         if ends[0] != ends[1]:

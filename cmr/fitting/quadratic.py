@@ -8,7 +8,7 @@ from cmr.data.arrays import Array
 from cmr.fitting.space import StableRegion
 
 REACHES = np.geomspace(0.008, 0.3, 5)
-"""How far trial steps go, roughly, along a direction that the data leave flat."""
+"""The approximate lengths of trial steps along a direction in which the loss is flat."""
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Quadratic:
     variance: float
 
     def step(self, point: Array, reach: float, region: StableRegion) -> Array:
-        """Where a damped step leads, within the cube and the stable region."""
+        """The point after a damped step, kept within the unit cube and the stable region."""
         damping = 1 / np.square(reach)
         sizes, axes = np.linalg.eigh(self.curvature / self.variance + damping * np.eye(len(point)))
         sizes = np.sqrt(np.maximum(sizes, damping))

@@ -115,7 +115,7 @@ def model_from_record(record: Mapping[str, Any]) -> Model:
 
 
 def upgrade(record: Mapping[str, Any]) -> dict[str, Any]:
-    """The record of a fit or a population, of any format version, as this release writes it."""
+    """Convert a fit's or a population's record from any format version to the current one."""
     new = dict(record)
     if issubclass(MODELS.get(new["model"], Model), CMR2):
         # Before this setting, the limits that were left unset followed the authors' rule.
@@ -242,7 +242,7 @@ class Checkpoint:
 
 
 def _agree(first: Any, second: Any) -> bool:
-    """Whether plain values are equal, but for rounding and for how long the work took."""
+    """Whether two JSON values are equal, ignoring rounding error and the key "seconds"."""
     if isinstance(first, dict) and isinstance(second, dict):
         return all(_agree(first[key], second.get(key)) for key in first.keys() - {"seconds"})
     if isinstance(first, list) and isinstance(second, list):

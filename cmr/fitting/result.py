@@ -40,9 +40,9 @@ class FitResult:
         The fitted model. Until `model.transfer()` is called, it refuses data that differ from the
         fitted data in the recall period or in whether they have similarities.
     loss : float
-        On the fitted data, with noise that the search never saw.
+        The loss on the fitted data, simulated with noise that the search never saw.
     loss_error : float or None
-        Its standard error from that noise: 0 for a likelihood, and None in a fit of cmr 0.1.
+        The simulation error of `loss`: 0 for a likelihood, and None in a fit of cmr 0.1.
     bounds : dict
         Each free parameter's search range.
     criterion : dict
@@ -124,7 +124,7 @@ class FitResult:
 
     @property
     def open(self) -> list[str]:
-        """The parameters that the data leave open: a 90% interval spans half their range."""
+        """The parameters whose 90% interval spans more than half of their search range."""
         return list(compress(self.free, self._errors.is_open(*self._estimates)))
 
     def intervals(self, level: float = 0.9) -> dict[str, Range]:
@@ -232,8 +232,8 @@ class FitResult:
     def aic(self) -> float:
         """Akaike's information criterion, of a likelihood fit.
 
-        It takes recalls as independent, so it is withheld where a free parameter differs only
-        between subjects: it would find such effects where there are none. Use `tic` there.
+        AIC assumes independent recalls, so it would find false effects between subjects. It is
+        therefore withheld if a free parameter differs only between subjects. Use `tic` instead.
         """
         return self._penalised("AIC", 2)
 
@@ -241,7 +241,7 @@ class FitResult:
     def bic(self) -> float:
         """The Bayesian information criterion, with the scored recalls and stops as the sample.
 
-        It is withheld where `aic` is.
+        BIC is withheld in the same cases as `aic`.
         """
         return self._penalised("BIC", math.log(self.criterion.get("n_events", 1)))
 
@@ -249,8 +249,8 @@ class FitResult:
     def tic(self) -> float:
         """Takeuchi's information criterion: `aic`, with tr(H·V) as the count of parameters.
 
-        H is the curvature of the likelihood and V the estimates' covariance, so it allows for
-        subjects who differ.
+        H is the curvature of the likelihood, and V is the estimates' covariance. Unlike AIC, TIC
+        allows for subjects who differ.
         """
         deviance, count = -2 * self.log_likelihood, self._errors.effective_parameters
         if count is None:
@@ -292,7 +292,7 @@ class FitResult:
         model: Model | None = None,
         threads: int | None = None,
     ) -> Loss:
-        """The fit's loss as a function, of those free parameters that these data inform.
+        """The fit's `Loss` on these data, without any free parameter that they cannot inform.
 
         Parameters
         ----------
@@ -315,7 +315,7 @@ class FitResult:
     ) -> float:
         """The fit's loss on other data, such as held-out lists.
 
-        It warns of any fitted measure that these data cannot inform, which is left out.
+        A fitted measure that these data cannot inform is left out, with a warning.
 
         Parameters
         ----------

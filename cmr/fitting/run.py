@@ -64,7 +64,7 @@ def fit(
     model : Model
         Gives the values of the parameters that are not free.
     data : RecallData or StudyLists
-        Lists alone serve when `measures` are published curves.
+        `StudyLists` are enough if `measures` are published curves.
     optimizer : {"gauss_newton", "cma", "gp", "de"}, optional
         Damped Gauss-Newton steps from several starts (the usual default), CMA-ES,
         `skopt.gp_minimize`, or SciPy's differential evolution.
@@ -76,7 +76,7 @@ def fit(
         "polyn2009", "spc" or "category_spc"; a ready loss, to apply to `model` and `data`; or your
         own function of (model, data), which returns a number or a term for each list.
     free : names, or a mapping from names to (low, high), optional
-        By default the model's usual free parameters, which "default" also names. "published"
+        By default the model's usual free parameters. "default" stands for that set. "published"
         fits the paper's model and parameters, with none of the `FitResult.departures`.
         "features" stands for the five parameters of the feature layer.
     bounds : mapping, optional
@@ -88,10 +88,10 @@ def fit(
     repeats : int or "auto", optional
         Simulations of each list in one evaluation. By default, enough for 1,000 lists.
     start : "middle", "random", a model, a mapping or (free,) values, optional
-        Where the search starts. By default, and for parameters that a mapping leaves out, in the
-        middle of each range; but a default fit of `CMR2` has typical values.
+        Where the search starts. A parameter without a given value starts in the middle of its
+        range, or at a typical value in a default fit of `CMR2`.
     budget : int, optional
-        The most evaluations of the loss in one search, though each runs at least one round.
+        The most evaluations of the loss in one search. A search always runs at least one round.
     best_of : int, optional
         Searches to run, all but the first from random points. The best is kept. By default
         "cma" runs 3 for a loss that does not simulate, and the others run 1.

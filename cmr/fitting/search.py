@@ -18,7 +18,10 @@ from cmr.fitting.uncertainty import SCORE_SHIFT, rough_covariance
 from cmr.seeds import seed_number
 
 LEAST_EFFORT = 0.4
-"""The share of the loss's repeats for one point: many noisy points tell more than a few exact."""
+"""The share of the loss's repeats for one point.
+
+Many noisy points tell the search more than a few precise points would.
+"""
 
 RESCORE_EFFORT = 16
 """A reported loss simulates this many times the search's lists, so that noise adds little to it."""
@@ -27,7 +30,7 @@ STARTS = 8
 """How many points a search sets out from at once."""
 
 _PENALTY = 30
-"""An unstable point scores as the stable one that stands in for it, times 1 + this × distance²."""
+"""An unstable point gets the loss of its `pull_in` point, times 1 + _PENALTY × distance²."""
 
 
 class Finalists(NamedTuple):
@@ -70,7 +73,7 @@ class Log:
         self._report(len(losses), float(losses.min()))
 
     def is_flat(self, is_noisy: bool) -> bool:
-        """Whether all points had the same loss. Noise differs between batches, but not within."""
+        """Whether all points had the same loss. A noisy loss is compared only within batches."""
         return not self._has_varied and (is_noisy or len({step[1] for step in self.history}) == 1)
 
     def values(self, points: Array, compute: Callable[[], Array]) -> Array:
@@ -98,7 +101,7 @@ class Log:
 class Search:
     """Evaluates a loss at batches of points, shaped (points, free).
 
-    `seed` picks other noise than the loss's own, and `effort` multiplies its simulations.
+    In each method, `seed` replaces the loss's seed, and `effort` multiplies its simulations.
     """
 
     loss: Loss
@@ -110,7 +113,7 @@ class Search:
         return cast(SquaredError, self.loss.objective).variance(residuals)
 
     def repeats(self, effort: float) -> float:
-        """How many times over a squared error simulates its data at this effort."""
+        """The mean number of simulations per list that a squared error runs at this `effort`."""
         objective = cast(SquaredError, self.loss.objective).resampled(0, effort)
         return objective.repeats * objective.share
 
@@ -119,7 +122,7 @@ class Search:
         return rough_covariance(cast(SquaredError, self.loss.objective).derivatives_of(linear))
 
     def losses(self, points: Array, seed: int | None = None, effort: float = 1) -> Array:
-        """The loss at any points, as a step of the search."""
+        """The loss at each point, with a penalty if it is unstable, logged as a search step."""
         stable = self.region.pull_in(points)
         losses = self.rescore(stable, seed, effort)
         distances = np.square(np.clip(points, 0, 1) - stable).sum(axis=1)
@@ -134,7 +137,7 @@ class Search:
         return residuals
 
     def scores(self, points: Array) -> tuple[Array, Array, Array]:
-        """A likelihood's loss, its gradient and the information, as a step of the search.
+        """A likelihood's loss, gradient and information matrix, logged as a search step.
 
         Returns
         -------
@@ -163,9 +166,9 @@ class Search:
     def starts(
         self, first: Array | None, count: int, screened: int, rng: np.random.Generator
     ) -> Array:
-        """Points to search from: `first` if it is given, and the best of a Latin hypercube.
+        """`count` starting points: `first` if given, then the best points of a Latin hypercube.
 
-        The hypercube has `screened` points for each start.
+        The hypercube has `screened` points for each start that is taken from it.
         """
         given = np.empty((0, len(self.loss.space))) if first is None else first[None]
         if size := screened * (count - len(given)):
@@ -177,7 +180,7 @@ class Search:
         return self.region.pull_in(given[:count])
 
     def rescore(self, points: Array, seed: int | None, effort: float) -> Array:
-        """The loss at stable points, but not as a step of the search."""
+        """The loss at stable points. The evaluations do not count against the budget."""
         return self._evaluate("evaluate", points, seed, effort)[:, 0]
 
     def candidates(self, points: Array) -> Array:

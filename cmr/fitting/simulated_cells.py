@@ -1,4 +1,4 @@
-"""The simulated side of a squared error: cells' means, over all the lists or a sample of them."""
+"""Simulate the cells of a squared error, on all the lists or on a sample of them."""
 
 import math
 from collections.abc import Iterator
@@ -45,7 +45,11 @@ class CellSimulator:
     def means(
         self, candidates: Array, repeats: int, share: float, seed: int, threads: int
     ) -> Array:
-        """(candidates, cells), from `repeats` of every list, or from a `share` of them under 1."""
+        """The simulated value of each cell, shaped (candidates, cells).
+
+        Each list is simulated `repeats` times. If `share` is under 1, only that share of the lists
+        is simulated, once each.
+        """
         calls = math.ceil(len(candidates) / self._simulator.candidates_per_call)
         groups = _threads.split(len(candidates), calls)
         return np.vstack(
@@ -88,10 +92,10 @@ class CellSimulator:
 
 
 class ListSampler:
-    """Draws whole subjects, or sessions for a model that runs them, by strata.
+    """Draws a stratified sample of whole subjects, or of sessions if the model runs sessions.
 
-    A sample holds lists of every condition, and of each (lists,) mask in `needed`. Each seed has
-    its own sample, so the choice is part of the simulation's noise, and averages out over a search.
+    A sample holds lists of every condition, and of each (lists,) mask in `needed`. Each seed draws
+    a different sample, so the sampling error averages out over a search.
     """
 
     def __init__(self, model: Model, lists: StudyLists, needed: list[Array]) -> None:
@@ -118,7 +122,7 @@ class ListSampler:
 
 
 def _runs(sample: Responses, rows: Array) -> Iterator[tuple[int, Responses]]:
-    """The stretches of a sample in which its rows are consecutive, each with its first row."""
+    """Split a sample into runs of consecutive rows. Yield each run's first row and responses."""
     starts = np.flatnonzero(np.diff(rows, prepend=-2) != 1).tolist()
     for start, stop in zip(starts, [*starts[1:], len(rows)], strict=True):
         parts = sample.at(np.s_[:, start:stop])

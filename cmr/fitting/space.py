@@ -189,7 +189,7 @@ def effective(model: Model, lists: StudyLists, free: Iterable[str]) -> list[str]
 
 
 def bound_reached(value: float, bounds: Range) -> str:
-    """The bound, "lower" or "upper", or "" for a value inside the range."""
+    """Which bound the value is on: "lower", "upper", or "" for neither."""
     low, high = bounds
     share = (value - low) / (high - low)
     if share >= 1 - NEAR_BOUND:
@@ -206,7 +206,7 @@ MAX_OSCILLATION = 2.0
 class StableRegion:
     """The points of a space's unit cube whose oscillation index is at or under a limit.
 
-    If the fixed parameters leave no such point, or `limit` is None, it is the whole cube.
+    The region is the whole cube if `limit` is None or the fixed parameters leave no stable point.
     """
 
     def __init__(self, space: ParameterSpace, lists: StudyLists, limit: float | None) -> None:

@@ -30,7 +30,7 @@ AUTO_LISTS = 1000
 """With fewer simulated lists than this, an optimizer fits the noise of one seed."""
 
 AUTO_LISTS_PER_CURVE = 400
-"""With fewer behind a typical curve, noise passes for precision, and standard errors shrink."""
+"""With fewer simulated lists than this for a typical curve, standard errors are too small."""
 
 FEW_LISTS = 500
 
@@ -46,14 +46,15 @@ class SquaredError(Objective):
     Parameters
     ----------
     repeats : int or "auto"
-        Simulations of each list. "auto" simulates at least 1,000 lists, and 400 for each curve.
-        If the data have more lists than that, `CMR2` simulates a random sample of whole sessions.
+        Simulations of each list. "auto" simulates at least 1,000 lists, and 400 for a typical
+        curve. If the data have more lists than that, `CMR2` simulates a random sample of whole
+        sessions.
     seed : int, SeedSequence or Generator
         Every evaluation uses this seed's noise, so the error is a deterministic function.
     measures : sequence, optional
         Names, labels, `Measure` objects or functions, as `cmr.analysis.measure` takes them. A
-        `Curve` is fitted as it is, which needs no recalls in `data`. By default, those of the
-        five main measures that the data inform. Each list length gets curves of its own.
+        `Curve` is fitted as it is, and needs no recalls in `data`. The default is the five main
+        measures, except any that the data cannot inform. Each list length gets curves of its own.
     weights : mapping, optional
         A factor on the squared errors of a measure, by its label or name.
     chi_square : bool
@@ -67,13 +68,13 @@ class SquaredError(Objective):
         Count each repeat as new subjects. A mean of subjects' ratios, such as the lag-CRP,
         depends on how many lists each subject has, so pooling a subject's repeats biases it.
     drop_uninformed : bool
-        Leave out, with a note, given measures that the data cannot inform, instead of refusing.
+        If the data cannot inform a measure, leave it out with a note instead of raising an error.
 
     Attributes
     ----------
     observed : list of Curve
     target : (cells,)
-        Their defined values, end to end.
+        The defined values of the `observed` curves, concatenated.
     factors : (cells,)
         What each cell's error is multiplied by to give its residual.
     share : float
@@ -257,7 +258,7 @@ class SquaredError(Objective):
         return self._weighted_errors(self.summaries(candidates))
 
     def summaries(self, candidates: Array) -> Array:
-        """The simulated counterparts of `target`.
+        """Each candidate's simulated values for the cells of `target`.
 
         Parameters
         ----------
@@ -388,8 +389,9 @@ def recorded_options(
 ) -> dict[str, Any]:
     """The keywords of the `SquaredError` that `to_dict` described, for these data.
 
-    Given curves stay the target unless the data have other recalls. A record holds only the
-    names of measures that wrap a function, so pass those in `functions`.
+    Curves that the user gave remain the target, unless `data` has recalls other than the fitted
+    ones. A record holds only the names of measures that wrap a function, so pass those in
+    `functions`.
     """
     data = as_data(data)
     by_record = {str(each.to_dict()): each for each in functions}

@@ -30,7 +30,7 @@ class Simulations(NamedTuple):
 class Surface:
     """A locally weighted regression of the residuals on the parameters and their products.
 
-    The products have a ridge penalty each, by automatic relevance determination (MacKay 1992). So
+    Each product has its own ridge penalty, by automatic relevance determination (MacKay 1992). So
     a product that no cell depends on adds no noise to the slopes.
 
     About half of a point's noise is common to its batch. The regression is by generalised least
@@ -50,8 +50,8 @@ class Surface:
     error : float
         The variance of the residuals at the centre, as a share of one simulation's variance.
     noise : float
-        The variance that one simulation does not share with its batch, projected on the residuals
-        at the centre.
+        The variance of one simulation's noise along the residuals at the centre, without the noise
+        that its batch shares.
     """
 
     def __init__(self, found: Simulations, centre: Array, axes: Array) -> None:
@@ -98,7 +98,7 @@ class Surface:
         return np.transpose(self._slopes(point) @ self._coefficients)
 
     def information(self, point: Array) -> Array:
-        """JᵀJ, less half of what the regression's own error adds to it.
+        """JᵀJ, with half of the bias from the regression's own error subtracted.
 
         Half is enough: the sandwich divides by this matrix twice, and the same error inflates the
         variance of the scores once.
@@ -108,7 +108,7 @@ class Surface:
         return within(product - self._scatter * self.slope_error(point) / 2, product, 1 / 2)
 
     def slope_error(self, point: Array) -> Array:
-        """(free, free): the covariance of a cell's slopes, over a point's unshared variance."""
+        """(free, free): the covariance of a cell's slopes, per unit of within-batch variance."""
         slopes = self._slopes(point)
         return np.asarray(slopes @ self._covariance @ slopes.T)
 
@@ -131,7 +131,7 @@ class Surface:
 
 
 def _within_batches(values: Array, members: Array, nearness: Array) -> Array:
-    """Take from (points, columns) the part of each batch's mean that leaves independent noise."""
+    """Subtract part of each batch's mean from (points, columns), to decorrelate the noise."""
     sizes = members @ nearness
     shares = (1 - 1 / np.sqrt(1 + sizes)) / sizes
     return np.asarray(values - (members * nearness @ values * shares[:, None])[members.argmax(0)])

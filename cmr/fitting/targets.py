@@ -32,9 +32,9 @@ class Target:
 
     observed: Curve
     tally: Tally
-    """Counts the same measure of simulations."""
+    """Computes the same measure on simulated data."""
     asked: Measure | Curve
-    """What it came from: a given curve, or a measure that may have one target per list length."""
+    """The curve or measure that the user asked for. A measure gives a target per list length."""
     weight: float
     scale: Array
     """What each cell's error is divided by."""
@@ -189,7 +189,7 @@ def _check(targets: list[Target], notes: list[str], lacks_errors: bool) -> None:
 
 @dataclass(frozen=True)
 class Sampling:
-    """The sampling error of the targets' cells, end to end.
+    """The sampling error of all the targets' cells, concatenated.
 
     Attributes
     ----------
@@ -200,7 +200,7 @@ class Sampling:
     published : (cells,)
         The standard errors that came with given curves, and otherwise 0.
     is_rough : (cells,) bool
-        The cells of curves that show no error, so that only their misfit says how noisy they are.
+        The cells of curves without standard errors. Their noise is estimated from their misfit.
     """
 
     influence: Array
@@ -233,7 +233,7 @@ def sampling_error(targets: list[Target], data: RecallData, units: Units) -> Sam
 PRIOR_UNITS = 10
 
 _FEWEST_TO_WEIGHT = 8
-"""The spread of fewer subjects is too noisy a weight, so the spread of their lists is used."""
+"""With fewer subjects than this, weights use the variance between lists, which is less noisy."""
 
 
 def has_spread(errors: Array, observed: Curve) -> bool:
@@ -258,7 +258,10 @@ def observed_errors(observed: Curve) -> Array | None:
 
 
 def smoothed_errors(observed: Curve, tally: Tally, data: RecallData, model: Model) -> Array | None:
-    """Standard errors as if `PRIOR_UNITS` more units had shown the measure's typical variance."""
+    """Standard errors with each cell's variance shrunk toward the measure's mean variance.
+
+    The mean variance has the weight of `PRIOR_UNITS` sampling units.
+    """
     is_one_subjects = len(np.unique(data.lists.subjects[1][tally.selected])) == 1
     units, between = widest_units(
         data.lists, _FEWEST_TO_WEIGHT, not is_one_subjects, model.runs_sessions
@@ -307,7 +310,7 @@ def _pooled(observed: Curve, data: RecallData) -> Curve:
 
 
 FEWEST_LISTS = 10
-"""A cell with fewer is too small to measure."""
+"""A cell of the design with fewer lists than this is too small to measure."""
 
 IN_EACH_CELL = ("spc", "pfr", "lag_crp", "temporal_factor", "recall_count")
 _OF_SOURCES = ("source_factor", "source_baseline", "train_crp")
@@ -376,7 +379,7 @@ def moment_measures(models: Model | Iterable[Model], data: RecallData) -> list[M
 
 
 def _paired_contrasts(conditions: Conditions) -> Iterator[Measure]:
-    """The gains in recall at the levels and slopes of fields that vary within subjects.
+    """A `recall_gain` measure for each level or slope whose field varies within subjects.
 
     The cells of each level have between-subject errors, which are much larger. Without the gains,
     a fit would use an effect's parameter to reduce other misfit, and could get its sign wrong.

@@ -36,7 +36,7 @@ Z_90 = 1.645
 """A 90% interval reaches at least this many standard errors to either side."""
 
 _MOST_UNITS = 2000
-"""Any more units are merged into this many, which are still independent and take less memory."""
+"""The most sampling units. More are merged into this many, to save memory."""
 
 _LEADING_UNITS = 64
 """Degrees of freedom use the covariances of this many leading units. The rest are negligible."""
@@ -68,7 +68,7 @@ def sampling_units(lists: StudyLists, *models: Model) -> Units:
 
 
 def widest_units(lists: StudyLists, fewest: int, subjects: bool, sessions: bool) -> Units:
-    """Subjects or else sessions, if they are allowed and there are enough; otherwise lists."""
+    """The largest allowed units of which there are `fewest`: subjects, sessions, or else lists."""
     if subjects and len(lists.subjects[0]) >= fewest:
         return Units(lists.subjects[1], "subjects")
     if sessions and lists.sessions.max() + 1 >= fewest:
@@ -96,9 +96,9 @@ class Derivatives:
         The outer products of a unit's rows add up to the information in its data.
     unit_of_row : (rows,)
     between : str
-        As in `Units`; or for published curves "cells", and "residuals" if they have no errors.
+        As in `Units`. For published curves it is "cells", or "residuals" if they have no errors.
     known_variance : (free, free) or 0
-        The variance of the gradient from sources whose size is known, and need not be estimated.
+        The part of the gradient's variance that is known, and is not estimated from `scores`.
     """
 
     scale: float
@@ -220,7 +220,7 @@ def sandwich(found: Derivatives, warps: list[int]) -> "Uncertainty":
 
 
 def rough_covariance(found: Derivatives) -> Array:
-    """The covariance of `sandwich` without its small-sample correction, which takes far longer."""
+    """The covariance of `sandwich`, without the slow small-sample correction."""
     identity = np.eye(len(found.gradient))
     scores = found.scores - found.scores.sum(axis=0) / max(1, len(found.scores))
     bread = np.linalg.inv(found.curvature + identity)
@@ -256,7 +256,7 @@ def _satterthwaite(leverage: Array, axes: Array, contrasts: Array) -> list[float
 
 
 def upper_share(level: float) -> float:
-    """The share of a distribution that lies below the upper end of an interval of this level."""
+    """The quantile at the upper end of a two-sided interval, such as 0.95 for `level` 0.9."""
     if not (isinstance(level, Real) and 0 < float(level) < 1):
         raise InputError(f"level must be between 0 and 1, such as 0.9, not {level!r}")
     return (1 + level) / 2
@@ -303,7 +303,7 @@ class Uncertainty:
         return float(min(self.degrees_of_freedom[first], self.degrees_of_freedom[last]))
 
     def spanning(self, offsets: Array) -> tuple["Uncertainty", Array]:
-        """Widen the 90% intervals to reach other points, at (points, free) from the estimate.
+        """Widen the 90% intervals to cover the estimate plus each row of `offsets`.
 
         Also returns (free,) bool: the parameters whose standard error more than doubled.
         """
@@ -324,7 +324,7 @@ class Uncertainty:
         return np.array(self.covariance) * slopes * slopes.T
 
     def intervals(self, values: Array, bounds: list[Range], level: float) -> Array:
-        """(free, 2) ends, which stay within the bounds."""
+        """(free, 2): each parameter's confidence interval, clipped to its bounds."""
         return from_unit(self._ends(values, bounds, level), bounds, self.warps).T
 
     def is_open(self, values: Array, bounds: list[Range]) -> Array:

@@ -31,7 +31,7 @@ class FileError(InputError):
 
 @contextmanager
 def reading(file: Any, or_folder: bool = False) -> Iterator[Path]:
-    """Check that a file can be read, and put its name on every error raised while it is."""
+    """Check that a file can be read, and add its name to any error raised in this block."""
     if not isinstance(file, str | os.PathLike):
         raise InputError(f"expected the name of a file, not a {type(file).__name__}")
     try:
@@ -89,7 +89,7 @@ def check_size(what: str, size: int, mend: str) -> None:
 
 
 def check_expansion(what: str, size: int, stored: int, ratio: int) -> None:
-    """Refuse to unpack `stored` bytes to `size` bytes, past `ratio` or the size limit."""
+    """Refuse an unpacked `size` above the size limit, or above `ratio` times the `stored` size."""
     check_size(what, size, "look for damage, or split the data")
     if size > max(_ALWAYS_ALLOWED_BYTES, ratio * stored):
         raise InputError(

@@ -58,7 +58,7 @@ def load(
         The struct of a .mat file or the task of a BIDS folder, with commas between several; or the
         sheet of a workbook.
     columns : dict, optional
-        Which of a table's columns is which, as in ``{"subject": "worker", "item": "word"}``.
+        Your table's name for each standard column, as in ``{"subject": "worker", "item": "word"}``.
     trial_types : dict, optional
         Whether rows of a type are ``"study"``, ``"recall"`` or ``"none"``.
     first_list : int, optional

@@ -1,7 +1,8 @@
 """Read a MATLAB file of any version with pymatreader.
 
 SciPy trusts the types and sizes that a file declares, so a damaged one can crash the process or
-take all its memory. Unknown files are therefore read in a second process, kept for the next one.
+take all its memory. Unknown files are therefore read in a second process, which is reused for later
+files.
 """
 
 import faulthandler

@@ -21,10 +21,10 @@ _LSA = {
 
 
 def bank(list_length: int) -> Array:
-    """Similarities among a long row of generated words, from which a list takes a run of them.
+    """Similarities among a long sequence of generated words. A list takes consecutive words.
 
-    Any run is as good as any other, so the bank holds thousands of blocks in little memory, and
-    no serial position is favoured.
+    A list can start anywhere in the sequence, so thousands of different lists fit in little memory,
+    and no serial position is favoured.
 
     Returns
     -------

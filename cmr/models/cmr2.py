@@ -277,9 +277,10 @@ class CMR2(Model):
         index : int
             The list's row in `data`.
         races : sequence, optional
-            Races to follow instead of the responses, which do not show silent retrievals. Give a
-            sequence of (word, steps) for each list of the session, starting with the first list.
-            A word is a row of the pool, or -1 for a time-out.
+            Races to follow instead of the responses. Unlike responses, races can include words that
+            were retrieved but not said. Give a sequence of (word, steps) for each list of the
+            session, starting with the first list. A word is a row of the pool, or -1 for a
+            time-out.
 
         Examples
         --------

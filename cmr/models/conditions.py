@@ -111,7 +111,7 @@ class Conditions:
 
     @cached_property
     def terms(self) -> list[Term]:
-        """The steps that `values` takes, and that the kernels take for each list."""
+        """The `Term` steps by which `values` and the kernels compute each list's parameters."""
         terms = []
         for base in dict.fromkeys(each.name for each in self.varied.values() if len(self.lists)):
             declared = self.model.declarations[base]
@@ -190,7 +190,7 @@ class Conditions:
         )
 
     def check_fields(self, name: str) -> None:
-        """Refuse a name with a field that the lists lack, or that is of the wrong kind."""
+        """Refuse a name whose field is missing from the lists or is of the wrong kind."""
         declared = declaration(type(self.model), name)
         for field in declared.fields:
             if self.lists.field(field).ndim != 1 and not declared.by_item:
@@ -209,7 +209,7 @@ class Conditions:
                 raise unknown(f"{field} in {name}:", level, levels(self.lists, field)[0])
 
     def covariate(self, name: str) -> Array:
-        """(lists, 1 or width): what a slope multiplies, with `stand_in` where that is missing."""
+        """(lists, 1 or width): the values of a slope's field, with `stand_in` for missing ones."""
         values, missing = self._numbers(name)
         return np.where(missing, self.stand_in(name), values) if missing.any() else values
 

@@ -68,8 +68,8 @@ class CustomModel(Model):
     def score(self, data: RecallData) -> Any:
         """The log-likelihood of each list.
 
-        Score the valid recalls (`cmr.analysis.valid_recalls`) and the final stop, and pass over
-        intrusions and repeats. AIC, BIC and comparisons with `LuceCMR` rest on that.
+        Score the valid recalls (`cmr.analysis.valid_recalls`) and the final stop, and skip
+        intrusions and repeats. AIC, BIC and comparisons with `LuceCMR` assume that you do.
 
         Returns
         -------

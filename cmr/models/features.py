@@ -19,10 +19,11 @@ _LEAST_PASSED: WeakKeyDictionary[StudyLists, Array] = WeakKeyDictionary()
 
 
 def require_vectors(lists: StudyLists, overlap: Array) -> None:
-    """Refuse lists whose words have no unit vectors at this `source_overlap`, one for each list.
+    """Refuse a list if no unit vectors have the dot products that the feature layer needs.
 
-    The smallest eigenvalue of the products is concave in the overlap, and not negative at 1. So a
-    list that passes at one overlap passes at every larger one, and most pass once and for all at 0.
+    `overlap` is each list's `source_overlap`. The smallest eigenvalue of the products is concave in
+    the overlap, and not negative at 1. So a list that passes at one overlap passes at every larger
+    one. Most lists pass at 0, and are never checked again.
     """
     if lists not in _LEAST_PASSED:
         at_zero = _smallest_eigenvalues(lists, np.arange(len(lists)), np.zeros(len(lists)))

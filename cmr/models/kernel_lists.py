@@ -33,7 +33,7 @@ _LARGEST: dict[int, float] = {}
 
 
 def kernel_columns(model: Model) -> Array:
-    """Where in `Model.vector` the kernels' parameters lie, followed by the whole vector.
+    """Indices into `Model.vector`: first the kernels' parameters, then every element.
 
     The other retrieval rule's parameters are never read.
     """
@@ -47,7 +47,7 @@ def _columns(names: tuple[str, ...]) -> Array:
 
 
 def kernel_terms(conditions: Conditions, names: Sequence[str]) -> list[Term]:
-    """The terms for a kernel whose candidates hold the parameters `names`, and then the vector."""
+    """`Conditions.terms`, with columns shifted for candidates that start with `names`."""
     return [
         Term(
             term.base,
@@ -88,9 +88,9 @@ class KernelLists:
         _, self.terms, self.kinds = latest
 
     def _kinds(self, terms: list[Term]) -> Array | None:
-        """(lists,) the first list that can share a table with each list, if that helps.
+        """For each list, the first list that can share its table. None if there is no need.
 
-        It only orders the work: the kernel compares the lists themselves.
+        The result only orders the work: the kernel compares the lists themselves.
         """
         traits = [term.values for term in terms]
         traits += [self.lists.source_codes] if self.n_sources > 1 else []
@@ -176,7 +176,7 @@ class View(NamedTuple):
 
 
 def _similarity_blocks(view: View) -> Array | None:
-    """Each list's similarities side by side, which are far quicker to read than the pool."""
+    """Copy each list's similarities into a block, which is far quicker to read than the pool."""
     lists = view.lists
     shape = (len(lists), lists.width, -(-lists.width // 8) * 8)
     if lists.similarity is None or np.prod(shape) > _MOST_BLOCK_VALUES:

@@ -73,7 +73,7 @@ class GroupScorer(Protocol):
 
 @dataclass(frozen=True)
 class FittedUnder:
-    """What fitted values depend on, beyond the model's own settings."""
+    """The facts about a fit, such as the recall period, that its values depend on."""
 
     recall_period: float | list[float | None] | None
     """In ms; or each of the periods, if the lists had several."""
@@ -237,7 +237,7 @@ class Model(DeclaresParameters):
         Parameters
         ----------
         fitted_under : FittedUnder, optional
-            Restrict it to such data instead.
+            Instead, restrict the copy to data that match `fitted_under`.
         """
         if fitted_under is None:
             return self._copy(fitted_under=None)
@@ -270,10 +270,10 @@ class Model(DeclaresParameters):
                 )
 
     def plan_fit(self, plan: Plan) -> None:
-        """Adapt the plan of a fit to its data. This is the only fit policy that a model has.
+        """Adapt the plan of a fit to its data. A model sets all its fitting defaults here.
 
-        By default a fit frees the parameters that have a search range and are not held, and
-        those that stand for a design's pauses.
+        By default a fit frees the parameters that have a search range and are not held. It also
+        frees the drift rates for a design's pauses.
         """
         plan_pauses(plan)
 
@@ -344,7 +344,7 @@ class Model(DeclaresParameters):
         seed : int, SeedSequence or Generator, optional
             Without one, every call draws afresh. A seed gives the same recalls on any number of
             threads: a list's recalls depend only on the seed, its index and its repeat. Under
-            `CMR2` that holds for a session.
+            `CMR2` this holds for whole sessions instead of lists.
         threads : int, optional
             By default every core that the process may use, or one in a worker process.
 
@@ -387,7 +387,7 @@ def model_at(model: Model, candidate: Array) -> Any:
 
 
 def fitted_to(model: Model, lists: StudyLists, free: Iterable[str] = ()) -> Any:
-    """A copy of the model that refuses lists on which its values would mean something else."""
+    """A copy of the model marked as fitted to these lists, which restricts the data it accepts."""
     conditions = Conditions(model, lists)
     names = list(dict.fromkeys([*free, *conditions.varied]))
     stand_ins = {n: conditions.stand_in(n) for n, each in conditions.varied.items() if each.slope}
@@ -413,7 +413,7 @@ def oscillations(conditions: Conditions, candidates: Array, list_length: int) ->
 
 
 def _refuse_seconds(lists: StudyLists, recalls: Array) -> None:
-    """A recall period that was given in seconds ends before most lists have a response."""
+    """Refuse a recall period that seems to be in seconds, because hardly anything is recalled."""
     period = lists.recall_periods.max(initial=0)
     if 10 <= period < 1000 and len(recalls) >= 10 and np.count_nonzero(recalls) < len(recalls) / 2:
         raise InputError(

@@ -127,7 +127,10 @@ class NetworkModel(Model):
                 )
 
     def _in_use(self, *bases: str) -> str:
-        """The first of these parameters, or of their levels and slopes, that is not 0, in words."""
+        """Text such as "noise is 0.3" for the first of these parameters that is not 0, or "".
+
+        The parameters' levels and slopes count too.
+        """
         for name in (*bases, *list(self._values)[len(self.declarations) :]):
             if (value := self._values[name]) and self.declaration(name).name in bases:
                 return f"{name} is {value}"
@@ -171,7 +174,7 @@ class NetworkModel(Model):
             plan.depart(text, source_overlap=1)
 
     def _plan_without_associations(self, plan: Plan) -> None:
-        """Similarities give much of the support, so a uniform support takes their place."""
+        """Without similarities, use a uniform support to replace the support that they give."""
         if plan.adapts and self.semantic_scale and "semantic_scale" not in self.held:
             plan.switch_off("semantic_scale", NO_SIMILARITIES)
             if plan.departs and not (self.shared_support or plan.chose("shared_support")):

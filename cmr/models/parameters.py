@@ -220,7 +220,7 @@ class Declared:
     attributes: dict[str, Any]
 
     def onto(self, inherited: Parameter) -> Parameter:
-        """The checked declaration."""
+        """Apply these arguments to the `inherited` declaration, and check the result."""
         declared = replace(inherited, **self.attributes)
         if declared.search is not None:
             if not isinstance(declared.default, Real):

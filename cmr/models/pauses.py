@@ -23,14 +23,14 @@ def plan_pauses(plan: Plan) -> None:
 
 
 def require_pauses(model: Any, data: RecallData) -> None:
-    """Refuse a design, which has no recalls, if its pauses would be simulated as if not there."""
+    """Refuse a design (data without recalls) if the model has no drift rate for its pauses."""
     if not data.recalls.shape[1]:
         for by in PAUSES:
             _require(model, data.lists, by)
 
 
 def _without_values(model: Any, lists: StudyLists, by: str) -> list[str]:
-    """The names that the model needs a value for, to represent the pauses in this field."""
+    """The names of the drift rates that the model lacks for the pauses in the field `by`."""
     base, pauses = PAUSES[by], lists.fields.get(by)
     if pauses is None or pauses.dtype.kind not in "iuf" or not np.nan_to_num(pauses).any():
         return []

@@ -41,7 +41,7 @@ class Plan:
     bounds : mapping, optional
         Other search ranges for some of the free parameters.
     adapt : bool
-        Whether the plan may change the model. A loss that is built by hand takes it as it is.
+        Whether the plan may change the model. A loss that is built by hand leaves the model alone.
     aims : collection of str
         The names of the measures, if the loss is "moments"; or else the name of the loss.
 
@@ -52,9 +52,9 @@ class Plan:
     usual : list of str
         The declared parameters that are free unless they are held or have no effect.
     idle : dict
-        From each parameter that has no effect on these data to the reason.
+        The parameters that have no effect on these data, each with the reason.
     searches : dict
-        From a parameter to the attributes of its `Parameter` that differ from the declared ones.
+        For each parameter, the changes to its declared `Parameter`, such as another search range.
     measures : list of str
         What the "moments" loss fits for this model, beside the measures that every model has.
     start : dict
@@ -103,7 +103,7 @@ class Plan:
 
     @property
     def extends(self) -> bool:
-        """Whether the plan may free more than the paper does, and change settings to suit."""
+        """Whether the plan may free more than the paper does, and change the model's settings."""
         return self.departs and self.frees_usual
 
     @property
@@ -153,7 +153,7 @@ class Plan:
         return replace(declared, search=(-steepest, steepest))
 
     def range(self, name: str, given: Any = None) -> Range:
-        """The search range of a name: the given one, checked, or else the usual one."""
+        """Check and return `given` as the search range of `name`, or return the default range."""
         declared = self.declaration(name)
         if declared.search is None:
             raise InputError(f"{name} is a setting, not a parameter to fit; set it on the model")
@@ -218,7 +218,7 @@ class Plan:
 
 
 def free_mapping(free: Free) -> dict[str, Any]:
-    """Any form of `free` as a mapping from names to bounds, which are None unless given."""
+    """Convert `free` to a mapping from names to bounds, with None where no bounds are given."""
     if isinstance(free, Mapping):
         return dict(free)
     if free is None:
@@ -241,7 +241,7 @@ def _named(model: Any, asked: Iterable[str]) -> list[str]:
 
 
 def with_names(model: Any, names: Iterable[str]) -> Any:
-    """An equivalent model that has a value under each of these names, as if it were given."""
+    """A copy of the model with each of these names set explicitly to its current value."""
     return model.replace(**{name: model.value(name) for name in names})
 
 

@@ -36,7 +36,7 @@ def session_name(lists: StudyLists, index: int) -> str:
 
 
 def check_sessions(lists: StudyLists) -> None:
-    """Refuse lists that are not runs of consecutive lists with known words."""
+    """Refuse data whose sessions have gaps, are out of order, or do not name their words."""
     if lists.presented is None:
         raise InputError(
             "CMR2 follows words from list to list, but these data do not say which were studied; "
@@ -156,7 +156,7 @@ class Sessions:
 
 
 def kernel_values(conditions: Conditions, candidates: Array) -> Array:
-    """(candidates, `Conditions.kinds` of list, the kernel's parameters)."""
+    """The kernel's parameter values, shaped (candidates, kinds of list, parameters)."""
     rows = conditions.kinds[1]
     return np.concatenate([conditions.values(n, candidates, rows) for n in PARAMETER_NAMES], axis=2)
 
@@ -192,7 +192,7 @@ class SessionSimulator:
 
     @cached_property
     def _breaks(self) -> Array:
-        """The numbers of lists after which no session is under way."""
+        """The indices at which the lists can be cut without splitting a session."""
         sessions = self.sessions
         last = sessions.order[sessions.first_list[1:] - 1][sessions.lists.sessions]
         return np.flatnonzero(np.maximum.accumulate(last) == np.arange(len(last))) + 1
@@ -234,7 +234,7 @@ class SessionSimulator:
         key: int,
         threads: int,
     ) -> Responses:
-        """Simulate the sessions of the `touched` lists, each into the rows from its first."""
+        """Simulate the sessions that hold the `touched` lists. `first_rows` places the output."""
         sessions, kinds = self.sessions, self.conditions.kinds[0]
         values = kernel_values(self.conditions, candidates)
         semantic = values[..., PARAMETER_NAMES.index("semantic_scale")].any()
@@ -382,7 +382,7 @@ def trace_session(model: Any, data: RecallData, n_lists: int, races: Races | Non
 
 
 def _responses(data: RecallData, sessions: Sessions, index: int) -> Iterator[tuple[int, int]]:
-    """A list's responses as races that take no time, and the time-out that they imply."""
+    """Yield a list's responses as untimed races, then a time-out unless the outputs ran out."""
     said = data.recalled[index]
     said = said[np.isin(said, sessions.words)]
     yield from ((word, -1) for word in said.tolist())

@@ -190,7 +190,7 @@ def _curves(result: FitResult, data: RecallData, threads: int | None) -> Squared
 
 
 def _given(fitted: SquaredError, curves: list[Curve]) -> SquaredError:
-    """A copy of the squared error that targets those `curves` whose measures were fitted."""
+    """A copy of the squared error with `curves` as its targets. Unfitted measures are dropped."""
     weights = {target.observed.measure: target.weight for target in fitted.targets}
     curves = [curve for curve in curves if curve.measure in weights]
     return SquaredError(

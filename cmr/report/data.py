@@ -80,7 +80,11 @@ def survey(data: RecallData, measures: Iterable[str | Measure] | None = None) ->
 
 
 def _usual_measures(data: RecallData) -> list[Measure]:
-    """The default measures, each followed by its conditions and its baseline, per list length."""
+    """The measures that a report of a data set shows by default.
+
+    Each measure is followed by any versions of it for single conditions or for shuffled recalls.
+    Measures that depend on list length are split by length.
+    """
     shuffles = min(100, -(-_SHUFFLED_LISTS // max(len(data), 1)))
     further = [
         *measures_by_cell(data.lists),
@@ -180,7 +184,7 @@ def _near_misses(misses: Any) -> list[Any]:
 
 
 def page_title(subject: str, context: Mapping[str, Any]) -> str:
-    """The subject, and the data's name without its folders."""
+    """A page's title: its topic (`subject`), then the data's name without folders."""
     names = [PurePath(each).name or each for each in str(context.get("data", "")).split(", ")]
     if len(names) > _MOST_IN_A_TITLE:
         names = [f"{names[0]} and {len(names) - 1} more files"]

@@ -21,7 +21,7 @@ _TRANSFORMS: dict[str, tuple[_Function, _Function]] = {
 
 
 class TransformedSpace(ParameterSpace):
-    """A space whose unit cube is even in a transform of each parameter, by default "linear"."""
+    """A space that searches each parameter on a transformed scale, by default "linear"."""
 
     def __init__(self, space: ParameterSpace, transforms: Mapping[str, str]) -> None:
         vars(self).update(vars(space))

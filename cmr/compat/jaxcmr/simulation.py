@@ -46,7 +46,7 @@ def simulate_h5_from_h5(
     rng : int or numpy.random.Generator
         Takes the place of a JAX key.
     size : int, default 3
-        The room that jaxcmr reserves for a word's study positions. As there, it does not change
+        In jaxcmr, the most study positions that a word can have. As in jaxcmr, it does not change
         the result: a recall is coded by the word's first position.
 
     Returns

@@ -75,7 +75,7 @@ def _before(marked: Array) -> Array:
 def with_zero_intrusions(name: str, values: Array, account: Account, length: Any = None) -> Array:
     """If NaN pads the matrix, recode 0 as -1, an intrusion.
 
-    Give the list `length` if the matrix holds serial positions.
+    Pass the list length as `length` if the matrix holds serial positions.
     """
     zero, padded = values == 0, np.isnan(values)
     if not (zero.any() and padded.any()):

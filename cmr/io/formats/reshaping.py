@@ -173,7 +173,7 @@ def from_lists(table: Table, pointed: Collection[str]) -> Table:
 
 
 def _remove_padding(table: Table, shown: list[list[str]], typed: list[list[str]]) -> None:
-    """Remove codes such as 0 or NA that occur only at the ends of cells."""
+    """Remove padding: codes such as 0 or NA that occur only at the ends of cells."""
     codes = {w for w in set().union(*shown, *typed) if w in BLANKS or _CODE.fullmatch(w)}
     if not codes:
         return

@@ -50,7 +50,7 @@ def quoted(text: str) -> str:
 
 
 def cell_text(cell: str) -> str:
-    """A cell's text, without the apostrophe that `quoted` added or else without outer spaces."""
+    """A cell's text. Remove the apostrophe that `quoted` added, or if none, the outer spaces."""
     return cell[1:] if cell[:1] == "'" and needs_quote(cell[1:]) else cell.strip()
 
 

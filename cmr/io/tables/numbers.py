@@ -131,7 +131,7 @@ def _whole_number(cell: str) -> Any:
 
 
 def _typed(cells: list[str]) -> Array:
-    """Labels as whole numbers if they all are, and otherwise as text."""
+    """Convert labels to integers if all are whole numbers, and otherwise keep them as text."""
     numbers = np.array([*map(_whole_number, cells)])
     if numbers.dtype.kind == "O":
         return np.array([cell.strip() or None for cell in cells], dtype=object)

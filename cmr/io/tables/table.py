@@ -61,11 +61,11 @@ class Labels(NamedTuple):
     distinct: Array
 
     def ranks(self) -> Array:
-        """Codes whose order is the sorted order of the labels."""
+        """Integer codes that sort in the same order as the labels."""
         return np.append(arrays.encode("a label", self.distinct)[1], -1)[self.codes]
 
     def at(self, rows: Array) -> Array:
-        """The labels themselves, with None or NaN for blanks."""
+        """The label in each of `rows`, with None or NaN for blanks."""
         blank: Any = np.nan if self.distinct.dtype.kind in "iuf" else None
         codes = self.codes[rows]
         return (np.append(self.distinct, blank) if (codes < 0).any() else self.distinct)[codes]
@@ -216,7 +216,7 @@ class Table:
 
 
 def typed(raw: list[str], words: bool = False, identifiers: bool = False) -> Array:
-    """Convert cells to numbers or truth values if all can be, and otherwise keep them as text."""
+    """Convert cells to numbers or truth values if every cell allows it, or else keep the text."""
     cells = [cell.strip() for cell in raw]
     filled = [cell for cell in cells if cell not in BLANKS]
     if not words and filled and all(cell.lower() in _TRUTHS for cell in filled):
@@ -280,9 +280,10 @@ def as_table(given: Path | pd.DataFrame | Table, sheet: str | None = None) -> Ta
 
 
 def _header(rows: list[list[str]]) -> tuple[int, int]:
-    """Find the header: the first row as full as most rows.
+    """Find the header: the row with the most familiar column names.
 
-    Return the number of familiar names in it, and its row.
+    Ties go to the first row that has as many filled cells as a typical row. Return the number of
+    familiar names (at least 1), and the row's index.
     """
     counts = [sum(map(bool, row)) for row in rows[:_SAMPLE_ROWS]]
     usual = statistics.median_low([count for count in counts if count] or [0])
@@ -358,7 +359,7 @@ def _read_sheet(path: Path, wanted: str | None) -> Table:
 
 
 def _filled_rows(frame: pd.DataFrame, header: list[str], top: int) -> Table:
-    """The table without empty rows. Its header is row `top` of the file, counting from 0."""
+    """Build a `Table`, dropping empty rows. `top` is the header's row in the file, from 0."""
     frame.columns = pd.Index([cell_text(name) or f"Unnamed: {n}" for n, name in enumerate(header)])
     frame.index = pd.RangeIndex(top + 2, top + 2 + len(frame))
     blank = np.arange(len(frame) if all(frame.dtypes == np.dtype(object)) else 0)

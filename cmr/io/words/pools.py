@@ -27,7 +27,7 @@ def positions_of(recalled: Array, responded: Array, presented: Array) -> Array:
 
 
 def word_pool(numbers: Array, words: Array) -> tuple[Array, Array]:
-    """Build a pool with each word at its number, and a mask of the words whose number is taken.
+    """Build a pool with each word at its number, and mark words that clash with an earlier one.
 
     Numbers that are never used get an empty word.
     """
@@ -50,7 +50,7 @@ def check_words(count: int, longest: int, events: int) -> None:
 def moved_past(
     words: Sequence[str], recalled: Array, first: int, names: Array | None = None
 ) -> tuple[list[str], Array]:
-    """Give recalled rows from `first` onward new rows at the end of the pool."""
+    """Renumber the recalled words whose row is `first` or more, and append them to the pool."""
     recalled, moved = recalled.copy(), recalled >= first
     rows, index = np.unique(recalled[moved], return_inverse=True)
     recalled[moved] = len(words) + index

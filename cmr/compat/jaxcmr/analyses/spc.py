@@ -33,8 +33,8 @@ def plot_spc(
     datasets : dict of arrays, or a sequence of them
         The data sets.
     trial_masks : (lists,) bool, or one for each data set
-        A result of `simulate_h5_from_h5` takes a mask of its own rows, or of the rows of the
-        data that it was simulated from.
+        The lists to plot. For a result of `simulate_h5_from_h5`, the mask may select rows of either
+        the simulated data or the original data.
     color_cycle : sequence of colours, optional
         The curves take these in turn.
     labels : sequence of str, optional
@@ -44,7 +44,7 @@ def plot_spc(
     axis : matplotlib.axes.Axes, optional
         Where to draw. By default, a new figure.
     size : int, default 3
-        The room that jaxcmr reserves for a word's study positions. Here all of them count.
+        In jaxcmr, the most study positions that a word can have. Here every position counts.
     confidence_level : float, default 0.95
         The level of the shaded interval, which reflects the variation between lists.
 
@@ -94,7 +94,7 @@ def plot_spc(
 
 
 def _own_mask(dataset: Mapping[str, Any], mask: Array, observed: list[Array]) -> ArrayLike:
-    """The mask for the rows of `dataset`. A mask for the data it was simulated from is mapped."""
+    """Return a mask of `dataset`'s rows. Convert a mask of the original data if needed."""
     if _trials.ORIGINAL_ROW not in dataset:
         return mask
     size = int(np.max(dataset[_trials.ORIGINAL_SIZE], initial=0))

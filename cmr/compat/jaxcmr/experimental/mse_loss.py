@@ -18,8 +18,8 @@ RecallAnalysisFn = Callable[[Array, Array], Any]
 class MemorySearchMseFnGenerator(SimulatingFnGenerator):
     """The mean squared error of ``analysis_fn(recalls, presentations)``.
 
-    Observed and simulated lists reach it in one form: valid recalls only, padded with 0 to the
-    list length, and the positions from 1 as presentations.
+    The function gets observed and simulated lists in the same form: valid recalls only, padded with
+    0 to the list length, and the positions from 1 as presentations.
 
     Parameters
     ----------

@@ -57,7 +57,7 @@ def make_factory(
 
 
 def model_with(factory: Any, parameters: Mapping[str, Any]) -> LuceCMR:
-    """The factory's model for values that may be scalar arrays, with flags that may be 0 or 1."""
+    """Build the factory's model. Values may be scalar arrays, and flags may be 0 or 1."""
     if not isinstance(factory, ModelFactory):
         raise InputError(
             f"the model factory {factory!r} is not implemented; "
