@@ -85,7 +85,7 @@ class Descent:
     @property
     def variance(self) -> float:
         """The change in the loss that is worth one unit of χ² here."""
-        return self.search.variance(self._surface.residuals(self.point))
+        return self.search.variance(self._surface.residuals(self.point), self._surface.scatter)
 
     def advance(self, moves: bool = True) -> None:
         """Take one round. With ``moves=False`` the point stays, and only the surface improves."""
@@ -146,7 +146,7 @@ class Descent:
 
     def _linearization(self, surface: Surface, point: Array) -> Linearization:
         residuals, information = surface.residuals(point), surface.information(point)
-        variance = self.search.variance(residuals)
+        variance = self.search.variance(residuals, surface.scatter)
         # Where the model misfits, a curved valley is flatter than JᵀJ says. The second derivatives
         # are noisy, so they may only widen an interval; and on a bound they do not apply.
         inside = np.minimum(point, 1 - point) > NEAR_BOUND
@@ -159,7 +159,7 @@ class Descent:
     def _lowest(self, surface: Surface, caution: float) -> Array:
         """The surface's minimum near its centre, by Levenberg-Marquardt steps."""
         centre = point = surface.centre
-        variance = self.search.variance(surface.residuals(centre))
+        variance = self.search.variance(surface.residuals(centre), surface.scatter)
         # A penalty as large as the noise in the slopes keeps that noise from moving the point far.
         noise = np.sqrt(surface.noise * len(centre) / surface.size)
         pull = caution * noise * surface.whiten @ surface.whiten.T
@@ -186,7 +186,7 @@ class Descent:
     def _reshape(self, surface: Surface) -> None:
         """Widen the cloud where the loss is flat, as far as a quadratic can be trusted."""
         point, residuals = self.point, surface.residuals(self.point)
-        variance = self.search.variance(residuals)
+        variance = self.search.variance(residuals, surface.scatter)
         # A parameter that presses on a bound stays there, so the cloud need not leave it far.
         pressure = np.abs(residuals @ surface.jacobian(point)) / variance
         pressure *= np.minimum(point, 1 - point) < 1e-6

@@ -74,7 +74,8 @@ def estimate(
     notes, errors = search.region.notes(point), None
     found = search.loss.objective.derivatives(_Near(search, point, linear, budget, rng))
     if isinstance(found, str):
-        notes.append(f"There are no standard errors, as {found}. The bootstrap can give them.")
+        advice = " The bootstrap can give them." if loss.data.recalls.any() else ""
+        notes.append(f"There are no standard errors, as {found}.{advice}")
     else:
         errors = sandwich(found, loss.space.warps)
         if rivals := _rivals(search, point, searches, rng):
@@ -139,7 +140,7 @@ def _rivals(
     parts = np.mean([parts[1:] - parts[0] for _, parts in runs], axis=0)
     variances = np.square(parts).sum(axis=1) + gaps.var(axis=0) / max(1, n_runs - 1)
     limits = np.where(np.arange(len(others)) < len(minima), Z_90, Z_90 / 2)
-    return list(compress(others, gaps.mean(axis=0) < limits * np.sqrt(variances)))
+    return list(compress(others, gaps.mean(axis=0) <= limits * np.sqrt(variances)))
 
 
 def _stopped_short(search: Search, point: Array, found: Derivatives, seed: int) -> bool:

@@ -13,7 +13,7 @@ import numpy as np
 from cmr.analysis import measure, valid_recalls
 from cmr.analysis.agreement import TRIVIAL
 from cmr.analysis.tally import between_groups, ratio
-from cmr.data import RecallData, StudyLists, arrays
+from cmr.data import RecallData, StudyLists
 from cmr.data.arrays import Array
 from cmr.errors import InputError
 from cmr.fitting.losses import Loss
@@ -38,13 +38,17 @@ _BOOKKEEPING = re.compile(
 
 def condition_fields(lists: StudyLists) -> list[str]:
     """The per-list and per-item fields that could be conditions of the experiment."""
-    return [
-        name
-        for name, values in lists.fields.items()
-        if not _BOOKKEEPING.fullmatch(name)
-        and (values.ndim == 2 or not arrays.missing(values).any())
-        and 1 < len(levels(lists, name)[0]) <= MOST_LEVELS
-    ]
+    return [name for name in lists.fields if _could_be_condition(lists, name)]
+
+
+def _could_be_condition(lists: StudyLists, field: str) -> bool:
+    try:
+        words, codes = levels(lists, field)
+    except InputError:  # such as dates, or a list without a value
+        return False
+    # What is the same in every list is a constant, or another name for the serial position.
+    differs = ((codes != codes.max(axis=0)) & (codes >= 0)).any()
+    return bool(differs) and len(words) <= MOST_LEVELS and not _BOOKKEEPING.fullmatch(field)
 
 
 def missing_values(model: Model, lists: StudyLists) -> Iterator[Note]:
@@ -105,7 +109,10 @@ def _shares(field: str, model: Model, data: RecallData, simulated: RecallData) -
     """The share of items recalled at each level of a per-item field."""
     by_level = measure("recall_by_field", field=field, bins=len(levels(data.lists, field)[0]))
     seen, predicted = (cast(Array, by_level(each).by_subject) for each in (data, simulated))
-    return _ByLevel(seen, predicted, [seen, seen - predicted])
+    # A level whose items are always or never recalled records the outcome, and is not its cause.
+    is_outcome = np.isin(np.nanmean(seen, axis=0), (0, 1))
+    tested = np.where(is_outcome, np.nan, seen)
+    return _ByLevel(seen, predicted, [tested, tested - predicted])
 
 
 def _counts_by_level(field: str, model: Model, data: RecallData, simulated: RecallData) -> _ByLevel:
@@ -170,9 +177,10 @@ def _advice(model: Model, loss: Loss, field: str, gap: float) -> str:
 
     bases = dict.fromkeys(["encoding_strength", *loss.names])
     reach = {base: 0.0 for base in bases if base in model.declarations and base not in taken}
-    if data.lists.field(field).ndim == 2:
-        # Any value that differs by item changes which items win, if not how many.
-        reach = {base: 0.0 for base in reach if model.declarations[base].by_item}
+    if (codes := levels(data.lists, field)[1]).ndim == 2:
+        # A value that differs within a list changes which items win, if not how many.
+        is_mixed = ((codes != codes.max(axis=1, keepdims=True)) & (codes >= 0)).any()
+        reach = {base: 0.0 for base in reach if model.declarations[base].by_item and is_mixed}
     else:
         for base in reach:
             ends = loss.space.ranges.get(base) or model.declarations[base].search or ()

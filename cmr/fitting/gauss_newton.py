@@ -36,10 +36,11 @@ def gauss_newton(search: Search, start: Array, budget: int, rng: np.random.Gener
     else:
         race = _Race([Descent(terrain, each) for each in _starts(search, start, rng)], room)
         race.heat(_ROUNDS - 2, keep=2)
-        race.descents += race.descents[0].probes()
+        affordable = budget // 3 // (_ROUNDS // 2 * terrain.cloud_size)
+        race.descents += race.descents[0].probes()[:affordable]
         race.heat(_ROUNDS // 2, keep=4)
         race.heat(_ROUNDS // 2, keep=2)
-        race.heat(_ROUNDS, keep=2, is_last=True)
+        race.heat(_ROUNDS)
     return race.finish()
 
 
@@ -63,8 +64,8 @@ class _Race:
         self._runners_up: list[Array] = []
         self._passed: list[Array] = []
 
-    def heat(self, rounds: int, keep: int, is_last: bool = False) -> None:
-        """Advance the descents and keep the best `keep`, or if `is_last` all near the best."""
+    def heat(self, rounds: int, keep: int | None = None) -> None:
+        """Advance the descents and keep the best `keep`, or by default all close to the best."""
         for _ in range(rounds):
             if self.descents[1:] or not self.descents[0].has_begun:
                 self._advance(self.descents)
@@ -73,9 +74,9 @@ class _Race:
         losses = self._losses([each.point for each in self.descents], 4 * RESCORE_EFFORT)
         ranked = [self.descents[index] for index in np.argsort(losses)]
         n_close = int(np.sum(losses <= losses.min() + _CLOSE * ranked[0].variance))
-        self._passed += [each.point for each in ranked[keep:n_close]]
-        if is_last:
+        if keep is None:
             keep, self._runners_up = n_close, [each.point for each in ranked[n_close:]]
+        self._passed += [each.point for each in ranked[keep:n_close]]
         self.descents = ranked[:keep]
 
     def finish(self) -> Finalists:

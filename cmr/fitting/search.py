@@ -108,9 +108,9 @@ class Search:
     region: StableRegion
     log: Log
 
-    def variance(self, residuals: Array) -> float:
+    def variance(self, residuals: Array, simulated: float = 0) -> float:
         """The variance of a typical residual of a squared error."""
-        return cast(SquaredError, self.loss.objective).variance(residuals)
+        return cast(SquaredError, self.loss.objective).variance(residuals, simulated)
 
     def repeats(self, effort: float) -> float:
         """The mean number of simulations per list that a squared error runs at this `effort`."""

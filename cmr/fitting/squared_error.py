@@ -173,16 +173,23 @@ class SquaredError(Objective):
     def _sampling_of_cells(self) -> Sampling:
         return targets.sampling_error(self.targets, self.data, self._units)
 
-    def variance(self, residuals: Array) -> float:
+    def variance(self, residuals: Array, simulated: float = 0) -> float:
         """The variance of a typical residual: from sampling, or from misfit if that is larger.
+
+        `simulated` is the summed variance of a simulation's residuals. It stands in for the
+        sampling variance of curves that have no standard errors.
 
         :meta private:
         """
         sampling = self._sampling(self._units)
         expected = np.square(sampling.influence).sum() + np.square(sampling.published).sum()
-        return float(max(expected, residuals @ residuals, 1e-30) / np.count_nonzero(self.factors))
+        total = max(expected or simulated, residuals @ residuals, 1e-30)
+        return float(total / np.count_nonzero(self.factors))
 
-    def derivatives(self, near: Neighbourhood) -> Derivatives:
+    def derivatives(self, near: Neighbourhood) -> Derivatives | str:
+        is_rough = self._sampling(self._units).is_rough[self.factors > 0]
+        if is_rough.all() and len(is_rough) <= len(near.point):
+            return "the curves have none, and have no more points than there are free parameters"
         return self.derivatives_of(near.linearization())
 
     def derivatives_of(self, linear: Linearization) -> Derivatives:

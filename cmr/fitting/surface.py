@@ -49,6 +49,8 @@ class Surface:
         The number of simulations of the data behind the surface, weighted by their nearness.
     error : float
         The variance of the residuals at the centre, as a share of one simulation's variance.
+    scatter : float
+        The variance of one simulation about the surface, summed over the cells.
     noise : float
         The variance of one simulation's noise along the residuals at the centre, without the noise
         that its batch shares.
@@ -83,7 +85,7 @@ class Surface:
             unexplained = total - (self._coefficients * moments).sum() - ridge @ squares
             scatter = max(unexplained, 0) / freedom
             ridge[is_product] = np.clip(scatter * used / (squares + 1e-30), 1e-6, 1e9)[is_product]
-        self._covariance, self._scatter = inverse * discount, scatter
+        self._covariance, self.scatter = inverse * discount, scatter
         self.error = self._covariance[0, 0] / 2
         along = self._coefficients[0]
         errors = residuals @ along - features @ (self._coefficients @ along)
@@ -105,7 +107,7 @@ class Surface:
         """
         jacobian = self.jacobian(point)
         product = jacobian.T @ jacobian
-        return within(product - self._scatter * self.slope_error(point) / 2, product, 1 / 2)
+        return within(product - self.scatter * self.slope_error(point) / 2, product, 1 / 2)
 
     def slope_error(self, point: Array) -> Array:
         """(free, free): the covariance of a cell's slopes, per unit of within-batch variance."""

@@ -1,5 +1,6 @@
 """What a fit says of itself, once it has been set beside the data."""
 
+import datetime
 import json
 import re
 
@@ -91,6 +92,19 @@ def test_a_pooled_effect_of_a_per_item_field_is_noted_until_it_is_modelled():
     assert note.names == ("emotional",)
     assert note.endswith(f'free=["default", "{name}"].')
     assert not pooled(cmr.fit(LUCE, data, free=[*TWO, name], **QUICK))
+
+
+def test_dates_positions_and_outcomes_are_not_taken_for_conditions():
+    truth = LUCE.replace(primacy_scale=15)
+    data = truth.simulate(cmr.StudyLists(10, subject=np.arange(600) // 30), seed=1)
+    fields = {
+        "date": [datetime.date(2020, 1, 1 + row // 30) for row in range(600)],
+        "early": np.tile(np.arange(10) < 3, (600, 1)),
+        "said": (data.recalls[:, :, None] == np.arange(1, 11)).any(axis=1),
+    }
+    result = cmr.fit(LUCE, data.replace(fields=fields), free=TWO, **QUICK)
+    assert result.misses
+    assert not pooled(result)
 
 
 def test_bookkeeping_and_other_names_for_a_modelled_field_get_no_note():

@@ -219,6 +219,16 @@ def test_published_curves_fit_with_or_without_standard_errors(sem):
     assert result.uncertainty.between == ("cells" if sem else "residuals")
 
 
+@pytest.mark.parametrize("seed", range(2))
+def test_one_published_value_is_matched_but_gives_no_standard_errors(seed):
+    lists, curve = cmr.StudyLists(6, 200), Curve.from_summary("temporal_factor", 0.7)
+    free = ["encoding_drift_rate", "recall_drift_rate"]
+    result = cmr.fit(cmr.LuceCMR(), lists, seed=seed, free=free, measures=[curve], repeats=1)
+    simulated = result.model.simulate(lists, 200, seed=0)
+    assert cmr.analysis.temporal_factor(simulated).mean == pytest.approx(0.7, abs=0.01)
+    assert result.uncertainty is None
+
+
 @pytest.mark.parametrize("optimizer", ["gauss_newton", "cma", "de", "gp"])
 def test_every_optimizer_stays_where_the_steps_are_stable(optimizer):
     truth = cmr.CMR(semantic_match=0, inhibition=0.7, time_constant=150)

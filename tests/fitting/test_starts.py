@@ -5,8 +5,9 @@ import pytest
 
 import cmr
 from cmr.fitting.descent import Descent, Terrain
+from cmr.fitting.estimate import _rivals
 from cmr.fitting.records import Checkpoint
-from cmr.fitting.search import Log, Search
+from cmr.fitting.search import Finalists, Log, Search
 from cmr.fitting.space import StableRegion
 
 
@@ -125,16 +126,29 @@ class Ridge(cmr.CustomModel):
         return -np.sort(-np.arange(1, 9) * recalled, axis=1)
 
 
+def search_of(loss):
+    log = Log(Checkpoint(None, {}), lambda *_: None)
+    return Search(loss, StableRegion(loss.space, loss.data.lists, None), log)
+
+
 def test_probes_start_at_both_ends_of_each_open_direction():
     data = Ridge().simulate(cmr.StudyLists(8, 600), seed=0)
     loss = cmr.fitting.make_loss(Ridge(), data, "moments", measures=["spc"])
-    log = Log(Checkpoint(None, {}), lambda *_: None)
-    search = Search(loss, StableRegion(loss.space, data.lists, None), log)
-    descent = Descent(Terrain(search, np.random.default_rng(0), 1000), np.full(3, 0.5))
+    descent = Descent(Terrain(search_of(loss), np.random.default_rng(0), 1000), np.full(3, 0.5))
     for _ in range(20):
         descent.advance(moves=False)
     starts = sorted((2 * each.point).round().tolist() for each in descent.probes())
     assert starts == [[0, 2, 1], [1, 1, 0], [1, 1, 2], [2, 0, 1]]
+
+
+def test_intervals_reach_a_point_that_the_search_passed_only_if_it_fits_as_well():
+    data = Ridge().simulate(cmr.StudyLists(8, 600), seed=0)
+    loss = cmr.fitting.make_loss(Ridge(), data, "moments", measures=["spc"])
+    search = search_of(loss)
+    best, as_good, worse = np.array([[0.5, 0.5, 0.5], [0.5, 0.5, 0.9], [0.6, 0.5, 0.5]])
+    finalists = Finalists(best[None], passed=[as_good, worse])
+    rivals = _rivals(search, best, [finalists], np.random.default_rng(0))
+    assert np.array_equal(rivals, [as_good])
 
 
 def test_seeds_agree_along_a_curved_valley():
