@@ -357,7 +357,7 @@ def log_likelihood(
     """Write scores[candidate, row] for `rows`, in float64."""
     cdef Py_ssize_t c, first = 0, step = max(4, WORK_PER_CHECKPOINT // (n_items * n_items))
     # Similarities should stay in the cache for all the candidates.
-    step = min(step, rows.shape[0], 2 * BATCH if given.blocks is not None else ROWS_PER_PLAN)
+    step = min(step, rows.shape[0], 4 * BATCH if given.blocks is not None else ROWS_PER_PLAN)
     cdef Scorer scorer = Scorer(candidates, given, n_items, recalls, n_recalls, False, step)
     with nogil:
         while first < rows.shape[0]:

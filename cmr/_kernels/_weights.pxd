@@ -79,12 +79,17 @@ cdef inline void take_logs(real* y, Py_ssize_t size) noexcept nogil:
         y[i] = vector_log2(y[i]) if real is float or y[i] > 1e-300 else <real>-1e250
 
 
-cdef inline void take_powers(
-    reals w, real* y, real* available, real top, real sensitivity, real added, Py_ssize_t size
-) noexcept nogil:
+cdef inline void scale_row(reals w, real* y, real top, real factor, Py_ssize_t size) noexcept nogil:
     cdef Py_ssize_t i
     for i in range(size):
-        w[i] = (vector_exp2(smaller(sensitivity * (y[i] - top), <real>0)) + added) * available[i]
+        w[i] = smaller(factor * (y[i] - top), <real>0)
+
+
+cdef inline void take_powers(reals w, real* available, real added, Py_ssize_t size) noexcept nogil:
+    """w ← 2^w + added where available, for w ≤ 0."""
+    cdef Py_ssize_t i
+    for i in range(size):
+        w[i] = (vector_exp2(w[i]) + added) * available[i]
 
 
 cdef inline void weigh_rows(
@@ -95,15 +100,15 @@ cdef inline void weigh_rows(
 
     `w`, `y` and `tops` must have room for `count` when it is padded.
     """
-    cdef Py_ssize_t row, i
+    cdef Py_ssize_t row
     cdef real added = 0 if softmax else 2.0 ** -23
     reduce_rows(tops, y, False, count, size, w)
     if not softmax:
         take_logs(y, count * size)
         take_logs(tops, padded(count, sizeof(real)))
     for row in range(count):
-        i = row * size
-        take_powers(w + i, y + i, available + i, tops[row], sensitivities[row], added, size)
+        scale_row(w + row * size, y + row * size, tops[row], sensitivities[row], size)
+    take_powers(w, available, added, count * size)
 
 
 cdef inline Py_ssize_t pick(double* w, double* sums, Py_ssize_t size, double draw) noexcept nogil:

@@ -1,4 +1,4 @@
-"""From a search's finalists to the estimate: its loss, its errors, and what to watch for."""
+"""Choose the estimate from a search's finalists, and compute its loss, errors and notes."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -59,7 +59,7 @@ def estimate(
 ) -> Estimate:
     """Choose the best finalist on fresh noise, and assess it.
 
-    `loss` is the one to report. The search's own may have been reweighted.
+    `loss` is the loss to report. The search may have used a reweighted copy of it.
     """
     if search.log.is_flat(loss.objective.is_noisy):
         raise InputError(
@@ -74,7 +74,8 @@ def estimate(
     notes, errors = search.region.notes(point), None
     found = search.loss.objective.derivatives(_Near(search, point, linear, budget, rng))
     if isinstance(found, str):
-        notes.append(f"There are no standard errors, as {found}. The bootstrap can give them.")
+        advice = " The bootstrap can give them." if loss.data.recalls.any() else ""
+        notes.append(f"There are no standard errors, as {found}.{advice}")
     else:
         errors = sandwich(found, loss.space.warps)
         if rivals := _rivals(search, point, searches, rng):
@@ -115,11 +116,13 @@ def estimate(
 def _rivals(
     search: Search, point: Array, searches: list[Finalists], rng: np.random.Generator
 ) -> list[Array]:
-    """The points of the searches that 90% intervals must reach.
+    """The other points from the searches that the 90% intervals must be widened to cover.
 
-    Another minimum counts if it would beat the point in over 5% of the samples of subjects. Any
-    other point must be twice as near in loss: on a parabola, k standard errors from the minimum
-    raise the loss by only k/2 standard errors of that rise.
+    Another minimum counts if it would beat `point` in over 5% of the samples of subjects. That is,
+    its excess loss must have a z score under `Z_90`.
+
+    For a point that is not a minimum, the limit is `Z_90` / 2. If the loss is quadratic, a point
+    that lies k standard errors from the minimum has an excess loss with z = k/2.
     """
     minima = [each for own in searches for each in own.minima if (each != point).any()]
     others = [*minima, *(each for own in searches for each in own.passed)]
@@ -137,7 +140,7 @@ def _rivals(
     parts = np.mean([parts[1:] - parts[0] for _, parts in runs], axis=0)
     variances = np.square(parts).sum(axis=1) + gaps.var(axis=0) / max(1, n_runs - 1)
     limits = np.where(np.arange(len(others)) < len(minima), Z_90, Z_90 / 2)
-    return list(compress(others, gaps.mean(axis=0) < limits * np.sqrt(variances)))
+    return list(compress(others, gaps.mean(axis=0) <= limits * np.sqrt(variances)))
 
 
 def _stopped_short(search: Search, point: Array, found: Derivatives, seed: int) -> bool:
