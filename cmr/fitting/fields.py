@@ -13,7 +13,7 @@ import numpy as np
 from cmr.analysis import measure, valid_recalls
 from cmr.analysis.agreement import TRIVIAL
 from cmr.analysis.tally import between_groups, ratio
-from cmr.data import RecallData, StudyLists, arrays
+from cmr.data import RecallData, StudyLists
 from cmr.data.arrays import Array
 from cmr.errors import InputError
 from cmr.fitting.losses import Loss
@@ -26,25 +26,29 @@ FALSE_ALARMS = 0.001
 """The chance of a note on a pooled field, over all fields, if none of them changes recall."""
 
 MOST_LEVELS = 8
-"""A field with more is not taken for a condition of the experiment."""
+"""A field with more levels than this is not treated as a condition of the experiment."""
 
 _BOOKKEEPING = re.compile(
     r"(subj(ect)?|participant|sess(ion)?|ses|day|block|run|list|trial)"
     r"[ _.-]?(id|n|no|nr|num|number|index|sess(ion)?)?",
     re.IGNORECASE,
 )
-"""Fields that only number people or lists. Practice changes recall, but is no condition."""
+"""Fields that only number people or lists. Practice changes recall, but is not a condition."""
 
 
 def condition_fields(lists: StudyLists) -> list[str]:
     """The per-list and per-item fields that could be conditions of the experiment."""
-    return [
-        name
-        for name, values in lists.fields.items()
-        if not _BOOKKEEPING.fullmatch(name)
-        and (values.ndim == 2 or not arrays.missing(values).any())
-        and 1 < len(levels(lists, name)[0]) <= MOST_LEVELS
-    ]
+    return [name for name in lists.fields if _could_be_condition(lists, name)]
+
+
+def _could_be_condition(lists: StudyLists, field: str) -> bool:
+    try:
+        words, codes = levels(lists, field)
+    except InputError:  # such as dates, or a list without a value
+        return False
+    # What is the same in every list is a constant, or another name for the serial position.
+    differs = ((codes != codes.max(axis=0)) & (codes >= 0)).any()
+    return bool(differs) and len(words) <= MOST_LEVELS and not _BOOKKEEPING.fullmatch(field)
 
 
 def missing_values(model: Model, lists: StudyLists) -> Iterator[Note]:
@@ -63,8 +67,8 @@ def missing_values(model: Model, lists: StudyLists) -> Iterator[Note]:
 def pooled_effects(model: Model, loss: Loss, simulated: RecallData) -> Iterator[Note]:
     """A note for each field that changes how much is recalled, where the model ignores the field.
 
-    The effect must be clear both in the data and in what the model leaves unexplained, since a
-    field may only name a difference that the model sees, such as in the words or their sources.
+    The effect must be significant both in the data and in the residuals (data minus model). The
+    model may already explain the effect in another way, such as by the words or their sources.
     """
     data, lists = loss.data, loss.data.lists
     modelled = {by for each in Conditions(model, lists).varied.values() for by in each.fields}
@@ -98,18 +102,21 @@ class _ByLevel(NamedTuple):
     seen: Array
     predicted: Array
     tested: list[Array]
-    """The tables in which levels must differ: the data, and what the model leaves unexplained."""
+    """The tables to test for an effect: the data, and the data minus the model."""
 
 
 def _shares(field: str, model: Model, data: RecallData, simulated: RecallData) -> _ByLevel:
-    """The share of items recalled, for a per-item field."""
+    """The share of items recalled at each level of a per-item field."""
     by_level = measure("recall_by_field", field=field, bins=len(levels(data.lists, field)[0]))
     seen, predicted = (cast(Array, by_level(each).by_subject) for each in (data, simulated))
-    return _ByLevel(seen, predicted, [seen, seen - predicted])
+    # A level whose items are always or never recalled records the outcome, and is not its cause.
+    is_outcome = np.isin(np.nanmean(seen, axis=0), (0, 1))
+    tested = np.where(is_outcome, np.nan, seen)
+    return _ByLevel(seen, predicted, [tested, tested - predicted])
 
 
 def _counts_by_level(field: str, model: Model, data: RecallData, simulated: RecallData) -> _ByLevel:
-    """The recalls of a list, for a per-list field."""
+    """The mean number of recalls per list at each level of a per-list field."""
     lists, varied = data.lists, Conditions(model, data.lists).varied.values()
     seen, predicted = _counts(data), _counts(simulated).reshape(len(data), -1).mean(axis=1)
     # Levels are compared only among lists that the model treats alike.
@@ -139,9 +146,10 @@ def _by_subject(values: Array, lists: StudyLists, codes: Array) -> Array:
 
 
 def _clear_gap(by_subject: Array, chance: float) -> float:
-    """The gap between the means of (subjects, 2), or 0 unless a t test finds it at this level.
+    """The gap between the two columns' means, or 0 if it is not significant at p < `chance`.
 
-    The test is paired for subjects who have both values, and unpaired for the others.
+    `by_subject` is (subjects, 2). The t test is paired for subjects who have both values, and
+    unpaired for the others.
     """
     from scipy.special import stdtrit
 
@@ -154,9 +162,10 @@ def _clear_gap(by_subject: Array, chance: float) -> float:
 
 
 def _advice(model: Model, loss: Loss, field: str, gap: float) -> str:
-    """The `free` that gives the field a parameter which can change recall by `gap`.
+    """A sentence that suggests what to free so that the model can show the field's effect.
 
-    Which parameters do that depends on the model and its stop rule, so they are tried in turn.
+    Parameters are tried in turn until one can change recall by `gap`, because the answer depends on
+    the model and its stop rule.
     """
     data, varied = loss.data, Conditions(model, loss.data.lists).varied
     taken = {*model.held, *(each.name for each in varied.values())}
@@ -168,9 +177,10 @@ def _advice(model: Model, loss: Loss, field: str, gap: float) -> str:
 
     bases = dict.fromkeys(["encoding_strength", *loss.names])
     reach = {base: 0.0 for base in bases if base in model.declarations and base not in taken}
-    if data.lists.field(field).ndim == 2:
-        # Any value that differs by item changes which items win, if not how many.
-        reach = {base: 0.0 for base in reach if model.declarations[base].by_item}
+    if (codes := levels(data.lists, field)[1]).ndim == 2:
+        # A value that differs within a list changes which items win, if not how many.
+        is_mixed = ((codes != codes.max(axis=1, keepdims=True)) & (codes >= 0)).any()
+        reach = {base: 0.0 for base in reach if model.declarations[base].by_item and is_mixed}
     else:
         for base in reach:
             ends = loss.space.ranges.get(base) or model.declarations[base].search or ()

@@ -30,7 +30,7 @@ class Simulations(NamedTuple):
 class Surface:
     """A locally weighted regression of the residuals on the parameters and their products.
 
-    The products have a ridge penalty each, by automatic relevance determination (MacKay 1992). So
+    Each product has its own ridge penalty, by automatic relevance determination (MacKay 1992). So
     a product that no cell depends on adds no noise to the slopes.
 
     About half of a point's noise is common to its batch. The regression is by generalised least
@@ -49,9 +49,11 @@ class Surface:
         The number of simulations of the data behind the surface, weighted by their nearness.
     error : float
         The variance of the residuals at the centre, as a share of one simulation's variance.
+    scatter : float
+        The variance of one simulation about the surface, summed over the cells.
     noise : float
-        The variance that one simulation does not share with its batch, projected on the residuals
-        at the centre.
+        The variance of one simulation's noise along the residuals at the centre, without the noise
+        that its batch shares.
     """
 
     def __init__(self, found: Simulations, centre: Array, axes: Array) -> None:
@@ -83,7 +85,7 @@ class Surface:
             unexplained = total - (self._coefficients * moments).sum() - ridge @ squares
             scatter = max(unexplained, 0) / freedom
             ridge[is_product] = np.clip(scatter * used / (squares + 1e-30), 1e-6, 1e9)[is_product]
-        self._covariance, self._scatter = inverse * discount, scatter
+        self._covariance, self.scatter = inverse * discount, scatter
         self.error = self._covariance[0, 0] / 2
         along = self._coefficients[0]
         errors = residuals @ along - features @ (self._coefficients @ along)
@@ -98,17 +100,17 @@ class Surface:
         return np.transpose(self._slopes(point) @ self._coefficients)
 
     def information(self, point: Array) -> Array:
-        """JᵀJ, less half of what the regression's own error adds to it.
+        """JᵀJ, with half of the bias from the regression's own error subtracted.
 
         Half is enough: the sandwich divides by this matrix twice, and the same error inflates the
         variance of the scores once.
         """
         jacobian = self.jacobian(point)
         product = jacobian.T @ jacobian
-        return within(product - self._scatter * self.slope_error(point) / 2, product, 1 / 2)
+        return within(product - self.scatter * self.slope_error(point) / 2, product, 1 / 2)
 
     def slope_error(self, point: Array) -> Array:
-        """(free, free): the covariance of a cell's slopes, over a point's unshared variance."""
+        """(free, free): the covariance of a cell's slopes, per unit of within-batch variance."""
         slopes = self._slopes(point)
         return np.asarray(slopes @ self._covariance @ slopes.T)
 
@@ -131,7 +133,7 @@ class Surface:
 
 
 def _within_batches(values: Array, members: Array, nearness: Array) -> Array:
-    """Take from (points, columns) the part of each batch's mean that leaves independent noise."""
+    """Subtract part of each batch's mean from (points, columns), to decorrelate the noise."""
     sizes = members @ nearness
     shares = (1 - 1 / np.sqrt(1 + sizes)) / sizes
     return np.asarray(values - (members * nearness @ values * shares[:, None])[members.argmax(0)])
