@@ -81,8 +81,8 @@ SECTIONS = [
         """
         Each experiment is split in two, and one half is fitted with three seeds. The time is that
         of one fit on one thread. The *seeds' gap* is the largest range of a parameter's three
-        estimates, in its standard errors. The three curves' columns give the first seed's root mean
-        squared error on the other half. Parameters have the [symbols of the model's
+        estimates, in its standard errors. Each curve's column gives the root mean squared error of
+        the first seed's fit on the other half. Parameters have the [symbols of the model's
         page](model.md#parameters).
 
         ltpFR2 is the first four sessions, with `encoding_strength[valence=1]` free. Morton2013

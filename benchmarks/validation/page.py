@@ -12,7 +12,7 @@ PAGE = Path(__file__).parents[2] / "docs/validation.md"
 _INTRODUCTION = """# Validation
 
 `python -m benchmarks.validation` writes this page. It needs `CMR_DATA_DIR` to name a folder with
-the data, and skips those that are absent. A pattern, such as `"LuceCMR.*K02"`, measures only the
+the data, and skips missing data sets. A pattern, such as `"LuceCMR.*K02"`, measures only the
 rows whose section and name match. Every fit uses the defaults, unless its section says otherwise.
 """
 

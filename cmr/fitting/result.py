@@ -124,7 +124,7 @@ class FitResult:
 
     @property
     def open(self) -> list[str]:
-        """The parameters whose 90% interval spans more than half of their search range."""
+        """The parameters whose 90% interval spans over half of their range, as it is searched."""
         return list(compress(self.free, self._errors.is_open(*self._estimates)))
 
     def intervals(self, level: float = 0.9) -> dict[str, Range]:

@@ -163,6 +163,9 @@ def fit(
     job: dict[str, Any] = data_and_model(space.model, data) | settings
     job |= {"loss": criterion, "bounds": list(space.ranges.items())}
 
+    # A search usually converges well within its budget, so no time to the end is predicted.
+    shown = f"Fitting: {{n:,}} evaluations, budget {budget * best_of:,} [{{elapsed}}{{postfix}}]"
+
     def report(evaluations: int, best: float) -> None:
         bar.set_postfix_str(f"loss {best:.5g}", refresh=False)
         bar.update(evaluations)
@@ -170,7 +173,7 @@ def fit(
     # The optimizers' matrices are tiny: BLAS threads would only spin on the kernels' cores.
     with (
         Checkpoint(checkpoint, job) as saved,
-        progress_bar(progress, total=budget * best_of, desc="Fitting", unit="") as bar,
+        progress_bar(progress, bar_format=shown) as bar,
         threadpool_limits(1),
     ):
         log = Log(saved, report)

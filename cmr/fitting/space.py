@@ -257,7 +257,8 @@ class StableRegion:
             ]
         if index > 0.99 * self.limit:
             return [
-                f"{text}at the search's limit, which keeps the steps stable. A smaller dt would "
-                "allow stronger inhibition."
+                f"{text}at the search's limit, which keeps the steps stable. Leak and inhibition "
+                "could not be higher, nor time_constant lower. To see whether that matters, fit "
+                "again with a smaller dt."
             ]
         return []

@@ -145,9 +145,11 @@ class LuceCMR(NetworkModel):
             # θ_r then multiplies a ratio of supports, which is small when little is left to recall.
             plan.searches["stop_probability_growth"] = {"search": (0.0, 20.0), "warp": 3}
         elif plan.model.stopping == "logistic":
-            plan.usual += _LOGISTIC[: 2 + bool(np.ptp(plan.lists.list_length))]
+            plan.usual += _LOGISTIC[:2]
             if plan.extends and (names := _stops_by_condition(plan)):
                 plan.also_free(names, "so that conditions can differ in how much is recalled")
+            if _needs_length_slope(plan):
+                plan.usual.append(_LOGISTIC[2])
 
     def simulator(self, data: RecallData) -> Simulator:
         bound = KernelLists(self, data.lists, _LISTS_PER_TASK)
@@ -187,6 +189,16 @@ def _stops_by_condition(plan: Plan) -> list[str]:
         slopes = [name for name, each in zip(names, by_list, strict=True) if each.slope]
         names = [*per_condition(base, sorted(frozenset().union(*fields)), lists), *slopes]
     return list(dict.fromkeys(names))
+
+
+def _needs_length_slope(plan: Plan) -> bool:
+    """Whether list lengths differ in a way that the free levels of `stop_log_odds` cannot show."""
+    lengths, conditions = plan.lists.list_length, Conditions(plan.model, plan.lists)
+    names = [name for name in plan.free if plan.model.declaration(name).name == _LOGISTIC[0]]
+    of_one_length = [
+        lists for lists in map(conditions.reach, names) if len(np.unique(lengths[lists])) == 1
+    ]
+    return bool(np.ptp(lengths)) and not np.any(of_one_length, axis=0).all()
 
 
 class _Scorable(NamedTuple):

@@ -91,7 +91,8 @@ def overview(
     Parameters
     ----------
     measures : iterable of Measure or str, optional
-        By default, the five main measures, less any that the data cannot inform.
+        By default, the five main measures, less any that the data cannot inform. If the data sets
+        have the same list lengths, each length gets its own curves by serial position.
     figure : matplotlib.figure.Figure, optional
         An empty figure to fill. Without it, pyplot makes one.
     columns : int
@@ -103,7 +104,8 @@ def overview(
         sets = [each for each in _named(datasets).values() if isinstance(each, RecallData)]
         measures = [
             each
-            for each in analysis.DEFAULT_MEASURES
+            for whole in analysis.DEFAULT_MEASURES
+            for each in _for_each_length(whole, sets)
             if not all(each.why_not(data) for data in sets)
         ]
     chosen = [measures] if isinstance(measures, str | Measure) else list(measures)
@@ -120,6 +122,14 @@ def overview(
     for index, each in enumerate(chosen):
         curve(each, datasets, figure.add_subplot(rows, columns, index + 1), level=level)
     return figure
+
+
+def _for_each_length(whole: Measure, sets: list[RecallData]) -> list[Measure]:
+    """Split a curve by serial position, which would show a false peak at the end of short lists."""
+    lengths = {tuple(np.unique(data.list_length).tolist()) for data in sets}
+    if len(lengths) != 1 or len(shared := lengths.pop()) < 2 or whole.name not in ("spc", "pfr"):
+        return [whole]
+    return [analysis.measure(whole, where={"list_length": length}) for length in shared]
 
 
 def plotter(name: str) -> Callable[..., "Axes"]:

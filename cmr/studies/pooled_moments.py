@@ -75,7 +75,7 @@ def pool_moments(job: Pooling) -> tuple[Outcome, list[str], Distribution]:
 
 
 def _in_cube(point: Array, covariance: Array) -> Array:
-    """Convert a covariance from logits to the unit cube, by the slope over each 90% interval."""
+    """Convert a covariance from logits to the unit cube, using mean slopes over 90% intervals."""
     reach = 1.645 * np.sqrt(covariance.diagonal())
     slopes = (expit(point + reach) - expit(point - reach)) / (2 * reach)
     return np.asarray(covariance * slopes * slopes[:, None])

@@ -103,7 +103,7 @@ class Convergence(NamedTuple):
 
     @classmethod
     def of(cls, draws: Array) -> "Convergence":
-        """From (chains, draws, ...)."""
+        """Compute R-hat and ESS from (chains, draws, ...)."""
         from arviz_stats.base import array_stats
 
         if not draws.size:

@@ -59,7 +59,7 @@ class Pooled:
 
     @property
     def total_covariances(self) -> Array:
-        """(groups, free, free) covariances that include the uncertainty of the location."""
+        """(groups, free, free) covariances that include the uncertainty of the population mean."""
         pull = self.covariances / self.scale**2
         return self.covariances + pull @ self.location_covariance @ pull.swapaxes(1, 2)
 

@@ -165,3 +165,14 @@ def test_an_effect_keeps_its_sign_when_the_model_misses_the_level_of_recall():
     )
     assert seen.mean > 2 * seen.sem
     assert predicted.mean == pytest.approx(seen.mean, abs=2 * seen.sem)
+
+
+@pytest.mark.parametrize(("field", "has_slope"), [("list_length", 0), ("named", 0), ("odd", 1)])
+def test_a_length_slope_is_not_freed_beside_a_stop_level_for_each_length(field, has_slope):
+    lengths = np.repeat([6, 12], 20)
+    fields = {"named": lengths, "odd": 6 + 6 * (np.arange(40) % 2)}
+    data = cmr.LuceCMR().simulate(cmr.StudyLists(lengths, fields=fields), seed=0)
+    free = ["default", f"encoding_drift_rate[{field}=12]"]
+    names = cmr.fitting.make_loss(cmr.LuceCMR(), data, free=free).names
+    assert f"stop_log_odds[{field}=12]" in names
+    assert names.count("stop_length_slope") == has_slope

@@ -76,6 +76,13 @@ def test_overview_leaves_out_what_the_data_cannot_inform():
     ]
 
 
+def test_overview_keeps_list_lengths_apart_in_curves_by_position():
+    mixed = RecallData([[3, 1], [3, 2], [5, 1], [5, 4]], list_length=[3, 3, 5, 5])
+    figure = plot.overview(mixed, figure=Figure())
+    drawn = [each.lines[0].get_ydata().tolist() for each in figure.axes[:2]]
+    assert drawn == [[0.5, 0.5, 1], [0.5, 0, 0, 0.5, 1]]
+
+
 def test_undefined_values_are_drawn_as_such():
     nothing = RecallData([[0]], list_length=1, times=[[0]])
     figure = plot.overview(nothing, ["source_factor", "irt", "lag_crp"], Figure())
