@@ -32,7 +32,10 @@ def gauss_newton(search: Search, start: Array, budget: int, rng: np.random.Gener
     terrain = Terrain(search, rng, budget // 4)
     room = search.log.evaluations + budget - terrain.cloud_size - STARTS
     if budget < 11 * _ROUNDS * terrain.cloud_size:  # about what the starts and the heats take
-        race = _Race([Descent(terrain, approach(search, start, budget // 4, rng))], room)
+        point = approach(search, start, budget // 4, rng)
+        if search.log.is_flat(is_noisy=True):  # a plateau, as where every word is recalled
+            point = search.starts(None, 1, STARTS, rng)[0]
+        race = _Race([Descent(terrain, point)], room)
     else:
         race = _Race([Descent(terrain, each) for each in _starts(search, start, rng)], room)
         race.heat(_ROUNDS - 2, keep=2)

@@ -167,7 +167,7 @@ def _cautions(result: FitResult) -> Iterator[str]:
     if result.open:
         yield (
             f"Open: {listed(result.open)}. The interval spans more than {OPEN_SHARE:.0%} of the "
-            "search range, so these data do not determine a value to interpret."
+            "search range, on the scale searched, so these data do not determine a value."
         )
     errors = np.sqrt(result.covariance.diagonal())
     correlations = np.triu(result.covariance / np.outer(errors, errors).clip(1e-300), 1)
