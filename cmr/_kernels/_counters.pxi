@@ -51,6 +51,8 @@ cdef struct Counter:
     Py_ssize_t n_keys
     const double* pairs       # (rows, pairs_width)
     Py_ssize_t pairs_width
+    const double* blocks      # (lists, width, blocks_width)
+    Py_ssize_t blocks_width
     const double* weights
     const double* edges
     Py_ssize_t first
@@ -429,13 +431,17 @@ cdef inline const double* similarities_to(
     """The support that the word at `origin` gives each word. Labels are rows of `pairs`.
 
     The pool's matrix is far from the cache, so all the rows that answer a list share one fetch.
+    If there are `blocks`, they hold the same values list by list, and are read instead.
     """
     cdef double* row = t.similarities + origin * whole_blocks(t.walk.n_items)
     cdef Py_ssize_t item
     if t.fetched[origin] != t.index:
         t.fetched[origin] = t.index
-        for item in range(t.walk.n_items):
-            row[item] = c.pairs[t.labels[item] * c.pairs_width + t.labels[origin]]
+        if c.blocks:
+            memcpy(row, c.blocks + (t.labeling + origin) * c.blocks_width, 8 * t.walk.n_items)
+        else:
+            for item in range(t.walk.n_items):
+                row[item] = c.pairs[t.labels[item] * c.pairs_width + t.labels[origin]]
         for item in range(t.walk.n_items if t.walk.same_word else 0):
             if t.walk.same_word[item] > item:
                 row[t.walk.same_word[item]] = -DBL_MAX

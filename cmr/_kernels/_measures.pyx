@@ -93,7 +93,6 @@ cdef class Counters:
 
     cdef readonly Py_ssize_t size  # of one candidate's counts
     cdef readonly Py_ssize_t n_cells
-    cdef tuple arguments
     cdef list memory
     cdef const int32_t[::1] list_length
     cdef const int16_t[:, ::1] same_words
@@ -103,7 +102,7 @@ cdef class Counters:
 
     def __init__(self, list_length, same_words, list counters):
         cdef Counter* c
-        self.arguments, self.memory = (list_length, same_words, counters), []
+        self.memory = [counters]
         self.list_length, self.same_words = list_length, same_words
         self.width = list_length.max(initial=0)
         self.n_counters = len(counters)
@@ -124,6 +123,8 @@ cdef class Counters:
             c.n_keys = len(given.get("keys", ()))
             c.pairs = <const double*>address(given.get("pairs"))
             c.pairs_width = given["pairs"].shape[1] if c.pairs else 0
+            c.blocks = <const double*>address(given.get("blocks"))
+            c.blocks_width = given["blocks"].shape[2] if c.blocks else 0
             c.weights = <const double*>address(given.get("weights"))
             c.edges = <const double*>address(given.get("edges"))
             c.first, c.stop = given.get("first", 0), given.get("stop", 2**31)
@@ -132,9 +133,6 @@ cdef class Counters:
             self.size += c.n_groups * 2 * c.n_series * c.n_points
             self.n_cells += c.n_series * c.n_points
             c += 1
-
-    def __reduce__(self):
-        return Counters, self.arguments
 
     def add(
         self,

@@ -11,7 +11,7 @@ from cmr.data import StudyLists
 from cmr.data.arrays import Array
 from cmr.data.responses import Responses
 
-_ROWS_PER_THREAD = 2048
+_ROWS_PER_THREAD = 512
 
 
 def kernel_for(lists: StudyLists, counters: list[dict[str, Any]]) -> _measures.Counters:

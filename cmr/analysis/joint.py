@@ -11,6 +11,7 @@ from cmr.data import RecallData
 from cmr.data.arrays import Array
 from cmr.data.responses import Responses
 from cmr.errors import InputError
+from cmr.models.kernel_lists import similarity_blocks
 
 
 @dataclass
@@ -31,12 +32,18 @@ class JointTally:
     def __init__(self, parts: Sequence[Tally]) -> None:
         self.parts, self.lists = list(parts), parts[0].lists
         counters = {name: each for part in parts for name, each in part.counters.items()}
+        for name, each in counters.items():
+            if each["count"].startswith("similarity_"):
+                counters[name] = each | {"blocks": similarity_blocks(self.lists)}
         self._kernel = kernel_for(self.lists, list(counters.values()))
         self._columns, start = {}, 0
         for name, each in counters.items():
             _, n_series, n_points = each["shape"]
             self._columns[name] = slice(start, start + n_series * n_points)
             start += n_series * n_points
+
+    def __reduce__(self) -> tuple[type, tuple[list[Tally]]]:
+        return JointTally, (self.parts,)
 
     @property
     def size(self) -> int:

@@ -161,8 +161,8 @@ class KernelLists:
             self.check_features(vectors)
         view = View(self.lists, self.terms, self.n_sources, self.has_repeats, cue, features)
         return view._replace(
-            blocks=_similarity_blocks(view, False) if semantic else None,
-            single_blocks=_similarity_blocks(view, True) if semantic and single else None,
+            blocks=similarity_blocks(self.lists) if semantic else None,
+            single_blocks=similarity_blocks(self.lists, True) if semantic and single else None,
             bank=associations.bank(n_items) if private else None,
             periods=self.periods,
             most_recalls=self.most_recalls,
@@ -185,12 +185,12 @@ class View(NamedTuple):
     most_recalls: Array | None = None
 
 
-def _similarity_blocks(view: View, single: bool) -> Array | None:
+def similarity_blocks(lists: StudyLists, single: bool = False) -> Array | None:
     """Copy each list's similarities into a block, which is far quicker to read than the pool.
 
-    The blocks in float32 (`single`) are made from the blocks in float64, which must come first.
+    Returns None if the blocks would be too large. The blocks in float32 (`single`) are made from
+    the blocks in float64, which must come first.
     """
-    lists = view.lists
     n_values = len(lists) * lists.width * -(-lists.width // 8) * 8
     if lists.similarity is None or n_values > _MOST_BLOCK_VALUES:
         return None
@@ -201,7 +201,7 @@ def _similarity_blocks(view: View, single: bool) -> Array | None:
             exact = known[False][..., : lists.width]
             np.clip(exact, -1e12, 1e12, out=blocks[..., : lists.width])  # as the kernel would
         else:
-            _lists.gather_blocks(view, blocks)
+            _lists.gather_blocks(View(lists, [], 1, False, False, False), blocks)
         known[single] = blocks
     return known[single]
 
