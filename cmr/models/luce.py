@@ -194,11 +194,13 @@ def _stops_by_condition(plan: Plan) -> list[str]:
 def _needs_length_slope(plan: Plan) -> bool:
     """Whether list lengths differ in a way that the free levels of `stop_log_odds` cannot show."""
     lengths, conditions = plan.lists.list_length, Conditions(plan.model, plan.lists)
+    if not np.ptp(lengths):
+        return False
     names = [name for name in plan.free if plan.model.declaration(name).name == _LOGISTIC[0]]
     of_one_length = [
         lists for lists in map(conditions.reach, names) if len(np.unique(lengths[lists])) == 1
     ]
-    return bool(np.ptp(lengths)) and not np.any(of_one_length, axis=0).all()
+    return not np.any(of_one_length, axis=0).all()
 
 
 class _Scorable(NamedTuple):

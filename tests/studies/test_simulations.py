@@ -144,3 +144,9 @@ def test_a_spread_that_would_skip_a_group_of_subjects_is_refused():
         cmr.studies.Population(model, {"learning_rate": 0.1}).simulate(lists)
     people = cmr.studies.Population(model, {"learning_rate": 0.1, level: 0})
     assert len(people.simulate(lists)) == len(lists)
+
+
+def test_a_population_takes_the_logistic_stop_rule_with_a_value_for_a_group():
+    lists = cmr.StudyLists(6, subject=np.arange(4), fields={"old": [0, 0, 1, 1]})
+    model = cmr.LuceCMR(stopping="logistic", **{"learning_rate[old=1]": 0.3})
+    assert len(cmr.studies.Population(model, {"stop_log_odds": 0.5}).simulate(lists)) == 4
