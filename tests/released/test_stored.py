@@ -49,18 +49,22 @@ def test_exported_data_load_as_they_did(release, name):
         assert plain(getattr(data, attribute)) == values, attribute
 
 
-def assert_holds(record, stored, where="the record"):
+DERIVED = ("standard_errors", "intervals", "covariance")
+"""A loaded fit computes these again, with powers whose last bit depends on the processor."""
+
+
+def assert_holds(record, stored, where="the record", rel=0):
     """All that was stored is in the record, which may have gained keys."""
     if isinstance(stored, dict):
         for key, value in stored.items():
             assert key in record, f"{where} lacks {key}"
-            assert_holds(record[key], value, key)
+            assert_holds(record[key], value, key, rel)
     elif isinstance(stored, list):
         assert len(record) == len(stored), where
         for found, value in zip(record, stored, strict=True):
-            assert_holds(found, value, where)
+            assert_holds(found, value, where, rel)
     else:
-        assert record == stored, where
+        assert record == (pytest.approx(stored, rel=rel, abs=0) if rel else stored), where
 
 
 @pytest.mark.parametrize(("release", "name"), FITS)
@@ -72,7 +76,9 @@ def test_a_fit_opens_whole_and_saves_whole(release, name):
     assert_holds(result.parameters, stored["parameters"])
     assert result.free == list(stored["bounds"])
     result.save("again.json")
-    assert_holds(json.loads(Path("again.json").read_bytes()), stored)
+    again = json.loads(Path("again.json").read_bytes())
+    for key, value in stored.items():
+        assert_holds(again[key], value, key, rel=1e-12 * (key in DERIVED))
     assert cmr.FitResult.load("again.json") == result
 
 
@@ -104,7 +110,8 @@ def test_a_pooled_study_gives_its_population(name):
         assert drawn[parameter].tolist() == pytest.approx(values, rel=1e-6)
     assert_simulates_as_it_did(people, name)
     for record in json.loads((SECOND.stored / name).read_bytes())["results"].values():
-        assert cmr.FitResult.from_dict(record).standard_errors == record["standard_errors"]
+        errors = cmr.FitResult.from_dict(record).standard_errors
+        assert errors == pytest.approx(record["standard_errors"], rel=1e-12, abs=0)
 
 
 @pytest.mark.parametrize(
