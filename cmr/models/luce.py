@@ -192,15 +192,21 @@ def _stops_by_condition(plan: Plan) -> list[str]:
 
 
 def _needs_length_slope(plan: Plan) -> bool:
-    """Whether list lengths differ in a way that the free levels of `stop_log_odds` cannot show."""
+    """Whether the fit should free `stop_length_slope`.
+
+    True if list lengths differ, and no free levels or slopes of `stop_log_odds` follow them.
+    """
     lengths, conditions = plan.lists.list_length, Conditions(plan.model, plan.lists)
     if not np.ptp(lengths):
         return False
-    names = [name for name in plan.free if plan.model.declaration(name).name == _LOGISTIC[0]]
-    of_one_length = [
-        lists for lists in map(conditions.reach, names) if len(np.unique(lengths[lists])) == 1
-    ]
-    return not np.any(of_one_length, axis=0).all()
+    columns = [np.ones(len(lengths))]
+    for name in plan.free:
+        if (own := plan.model.declaration(name)).name == _LOGISTIC[0]:
+            if own.slope == "list_length":
+                return False
+            factors = conditions.covariate(name)[:, 0] if own.slope else 1
+            columns.append(conditions.reach(name) * factors)
+    return bool(np.linalg.matrix_rank([*columns, np.log(lengths)]) > np.linalg.matrix_rank(columns))
 
 
 class _Scorable(NamedTuple):

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from cmr.data import RecallData
+from cmr.data.arrays import Array
 from cmr.errors import InputError, unknown, whole_number
 from cmr.fitting import FitResult, fit
 from cmr.fitting.losses import plan_of
@@ -89,6 +90,8 @@ def fit_each(
             f"{type(model).__name__} runs whole sessions, which groups by {' and '.join(by)} would "
             "cut; group by subject or session, or let a parameter differ by that field"
         )
+    if is_sampled and (names := _free_in_no_group(model, data, options, spec, group_of)):
+        spec = FitSpec.of(model.hold(*names), data, options)
     sizes = dict(zip(groups, np.bincount(group_of).tolist(), strict=True))
     number_of = {name: number for number, name in enumerate(groups)}
     settings: dict[str, Any] = {"study": "fits", "by": by, "pooling": pooling, "seed": seed}
@@ -152,6 +155,24 @@ def _between_fields(between: Any, is_sampled: bool, by: list[str]) -> list[str]:
             "'age', not 'subject' itself"
         )
     return list(fields)
+
+
+def _free_in_no_group(
+    model: Model, data: RecallData, options: dict[str, Any], spec: FitSpec, group_of: Array
+) -> list[str]:
+    """The parameters that a fit to all lists frees, but that no fit to one group would.
+
+    An example is `stop_length_slope` if each subject has one list length. The subjects' own values
+    of `stop_log_odds` then show the effect of length.
+    """
+    if callable(options.get("loss")):
+        return []
+    names = set(spec.loss.names) - set(options.get("bounds", ()))
+    for number in np.unique(group_of):
+        if names:
+            own = data[group_of == number]
+            names -= set(plan_of(model, own, _narrowed(model, own, options).get("free")).free)
+    return sorted(names)
 
 
 def _common(spec: FitSpec, options: dict[str, Any]) -> list[str]:

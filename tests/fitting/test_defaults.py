@@ -176,3 +176,16 @@ def test_a_length_slope_is_not_freed_beside_a_stop_level_for_each_length(field, 
     names = cmr.fitting.make_loss(cmr.LuceCMR(), data, free=free).names
     assert f"stop_log_odds[{field}=12]" in names
     assert names.count("stop_length_slope") == has_slope
+
+
+@pytest.mark.parametrize(
+    ("lengths", "field", "has_slope"),
+    [([6, 12], "named", 0), ([6, 9, 12], "list_length", 0), ([6, 12], "odd", 1)],
+)
+def test_a_length_slope_is_not_freed_beside_a_stop_slope_on_length(lengths, field, has_slope):
+    lengths = np.repeat(lengths, 20)
+    fields = {"named": lengths, "odd": np.arange(len(lengths)) % 2}
+    data = cmr.LuceCMR().simulate(cmr.StudyLists(lengths, fields=fields), seed=0)
+    names = make_loss(cmr.LuceCMR(), data, free=["default", f"encoding_drift_rate[{field}]"]).names
+    assert f"stop_log_odds[{field}]" in names
+    assert names.count("stop_length_slope") == has_slope

@@ -186,3 +186,13 @@ def test_the_command_does_it_all(data, run, refusal):
     assert "group=young vs mid" in printed and "effects.csv" in printed
     assert pd.read_csv("found/effects.csv")["low"][1] > 0
     assert "Subjects by group" in Path("found/report.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(("lengths", "has_slope"), [([6] * 16 + [10] * 16, 0), ([6, 10] * 16, 1)])
+def test_a_length_slope_is_pooled_only_if_a_subject_has_two_lengths(lengths, has_slope):
+    data = cmr.LuceCMR().simulate(cmr.StudyLists(lengths, subject=np.arange(32) // 4), seed=0)
+    network = [name for name, each in cmr.LuceCMR.declarations.items() if each.free]
+    model = cmr.LuceCMR().hold(*(name for name in network if not name.startswith("stop")))
+    pooled = cmr.studies.fit_each(model, data, pooling="partial", max_draws=1, progress=False)
+    assert "stop_log_odds" in pooled.to_frame()
+    assert ("stop_length_slope" in pooled.to_frame()) == has_slope
