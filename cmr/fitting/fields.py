@@ -47,8 +47,10 @@ def _could_be_condition(lists: StudyLists, field: str) -> bool:
     except InputError:  # such as dates, or a list without a value
         return False
     # What is the same in every list is a constant, or another name for the serial position.
-    differs = ((codes != codes.max(axis=0)) & (codes >= 0)).any()
-    return bool(differs) and len(words) <= MOST_LEVELS and not _BOOKKEEPING.fullmatch(field)
+    lengths = lists.list_length
+    parts = [codes[lengths == each] for each in np.unique(lengths)] if codes.ndim == 2 else [codes]
+    differs = any(((part != part.max(axis=0)) & (part >= 0)).any() for part in parts)
+    return differs and len(words) <= MOST_LEVELS and not _BOOKKEEPING.fullmatch(field)
 
 
 def missing_values(model: Model, lists: StudyLists) -> Iterator[Note]:

@@ -138,3 +138,11 @@ def test_missing_values_of_a_covariate_are_counted(plain):
     result = cmr.fit(cmr.LuceCMR(), data, free=["encoding_strength[theta]"], **QUICK)
     text = "theta is missing for 14 items. encoding_strength[theta] takes the field's mean there"
     assert f"{text}, 2.00." in result.notes
+
+
+def test_a_field_that_names_serial_positions_is_no_condition_whatever_the_lengths():
+    lengths = np.repeat([4, 6], 3)
+    last_two = (np.arange(6) >= lengths[:, None] - 2).astype(int)
+    shifting = (np.arange(6) + np.arange(6)[:, None]) % 2
+    lists = cmr.StudyLists(lengths, fields={"last_two": last_two, "shifting": shifting})
+    assert cmr.fitting.fields.condition_fields(lists) == ["shifting"]
