@@ -275,6 +275,8 @@ class SquaredError(Objective):
         -------
         (candidates, cells)
         """
+        if not len(candidates):
+            return np.empty((0, len(self.target)))
         how = self.repeats, self.share, self.seed, _threads.thread_count(self.threads)
         return self._defined_cells(self._simulator.means(candidates, *how))
 

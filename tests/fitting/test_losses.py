@@ -216,3 +216,10 @@ def test_a_batch_is_exact_with_mixed_lengths_conditions_and_values_on_bounds(kin
     low, high = np.transpose(loss.bounds)
     xs = np.choose(rng.integers(3, size=xs.shape), [xs, low, high])
     assert loss.batch(xs).tolist() == [loss(x) for x in xs]
+
+
+@pytest.mark.parametrize("kind", ["likelihood", "moments"])
+def test_an_empty_batch_has_no_losses(kind):
+    data = cmr.LuceCMR().simulate(cmr.StudyLists(6, 20), seed=0)
+    loss = cmr.fitting.make_loss(cmr.LuceCMR(), data, kind)
+    assert loss.batch(np.empty((0, len(loss.names)))).shape == (0,)
