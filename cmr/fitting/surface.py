@@ -18,7 +18,7 @@ class Simulations(NamedTuple):
     repeats: Array
     """(points,) how often each point simulated the data."""
     batches: Array
-    """(points,) a number that is the same for points that shared their random draws."""
+    """(points,) in rising order, a number that is the same for points that shared their draws."""
 
     def nearness(self, centre: Array, axes: Array) -> Array:
         """(points,) each point's weight in a `Surface`: 1 at its centre, and 0 far from it."""
@@ -64,9 +64,8 @@ class Surface:
         weights = nearness * found.repeats[near]
         self.size = float(weights.sum())
         self._first, self._second = _terms(axes, min(_MOST_PRODUCTS, int(nearness.sum() / 2)))
-        members = found.batches[near] == np.unique(found.batches[near])[:, None]
         features, residuals = (
-            _within_batches(each, members, nearness)
+            _within_batches(each, found.batches[near], nearness)
             for each in (self._features(offsets), residuals)
         )
         weighted = features.T * weights
@@ -132,11 +131,13 @@ class Surface:
         return np.asarray(rates[:, first] * factors[second] + rates[:, second] * factors[first])
 
 
-def _within_batches(values: Array, members: Array, nearness: Array) -> Array:
+def _within_batches(values: Array, batches: Array, nearness: Array) -> Array:
     """Subtract part of each batch's mean from (points, columns), to decorrelate the noise."""
-    sizes = members @ nearness
+    _, starts, batch_of = np.unique(batches, return_index=True, return_inverse=True)
+    sizes = np.add.reduceat(nearness, starts)
     shares = (1 - 1 / np.sqrt(1 + sizes)) / sizes
-    return np.asarray(values - (members * nearness @ values * shares[:, None])[members.argmax(0)])
+    sums = np.add.reduceat(values * nearness[:, None], starts)
+    return np.asarray(values - (sums * shares[:, None])[batch_of])
 
 
 def _terms(axes: Array, n_products: int) -> tuple[Array, Array]:
