@@ -85,8 +85,9 @@ SECTIONS = [
         the first seed's fit on the other half. Parameters have the [symbols of the model's
         page](model.md#parameters).
 
-        ltpFR2 is the first four sessions, with `encoding_strength[valence=1]` free. Morton2013
-        and repFR played no part in choosing the defaults.
+        The ltpFR2 fit uses each subject's first four sessions, and also frees
+        `encoding_strength[valence=1]`. Morton2013 and repFR played no part in choosing
+        the defaults.
         """,
         EXPERIMENTS,
     ),

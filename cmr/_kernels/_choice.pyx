@@ -61,7 +61,9 @@ cdef Py_ssize_t tables_at_once(Lists lists) noexcept:
     return min(<Py_ssize_t>BATCH, max(4, CACHED // pairs))
 
 
-cdef inline Py_ssize_t mark_words(Lists lists, Py_ssize_t index, real* available) noexcept nogil:
+cdef inline Py_ssize_t mark_available(
+    Lists lists, Py_ssize_t index, real* available
+) noexcept nogil:
     """1 at the first position of each word of a list, and otherwise 0. Returns how many words."""
     cdef const int16_t* first_positions = lists.repeated_words(index)
     cdef int i, n = lists.n_items, n_words = n
@@ -157,7 +159,7 @@ cdef class Sampler:
         cdef Parameters* p = self.lists.parameters(<double*>self.settings, index, &own)
         self.networks.begin(lane, p, index, 0, 1)
         self.support[lane] = support(&self.networks.contexts[lane], self.scratch + first)
-        self.n_available[lane] = mark_words(self.lists, index, self.available + first)
+        self.n_available[lane] = mark_available(self.lists, index, self.available + first)
         self.active[lane], self.index[lane] = lane, index
         self.sensitivity[lane] = sensitivity_of(p)
         if lane and not self.lists.varies_by_list:

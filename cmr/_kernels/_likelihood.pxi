@@ -97,6 +97,7 @@ cdef class Scorer:
     def set_groups(self, const int64_t[::1] rows, const int64_t[::1] starts):
         """Group g is rows[starts[g]:starts[g + 1]]."""
         cdef Py_ssize_t group
+        self.paths.n_batches = self.paths.n_lists = 0
         self.first_batches = np.zeros(starts.shape[0], dtype=np.intp)
         for group in range(starts.shape[0] - 1):
             self.paths.add(rows[starts[group]:starts[group + 1]])
@@ -262,7 +263,7 @@ cdef inline void weigh_nodes(
 
     for i in range(count):
         if i < n_roots:
-            scorer.n_words[i] = mark_words(scorer.lists, batch.first_rows[i], &words[0])
+            scorer.n_words[i] = mark_available(scorer.lists, batch.first_rows[i], &words[0])
             earlier = kept = words
         else:
             earlier = all_available + (nodes[i].parent & chunk.ring) * size

@@ -87,7 +87,7 @@ class Loss:
 
     @property
     def x(self) -> Array:
-        """The model's own values of the free parameters."""
+        """The values that the free parameters have in `model`, in the order of `names`."""
         return self.space.x
 
     def model_at(self, x: ArrayLike) -> Model:

@@ -99,7 +99,7 @@ def check_expansion(what: str, size: int, stored: int, ratio: int) -> None:
 
 
 def check_padding(lists: int, width: int, values: int) -> None:
-    """Refuse a matrix that a few very long lists would fill with padding."""
+    """Raise an error if padding every list to the longest would take too much memory."""
     check_expansion(
         f"{lists:,} lists padded to {width:,} events", 8 * lists * width, 8 * values, 30
     )

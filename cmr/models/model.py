@@ -70,7 +70,7 @@ class GroupScorer(Protocol):
     def by_group(self, group_of: Array) -> Callable[[Array], Array]:
         """A function from (groups, values) to each list's log-likelihood, which may be in float32.
 
-        Threads may share the function.
+        Threads may share the function. Each call must have a row for every group.
         """
 
 
@@ -384,7 +384,10 @@ class Model(DeclaresParameters):
 
 
 def model_at(model: Model, candidate: Array) -> Any:
-    """The model with a candidate's values. The candidate must keep the model's settings."""
+    """A copy of the model with values from `candidate`, which is ordered like `Model.vector`.
+
+    Only floats are replaced. Other parameters, such as flags and counts, must match the model's.
+    """
     pairs = zip(model.parameters.items(), candidate.tolist(), strict=True)
     return model._copy(_values={n: x if type(own) is float else own for (n, own), x in pairs})
 

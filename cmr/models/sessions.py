@@ -76,7 +76,9 @@ def check_sessions(lists: StudyLists) -> None:
 
 
 class Sources(NamedTuple):
-    """The units of source context, numbered from 0 in each session. -1 is the neutral source."""
+    """The source-context unit of each item and word.
+
+    Units are numbered from 0 in each session. The neutral source has no unit, and is coded -1."""
 
     of_item: Array
     """(lists, width)"""

@@ -8,6 +8,7 @@ import numpy as np
 
 from cmr.data.arrays import Array
 from cmr.fitting import ParameterSpace, SquaredError
+from cmr.fitting.uncertainty import Z_90
 from cmr.models import Model
 from cmr.studies import laplace, rounds
 from cmr.studies.hierarchy import expit
@@ -76,7 +77,7 @@ def pool_moments(job: Pooling) -> tuple[Outcome, list[str], Distribution]:
 
 def _in_cube(point: Array, covariance: Array) -> Array:
     """Convert a covariance from logits to the unit cube, using mean slopes over 90% intervals."""
-    reach = 1.645 * np.sqrt(covariance.diagonal())
+    reach = Z_90 * np.sqrt(covariance.diagonal())
     slopes = (expit(point + reach) - expit(point - reach)) / (2 * reach)
     return np.asarray(covariance * slopes * slopes[:, None])
 
