@@ -28,6 +28,9 @@ _NARROW, _WIDE = 0.04, 0.2
 _SETTLED = 0.25
 """A descent has converged when its drift and its noise are under this many standard errors."""
 
+_OPEN_ERROR = OPEN_SHARE / (2 * Z_90)
+"""A parameter with a larger standard error is open."""
+
 _LEAST_CURVATURE = 1 / 2
 """The share of JᵀJ that is kept in a direction where the loss seems not to curve upward at all."""
 
@@ -100,8 +103,21 @@ class Descent:
 
     @property
     def has_converged(self) -> bool:
+        return self._unrest()[0] < _SETTLED
+
+    @property
+    def needs_rounds(self) -> bool:
+        """Whether to go on. If a parameter is open, the limit is half that of `has_converged`.
+
+        Along an open valley the path moves so slowly that it can seem to be at rest.
+        """
+        unrest, is_open = self._unrest()
+        return unrest >= (_SETTLED / 2 if is_open else _SETTLED)
+
+    def _unrest(self) -> tuple[float, bool]:
+        """The largest drift or noise in standard errors, and whether any parameter is open."""
         if len(self.path) < 16:  # fewer rounds cannot tell a slow drift from rest
-            return False
+            return np.inf, False
         linear = self._linearization(self._surface, self.point)
         errors = np.sqrt(self.search.covariance(linear).diagonal())
         quarters = [each.mean(axis=0) for each in np.array_split(np.array(self.path), 4)]
@@ -113,13 +129,14 @@ class Descent:
         curvature = linear.curvature * np.outer(moves, moves) + _prior(linear.variance, len(errors))
         inverse = np.linalg.inv(curvature) * moves
         noise = inverse @ self._surface.slope_error(self.point) @ inverse * self._surface.noise
-        return bool(np.max([drift, np.sqrt(noise.diagonal()) / errors]) < _SETTLED)
+        unrest = np.max([drift, np.sqrt(noise.diagonal()) / errors])
+        return float(unrest), bool(errors.max() > _OPEN_ERROR)
 
     def probes(self) -> list["Descent"]:
         """New descents that look for other minima, from the far ends of each open direction."""
         covariance = self.search.covariance(self._linearization(self._surface, self.point))
         cloud, starts = self._axes @ self._axes.T, np.empty((0, len(self.point)))
-        while 2 * Z_90 * covariance.diagonal().max() ** 0.5 > OPEN_SHARE:
+        while covariance.diagonal().max() > _OPEN_ERROR**2:
             widest = covariance.diagonal().argmax()
             moves = np.array([0, 1]) - self.point[widest]
             along = cloud[widest] / cloud[widest, widest]

@@ -83,8 +83,8 @@ class _Race:
         self.descents = ranked[:keep]
 
     def finish(self) -> Finalists:
-        """Advance until every descent has converged, and choose the best."""
-        while self._advance([each for each in self.descents if not each.has_converged]):
+        """Advance until no descent needs more rounds, and choose the best."""
+        while self._advance([each for each in self.descents if each.needs_rounds]):
             pass
         if not self.descents[0].has_begun:
             return Finalists(self.descents[0].point[None], has_converged=False)

@@ -158,3 +158,17 @@ def test_seeds_agree_along_a_curved_valley():
     error = 2 * np.sqrt(share * (1 - share) / 600)
     assert [each.model.a for each in fits] == pytest.approx([2 * share] * 3, abs=error / 2)
     assert [each.standard_errors["a"] for each in fits] == pytest.approx([error] * 3, rel=0.25)
+
+
+@pytest.mark.parametrize(("free", "is_open"), [(["a"], False), (["a", "b"], True)])
+def test_a_descent_goes_on_after_it_converges_only_along_an_open_valley(free, is_open):
+    data = Ridge().simulate(cmr.StudyLists(8, 600), seed=0)
+    loss = cmr.fitting.make_loss(Ridge(), data, "moments", measures=["spc"], free=free)
+    terrain = Terrain(search_of(loss), np.random.default_rng(0), 1000)
+    descent, goes_on = Descent(terrain, np.full(len(free), 0.5)), []
+    for _ in range(40):
+        descent.advance()
+        if descent.has_converged:
+            goes_on.append(descent.needs_rounds)
+    assert goes_on
+    assert any(goes_on) == is_open
