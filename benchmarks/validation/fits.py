@@ -35,7 +35,7 @@ def default_fits(model: Model, experiment: Experiment) -> pd.DataFrame:
     simulated = fits[0].model.simulate(test, repeats=20, seed=0, threads=1)
     row = {
         "Lists": f"{len(train):,}",
-        "CPU s": f"{seconds:.0f}",
+        "CPU s": f"{seconds:.1f}" if seconds < 5 else f"{seconds:.0f}",
         "Evaluations": f"{np.mean([each.evaluations for each in fits]):,.0f}",
         "Seeds' gap": f"{gaps.max():.2f} {_symbols(model, [gaps.idxmax()])}",
         **{title: _error(name, test, simulated) for name, title in _CURVES.items()},
