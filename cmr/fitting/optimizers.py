@@ -77,7 +77,7 @@ def cma_es(
 def gaussian_process(
     search: Search, start: Array, budget: int, rng: np.random.Generator, options: Options
 ) -> Finalists:
-    """Rounds of `skopt.gp_minimize` on the log loss, each in a smaller box around the best yet.
+    """Rounds of `skopt.gp_minimize` on the log loss, in shrinking boxes around the best points.
 
     One long run would spend nearly all its time fitting the Gaussian process.
     """
@@ -111,7 +111,8 @@ def gaussian_process(
                 **settings | options,
             )
         finalists = np.array(found.x_iters)[np.argsort(found.func_vals)[:FINALISTS]]
-        centre, reach = finalists[0], reach * 0.15 ** (1 / rounds)
+        # The best point alone is partly luck.
+        centre, reach = finalists.mean(axis=0), reach * 0.15 ** (1 / rounds)
     return Finalists(finalists)
 
 
