@@ -22,19 +22,22 @@ ONE_CORE = {"threads": 1, "progress": False}
 SENSITIVITY = 4
 RIDGE = ["learning_rate", "primacy_scale", "shared_support", "item_support", "choice_sensitivity"]
 
-# A typical subject's value, the SD of its logit, and how much of that is one shared factor.
+STRONG = 0.5
+"""The least size of a strong correlation."""
+
+# A typical subject's value, the SD of its logit, and its loadings on two shared factors.
 # These are roughly those of PEERS.
 PEOPLE = {
-    "encoding_drift_rate": (0.78, 0.45, 0.2),
-    "recall_drift_rate": (0.85, 0.5, 0),
-    "learning_rate": (0.3, 0.8, 0.8),
-    "primacy_scale": (4, 0.5, -0.8),
-    "primacy_decay": (1.4, 0.7, -0.5),
-    "start_drift_rate": (0.2, 1, 0.2),
-    "shared_support": (0.36, 0.2, -0.6),
-    "item_support": (0.5, 0.8, -0.8),
-    "stop_log_odds": (-2.6, 0.3, -0.3),
-    "stop_output_slope": (5, 0.45, 0),
+    "encoding_drift_rate": (0.78, 0.45, 0, 0.15),
+    "recall_drift_rate": (0.85, 0.5, 0.25, 0),
+    "learning_rate": (0.3, 0.8, 0.95, 0),
+    "primacy_scale": (4, 0.5, -0.95, 0),
+    "primacy_decay": (1.4, 0.7, -0.8, -0.1),
+    "start_drift_rate": (0.2, 1, 0.25, 0.15),
+    "shared_support": (0.36, 0.2, -0.7, 0),
+    "item_support": (0.5, 0.8, -0.95, 0),
+    "stop_log_odds": (-2.6, 0.3, -0.4, -0.75),
+    "stop_output_slope": (5, 0.45, 0.1, 0.9),
 }
 
 
@@ -119,10 +122,11 @@ def _simulated(rng):
     )
     model = cmr.LuceCMR(choice_sensitivity=SENSITIVITY, stopping="logistic")
     space = make_loss(model, model.simulate(lists, seed=0), free=list(PEOPLE)).space
-    typical, sd, loading = np.transpose(list(PEOPLE.values()))
+    typical, sd, *loadings = np.transpose(list(PEOPLE.values()))
     difference, slope = rng.normal(0, [sd, sd / 2])
-    normals = rng.normal(size=(5000, SUBJECTS, len(sd) + 1))
-    own = sd * (loading * normals[..., :1] + np.sqrt(1 - loading**2) * normals[..., 1:])
+    normals = rng.normal(size=(5000, SUBJECTS, len(sd) + 2))
+    unique = np.sqrt(1 - np.square(loadings).sum(axis=0))
+    own = sd * (normals[..., :2] @ loadings + unique * normals[..., 2:])
 
     def logits(group, age):
         """(samples, subjects, parameters)"""
@@ -154,9 +158,9 @@ def coverage_by_pooling(studies=40):
         for quantity, table in _short_run(data, ["group", "age"], seed, 2 * SHORT_RUN).items():
             for name, draws in table.items():
                 truth, (low, high) = truths[quantity][name], draws.quantile([0.05, 0.95])
-                rows.append(
-                    (quantity, name, low <= truth <= high, draws.std(), draws.mean() - truth)
-                )
+                is_strong = quantity == "correlations" and abs(truth) > STRONG
+                kind = "strong correlations" if is_strong else quantity
+                rows.append((kind, name, low <= truth <= high, draws.std(), draws.mean() - truth))
     table = pd.DataFrame(rows, columns=["quantity", "parameter", "found", "se", "miss"])
     squares = (table.set_index(["quantity", "parameter"])[["se", "miss"]] ** 2).groupby(
         level=[0, 1]
@@ -236,7 +240,8 @@ SECTIONS = [
         depends on group and age. `choice_sensitivity` is common to all subjects. *Error / miss* is
         the root mean square of the posterior SDs over that of the estimates' distances from the
         truth, for the median parameter; above 1, intervals are wider than they need be. A
-        correlation is on the ridge if both of its parameters are.
+        correlation is on the ridge if both of its parameters are. Those whose true size is over
+        {STRONG} are counted apart, as strong.
 
         For contrasts there are 40 experiments, in which both drift rates and `stop_log_odds` vary
         and differ between the groups. The truth is the difference between the groups' means.
