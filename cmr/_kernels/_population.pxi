@@ -125,7 +125,7 @@ cdef class NormalPopulation:
 
         A draw from that is then accepted or rejected by the true prior of the SDs.
         """
-        cdef Py_ssize_t i, j, k, m, n = self.n, freedom = 2 * n + 1
+        cdef Py_ssize_t i, j, k, m, n = self.n, freedom = n + 1
         cdef double draw, gain = 0
         cdef double* matrix = self.matrix
         cdef double* root = self.root

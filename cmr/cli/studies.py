@@ -35,7 +35,7 @@ _SPREAD = "How far true values vary, as a share of each search range."
 _POOLING = "partial fits a hierarchical model, which shrinks each estimate toward the mean."
 _REFIT = "covariance starts each refit near the estimate, and random anywhere."
 _BETWEEN = "Estimate the effects of these groups or covariates, as group,age."
-_DRAWS = "The most draws when a likelihood is pooled. By default 10,000."
+_DRAWS = "The most draws when a likelihood is pooled. By default 20,000."
 _PRINTED = ("summary", "effects", "intervals", "comparison")
 _UNPRINTED_COLUMNS = ("_low", "_high", "_rhat", "_ess")
 

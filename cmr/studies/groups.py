@@ -58,7 +58,7 @@ def fit_each(
         field defines groups. This needs partial pooling and a likelihood.
     max_draws : int, optional
         Partial pooling of a likelihood stops when it has converged, or after the block of draws
-        that reaches this number. By default 10,000.
+        that reaches this number. By default 20,000.
     **options
         Keywords of `cmr.fit` and of `Runner`. Partial pooling starts from a fit to all lists, and
         the search options apply to that fit.
@@ -106,7 +106,7 @@ def fit_each(
     if pooling == "partial":
         job = Pooling(spec, list(groups), group_of, data_of, seed, runner, settings)
         if is_sampled:
-            most = whole_number("max_draws", 10_000 if max_draws is None else max_draws, 1)
+            most = whole_number("max_draws", 20_000 if max_draws is None else max_draws, 1)
             settings["between"] = fields
             outcome, notes, found = pool_likelihood(job, fields, _common(spec, options), most)
         else:

@@ -6,9 +6,9 @@ about ``design[i] @ effects``, with a full covariance. A *common* parameter has 
 The first row of effects is the mean. The prior of a mean and of a common logit is
 normal(0, `MEAN_PRIOR_SD`), and that of any other effect is normal(0, 1). The covariance has the
 separation prior of Barnard, McCulloch and Meng (2000): each SD is half-normal(0, 1), and the
-correlations of n parameters are those of an inverse Wishart with 2n + 1 degrees of freedom. Each
-correlation then has the same prior as under LKJ(2). With fewer degrees of freedom the prior expects
-every parameter to be nearly determined by the others, which inflates the SD of any that is not.
+correlations of n parameters are those of an inverse Wishart with n + 1 degrees of freedom, so that
+each is uniform from −1 to 1. More degrees of freedom would mix faster, but would all but rule out
+the correlations of 0.7 to 0.9 that people show.
 """
 
 from collections.abc import Callable, Iterable

@@ -38,7 +38,23 @@ def test_a_flat_likelihood_gives_back_the_prior():
     correlations = (draws.covariance / sds[..., None] / sds[..., None, :])[
         ..., [0, 0, 1], [1, 2, 2]
     ]
-    assert_mean(correlations**2, 1 / 6)  # as under LKJ(2)
+    assert_mean(correlations**2, 1 / 3)  # as for a uniform on (−1, 1)
+
+
+def test_intervals_hold_strong_correlations_among_many_parameters():
+    """Ten parameters in five pairs, whose sample correlations are exactly 0.8."""
+    normals = np.random.default_rng(0).normal(size=(20, 10))
+    standard = np.linalg.qr(normals - normals.mean(axis=0))[0] * 19**0.5
+    observed = standard @ np.kron(np.eye(5), [[1, 0.8], [0, 0.6]]) / 2
+
+    def score(logits):
+        return -np.square((logits - observed) / 0.2).sum(axis=1) / 2
+
+    covariance = sample(score, np.ones((20, 1)), 10, blocks=2).covariance.reshape(-1, 10, 10)
+    sds = np.sqrt(covariance.diagonal(0, 1, 2))
+    pairs = covariance.diagonal(1, 1, 2)[:, ::2] / sds[:, ::2] / sds[:, 1::2]
+    low, high = np.quantile(pairs, [0.05, 0.95], axis=0)
+    assert ((low < 0.8) & (high > 0.8)).all()
 
 
 def test_a_skewed_likelihood_gives_the_posterior_by_quadrature():
