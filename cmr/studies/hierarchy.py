@@ -7,8 +7,9 @@ The first row of effects is the mean. The prior of a mean and of a common logit 
 normal(0, `MEAN_PRIOR_SD`), and that of any other effect is normal(0, 1). The covariance has the
 separation prior of Barnard, McCulloch and Meng (2000): each SD is half-normal(0, 1), and the
 correlations of n parameters are those of an inverse Wishart with n + 1 degrees of freedom, so that
-each is uniform from −1 to 1. More degrees of freedom would mix faster, but would all but rule out
-the correlations of 0.7 to 0.9 that people show.
+each is uniform from −1 to 1. This prior expects every parameter to be largely determined by the
+others, which slows the chains and inflates the SD of any that is not. More degrees of freedom would
+lessen that, but would nearly rule out the correlations of 0.7 to 0.9 that people show.
 """
 
 from collections.abc import Callable, Iterable
